@@ -1,0 +1,57 @@
+use std::iter::Sum;
+use std::ops::{Add, AddAssign};
+
+/// How many samples hit something, and the sum of their periods.
+///
+/// Weight sizes a graph; samples say how sure it is. Both are 128-bit, because 10,000 cores pass
+/// 2^64 nanoseconds in three weeks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amount {
+    /// Zero where the input gave weights alone.
+    pub samples: u128,
+    /// In the unit of the profile's type.
+    pub weight: u128,
+}
+
+impl Amount {
+    pub const ZERO: Self = Self { samples: 0, weight: 0 };
+
+    /// The largest figure that a reader accepts for one stack. It leaves room for 2^32 such
+    /// figures in a sum.
+    pub const MAX_INPUT: u128 = 1 << 96;
+
+    pub const fn new(samples: u128, weight: u128) -> Self {
+        Self { samples, weight }
+    }
+
+    pub const fn is_zero(self) -> bool {
+        self.samples == 0 && self.weight == 0
+    }
+
+    /// The sample count, or `None` where there is weight that nobody counted.
+    pub const fn known_samples(self) -> Option<u128> {
+        if self.samples == 0 && self.weight > 0 { None } else { Some(self.samples) }
+    }
+}
+
+impl Add for Amount {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self::new(self.samples.saturating_add(other.samples), self.weight.saturating_add(other.weight))
+    }
+}
+
+impl AddAssign for Amount {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::ZERO, Add::add)
+    }
+}

@@ -1,0 +1,26 @@
+use std::collections::BTreeMap;
+
+/// Label names and their values, both any UTF-8 text. An empty value is the same as no label.
+pub type Labels = BTreeMap<String, String>;
+
+/// Names a deployment.
+pub const VERSION_LABEL: &str = "version";
+
+/// Says who measured a profile: `collector`, or the name of an SDK.
+pub const SOURCE_LABEL: &str = "source";
+
+/// The labels that by default tell the replicas of a service apart.
+pub const INSTANCE_LABELS: &[&str] = &[
+    "host",
+    "pod",
+    "container",
+    "instance",
+    "hostname",
+    "host.name",
+    "host.id",
+    "k8s.node.name",
+    "k8s.pod.name",
+    "k8s.pod.uid",
+    "container.id",
+    "service.instance.id",
+];

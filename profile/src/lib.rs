@@ -1,0 +1,25 @@
+//! What a profile is, and everything that can be computed from one.
+//!
+//! This crate knows no clock, file, socket, runtime or database. The collector and the server fetch
+//! the input, call it, and deliver the result.
+
+#![forbid(unsafe_code)]
+
+mod amount;
+mod frame;
+mod labels;
+mod limits;
+mod profile;
+mod profile_type;
+mod quality;
+mod tree;
+pub mod upload;
+
+pub use amount::Amount;
+pub use frame::{CodeAddress, Frame, FrameKind, SourceLine};
+pub use labels::{INSTANCE_LABELS, Labels, SOURCE_LABEL, VERSION_LABEL};
+pub use limits::Limits;
+pub use profile::{Profile, UnixMillis, Window};
+pub use profile_type::{ProfileType, Unit};
+pub use quality::Quality;
+pub use tree::{CallTree, FrameId, NodeId};

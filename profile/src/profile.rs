@@ -1,0 +1,50 @@
+use crate::{CallTree, Labels, ProfileType, Quality};
+
+/// The stacks of one type and label set over one window, as read from a file or a request.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub profile_type: ProfileType,
+    pub labels: Labels,
+    /// `None` where the input has no wall-clock time.
+    pub window: Option<Window>,
+    pub quality: Quality,
+    pub stacks: CallTree,
+}
+
+impl Profile {
+    pub fn new(profile_type: ProfileType, stacks: CallTree) -> Self {
+        Self { profile_type, labels: Labels::new(), window: None, quality: Quality::default(), stacks }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct UnixMillis(pub i64);
+
+impl UnixMillis {
+    pub const fn from_seconds(seconds: i64) -> Self {
+        Self(seconds.saturating_mul(1000))
+    }
+
+    /// Rounded down.
+    pub const fn seconds(self) -> i64 {
+        self.0.div_euclid(1000)
+    }
+}
+
+/// When a profile was taken. It belongs to the instant at which it starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Window {
+    pub start: UnixMillis,
+    /// Equal to `start` where the length is unknown.
+    pub end: UnixMillis,
+}
+
+impl Window {
+    pub const fn instant(at: UnixMillis) -> Self {
+        Self { start: at, end: at }
+    }
+
+    pub fn duration_ms(self) -> u64 {
+        self.end.0.saturating_sub(self.start.0).max(0).unsigned_abs()
+    }
+}

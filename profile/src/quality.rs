@@ -1,0 +1,58 @@
+use std::ops::AddAssign;
+
+/// Declares the figures once, with the order that stored blocks rely on: only ever append.
+macro_rules! quality {
+    ($($(#[$doc:meta])* $field:ident,)*) => {
+        /// How far a profile can be trusted. Every figure is a sum, so they roll up as stacks do.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct Quality {
+            $($(#[$doc])* pub $field: u128,)*
+        }
+
+        impl Quality {
+            pub const NAMES: &[&str] = &[$(stringify!($field),)*];
+
+            /// The figures in the order of `NAMES`.
+            pub fn figures(&self) -> [u128; Self::NAMES.len()] {
+                [$(self.$field,)*]
+            }
+
+            pub fn figures_mut(&mut self) -> [&mut u128; Self::NAMES.len()] {
+                [$(&mut self.$field,)*]
+            }
+        }
+    };
+}
+
+quality! {
+    /// Profiles summed. The server counts them.
+    profiles,
+    /// The lengths of their windows. The server takes them from the windows.
+    duration_ms,
+    /// CPU time that the kernel charged to the service, where the collector could read it.
+    charged_ns,
+    /// The weight of those profiles that carry `charged_ns`. The server sets it.
+    charged_weight,
+    /// Samples that the kernel took but could not deliver.
+    lost_samples,
+    /// Weight of stacks that do not reach their thread's entry point.
+    truncated_weight,
+    /// Weight of stacks whose leaf has no name.
+    unnamed_weight,
+    /// Times that the kernel paused sampling because it cost too much.
+    throttles,
+    /// CPU time that was shared out over the stacks of a `cycles` profile.
+    estimated_weight,
+    /// Weight of stacks that end in `[other]`, because the service minted too many new ones.
+    other_weight,
+    /// Snapshots summed, for the types that are shown as a mean.
+    snapshots,
+}
+
+impl AddAssign<&Quality> for Quality {
+    fn add_assign(&mut self, other: &Quality) {
+        for (sum, figure) in self.figures_mut().into_iter().zip(other.figures()) {
+            *sum = sum.saturating_add(figure);
+        }
+    }
+}

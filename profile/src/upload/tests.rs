@@ -1,0 +1,83 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::{Amount, CallTree, CodeAddress, Frame, FrameKind, Limits, SourceLine, UnixMillis};
+
+const AWKWARD: &str = "[a-c;`\\\\#= \n\r\0x3é語]{0,8}";
+const START: &str = "# flamekeep 1\n# profile shop\n# type nanoseconds cpu\n# window 0 10000\n";
+
+fn frames() -> impl Strategy<Value = Frame> {
+    let kinds = prop::sample::select(vec![FrameKind::Function, FrameKind::Kernel, FrameKind::Thread]);
+    let source = prop::option::of((AWKWARD, any::<u32>(), any::<u32>()));
+    let address = prop::option::of((AWKWARD, any::<u64>()));
+    (kinds, AWKWARD, AWKWARD, source, address).prop_map(|(kind, name, module, source, address)| Frame {
+        source: source.map(|(file, line, start_line)| SourceLine { file: file.into(), line, start_line }),
+        address: address.map(|(build_id, offset)| CodeAddress { build_id: build_id.into(), offset }),
+        ..Frame::new(kind, name, module)
+    })
+}
+
+fn listed(tree: &CallTree) -> Vec<(Vec<&Frame>, u128, u128)> {
+    let mut stacks: Vec<_> =
+        tree.stacks().map(|(leaf, sum)| (tree.stack(leaf), sum.samples, sum.weight)).collect();
+    stacks.sort();
+    stacks
+}
+
+fn refusal(text: &str) -> String {
+    read_upload(text.as_bytes(), &Limits { depth: 3, ..Limits::default() }).unwrap_err().to_string()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(100) })]
+
+    #[test]
+    fn a_round_trip_keeps_everything(
+        stacks in prop::collection::vec((prop::collection::vec(frames(), 0..4), any::<u64>(), any::<u64>()), 0..6),
+        labels in prop::collection::btree_map(AWKWARD, AWKWARD, 0..3),
+        service in AWKWARD,
+    ) {
+        let mut tree = CallTree::default();
+        for (frames, samples, weight) in stacks {
+            tree.add_frames(frames, Amount::new(samples.into(), weight.into()));
+        }
+        let position = Some(StreamPosition { stream: u128::MAX - 7, sequence: 9 });
+        let head = UploadHead { position, collector: labels.clone(), troubles: vec![service.clone()] };
+        let section = SectionHead {
+            service,
+            profile_type: ProfileType::of_event("page-faults"),
+            window: Window { start: UnixMillis(5), end: UnixMillis(10_005) },
+            labels,
+            quality: Quality { lost_samples: 3, charged_ns: 1 << 70, ..Quality::default() },
+        };
+        let mut writer = UploadWriter::new(Vec::new(), &head).unwrap();
+        writer.section(&section).unwrap();
+        writer.tree(&tree).unwrap();
+        let text = writer.finish().unwrap();
+
+        let upload = read_upload(&text, &Limits::default()).unwrap();
+        assert_eq!(upload.head, head);
+        assert_eq!(upload.sections[0].head, section);
+        assert_eq!(listed(&upload.sections[0].to_profile().stacks), listed(&tree));
+    }
+}
+
+#[test]
+fn what_a_later_release_adds_is_skipped() {
+    let text = format!("{START}# weather fine\n# quality mood=3\nlibc`read`z9`k 2 20\n# end\n");
+    let profile = read_upload(text.as_bytes(), &Limits::default()).unwrap().sections[0].to_profile();
+    assert_eq!(listed(&profile.stacks), [(vec![&Frame::new(FrameKind::Kernel, "read", "libc")], 2, 20)]);
+}
+
+#[test]
+fn a_refusal_names_the_line_and_the_cause() {
+    assert_eq!(refusal(&format!("{START}a 1 10\n")), "line 5: the upload is cut off: `# end` is missing");
+    assert_eq!(
+        refusal(&format!("{START}a 1 x\n")),
+        "line 5: the weight \"x\" is not a whole number in range"
+    );
+    assert_eq!(refusal(&format!("{START}a;b;c;d 1 1\n")), "line 5: a stack has at most 3 frames");
+    assert_eq!(refusal("# flamekeep 1\n# profile shop\n# end\n"), "line 2: the profile has no `# type`");
+    assert_eq!(refusal("# flamekeep 2\n"), "line 1: this release reads upload format 1, not 2: upgrade it");
+}

@@ -1,0 +1,75 @@
+use std::io::{self, Write};
+
+use super::frame_text::{encode_frame, escape};
+use super::{MAGIC, SectionHead, UploadHead, VERSION};
+use crate::{Amount, CallTree, Labels, Quality};
+
+/// Writes an upload piece by piece, so that the text never has to exist uncompressed.
+pub struct UploadWriter<W: Write> {
+    out: W,
+}
+
+impl<W: Write> UploadWriter<W> {
+    pub fn new(out: W, head: &UploadHead) -> io::Result<Self> {
+        let mut writer = Self { out };
+        writeln!(writer.out, "{MAGIC}{VERSION}")?;
+        if let Some(position) = head.position {
+            writeln!(writer.out, "# stream {:032x} {}", position.stream, position.sequence)?;
+        }
+        writer.pairs("collector", &head.collector)?;
+        for trouble in &head.troubles {
+            writeln!(writer.out, "# trouble {}", escape(trouble, &[]))?;
+        }
+        Ok(writer)
+    }
+
+    /// Starts a profile; the stacks that follow belong to it.
+    pub fn section(&mut self, head: &SectionHead) -> io::Result<()> {
+        writeln!(self.out, "# profile {}", escape(&head.service, &[]))?;
+        writeln!(self.out, "# type {} {}", head.profile_type.unit, escape(&head.profile_type.name, &[]))?;
+        writeln!(self.out, "# window {} {}", head.window.start.0, head.window.end.0)?;
+        self.pairs("label", &head.labels)?;
+        for (name, figure) in Quality::NAMES.iter().zip(head.quality.figures()) {
+            if figure > 0 {
+                writeln!(self.out, "# quality {name}={figure}")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes frames that [`encode_frame`] has made, so that a caller can encode each frame once.
+    pub fn stack<'a>(
+        &mut self,
+        root_first: impl IntoIterator<Item = &'a str>,
+        amount: Amount,
+    ) -> io::Result<()> {
+        for (depth, frame) in root_first.into_iter().enumerate() {
+            if depth > 0 {
+                self.out.write_all(b";")?;
+            }
+            self.out.write_all(frame.as_bytes())?;
+        }
+        writeln!(self.out, " {} {}", amount.samples, amount.weight)
+    }
+
+    pub fn tree(&mut self, tree: &CallTree) -> io::Result<()> {
+        let texts: Vec<String> = tree.frames().map(encode_frame).collect();
+        let mut leaf_first = Vec::new();
+        for (leaf, amount) in tree.stacks() {
+            leaf_first.extend(tree.ancestry(leaf).map(|node| texts[tree.frame_id(node).index()].as_str()));
+            self.stack(leaf_first.drain(..).rev(), amount)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> io::Result<W> {
+        writeln!(self.out, "# end")?;
+        Ok(self.out)
+    }
+
+    fn pairs(&mut self, header: &str, pairs: &Labels) -> io::Result<()> {
+        pairs.iter().try_for_each(|(name, value)| {
+            writeln!(self.out, "# {header} {}={}", escape(name, &['=']), escape(value, &[]))
+        })
+    }
+}

@@ -6,6 +6,11 @@
 #![forbid(unsafe_code)]
 
 mod amount;
+pub mod display;
+#[cfg(feature = "formats")]
+pub mod export;
+#[cfg(feature = "formats")]
+pub mod formats;
 mod frame;
 mod labels;
 mod limits;

@@ -1,0 +1,39 @@
+use std::io::{self, Write};
+
+use super::ExportInfo;
+use super::by_name::{for_each_stack, merge_by_name};
+use crate::{CallTree, Frame, FrameKind};
+
+/// The suffixes by which `flamegraph.pl` and inferno colour frames.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Annotations {
+    /// `_[k]`
+    pub kernel: bool,
+    /// `_[j]`
+    pub jit: bool,
+}
+
+impl Annotations {
+    pub(super) fn spell(self, frame: &Frame) -> String {
+        let name = frame.folded_name();
+        let suffix = match (frame.kind, name.as_bytes()) {
+            (_, [.., b'_', b'[', _, b']']) => "",
+            (FrameKind::Kernel, _) if self.kernel => "_[k]",
+            (FrameKind::Jit, _) if self.jit => "_[j]",
+            _ => "",
+        };
+        name.into_owned() + suffix
+    }
+}
+
+/// Every stack as `a;b;c weight`, sorted by name.
+pub fn folded(tree: &CallTree, _info: &ExportInfo) -> Vec<u8> {
+    let mut text = Vec::new();
+    write_folded(tree, Annotations::default(), &mut text).expect("a vector takes any write");
+    text
+}
+
+pub fn write_folded(tree: &CallTree, annotations: Annotations, mut output: impl Write) -> io::Result<()> {
+    let merged = merge_by_name(tree, |frame| annotations.spell(frame));
+    for_each_stack(&merged, 0, |stack, weight| writeln!(output, "{stack} {weight}"))
+}

@@ -1,0 +1,47 @@
+//! The names in a file: kept as they are, apart from demangling.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use super::FormatError;
+use crate::Limits;
+
+/// Back references let a short symbol stand for an enormous name.
+const MOST_DEMANGLED_BYTES: usize = 32 << 10;
+
+/// Spells out a Rust or C++ symbol. Any other name is returned as it is.
+pub fn demangle(name: &str) -> Cow<'_, str> {
+    // macOS puts one more underscore in front.
+    if !["_Z", "_R", "__Z", "__R"].iter().any(|prefix| name.starts_with(prefix)) {
+        return name.into();
+    }
+    // `@plt` and `@GLIBCXX_3.4` are no part of the mangling.
+    let (symbol, suffix) = name.split_at(name.find('@').unwrap_or(name.len()));
+    let mut plain = Bounded(String::new());
+    let is_demangled = match rustc_demangle::try_demangle(symbol) {
+        Ok(rust) => write!(plain, "{rust:#}").is_ok(),
+        Err(_) => cpp_demangle::Symbol::new(symbol)
+            .is_ok_and(|cpp| cpp.structured_demangle(&mut plain, &Default::default()).is_ok()),
+    };
+    if is_demangled && !plain.0.is_empty() { (plain.0 + suffix).into() } else { name.into() }
+}
+
+/// A function's name from a file: valid UTF-8, demangled and within the limit.
+pub(super) fn function_name(text: &[u8], limits: &Limits) -> Result<String, FormatError> {
+    if text.len() > limits.name_bytes {
+        return Err(FormatError::new(format!("a frame's name has at most {} bytes", limits.name_bytes)));
+    }
+    Ok(demangle(&String::from_utf8_lossy(text)).into_owned())
+}
+
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if self.0.len() + text.len() > MOST_DEMANGLED_BYTES {
+            Err(fmt::Error)
+        } else {
+            self.0.write_str(text)
+        }
+    }
+}

@@ -1,0 +1,39 @@
+# Where scripts/setup puts Node.js, and where rustup puts Rust.
+export PATH := $(CURDIR)/.tools/node/bin:$(PATH):$(HOME)/.cargo/bin
+
+# A make that is given a bare command looks for it on the PATH that it started with.
+SHELL := bash
+
+.PHONY: help run test lint bench
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+
+run: ## Build, then start the server and profile a demo service until Ctrl-C
+	@scripts/setup run
+	cargo build --locked --release -p flamekeep -p flamekeep-collector -p flamekeep-demo
+	@scripts/demo
+
+test: ## Run every test, on real Postgres, perf events and Chromium
+	@scripts/setup test
+	cargo build --locked --workspace --all-targets
+	cargo test --locked --workspace
+	npm --prefix web run test
+	npm --prefix web run test:browser
+
+lint: ## Check formatting, lints and types, and that generated files are current
+	@scripts/setup lint
+	cargo fmt --all --check
+	shellcheck --external-sources .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
+	npm --prefix web run lint
+	npm --prefix web run typecheck
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	scripts/sqlx-prepare --check
+	cargo build --locked --workspace --all-targets
+	npm --prefix web run api:check
+
+bench: ## Run the storage benchmark; ARGS="--help" lists its scenarios and options
+	@scripts/setup bench
+	cargo build --locked --release -p flamekeep -p flamekeep-bench
+	"$${CARGO_TARGET_DIR:-target}/release/flamekeep-bench" run $(ARGS)

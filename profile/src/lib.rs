@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod amount;
+pub mod compare;
 pub mod display;
 #[cfg(feature = "formats")]
 pub mod export;

@@ -1,0 +1,132 @@
+//! Which of the significant measures are causes, and which are only their callers and callees.
+//!
+//! The measure whose stacks changed most for their size is blamed, and its stacks are set aside. Every
+//! other must then be significant on the stacks that are left. So one slow leaf is blamed without its
+//! callers, and a function that is called twice as often without its callees.
+
+use super::evidence::Evidence;
+use super::joint::Pair;
+use super::measures::Measures;
+use super::{BASE, MATERIAL_SHARE, Scope, TARGET};
+use crate::{FrameKind, NodeId};
+
+/// A function's total must explain this much more than one function's own cost to be blamed instead.
+const TOTAL_HANDICAP: f64 = 0.9;
+
+/// Bounds the work, which is a pass over the tree for each.
+const MAX_BLAMED: usize = 100;
+
+pub(super) struct Blamed {
+    pub measure: usize,
+    /// Of the stacks that no measure before it took.
+    pub amounts: Pair,
+}
+
+pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
+    let Evidence { joint, measures, .. } = evidence;
+    let smallest = MATERIAL_SHARE * evidence.whole_contrast(Measures::SERVICE).expected;
+    let stands = |measure: usize, amounts: Pair| {
+        let (contrast, whole) = (evidence.contrast(measure, amounts), evidence.whole_contrast(measure));
+        contrast.change().abs() >= smallest
+            && contrast.change() * whole.change() > 0.0
+            && contrast.is_significant(evidence.level())
+    };
+    let is_code = |measure: usize| {
+        let kind = joint.functions[measures.list[measure].function.index()].kind;
+        !matches!(kind, FrameKind::Thread | FrameKind::Marker)
+    };
+    let mut left: Vec<Pair> = measures.list.iter().map(|measure| measure.amounts).collect();
+    let mut candidates: Vec<usize> =
+        (0..left.len()).filter(|&measure| is_code(measure) && stands(measure, left[measure])).collect();
+    if candidates.is_empty() {
+        return Vec::new();
+    }
+
+    let depths = function_depths(evidence);
+    let mut taken = vec![false; joint.shape.node_count()];
+    let mut blamed = Vec::new();
+    while blamed.len() < MAX_BLAMED {
+        let merit = |measure: usize| {
+            let contrast = evidence.contrast(measure, left[measure]);
+            let handicap = if measures.list[measure].scope == Scope::Total { TOTAL_HANDICAP } else { 1.0 };
+            handicap * contrast.change().powi(2) / (contrast.expected + contrast.target)
+        };
+        // Wrappers tie with what they wrap, and the innermost is the one to name.
+        let depth = |measure: usize| depths[measures.list[measure].function.index()];
+        let best = candidates
+            .iter()
+            .copied()
+            .max_by(|&a, &b| merit(a).total_cmp(&merit(b)).then(depth(a).cmp(&depth(b))));
+        let Some(best) = best else { break };
+        blamed.push(Blamed { measure: best, amounts: left[best] });
+        let before = left.clone();
+        set_aside(evidence, best, &mut taken, &mut left);
+        candidates.retain(|&measure| left[measure] == before[measure] || stands(measure, left[measure]));
+    }
+    blamed
+}
+
+/// Takes the stacks of `blamed` out of every measure's amounts.
+fn set_aside(evidence: &Evidence, blamed: usize, taken: &mut [bool], left: &mut [Pair]) {
+    let Evidence { joint, measures, sums, .. } = evidence;
+    let (shape, blamed) = (&joint.shape, measures.list[blamed]);
+    let subtract = |from: &mut Pair, amounts: Pair| {
+        for side in [BASE, TARGET] {
+            from[side].samples = from[side].samples.saturating_sub(amounts[side].samples);
+            from[side].weight = from[side].weight.saturating_sub(amounts[side].weight);
+        }
+    };
+    let mut covered = vec![false; shape.node_count()];
+    let mut removed = vec![Pair::default(); shape.node_count()];
+    for node in shape.nodes() {
+        let inherited = blamed.scope == Scope::Total && covered[shape.parent(node).index()];
+        covered[node.index()] = inherited || shape.frame_id(node) == blamed.function;
+        if covered[node.index()] && !std::mem::replace(&mut taken[node.index()], true) {
+            removed[node.index()] = joint.own[node.index()];
+            if let Some(own) = measures.own_of[shape.frame_id(node).index()] {
+                subtract(&mut left[own], joint.own[node.index()]);
+            }
+        }
+    }
+    for node in shape.nodes().rev() {
+        let amounts = removed[node.index()];
+        super::joint::add_pair(&mut removed[shape.parent(node).index()], amounts);
+        if let Some(total) =
+            measures.total_of[shape.frame_id(node).index()].filter(|_| sums.outermost[node.index()])
+        {
+            subtract(&mut left[total], amounts);
+        }
+    }
+}
+
+/// How near the root each function comes.
+fn function_depths(evidence: &Evidence) -> Vec<u32> {
+    let shape = &evidence.joint.shape;
+    let mut node_depths = vec![0; shape.node_count()];
+    let mut depths = vec![u32::MAX; evidence.joint.functions.len()];
+    for node in shape.nodes() {
+        node_depths[node.index()] = node_depths[shape.parent(node).index()] + 1;
+        let depth = &mut depths[shape.frame_id(node).index()];
+        *depth = node_depths[node.index()].min(*depth);
+    }
+    depths
+}
+
+/// For each measure, the call at which it changed most in the direction of its whole change.
+pub(super) fn telling_calls(evidence: &Evidence) -> Vec<NodeId> {
+    let Evidence { joint, measures, sums, common, .. } = evidence;
+    let change = |pair: Pair| pair[TARGET].weight as f64 - common.scale * pair[BASE].weight as f64;
+    let mut best = vec![(f64::NEG_INFINITY, NodeId::ROOT); measures.list.len()];
+    for node in joint.shape.nodes() {
+        let function = joint.shape.frame_id(node).index();
+        let own = (measures.own_of[function], &joint.own);
+        for (measure, amounts) in [own, (measures.total_of[function], &sums.by_node)] {
+            let Some(measure) = measure else { continue };
+            let along = change(amounts[node.index()]) * change(measures.list[measure].amounts).signum();
+            if along > best[measure].0 {
+                best[measure] = (along, node);
+            }
+        }
+    }
+    best.into_iter().map(|(_, node)| node).collect()
+}

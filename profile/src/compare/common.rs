@@ -1,0 +1,92 @@
+//! The factor by which all functions changed alike, taken from the median function so that the few
+//! that really changed do not move it.
+
+use super::contrast::{Contrast, Excess, Periods};
+use super::joint::Pair;
+use super::spread::{Deviation, mean_square_quantile, weighted_quantile};
+
+/// A function has a say if sampling leaves its log ratio less variance than this: about ten samples a side.
+const MAX_SAMPLING_VARIANCE: f64 = 0.2;
+
+/// Keeps the heaviest function from outvoting all the others.
+const VOTE_FLOOR: f64 = 0.15 * 0.15;
+
+/// Fewer functions than this do not show how unchanged ones scatter.
+const MIN_FOR_SCATTER: usize = 8;
+
+pub(super) struct Common {
+    /// Brings base weights to the target's load.
+    pub scale: f64,
+    pub doubt: Excess,
+    /// How much more the functions scatter around the factor than their replicates explain, as when
+    /// the mix of requests shifts.
+    pub scatter: Excess,
+    /// How many functions agree on it.
+    pub voters: usize,
+}
+
+impl Common {
+    /// Takes the own amounts of functions. Where they are split, the factor leans to `neutral`, which
+    /// is no change in traffic.
+    pub fn new(
+        functions: impl Iterator<Item = (Pair, Excess)>,
+        service: Pair,
+        periods: Periods,
+        neutral: f64,
+    ) -> Self {
+        let contrasts: Vec<Contrast> = functions
+            .map(|(amounts, excess)| periods.contrast(amounts, neutral, excess))
+            .filter(|contrast| contrast.sampling_log_variance() < MAX_SAMPLING_VARIANCE)
+            .collect();
+        let ratios: Vec<(f64, f64)> =
+            contrasts.iter().map(|contrast| (contrast.log_ratio(), contrast.log_ratio_variance())).collect();
+        let mut votes: Vec<(f64, f64)> =
+            ratios.iter().map(|&(ratio, variance)| (ratio, 1.0 / (variance + VOTE_FLOOR))).collect();
+        let (Some(low), Some(high)) =
+            (weighted_quantile(&mut votes, 0.4), weighted_quantile(&mut votes, 0.6))
+        else {
+            let whole = periods.contrast(service, neutral, Excess::default());
+            let doubt = Excess::new(whole.log_ratio_variance(), f64::INFINITY);
+            return Self {
+                scale: neutral * whole.log_ratio().exp(),
+                doubt,
+                scatter: Excess::default(),
+                voters: 0,
+            };
+        };
+
+        let mut centre = 0f64.clamp(low, high);
+        let mut common =
+            Self { scale: neutral, doubt: Excess::default(), scatter: Excess::default(), voters: 0 };
+        for _ in 0..3 {
+            common.scatter = scatter(&ratios, centre);
+            let agreeing: Vec<(f64, f64)> = (ratios.iter())
+                .map(|&(ratio, variance)| (ratio, variance + common.scatter.variance))
+                .filter(|&(ratio, variance)| (ratio - centre).powi(2) < 9.0 * variance)
+                .collect();
+            if agreeing.is_empty() {
+                break;
+            }
+            let precision: f64 = agreeing.iter().map(|&(_, variance)| 1.0 / variance).sum();
+            centre = agreeing.iter().map(|&(ratio, variance)| ratio / variance).sum::<f64>() / precision;
+            common.voters = agreeing.len();
+            common.doubt = Excess::new(1.0 / precision, 4.0 * agreeing.len() as f64);
+        }
+        Self { scale: neutral * centre.exp(), ..common }
+    }
+}
+
+/// Efron's empirical null. The quantile lies a standard error below the median, so that chance alone
+/// seldom adds anything.
+fn scatter(ratios: &[(f64, f64)], centre: f64) -> Excess {
+    if ratios.len() < MIN_FOR_SCATTER {
+        return Excess::default();
+    }
+    let (count, median) = (ratios.len() as f64, mean_square_quantile(1.0, 0.0));
+    let mut spreads: Vec<(f64, f64)> = (ratios.iter())
+        .map(|&(ratio, known)| Deviation { squared: (ratio - centre).powi(2), known, reach: 1.0 })
+        .map(|deviation| (deviation.spread_at(median), 1.0 / (deviation.known + VOTE_FLOOR)))
+        .collect();
+    let spread = weighted_quantile(&mut spreads, 0.5 - 0.5 / count.sqrt()).unwrap_or(0.0);
+    Excess::new(spread.max(0.0), count / 3.0)
+}

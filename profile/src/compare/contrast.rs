@@ -1,0 +1,216 @@
+use std::ops::Add;
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::joint::Pair;
+use super::{BASE, Estimate, TARGET};
+use crate::CallTree;
+
+/// The variance of a log ratio beyond what sampling explains, and how well it is known.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Excess {
+    pub variance: f64,
+    /// The sum of each part's squared variance over its degrees of freedom, as Satterthwaite's rule needs.
+    doubt: f64,
+}
+
+impl Excess {
+    pub fn new(variance: f64, freedom: f64) -> Self {
+        Self { variance, doubt: variance * variance / freedom }
+    }
+
+    pub fn times(self, factor: f64) -> Self {
+        Self { variance: self.variance * factor, doubt: self.doubt * factor * factor }
+    }
+}
+
+impl Add for Excess {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { variance: self.variance + other.variance, doubt: self.doubt + other.doubt }
+    }
+}
+
+/// The weight of one sample on each side, for amounts that do not tell.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Periods([f64; 2]);
+
+impl Periods {
+    /// Where nobody counted samples, the lightest stack is taken for one. That can only understate
+    /// their number.
+    pub fn new(sides: [&CallTree; 2]) -> Self {
+        Self(sides.map(|tree| {
+            let total = tree.total();
+            let lightest =
+                || tree.stacks().map(|(_, amount)| amount.weight).filter(|&weight| weight > 0).min();
+            match total.samples {
+                0 => lightest().unwrap_or(1) as f64,
+                samples => total.weight as f64 / samples as f64,
+            }
+        }))
+    }
+
+    pub fn of(self, amounts: Pair) -> [f64; 2] {
+        [BASE, TARGET].map(|side| match amounts[side] {
+            amount if amount.samples > 0 && amount.weight > 0 => amount.weight as f64 / amount.samples as f64,
+            _ => self.0[side],
+        })
+    }
+
+    /// `scale` brings the base to the target's load.
+    pub fn contrast(self, amounts: Pair, scale: f64, excess: Excess) -> Contrast {
+        let periods = self.of(amounts);
+        Contrast {
+            expected: scale * amounts[BASE].weight as f64,
+            target: amounts[TARGET].weight as f64,
+            expected_period: scale * periods[BASE],
+            target_period: periods[TARGET],
+            excess,
+        }
+    }
+}
+
+/// A weight on the target beside what the base leads one to expect.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Contrast {
+    pub expected: f64,
+    pub target: f64,
+    expected_period: f64,
+    target_period: f64,
+    excess: Excess,
+}
+
+impl Contrast {
+    pub fn change(&self) -> f64 {
+        self.target - self.expected
+    }
+
+    /// With half a sample more on each side, which removes the bias of small counts.
+    pub fn log_ratio(&self) -> f64 {
+        ((self.target + self.target_period / 2.0) / (self.expected + self.expected_period / 2.0)).ln()
+    }
+
+    pub fn log_ratio_variance(&self) -> f64 {
+        self.sampling_log_variance() + self.excess.variance
+    }
+
+    pub fn sampling_log_variance(&self) -> f64 {
+        self.samples().into_iter().map(|samples| 1.0 / (samples + 0.5)).sum()
+    }
+
+    /// Whether chance gives so large a change less often than `level`.
+    pub fn is_significant(&self, level: f64) -> bool {
+        let statistic = self.change().abs() / self.null_variance().sqrt();
+        // No level in use is reached below this, and the distribution is costly.
+        statistic > 1.9 && 2.0 * self.distribution().sf(statistic) < level
+    }
+
+    /// The change in weight that a test at `level` finds nine times in ten.
+    pub fn detectable(&self, level: f64) -> f64 {
+        const NINE_IN_TEN: f64 = 1.2816;
+        (self.critical_value(level) + NINE_IN_TEN) * self.null_variance().sqrt()
+    }
+
+    pub fn change_variance(&self) -> f64 {
+        let sampling = self.target * self.target_period + self.expected * self.expected_period;
+        sampling + self.excess.variance * (self.target.powi(2) + self.expected.powi(2)) / 2.0
+    }
+
+    pub fn change_estimate(&self) -> Estimate {
+        Estimate::around(self.change(), self.critical_value(0.05) * self.change_variance().sqrt())
+    }
+
+    /// The interval holds every ratio that the test would not reject, as in Fieller's method.
+    pub fn percent_estimate(&self) -> Option<Estimate> {
+        if self.expected <= 0.0 {
+            return None;
+        }
+        let ratio = self.target / self.expected;
+        let critical_squared = self.critical_value(0.05).powi(2);
+        let spread = critical_squared * self.excess.variance / 4.0;
+        let sampling = critical_squared * self.score_variance() / self.expected.powi(2);
+        // The roots in r of (ratio - r)^2 = r * sampling + spread * (ratio + r)^2.
+        let middle = ratio * (1.0 + spread) + sampling / 2.0;
+        let reach = (middle.powi(2) - (ratio * (1.0 - spread)).powi(2)).max(0.0).sqrt();
+        let root = |sign: f64| (spread < 1.0).then(|| (middle + sign * reach) / (1.0 - spread));
+        let ratios = Estimate { value: ratio, low: root(-1.0).or(Some(0.0)), high: root(1.0) };
+        Some(ratios.map(|ratio| 100.0 * (ratio - 1.0)))
+    }
+
+    fn samples(&self) -> [f64; 2] {
+        [self.expected / self.expected_period, self.target / self.target_period]
+    }
+
+    /// The sampling variance of the change, if there is none.
+    fn score_variance(&self) -> f64 {
+        self.target * self.expected_period + self.expected * self.target_period
+    }
+
+    /// The variance of the change, if there is none. A small canary's few samples have a longer tail
+    /// than the score test allows for, so the likelihood ratio is heard too.
+    fn null_variance(&self) -> f64 {
+        let samples = self.samples();
+        let rates = [1.0 / self.expected_period, 1.0 / self.target_period];
+        let pooled = (samples[BASE] + samples[TARGET]) / (rates[BASE] + rates[TARGET]);
+        let deviance: f64 = [BASE, TARGET]
+            .into_iter()
+            .filter(|&side| samples[side] > 0.0)
+            .map(|side| 2.0 * samples[side] * (samples[side] / (pooled * rates[side])).ln())
+            .sum();
+        let by_likelihood = if deviance > 1.0 { self.change().powi(2) / deviance } else { 0.0 };
+        self.score_variance().max(by_likelihood) + self.excess.variance * self.mean().powi(2)
+    }
+
+    fn mean(&self) -> f64 {
+        (self.target + self.expected) / 2.0
+    }
+
+    fn critical_value(&self, level: f64) -> f64 {
+        self.distribution().inverse_cdf(1.0 - level / 2.0)
+    }
+
+    fn distribution(&self) -> StudentsT {
+        let relative_variance = self.score_variance() / self.mean().powi(2) + self.excess.variance;
+        students_t(relative_variance, self.excess)
+    }
+}
+
+/// The distribution of an estimate whose whole `variance` includes `excess`.
+pub(super) fn students_t(variance: f64, excess: Excess) -> StudentsT {
+    let freedom = variance.powi(2) / excess.doubt;
+    let freedom = if freedom.is_nan() { 1000.0 } else { freedom.clamp(1.0, 1000.0) };
+    StudentsT::new(0.0, 1.0, freedom).expect("the degrees of freedom are positive")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Amount;
+
+    fn counts(base: u128, target: u128, scale: f64, excess: Excess) -> Contrast {
+        Periods([1.0; 2]).contrast([Amount::new(base, base), Amount::new(target, target)], scale, excess)
+    }
+
+    #[test]
+    fn plain_counts_get_wilsons_interval() {
+        // 60 of 100 gives 0.5020 to 0.6906, which as odds are 1.008 to 2.232.
+        let percent = counts(40, 60, 1.0, Excess::default()).percent_estimate().unwrap();
+        assert!((percent.low.unwrap() - 0.8).abs() < 0.2, "{percent:?}");
+        assert!((percent.high.unwrap() - 123.2).abs() < 0.3, "{percent:?}");
+    }
+
+    #[test]
+    fn a_few_samples_on_a_small_canary_prove_little() {
+        // Five where 0.5 are expected: the exact one-sided chance is 2 in 10,000.
+        let contrast = counts(500, 5, 0.001, Excess::default());
+        assert!(contrast.is_significant(1e-3));
+        assert!(!contrast.is_significant(1e-4));
+    }
+
+    #[test]
+    fn a_ratio_has_no_upper_bound_under_enough_noise() {
+        let percent = counts(1000, 3000, 1.0, Excess::new(2.0, 5.0)).percent_estimate().unwrap();
+        assert_eq!((percent.value, percent.low, percent.high), (200.0, Some(-100.0), None));
+    }
+}

@@ -1,0 +1,149 @@
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::joint::{Joint, Pair, copy_shape};
+use super::{BASE, CommonCause, Comparison, FunctionChange, TARGET};
+use crate::{Amount, CallTree, Frame, FrameId, FrameKind, NodeId};
+
+/// The level for a node that a blamed function calls or is called by. The blame has paid for testing many.
+const RELATED_LEVEL: f64 = 0.01;
+
+/// Two sides as one tree, in pre-order with siblings by name. The first node is the root.
+#[derive(Clone, Debug)]
+pub struct DiffTree {
+    pub frames: Vec<Frame>,
+    pub nodes: Vec<DiffNode>,
+}
+
+/// Pairs hold the base's figure, then the target's.
+#[derive(Clone, Copy, Debug)]
+pub struct DiffNode {
+    pub parent: u32,
+    pub frame: u32,
+    pub total: [Amount; 2],
+    pub own: [u128; 2],
+    /// The weight of the children that were left out.
+    pub trimmed: [u128; 2],
+    /// Whether the node changed beyond noise, after allowing for traffic.
+    pub significant: bool,
+    /// Whether it is a call of a function that the comparison blames.
+    pub blamed: bool,
+}
+
+impl Comparison {
+    /// The base with the target's names for renamed threads, or `None` if there are none. A thread is
+    /// often named after its binary, and two roots would keep the sides apart.
+    pub fn align_threads(&self, base: &CallTree) -> Option<CallTree> {
+        if self.renamed_threads.is_empty() {
+            return None;
+        }
+        let mut aligned = CallTree::default();
+        let mut intern = |frame: &Frame| {
+            let renamed = self
+                .renamed_threads
+                .iter()
+                .find(|names| frame.kind == FrameKind::Thread && names[BASE] == frame.name);
+            aligned
+                .intern(renamed.map_or_else(|| frame.clone(), |names| Frame::thread(names[TARGET].clone())))
+        };
+        let frames: Vec<FrameId> = base.frames().map(&mut intern).collect();
+        let placed = copy_shape(base, &mut aligned, |_, frame| Some(frames[frame.index()]));
+        for (node, amount) in base.stacks() {
+            aligned.add(placed[node.index()], amount);
+        }
+        Some(aligned)
+    }
+
+    /// Takes the compared trees, or the same view of both. `by_function` is false for a view whose
+    /// frames are modules or processes.
+    pub fn diff(&self, trees: [&CallTree; 2], by_function: bool, max_nodes: usize) -> DiffTree {
+        let joint = Joint::new(trees);
+        let totals = joint.totals();
+        let mut kept: Vec<NodeId> =
+            joint.shape.nodes().filter(|node| totals[node.index()] != Pair::default()).collect();
+        let room = max_nodes.saturating_sub(1);
+        if kept.len() > room {
+            let size = |node: NodeId| {
+                let total = totals[node.index()];
+                (self.scales.adjusted * total[BASE].weight as f64).max(total[TARGET].weight as f64)
+            };
+            // A parent is as large as any child and has a lower id, so it is never cut before one.
+            kept.select_nth_unstable_by(room, |&a, &b| size(b).total_cmp(&size(a)).then(a.cmp(&b)));
+            kept.truncate(room);
+        }
+        kept.sort_unstable_by_key(|&node| (joint.shape.parent(node), joint.function_at(node)));
+
+        let mut frames: IndexSet<FrameId, RandomState> = IndexSet::default();
+        let mut nodes: Vec<DiffNode> = Vec::with_capacity(kept.len() + 1);
+        let mut pending = vec![(NodeId::ROOT, 0)];
+        while let Some((node, parent)) = pending.pop() {
+            let (total, own) = (totals[node.index()], joint.own[node.index()].map(|amount| amount.weight));
+            let first = kept.partition_point(|&child| joint.shape.parent(child) < node);
+            let children = &kept[first..kept.partition_point(|&child| joint.shape.parent(child) <= node)];
+            let shown =
+                |side: usize| children.iter().map(|child| totals[child.index()][side].weight).sum::<u128>();
+            pending.extend(children.iter().rev().map(|&child| (child, nodes.len() as u32)));
+            nodes.push(DiffNode {
+                parent,
+                frame: frames.insert_full(joint.shape.frame_id(node)).0 as u32,
+                total,
+                own,
+                trimmed: [BASE, TARGET]
+                    .map(|side| total[side].weight.saturating_sub(own[side] + shown(side))),
+                significant: false,
+                blamed: false,
+            });
+        }
+        let frames = frames.into_iter().map(|function| joint.functions[function.index()].clone()).collect();
+        let mut tree = DiffTree { frames, nodes };
+        self.mark(&mut tree, by_function);
+        tree
+    }
+
+    /// Colour follows the verdict: a node is marked only if it changed and is tied to a blamed function.
+    fn mark(&self, tree: &mut DiffTree, by_function: bool) {
+        let found: Vec<&FunctionChange> =
+            self.report.functions.iter().filter(|function| function.significant).collect();
+        let blame_of: Vec<Option<&FunctionChange>> = (tree.frames.iter())
+            .map(|frame| found.iter().copied().find(|function| by_function && function.name == *frame.name))
+            .collect();
+        let contrast =
+            |node: &DiffNode| self.periods.contrast(node.total, self.scales.adjusted, self.typical_excess);
+
+        // For each node, the direction of the nearest blamed call at or above it, and those below it.
+        let mut above = vec![0.0; tree.nodes.len()];
+        let mut below = vec![[false; 2]; tree.nodes.len()];
+        for (index, node) in tree.nodes.iter_mut().enumerate() {
+            above[index] = above[node.parent as usize];
+            let Some(function) = blame_of[node.frame as usize] else { continue };
+            let direction = function.change.value.signum();
+            let half_as_much = function.change.value.abs() / (function.expected + function.target) / 2.0;
+            let takes_part = |base: u128, target: u128| {
+                let (expected, target) = (self.scales.adjusted * base as f64, target as f64);
+                direction * (target - expected) > half_as_much * (target + expected)
+            };
+            let contrast = contrast(node);
+            node.blamed = takes_part(node.own[BASE], node.own[TARGET])
+                || takes_part(node.total[BASE].weight, node.total[TARGET].weight)
+                || (direction * contrast.change() > 0.0 && contrast.is_significant(RELATED_LEVEL));
+            if node.blamed {
+                above[index] = direction;
+                below[index][usize::from(direction > 0.0)] = true;
+            }
+        }
+
+        let is_slowdown =
+            self.report.common.is_some_and(|common| common.significant && common.cause == CommonCause::Code);
+        let judges_all = is_slowdown || (!by_function && !found.is_empty());
+        let strict_level = RELATED_LEVEL / tree.nodes.len() as f64;
+        for (index, node) in tree.nodes.iter_mut().enumerate().rev() {
+            let (contrast, parent) = (contrast(node), node.parent as usize);
+            let is_related =
+                above[index] * contrast.change() > 0.0 || below[index][usize::from(contrast.change() > 0.0)];
+            node.significant = node.blamed
+                || (is_related && contrast.is_significant(RELATED_LEVEL))
+                || (judges_all && contrast.is_significant(strict_level));
+            below[parent] = [0, 1].map(|rising| below[parent][rising] || below[index][rising]);
+        }
+    }
+}

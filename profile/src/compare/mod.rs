@@ -1,0 +1,42 @@
+//! What changed between two selections of a service, how sure that is, and what it costs.
+//!
+//! The steps, a module each; `docs/comparing.md` gives the reasons:
+//!
+//! 1. `joint` lays both sides over one tree, and `moves` undoes renames and inlining in it.
+//! 2. `measures` picks the functions that weigh enough to be judged.
+//! 3. `noise` learns from time slices and instances how much each varies when nothing changes.
+//! 4. `common` finds the factor by which all functions changed alike, which is mostly traffic.
+//! 5. `contrast` tests each function against that factor, and `blame` keeps those that explain the rest.
+//! 6. `judge` draws the verdict, and `wording` says it.
+
+mod blame;
+mod common;
+mod contrast;
+mod diff;
+mod evidence;
+mod input;
+mod joint;
+mod judge;
+mod measures;
+mod moves;
+mod noise;
+mod report;
+mod rows;
+mod spread;
+mod wording;
+
+pub use diff::{DiffNode, DiffTree};
+pub use input::{Load, Options, Replicate, Side};
+pub use judge::{Comparison, compare};
+pub use report::{
+    CommonCause, CommonChange, Estimate, FunctionChange, FunctionVerdict, PerRequest, Presence, Report,
+    Scales, Scope, Verdict,
+};
+pub use wording::{cost_text, percent_text};
+
+/// Indices into the pairs that hold a figure for each side.
+const BASE: usize = 0;
+const TARGET: usize = 1;
+
+/// Functions, and changes, below this share of the service are not judged.
+const MATERIAL_SHARE: f64 = 0.001;

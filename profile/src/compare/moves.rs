@@ -1,0 +1,130 @@
+//! Cost that only changed its name.
+//!
+//! Take the functions that one side alone has, and fold them into their callers. A rename or an
+//! inlining then leaves no trace, while new work still shows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::joint::{Joint, Pair, Sums};
+use super::{BASE, MATERIAL_SHARE, Presence, TARGET};
+use crate::{FrameId, FrameKind, NodeId};
+
+/// A function counts as absent from a side that has less than this part of its cost on the other.
+/// Inlining often spares a call site or two.
+const ABSENT: f64 = 0.05;
+
+pub(super) struct Move {
+    pub function: FrameId,
+    pub presence: Presence,
+    /// Where its cost went, or came from.
+    pub counterpart: FrameId,
+    /// Whether the counterpart is this function under a new name, not a caller.
+    pub is_rename: bool,
+    /// The function's heaviest call.
+    pub node: NodeId,
+}
+
+/// `scale` brings base weights to the target's load.
+pub(super) fn find(joint: &Joint, sums: &Sums, scale: f64) -> Vec<Move> {
+    let change = |pair: Pair| pair[TARGET].weight as f64 - scale * pair[BASE].weight as f64;
+    let one_sided: BTreeMap<FrameId, Presence> = (0..joint.functions.len() as u32)
+        .map(FrameId)
+        .filter(|function| sums.share(sums.total[function.index()]) >= MATERIAL_SHARE)
+        .filter_map(|function| Some((function, one_sided(sums.total[function.index()], scale)?)))
+        .collect();
+    if one_sided.is_empty() {
+        return Vec::new();
+    }
+
+    let (folded, folded_node) =
+        joint.rewrite(|function| Some(function).filter(|f| !one_sided.contains_key(f)));
+    let traces = trace(joint, sums, &one_sided, &folded_node);
+    let caller = |function: FrameId| folded_node[traces[&function].heaviest.index()];
+    let mut by_caller: BTreeMap<(NodeId, bool), Vec<FrameId>> = BTreeMap::new();
+    let is_thread = |function: FrameId| joint.functions[function.index()].kind == FrameKind::Thread;
+    for &function in traces.keys() {
+        by_caller.entry((caller(function), is_thread(function))).or_default().push(function);
+    }
+
+    let is_offset = |function: FrameId| {
+        let own = change(sums.total[function.index()]);
+        let around: f64 = traces[&function].stacks.iter().map(|node| change(folded.own[node.index()])).sum();
+        (around - own) / own <= -0.5
+    };
+    let mut moves = Vec::new();
+    for siblings in by_caller.values() {
+        let (gone, new): (Vec<FrameId>, Vec<FrameId>) =
+            siblings.iter().partition(|function| one_sided[function] == Presence::Gone);
+        let mut record = |function: FrameId, counterpart, is_rename| {
+            let (presence, node) = (one_sided[&function], traces[&function].heaviest);
+            moves.push(Move { function, presence, counterpart, is_rename, node });
+        };
+        match (&gone[..], &new[..]) {
+            (&[old], &[new]) if is_offset(old) || is_offset(new) => record(old, new, true),
+            _ => {
+                for &function in siblings.iter().filter(|&&function| is_offset(function)) {
+                    record(function, folded.shape.frame_id(caller(function)), false);
+                }
+            }
+        }
+    }
+    moves
+}
+
+/// The tree in which renamed functions have their new names, and inlined ones are part of their callers.
+pub(super) fn undo(joint: &Joint, moves: &[Move]) -> Joint {
+    let mut replacements: Vec<Option<FrameId>> =
+        (0..joint.functions.len() as u32).map(FrameId).map(Some).collect();
+    for moved in moves {
+        replacements[moved.function.index()] = moved.is_rename.then_some(moved.counterpart);
+    }
+    joint.rewrite(|function| replacements[function.index()]).0
+}
+
+fn one_sided(total: Pair, scale: f64) -> Option<Presence> {
+    let (expected, target) = (scale * total[BASE].weight as f64, total[TARGET].weight as f64);
+    if target < ABSENT * expected {
+        Some(Presence::Gone)
+    } else {
+        (expected < ABSENT * target).then_some(Presence::New)
+    }
+}
+
+struct Trace {
+    heaviest: NodeId,
+    /// What the stacks through the function become in the folded tree.
+    stacks: BTreeSet<NodeId>,
+}
+
+fn trace(
+    joint: &Joint,
+    sums: &Sums,
+    one_sided: &BTreeMap<FrameId, Presence>,
+    folded_node: &[NodeId],
+) -> BTreeMap<FrameId, Trace> {
+    let shape = &joint.shape;
+    let mut traces: BTreeMap<FrameId, Trace> = BTreeMap::new();
+    // For each node, the nearest call of a one-sided function at or above it.
+    let mut nearest: Vec<Option<NodeId>> = vec![None; shape.node_count()];
+    for node in shape.nodes() {
+        let function = shape.frame_id(node);
+        nearest[node.index()] = nearest[shape.parent(node).index()];
+        if sums.outermost[node.index()] && one_sided.contains_key(&function) {
+            nearest[node.index()] = Some(node);
+            let trace = traces.entry(function).or_insert(Trace { heaviest: node, stacks: BTreeSet::new() });
+            if sums.share(sums.by_node[node.index()]) > sums.share(sums.by_node[trace.heaviest.index()]) {
+                trace.heaviest = node;
+            }
+        }
+        if joint.own[node.index()] == Pair::default() {
+            continue;
+        }
+        for call in std::iter::successors(nearest[node.index()], |&call| nearest[shape.parent(call).index()])
+        {
+            if let Some(trace) = traces.get_mut(&shape.frame_id(call)) {
+                trace.stacks.insert(folded_node[node.index()]);
+            }
+        }
+    }
+    traces
+}

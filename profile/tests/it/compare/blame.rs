@@ -1,0 +1,188 @@
+//! What a comparison says about one known change.
+
+use flamekeep_profile::compare::{
+    CommonCause, FunctionChange, FunctionVerdict, Load, Options, Presence, Report, Scope, Side, Verdict,
+    compare,
+};
+
+use super::rollout::{Design, Rollout, entry};
+use super::{blamed, report, report_with};
+
+/// The typical service and some more stacks, each with its share on the base and on the target.
+fn with_stacks(stacks: &[(&str, f64, f64)]) -> Rollout {
+    let mut rollout = Rollout::typical(Design::Canary);
+    rollout.stacks.extend(stacks.iter().map(|&(stack, base, target)| (stack.to_owned(), [base, target])));
+    rollout
+}
+
+fn row<'a>(report: &'a Report, name: &str) -> &'a FunctionChange {
+    report
+        .functions
+        .iter()
+        .find(|function| function.name == name)
+        .unwrap_or_else(|| panic!("no {name}: {report:#?}"))
+}
+
+#[test]
+fn a_large_change_blames_neither_callers_nor_bystanders() {
+    for (factor, verdict) in [(3.0, Verdict::Regressed), (0.3, Verdict::Improved)] {
+        for traffic in [0.8, 1.3] {
+            let report = report(&Rollout { traffic, ..with_stacks(&[]) }.changing("fn1", factor), 1);
+            assert_eq!((report.verdict, blamed(&report)), (verdict, vec!["fn1"]), "{}", report.sentence);
+            let function = &report.functions[0];
+            assert_eq!(
+                (function.scope, &function.path[..]),
+                (Scope::Own, &["main", "group1", "fn1"].map(String::from)[..])
+            );
+            // Ten hosts use a core each, of which fn1 has a fifth.
+            assert!((function.base - 2.0).abs() < 0.2, "{function:?}");
+            assert!(
+                (function.change.value / (traffic * 2.0 * (factor - 1.0)) - 1.0).abs() < 0.15,
+                "{function:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_function_that_is_called_more_is_blamed_for_its_callees() {
+    let report = report(&with_stacks(&[]).changing("group3", 2.0), 2);
+    assert_eq!((blamed(&report), report.functions[0].scope), (vec!["group3"], Scope::Total));
+    assert!(report.functions[0].change_percent.unwrap().contains(100.0));
+}
+
+#[test]
+fn separate_changes_are_ranked_by_cost() {
+    let report = report(&with_stacks(&[]).changing("fn9", 2.0).changing("fn2", 1.8).changing("fn20", 0.2), 3);
+    assert_eq!((report.verdict, blamed(&report)), (Verdict::Regressed, vec!["fn2", "fn9", "fn20"]));
+    assert_eq!(row(&report, "fn20").verdict, FunctionVerdict::Improved);
+}
+
+#[test]
+fn recursion_counts_once() {
+    let stacks = [("main;walk;walk;walk;left", 0.02, 0.04), ("main;walk;walk;right", 0.02, 0.04)];
+    let report = report(&with_stacks(&stacks), 4);
+    assert_eq!(blamed(&report), ["walk"]);
+    assert!((row(&report, "walk").base - 0.4).abs() < 0.04);
+}
+
+#[test]
+fn new_and_gone_functions_are_named() {
+    let stacks = [
+        ("main;group1;audit", 0.0, 0.01),
+        ("main;group1;audit;fn2", 0.0, 0.02),
+        ("main;group2;log", 0.01, 0.0),
+    ];
+    let report = report(&with_stacks(&stacks), 5);
+    assert_eq!((report.verdict, blamed(&report)), (Verdict::Regressed, vec!["audit", "log"]));
+    assert_eq!((row(&report, "audit").presence, row(&report, "audit").change_percent), (Presence::New, None));
+    assert_eq!(row(&report, "log").presence, Presence::Gone);
+    assert!(report.sentence.contains("audit is new"), "{}", report.sentence);
+}
+
+#[test]
+fn cost_that_only_moved_is_no_change() {
+    let renamed = [
+        ("main;a;old", 0.05, 0.0),
+        ("main;a;old;fn3", 0.05, 0.0),
+        ("main;a;new", 0.0, 0.05),
+        ("main;a;new;fn3", 0.0, 0.05),
+    ];
+    let inlined = [
+        ("main;a;old", 0.05, 0.0),
+        ("main;a;old;fn3", 0.05, 0.0),
+        ("main;a", 0.02, 0.07),
+        ("main;a;fn3", 0.0, 0.05),
+    ];
+    let partly_inlined = [("main;a;old", 0.08, 0.03), ("main;a", 0.02, 0.07)];
+    let two_renamed = [
+        ("main;a;old", 0.05, 0.0),
+        ("main;a;older", 0.02, 0.0),
+        ("main;a;new", 0.0, 0.05),
+        ("main;a;newer", 0.0, 0.02),
+    ];
+    for (stacks, counterpart) in
+        [(&renamed[..], "new"), (&inlined, "a"), (&partly_inlined, "a"), (&two_renamed, "a")]
+    {
+        let report = report(&with_stacks(stacks), 6);
+        assert_eq!((report.verdict, blamed(&report)), (Verdict::Unchanged, vec![]), "{stacks:?}");
+        let old = row(&report, "old");
+        assert_eq!((old.verdict, old.counterpart.as_deref()), (FunctionVerdict::Moved, Some(counterpart)));
+    }
+}
+
+#[test]
+fn a_replacement_is_charged_only_the_difference() {
+    let report =
+        report(&with_stacks(&[("main;a;quick_sort", 0.02, 0.0), ("main;a;bubble_sort", 0.0, 0.06)]), 7);
+    assert_eq!(blamed(&report), ["bubble_sort"]);
+    assert_eq!(report.functions[0].counterpart.as_deref(), Some("quick_sort"));
+    assert!(report.functions[0].change_percent.unwrap().contains(200.0));
+}
+
+#[test]
+fn a_slowdown_of_everything_is_not_hidden_as_traffic() {
+    let slower = with_stacks(&[]).changing("main", 1.3);
+    let unknown = report(&slower, 8);
+    assert_eq!((unknown.verdict, blamed(&unknown)), (Verdict::Inconclusive, vec![]));
+    assert!(unknown.sentence.contains("slowdown of everything"), "{}", unknown.sentence);
+    assert!(unknown.common.unwrap().change_percent.contains(30.0));
+
+    let with_load = |load| report_with(&slower, 8, &Options { load, ..Options::default() });
+    for load in [Load::Equal, Load::Requests { base: 1e6, target: 1e6 }] {
+        let known = with_load(load);
+        assert_eq!((known.verdict, known.common.unwrap().cause), (Verdict::Regressed, CommonCause::Code));
+        assert!(known.change_percent.unwrap().contains(30.0), "{}", known.sentence);
+    }
+    let busier = with_load(Load::Requests { base: 1e6, target: 1.3e6 });
+    assert_eq!(busier.verdict, Verdict::Unchanged, "{}", busier.sentence);
+    assert!(busier.per_request.unwrap().change_percent.abs() < 6.0);
+}
+
+#[test]
+fn a_slowdown_of_most_functions_is_no_improvement_of_the_rest() {
+    let most = with_stacks(&[]).changing("main", 2.0).changing("group1", 0.5);
+    assert_eq!(report(&most, 9).verdict, Verdict::Inconclusive);
+    let known = report_with(&most, 9, &Options { load: Load::Equal, ..Options::default() });
+    assert_eq!((known.verdict, blamed(&known)), (Verdict::Regressed, vec![]));
+}
+
+#[test]
+fn a_burst_in_one_slice_on_one_host_is_not_a_regression() {
+    let [base, mut target] = with_stacks(&[]).run(10);
+    let node = target
+        .stacks
+        .add_frames(["main", "nightly_report"].map(flamekeep_profile::Frame::named), Default::default());
+    let burst = entry(node, 30_000);
+    target.stacks.add(node, burst.1);
+    target.slices[7].stacks.push(burst);
+    target.instances[3].stacks.push(burst);
+    let report = compare(&base, &target, &Options::default()).report;
+    assert_eq!(blamed(&report), [""; 0]);
+    assert_eq!(row(&report, "nightly_report").verdict, FunctionVerdict::Inconclusive);
+}
+
+#[test]
+fn thin_data_is_inconclusive_and_says_what_would_have_shown() {
+    let report = report(
+        &Rollout { hosts: [1, 1], slices: 2, cores: 0.02, ..with_stacks(&[]) }.changing("fn10", 1.25),
+        11,
+    );
+    assert_eq!(report.verdict, Verdict::Inconclusive);
+    assert!(report.detectable_percent.unwrap() > 10.0);
+    assert!(report.sentence.contains("would have shown"), "{}", report.sentence);
+}
+
+#[test]
+fn two_single_profiles_give_a_lead_but_no_verdict() {
+    let report = report(&Rollout { hosts: [1, 1], slices: 1, ..with_stacks(&[]) }.changing("fn4", 4.0), 12);
+    assert_eq!((report.verdict, blamed(&report)), (Verdict::Inconclusive, vec!["fn4"]));
+    assert_eq!(report.functions[0].verdict, FunctionVerdict::Inconclusive);
+}
+
+#[test]
+fn an_empty_side_is_inconclusive() {
+    let [base, _] = with_stacks(&[]).run(13);
+    let report = compare(&base, &Side::default(), &Options::default()).report;
+    assert_eq!(report.sentence, "Inconclusive: there is no data for the target.");
+}

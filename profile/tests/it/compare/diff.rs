@@ -1,0 +1,82 @@
+use flamekeep_profile::compare::{DiffNode, DiffTree, Options, Replicate, Side, compare};
+use flamekeep_profile::{Amount, CallTree, Frame};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::rollout::{Design, Rollout};
+
+fn diff([base, target]: &[Side; 2], max_nodes: usize) -> DiffTree {
+    compare(base, target, &Options::default()).diff([&base.stacks, &target.stacks], true, max_nodes)
+}
+
+fn names(tree: &DiffTree, wanted: impl Fn(&DiffNode) -> bool) -> Vec<&str> {
+    tree.nodes
+        .iter()
+        .filter(|node| wanted(node))
+        .map(|node| &*tree.frames[node.frame as usize].name)
+        .collect()
+}
+
+#[test]
+fn only_the_change_and_its_callers_are_coloured() {
+    let rollout = Rollout { traffic: 1.3, ..Rollout::typical(Design::Canary) };
+    assert_eq!(names(&diff(&rollout.run(1), 1000), |node| node.significant), [""; 0]);
+    let tree = diff(&rollout.changing("fn1", 0.3).run(1), 1000);
+    assert_eq!(names(&tree, |node| node.blamed), ["fn1"]);
+    assert_eq!(names(&tree, |node| node.significant), ["all", "main", "group1", "fn1"]);
+}
+
+#[test]
+fn a_renamed_thread_and_binary_still_line_up() {
+    let sides = ["shop-1.0", "shop-1.1"].map(|name| {
+        let mut stacks = CallTree::default();
+        let function = Frame { module: name.into(), ..Frame::named("serve") };
+        stacks.add_frames([Frame::thread(name), function], Amount::new(500, 500));
+        Side { stacks, ..Side::default() }
+    });
+    let comparison = compare(&sides[0], &sides[1], &Options::default());
+    let base = comparison.align_threads(&sides[0].stacks).unwrap();
+    let tree = comparison.diff([&base, &sides[1].stacks], true, 10);
+    assert_eq!(names(&tree, |node| node.total[0] == node.total[1]), ["all", "shop-1.1", "serve"]);
+}
+
+/// Each stack has frames, samples, a weight, and the replicate that it falls in.
+fn any_side() -> impl Strategy<Value = Side> {
+    let weight = prop_oneof![0..5u128, 0..100_000u128, Just(Amount::MAX_INPUT)];
+    let stack = (prop::collection::vec(0..6u8, 0..5), 0..2000u128, weight, 0..3usize);
+    (prop::collection::vec(stack, 0..12), 0..3u8).prop_map(|(stacks, exposure)| {
+        let mut side = Side { exposure: exposure.into(), cost_per_weight: 1.0, ..Side::default() };
+        side.slices =
+            (0..3).map(|key| Replicate { key, exposure: exposure.into(), stacks: Vec::new() }).collect();
+        for (frames, samples, weight, slice) in stacks {
+            let amount = Amount::new(samples, weight);
+            let node =
+                side.stacks.add_frames(frames.iter().map(|frame| Frame::named(frame.to_string())), amount);
+            side.slices[slice].stacks.push((node, amount));
+        }
+        side.instances = side.slices[..exposure.into()].to_vec();
+        side
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_two_sides_give_finite_figures_and_a_tree_that_adds_up(base in any_side(), target in any_side(), max_nodes in 1..20usize) {
+        let figures = format!("{:?}", compare(&base, &target, &Options::default()).report);
+        prop_assert!(!figures.contains("NaN") && !figures.contains("inf"), "{figures}");
+
+        let sides = [base, target];
+        let tree = diff(&sides, max_nodes);
+        prop_assert!(tree.nodes.len() <= max_nodes);
+        for (side, stacks) in sides.iter().map(|side| &side.stacks).enumerate() {
+            prop_assert_eq!(tree.nodes[0].total[side], stacks.total());
+            for (index, node) in tree.nodes.iter().enumerate() {
+                let children = tree.nodes[1..].iter().filter(|child| child.parent as usize == index);
+                let called: u128 = children.map(|child| child.total[side].weight).sum();
+                prop_assert_eq!(node.total[side].weight, node.own[side] + node.trimmed[side] + called);
+            }
+        }
+    }
+}

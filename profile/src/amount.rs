@@ -55,3 +55,41 @@ impl Sum for Amount {
         amounts.fold(Self::ZERO, Add::add)
     }
 }
+
+/// Scales a run of weights that sum to one total so that they sum to another, exactly. Rounding
+/// each weight alone would lose up to one unit a stack.
+#[derive(Debug)]
+pub struct Rescale {
+    from_total: u128,
+    to_total: u128,
+    /// Low bits that are left out, so that a product fits in 128.
+    shift: u32,
+    taken: u128,
+    given: u128,
+}
+
+impl Rescale {
+    pub fn new(from_total: u128, to_total: u128) -> Self {
+        let shift = 128u32.saturating_sub(from_total.leading_zeros() + to_total.leading_zeros()).min(127);
+        Self { from_total, to_total, shift, taken: 0, given: 0 }
+    }
+
+    pub fn scale(&mut self, weight: u128) -> u128 {
+        self.taken = self.taken.saturating_add(weight).min(self.from_total);
+        let due = (self.taken >> self.shift) * self.to_total / (self.from_total >> self.shift).max(1);
+        due - std::mem::replace(&mut self.given, due)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rescaled_weights_reach_the_new_total() {
+        let mut thirds = Rescale::new(3, 100);
+        assert_eq!([1, 1, 1].map(|weight| thirds.scale(weight)), [33, 33, 34]);
+        let mut huge = Rescale::new(3 << 94, (1 << 96) + 1);
+        assert_eq!(huge.scale(1 << 94) + huge.scale(2 << 94), (1 << 96) + 1);
+    }
+}

@@ -78,6 +78,11 @@ impl Frame {
         Self::marker("[other]")
     }
 
+    /// Stands for the part of a view that was too large to build.
+    pub fn trimmed() -> Self {
+        Self::marker("[trimmed]")
+    }
+
     pub fn unnamed(module: &str, address: Option<CodeAddress>) -> Self {
         let name = match (&address, module) {
             (Some(address), "") => format!("{:#x}", address.offset),

@@ -20,8 +20,9 @@ mod profile_type;
 mod quality;
 mod tree;
 pub mod upload;
+pub mod view;
 
-pub use amount::Amount;
+pub use amount::{Amount, Rescale};
 pub use frame::{CodeAddress, Frame, FrameKind, SourceLine};
 pub use labels::{INSTANCE_LABELS, Labels, SOURCE_LABEL, VERSION_LABEL};
 pub use limits::Limits;

@@ -81,6 +81,10 @@ impl CallTree {
         self.self_amounts[node.index()] += amount;
     }
 
+    pub fn clear_amount(&mut self, node: NodeId) {
+        self.self_amounts[node.index()] = Amount::ZERO;
+    }
+
     pub fn add_stack(&mut self, root_first: impl IntoIterator<Item = FrameId>, amount: Amount) -> NodeId {
         let leaf = root_first.into_iter().fold(NodeId::ROOT, |parent, frame| self.child(parent, frame));
         self.add(leaf, amount);

@@ -13,6 +13,8 @@ pub struct Upload<'a> {
 #[derive(Debug)]
 pub struct Section<'a> {
     pub head: SectionHead,
+    /// See [`UploadWriter::follows`](super::UploadWriter::follows).
+    pub follows: Option<u32>,
     pub lines: Vec<StackLine<'a>>,
 }
 
@@ -91,6 +93,7 @@ struct Reader<'a, 'l> {
 #[derive(Default)]
 struct Draft<'a> {
     first_line: usize,
+    follows: Option<u32>,
     service: String,
     profile_type: Option<ProfileType>,
     window: Option<Window>,
@@ -135,6 +138,7 @@ impl<'a> Reader<'a, '_> {
                 let (start, end) = (number(start, "window's start")?, number(end, "window's end")?);
                 self.section()?.window = Some(Window { start: UnixMillis(start), end: UnixMillis(end) });
             }
+            b"follows" => self.section()?.follows = Some(number(value, "sequence")?),
             b"label" => {
                 let limits = self.limits;
                 add_pair(&mut self.section()?.labels, value, limits)?;
@@ -182,12 +186,12 @@ impl<'a> Reader<'a, '_> {
 
 impl<'a> Draft<'a> {
     fn finish(self) -> Result<Section<'a>, UploadError> {
-        let Self { first_line, service, profile_type, window, labels, quality, lines } = self;
+        let Self { first_line, follows, service, profile_type, window, labels, quality, lines } = self;
         let missing =
             |header| UploadError { line: first_line, cause: format!("the profile has no `# {header}`") };
         let profile_type = profile_type.ok_or_else(|| missing("type"))?;
         let window = window.ok_or_else(|| missing("window"))?;
-        Ok(Section { head: SectionHead { service, profile_type, window, labels, quality }, lines })
+        Ok(Section { head: SectionHead { service, profile_type, window, labels, quality }, follows, lines })
     }
 }
 

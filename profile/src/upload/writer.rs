@@ -37,6 +37,13 @@ impl<W: Write> UploadWriter<W> {
         Ok(())
     }
 
+    /// Names the last upload of the stream that held this section's service. A server keeps the
+    /// sequence numbers that it has stored as ranges, a service at a time; without this, each
+    /// window in which the service was idle would leave a gap there for good.
+    pub fn follows(&mut self, sequence: u32) -> io::Result<()> {
+        writeln!(self.out, "# follows {sequence}")
+    }
+
     /// Takes frames that [`encode_frame`] has made, so that a caller can encode each frame once.
     pub fn stack<'a>(
         &mut self,

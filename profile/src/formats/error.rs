@@ -47,6 +47,14 @@ impl FormatError {
         Self::too_large(format!("the profile has more than {} call tree nodes: split it", limits.nodes))
     }
 
+    pub(super) fn name_too_long(limits: &Limits) -> Self {
+        Self::new(format!("a frame's name has at most {} bytes", limits.name_bytes))
+    }
+
+    pub(super) fn too_heavy() -> Self {
+        Self::new("a weight is above 2^96")
+    }
+
     pub(super) fn too_deep(limits: &Limits) -> Self {
         Self::new(format!("a stack has at most {} frames", limits.depth))
     }

@@ -10,9 +10,10 @@
 use hashbrown::HashMap;
 
 use super::decimal::Decimal;
+use super::detect::FORMATS_WE_READ;
 use super::error::quoted;
 use super::measure::Measure;
-use super::names::function_name;
+use super::names::demangle;
 use super::skipped::Skipped;
 use super::text::{Line, Text};
 use super::{Format, FormatError, Parsed, ReadOptions};
@@ -116,12 +117,16 @@ impl Reader<'_> {
         if let Some(&frame) = self.frames.get(text) {
             return Ok(frame);
         }
+        if text.len() > self.limits.name_bytes {
+            return Err(FormatError::name_too_long(self.limits));
+        }
         let kind = match text {
             [.., b'_', b'[', b'k', b']'] => FrameKind::Kernel,
             [.., b'_', b'[', b'j' | b'i', b']'] => FrameKind::Jit,
             _ => FrameKind::Function,
         };
-        let frame = self.tree.intern(Frame { kind, ..Frame::named(function_name(text, self.limits)?) });
+        let frame =
+            self.tree.intern(Frame { kind, ..Frame::named(demangle(&String::from_utf8_lossy(text))) });
         self.frames.insert(text.into(), frame);
         Ok(frame)
     }
@@ -129,10 +134,7 @@ impl Reader<'_> {
     fn finish(mut self, is_format_stated: bool) -> Result<Parsed, FormatError> {
         let is_mostly_other_text = self.skipped.count() > self.stacks && !self.has_calls;
         if let Some((number, why)) = self.skipped.first().filter(|_| is_mostly_other_text) {
-            let cause = format!(
-                "{why}, so the file is not a profile: send folded stacks (`main;parse 12`), `perf script` text, \
-                 pprof, speedscope or JFR"
-            );
+            let cause = format!("{why}, so the file is not a profile: send {FORMATS_WE_READ}");
             return Err(FormatError::new(cause).at_line(*number));
         }
         if self.stacks > 0 && self.two_count_stacks == self.stacks && !is_format_stated {

@@ -93,7 +93,7 @@ impl Measure {
     }
 
     pub fn amount(&self, value: Decimal) -> Result<Amount, FormatError> {
-        let weight = value.times(self.factor).ok_or_else(|| FormatError::new("the weight is above 2^96"))?;
+        let weight = value.times(self.factor).ok_or_else(FormatError::too_heavy)?;
         Ok(Amount::new(value.times(self.counts_samples.into()).unwrap_or(0), weight))
     }
 }
@@ -108,11 +108,47 @@ pub(super) fn period_ns(rate_hz: f64) -> Result<u64, FormatError> {
     Ok((1e9 / rate_hz) as u64)
 }
 
+/// Applies the options to a file that names its own types. `rate` or `unit` gives a weight to
+/// samples that the file only counts.
+pub(super) fn apply(mut parsed: Parsed, options: &ReadOptions) -> Result<Parsed, FormatError> {
+    if options.rate_hz.is_none() && options.unit.as_deref().is_none_or(str::is_empty) {
+        return choose_type(parsed, options);
+    }
+    let measure = Measure::new(&ReadOptions { type_name: None, ..options.clone() }, None)?;
+    let names = type_names(&parsed);
+    let is_only_counted =
+        |name: &&String| names.len() == 1 && (*name == SAMPLES || name.ends_with(":samples"));
+    let clock = ["cpu-clock:samples", "task-clock:samples", "cycles:samples"]
+        .iter()
+        .find_map(|name| names.get(*name));
+    match clock.or(names.iter().find(is_only_counted)).filter(|_| !names.contains(&measure.profile_type.name))
+    {
+        Some(counted) if measure.profile_type.unit != Unit::Count => {
+            let factor = u128::from(measure.factor);
+            for profile in parsed.profiles.iter_mut().filter(|profile| profile.profile_type.name == *counted)
+            {
+                profile.profile_type = measure.profile_type.clone();
+                profile.stacks.map_amounts(|old| Amount::new(old.weight, old.weight.saturating_mul(factor)));
+                for weight in [&mut profile.quality.unnamed_weight, &mut profile.quality.truncated_weight] {
+                    *weight = weight.saturating_mul(factor);
+                }
+            }
+        }
+        _ => {
+            parsed.warnings.push("`rate` and `unit` were not used: the file says what it measures".to_owned())
+        }
+    }
+    choose_type(parsed, options)
+}
+
+fn type_names(parsed: &Parsed) -> BTreeSet<String> {
+    parsed.profiles.iter().map(|profile| profile.profile_type.name.clone()).collect()
+}
+
 /// Applies `type` to a file that names its own types: it picks one, or renames the only one.
 pub(super) fn choose_type(mut parsed: Parsed, options: &ReadOptions) -> Result<Parsed, FormatError> {
     let Some(name) = options.type_name.as_deref().filter(|name| !name.is_empty()) else { return Ok(parsed) };
-    let names: BTreeSet<String> =
-        parsed.profiles.iter().map(|profile| profile.profile_type.name.clone()).collect();
+    let names = type_names(&parsed);
     if names.contains(name) {
         parsed.profiles.retain(|profile| profile.profile_type.name == name);
     } else if names.len() > 1 {

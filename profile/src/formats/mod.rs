@@ -8,21 +8,28 @@ mod decimal;
 mod detect;
 mod error;
 mod folded;
+pub mod jfr;
 pub(crate) mod measure;
 mod names;
 mod options;
+mod perf_script;
 pub mod pprof;
+mod profile_set;
 mod skipped;
+mod speedscope;
 mod text;
 
 use std::io::Read;
 
-use crate::{Limits, Profile, upload};
+use crate::{Limits, Profile, ProfileType, upload};
 
 pub use compression::decompress;
+pub use detect::is_perf_data;
 pub use error::FormatError;
-pub use names::demangle;
-pub use options::{Format, ReadOptions};
+pub use measure::unit_named;
+pub use names::{demangle, module_name};
+pub use options::{Format, PerfDetail, ReadOptions};
+pub use profile_set::{LabelsId, ProfileSet, TypeId, count_snapshots};
 
 use text::Text;
 
@@ -48,16 +55,23 @@ pub fn read_stream(input: impl Read, options: &ReadOptions, limits: &Limits) -> 
 
 fn read_plain(input: impl Read, options: &ReadOptions, limits: &Limits) -> Result<Parsed, FormatError> {
     let text = Text::open(input, options.format)?;
-    let format = match options.format {
-        Some(format) => format,
-        None => detect::format_of(text.head())?,
-    };
-    let mut parsed = match format {
+    let mut parsed = match detect::format_of(text.head(), options.format)? {
         Format::Folded => folded::read(text, options, limits)?,
-        Format::Upload => measure::choose_type(read_upload(&text.into_bytes(limits)?, limits)?, options)?,
-        other => return Err(FormatError::new(format!("this build does not read {other}"))),
+        Format::Speedscope => speedscope::read(&text.into_bytes(limits)?, options, limits)?,
+        Format::PerfScript => measure::apply(perf_script::read(text, options.detail, limits)?, options)?,
+        Format::Pprof => {
+            let message = pprof::decode(&text.into_bytes(limits)?, limits)?;
+            measure::apply(pprof::convert(&message, pprof::Negatives::Refuse, limits)?, options)?
+        }
+        Format::Jfr => {
+            measure::apply(jfr::read(&text.into_bytes(limits)?, &Default::default(), limits)?, options)?
+        }
+        Format::Upload => measure::apply(read_upload(&text.into_bytes(limits)?, limits)?, options)?,
     };
-    count_snapshots(&mut parsed.profiles);
+    // `type` may have made snapshots of them.
+    let types = parsed.profiles.iter().map(|profile| profile.profile_type.clone());
+    let snapshot_types = types.filter(ProfileType::is_snapshot).collect();
+    count_snapshots(&mut parsed.profiles, snapshot_types);
     if parsed
         .profiles
         .iter()
@@ -85,25 +99,4 @@ fn read_upload(text: &[u8], limits: &Limits) -> Result<Parsed, FormatError> {
         parsed.warnings.push("the upload holds several services, which are read as one".to_owned());
     }
     Ok(parsed)
-}
-
-/// Makes each snapshot type of one input count as one snapshot, however sample labels split it:
-/// the count goes on the profile with no labels, which is made if there is none.
-pub fn count_snapshots(profiles: &mut Vec<Profile>) {
-    let mut seen = std::collections::BTreeSet::new();
-    for index in 0..profiles.len() {
-        let Profile { profile_type, window, .. } = &profiles[index];
-        if !profile_type.is_snapshot() || !seen.insert(profile_type.clone()) {
-            continue;
-        }
-        let mut bare = Profile { window: *window, ..Profile::new(profile_type.clone(), Default::default()) };
-        bare.quality.snapshots = 1;
-        match profiles
-            .iter_mut()
-            .find(|other| other.profile_type == bare.profile_type && other.labels.is_empty())
-        {
-            Some(unlabelled) => unlabelled.quality.snapshots = 1,
-            None => profiles.push(bare),
-        }
-    }
 }

@@ -3,9 +3,6 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-use super::FormatError;
-use crate::Limits;
-
 /// Back references let a short symbol stand for an enormous name.
 const MOST_DEMANGLED_BYTES: usize = 32 << 10;
 
@@ -26,12 +23,14 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
     if is_demangled && !plain.0.is_empty() { (plain.0 + suffix).into() } else { name.into() }
 }
 
-/// A function's name from a file: valid UTF-8, demangled and within the limit.
-pub(super) fn function_name(text: &[u8], limits: &Limits) -> Result<String, FormatError> {
-    if text.len() > limits.name_bytes {
-        return Err(FormatError::new(format!("a frame's name has at most {} bytes", limits.name_bytes)));
+/// A binary's file name, without its directory or the mark of a file that was replaced while it ran.
+pub fn module_name(path: &str) -> &str {
+    if path.starts_with("[kernel.kallsyms]") {
+        // As the collector names it, so that their profiles merge.
+        return "[kernel]";
     }
-    Ok(demangle(&String::from_utf8_lossy(text)).into_owned())
+    let path = path.strip_suffix(" (deleted)").unwrap_or(path);
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 struct Bounded(String);

@@ -1,3 +1,116 @@
 //! pprof: the protocol buffer that Go, and most profiling SDKs, write.
 
+mod columns;
 pub mod proto;
+mod tables;
+
+use prost::Message;
+use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
+
+use super::{FormatError, Parsed, ProfileSet};
+use crate::{Limits, NodeId, UnixMillis, Window};
+use columns::Column;
+use tables::Tables;
+
+/// A time within a year of 1970 was never set, or not in nanoseconds.
+const EARLIEST_TIME_NS: i64 = 366 * 86_400 * 1_000_000_000;
+
+/// What to do with a negative value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Negatives {
+    /// For a file, where it marks the difference of two profiles.
+    Refuse,
+    /// For an SDK's deltas, where a counter may have been reset.
+    Skip,
+}
+
+/// Decodes a message that has been decompressed.
+pub fn decode(bytes: &[u8], limits: &Limits) -> Result<proto::Profile, FormatError> {
+    // Two bytes can stand for a message that takes dozens in memory.
+    if count_fields(bytes, true) > limits.nodes.saturating_mul(8) {
+        return Err(FormatError::too_many_nodes(limits));
+    }
+    proto::Profile::decode(bytes).map_err(|error| damaged(&error.to_string()))
+}
+
+/// A profile for each sample type and set of string labels. An idle program gives none.
+pub fn convert(
+    message: &proto::Profile,
+    negatives: Negatives,
+    limits: &Limits,
+) -> Result<Parsed, FormatError> {
+    let mut set = ProfileSet::new(limits);
+    let mut tables = Tables::new(message)?;
+    let columns = Column::all(message, &tables, &mut set)?;
+    let mut skipped = 0;
+    let mut leaf_first = Vec::new();
+    for (sample, number) in message.sample.iter().zip(1..) {
+        if sample.value.len() != message.sample_type.len() {
+            let (values, types) = (sample.value.len(), message.sample_type.len());
+            return Err(damaged(&format!("sample {number} has {values} values for {types} sample types")));
+        }
+        if sample.value.iter().any(|&value| value < 0) {
+            if negatives == Negatives::Refuse {
+                return Err(FormatError::new(format!(
+                    "sample {number} is negative, as in the difference of two pprof files: upload the two \
+                     profiles apart and compare them"
+                )));
+            }
+            skipped += 1;
+        }
+        if sample.value.iter().all(|&value| value <= 0) {
+            continue;
+        }
+        leaf_first.clear();
+        for &location in &sample.location_id {
+            leaf_first.extend_from_slice(tables.frames(location, &mut set)?);
+            if leaf_first.len() > limits.depth {
+                return Err(FormatError::too_deep(limits));
+            }
+        }
+        let stack = set.stack(NodeId::ROOT, leaf_first.iter().rev().copied())?;
+        let labels = (sample.label.iter())
+            .map(|label| Ok((tables.string(label.key)?, tables.string(label.str)?)))
+            .collect::<Result<Vec<_>, FormatError>>()?;
+        let labels = set.labels_id(labels)?;
+        for column in &columns {
+            set.add(column.type_id, labels, stack, column.amount(&sample.value)?)?;
+        }
+    }
+    let mut parsed = set.finish(window(message))?;
+    if skipped > 0 {
+        parsed.warnings.push(format!("the negative values of {skipped} samples were left out"));
+    }
+    Ok(parsed)
+}
+
+fn window(message: &proto::Profile) -> Option<Window> {
+    let millis = |nanos: i64| UnixMillis(nanos / 1_000_000);
+    (message.time_nanos >= EARLIEST_TIME_NS).then(|| Window {
+        start: millis(message.time_nanos),
+        end: millis(message.time_nanos.saturating_add(message.duration_nanos.max(0))),
+    })
+}
+
+/// Counts up to the first fault, which the decoder then reports. Only samples and locations hold
+/// lists of messages.
+fn count_fields(mut bytes: &[u8], is_profile: bool) -> usize {
+    let mut count = 0;
+    while !bytes.is_empty() {
+        let Ok((tag, wire_type)) = decode_key(&mut bytes) else { break };
+        let mut field = bytes;
+        if skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).is_err() {
+            break;
+        }
+        count += 1;
+        if is_profile && matches!((tag, wire_type), (2 | 4, WireType::LengthDelimited)) {
+            let length = decode_varint(&mut field).unwrap_or(0);
+            count += 1 + count_fields(&field[..length as usize], false);
+        }
+    }
+    count
+}
+
+fn damaged(detail: &str) -> FormatError {
+    FormatError::new(format!("the pprof data is truncated or damaged: {detail}"))
+}

@@ -1,0 +1,98 @@
+//! Which types a pprof file's sample types become.
+
+use super::tables::Tables;
+use super::{damaged, proto};
+use crate::formats::error::quoted;
+use crate::formats::measure::{SAMPLES, unit_named, unit_of_type};
+use crate::formats::{FormatError, ProfileSet, TypeId};
+use crate::{Amount, ProfileType, Unit};
+
+/// Where one type's figures are among a sample's values.
+pub(super) struct Column {
+    pub type_id: TypeId,
+    weight: usize,
+    /// The weight of a value of 1.
+    factor: u128,
+    samples: Option<usize>,
+}
+
+impl Column {
+    pub fn all(
+        message: &proto::Profile,
+        tables: &Tables<'_>,
+        set: &mut ProfileSet<'_>,
+    ) -> Result<Vec<Self>, FormatError> {
+        if message.sample_type.is_empty() && !message.sample.is_empty() {
+            return Err(damaged("it has samples but no sample type"));
+        }
+        let mut described = Vec::new();
+        for value_type in &message.sample_type {
+            let (profile_type, factor) = describe(value_type, tables)?;
+            set.spend(profile_type.name.len() + 64)?;
+            described.push((profile_type, factor));
+        }
+        let is_count =
+            |(of, factor): &(ProfileType, u128)| of.name == SAMPLES && of.unit == Unit::Count && *factor == 1;
+        let counts = described.iter().position(is_count);
+
+        // Counts alone, with the time between samples, say as much as a time column.
+        if let (Some(0), 1, Some(period_type)) = (counts, described.len(), &message.period_type) {
+            let (profile_type, size) = describe(period_type, tables)?;
+            if profile_type.unit == Unit::Nanoseconds && message.period > 0 {
+                let factor = size * message.period as u128;
+                return Ok(vec![Self {
+                    type_id: set.type_id(profile_type)?,
+                    weight: 0,
+                    factor,
+                    samples: counts,
+                }]);
+            }
+        }
+
+        let is_counted = |of: &ProfileType| of.unit == Unit::Nanoseconds || described.len() == 2;
+        let counts_belong_to_others = described.iter().any(|(of, _)| is_counted(of));
+        let mut columns: Vec<Self> = Vec::new();
+        for (index, (profile_type, factor)) in described.iter().enumerate() {
+            if counts == Some(index) && counts_belong_to_others {
+                continue;
+            }
+            let type_id = set.type_id(profile_type.clone())?;
+            if columns.last().is_some_and(|last| last.type_id >= type_id) {
+                return Err(damaged(&format!("it has the sample type {} twice", quoted(&profile_type.name))));
+            }
+            let samples = counts.filter(|&counts| counts == index || is_counted(profile_type));
+            columns.push(Self { type_id, weight: index, factor: *factor, samples });
+        }
+        Ok(columns)
+    }
+
+    /// A negative value counts as none.
+    pub fn amount(&self, values: &[i64]) -> Result<Amount, FormatError> {
+        let value = |index: usize| u128::try_from(values[index]).unwrap_or(0);
+        let weight = (value(self.weight).checked_mul(self.factor))
+            .filter(|&weight| weight <= Amount::MAX_INPUT)
+            .ok_or_else(FormatError::too_heavy)?;
+        Ok(Amount::new(self.samples.map_or(0, value), weight))
+    }
+}
+
+fn describe(value_type: &proto::ValueType, tables: &Tables<'_>) -> Result<(ProfileType, u128), FormatError> {
+    let unit_name = tables.string(value_type.unit)?;
+    let (unit, size) = unit_named(&unit_name).unwrap_or((Unit::Count, 1));
+    let name = match &*tables.string(value_type.r#type)? {
+        "" | "sample" | SAMPLES if unit == Unit::Count => SAMPLES.to_owned(),
+        "" | "cpu-clock" | "task-clock" | "cpu-time" if unit == Unit::Nanoseconds => {
+            ProfileType::CPU_NAME.to_owned()
+        }
+        "" => unit.name().to_owned(),
+        // Node's heap profiles.
+        name @ ("objects" | "space") => format!("inuse_{name}"),
+        // A name such as `cpu` promises its unit.
+        name => match unit_of_type(name) {
+            Some(promised) if promised != unit && unit == Unit::Count => format!("{name}:{SAMPLES}"),
+            Some(promised) if promised != unit => format!("{name}:{unit}"),
+            _ => name.to_owned(),
+        },
+    };
+    Ok((ProfileType::new(name, unit), size.into()))
+}

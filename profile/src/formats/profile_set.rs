@@ -1,0 +1,282 @@
+//! Gathers the samples of one input that has several types or label sets.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+
+use super::error::quoted;
+use super::{FormatError, Parsed};
+use crate::{
+    Amount, CallTree, Frame, FrameId, FrameKind, Labels, Limits, NodeId, Profile, ProfileType, Window,
+};
+
+/// These name one request, so each would make a series of its own.
+const REQUEST_LABELS: [&str; 3] = ["span_id", "trace_id", "profile_id"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TypeId(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LabelsId(u32);
+
+impl LabelsId {
+    pub const NONE: Self = Self(0);
+}
+
+/// Keeps every stack once, and splits them into profiles at the end. It enforces the limits, also
+/// on formats in which a few bytes refer to a long name or a deep stack.
+pub struct ProfileSet<'l> {
+    limits: &'l Limits,
+    stacks: CallTree,
+    types: IndexSet<ProfileType, RandomState>,
+    texts: IndexSet<String, RandomState>,
+    /// Names and values, as indices into `texts`.
+    label_sets: IndexSet<Vec<(u32, u32)>, RandomState>,
+    amounts: IndexMap<(TypeId, LabelsId, NodeId), Amount, RandomState>,
+    /// Frames that may yet be walked, and bytes of names that may yet be hashed.
+    work_left: usize,
+    has_cut_labels: bool,
+}
+
+impl<'l> ProfileSet<'l> {
+    pub fn new(limits: &'l Limits) -> Self {
+        Self {
+            limits,
+            stacks: CallTree::default(),
+            types: IndexSet::default(),
+            texts: IndexSet::default(),
+            label_sets: IndexSet::from_iter([Vec::new()]),
+            amounts: IndexMap::default(),
+            work_left: limits.decompressed_bytes.saturating_mul(2).max(limits.nodes.saturating_mul(128)),
+            has_cut_labels: false,
+        }
+    }
+
+    pub fn type_id(&mut self, profile_type: ProfileType) -> Result<TypeId, FormatError> {
+        if profile_type.name.len() > self.limits.label_bytes {
+            return Err(FormatError::new(format!(
+                "a type's name has at most {} bytes",
+                self.limits.label_bytes
+            )));
+        }
+        let (index, _) = self.types.insert_full(profile_type);
+        if index >= self.limits.profiles {
+            return Err(FormatError::too_large(format!(
+                "a file holds at most {} types",
+                self.limits.profiles
+            )));
+        }
+        Ok(TypeId(index as u32))
+    }
+
+    /// Leaves out labels that are empty, that name one request, or that pass the limits.
+    pub fn labels_id<N: AsRef<str>, V: AsRef<str>>(
+        &mut self,
+        labels: impl IntoIterator<Item = (N, V)>,
+    ) -> Result<LabelsId, FormatError> {
+        let mut pairs = BTreeMap::new();
+        for (name, value) in labels {
+            let (name, value) = (name.as_ref(), value.as_ref());
+            self.spend(1 + name.len() + value.len())?;
+            if name.len().max(value.len()) > self.limits.label_bytes || pairs.len() == self.limits.labels {
+                self.has_cut_labels = true;
+            } else if !name.is_empty() && !value.is_empty() && !REQUEST_LABELS.contains(&name) {
+                pairs.insert(self.text_id(name), self.text_id(value));
+            }
+        }
+        Ok(LabelsId(self.label_sets.insert_full(pairs.into_iter().collect()).0 as u32))
+    }
+
+    pub fn frame_id(&mut self, frame: Frame) -> Result<FrameId, FormatError> {
+        let file = frame.source.as_ref().map_or(0, |source| source.file.len());
+        let build_id = frame.address.as_ref().map_or(0, |address| address.build_id.len());
+        let lengths = [frame.name.len(), frame.module.len(), file, build_id];
+        if lengths.iter().any(|&length| length > self.limits.name_bytes) {
+            return Err(FormatError::name_too_long(self.limits));
+        }
+        self.spend(lengths.iter().sum())?;
+        let id = self.stacks.intern(frame);
+        if id.index() > self.limits.nodes {
+            return Err(FormatError::too_many_nodes(self.limits));
+        }
+        Ok(id)
+    }
+
+    pub fn frame(&self, frame: FrameId) -> &Frame {
+        self.stacks.frame(frame)
+    }
+
+    /// The stack that continues `caller`, which is [`NodeId::ROOT`] for a whole one.
+    pub fn stack(
+        &mut self,
+        caller: NodeId,
+        root_first: impl IntoIterator<Item = FrameId>,
+    ) -> Result<NodeId, FormatError> {
+        let (mut node, mut depth) = (caller, 0);
+        for frame in root_first {
+            depth += 1;
+            if depth > self.limits.depth {
+                return Err(FormatError::too_deep(self.limits));
+            }
+            node = self.stacks.child(node, frame);
+        }
+        if self.stacks.node_count() > self.limits.nodes {
+            return Err(FormatError::too_many_nodes(self.limits));
+        }
+        self.spend(depth)?;
+        Ok(node)
+    }
+
+    pub fn add(
+        &mut self,
+        of: TypeId,
+        labels: LabelsId,
+        stack: NodeId,
+        amount: Amount,
+    ) -> Result<(), FormatError> {
+        if !amount.is_zero() {
+            *self.amounts.entry((of, labels, stack)).or_default() += amount;
+        }
+        if self.amounts.len() > self.limits.nodes {
+            return Err(FormatError::too_many_nodes(self.limits));
+        }
+        Ok(())
+    }
+
+    /// A profile for each type and label set that has samples, and one for each snapshot type in
+    /// any case. Where labels split the input past the limits, those with the most values go, and
+    /// their weight stays.
+    pub fn finish(mut self, window: Option<Window>) -> Result<Parsed, FormatError> {
+        let mut parsed = Parsed::default();
+        if self.has_cut_labels {
+            parsed.warnings.push("sample labels that were too long or too many were left out".to_owned());
+        }
+        if self.types.len() == 1 && self.label_sets.len() == 1 {
+            let mut stacks = std::mem::take(&mut self.stacks);
+            self.amounts.iter().for_each(|(&(.., node), &amount)| stacks.add(node, amount));
+            parsed.profiles.push(Profile::new(self.types[0].clone(), stacks));
+        } else {
+            let names = self.label_names_by_variety();
+            let mut dropped = 0;
+            parsed.profiles = loop {
+                match self.split(&names[..dropped].iter().copied().collect()) {
+                    Some(profiles) => break profiles,
+                    None if dropped == names.len() => return Err(FormatError::too_many_nodes(self.limits)),
+                    None => dropped = (dropped * 2).clamp(1, names.len()),
+                }
+            };
+            parsed.warnings.extend(names[..dropped].iter().take(self.limits.labels).map(|&name| {
+                format!("the sample label {} has too many values and was left out", quoted(self.text(name)))
+            }));
+        }
+        parsed.profiles.retain(|profile| !profile.stacks.total().is_zero());
+        let snapshot_types = self.types.iter().filter(|profile_type| profile_type.is_snapshot());
+        count_snapshots(&mut parsed.profiles, snapshot_types.cloned().collect());
+        for profile in &mut parsed.profiles {
+            profile.window = window;
+            measure_quality(profile);
+        }
+        Ok(parsed)
+    }
+
+    fn label_names_by_variety(&self) -> Vec<u32> {
+        let pairs: BTreeSet<(u32, u32)> = self.label_sets.iter().flatten().copied().collect();
+        let mut values = BTreeMap::<u32, usize>::new();
+        pairs.iter().for_each(|&(name, _)| *values.entry(name).or_default() += 1);
+        let mut names: Vec<u32> = values.keys().copied().collect();
+        names.sort_by_key(|name| Reverse(values[name]));
+        names
+    }
+
+    /// `None` if the profiles pass the limits.
+    fn split(&self, dropped_labels: &BTreeSet<u32>) -> Option<Vec<Profile>> {
+        let mut kept_sets = IndexSet::<Vec<(u32, u32)>, RandomState>::default();
+        let kept: Vec<usize> = (self.label_sets.iter())
+            .map(|pairs| pairs.iter().copied().filter(|(name, _)| !dropped_labels.contains(name)).collect())
+            .map(|pairs| kept_sets.insert_full(pairs).0)
+            .collect();
+        let mut series = BTreeMap::<(TypeId, usize), Vec<(NodeId, Amount)>>::new();
+        for (&(of, labels, node), &amount) in &self.amounts {
+            series.entry((of, kept[labels.0 as usize])).or_default().push((node, amount));
+            if series.len() > self.limits.profiles {
+                return None;
+            }
+        }
+
+        let (mut nodes, mut label_bytes) = (0, 0);
+        let mut profiles = Vec::new();
+        for ((of, labels), stacks) in series {
+            let labels: Labels = (kept_sets[labels].iter())
+                .map(|&(name, value)| (self.text(name).to_owned(), self.text(value).to_owned()))
+                .collect();
+            let stacks = self.tree_of(&stacks);
+            nodes += stacks.node_count();
+            label_bytes += labels.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
+            if nodes > self.limits.nodes || label_bytes > self.limits.decompressed_bytes {
+                return None;
+            }
+            profiles.push(Profile { labels, ..Profile::new(self.types[of.0 as usize].clone(), stacks) });
+        }
+        Some(profiles)
+    }
+
+    fn tree_of(&self, stacks: &[(NodeId, Amount)]) -> CallTree {
+        let mut tree = CallTree::default();
+        let mut nodes = hashbrown::HashMap::<_, _>::from([(NodeId::ROOT, NodeId::ROOT)]);
+        let mut frames = hashbrown::HashMap::new();
+        for &(leaf, amount) in stacks {
+            let new: Vec<NodeId> =
+                self.stacks.ancestry(leaf).take_while(|node| !nodes.contains_key(node)).collect();
+            for node in new.into_iter().rev() {
+                let frame = self.stacks.frame_id(node);
+                let frame =
+                    *frames.entry(frame).or_insert_with(|| tree.intern(self.stacks.frame(frame).clone()));
+                nodes.insert(node, tree.child(nodes[&self.stacks.parent(node)], frame));
+            }
+            tree.add(nodes[&leaf], amount);
+        }
+        tree
+    }
+
+    fn text_id(&mut self, text: &str) -> u32 {
+        self.texts.get_index_of(text).unwrap_or_else(|| self.texts.insert_full(text.to_owned()).0) as u32
+    }
+
+    fn text(&self, id: u32) -> &str {
+        &self.texts[id as usize]
+    }
+
+    pub(super) fn spend(&mut self, work: usize) -> Result<(), FormatError> {
+        self.work_left = (self.work_left.checked_sub(work)).ok_or_else(|| {
+            FormatError::too_large("the profile's stacks are too large once spelt out: split it")
+        })?;
+        Ok(())
+    }
+}
+
+/// Makes each of `types` count as one snapshot, however sample labels split it: the count goes on
+/// the profile with no labels, which is made if there is none.
+pub fn count_snapshots(profiles: &mut Vec<Profile>, mut types: BTreeSet<ProfileType>) {
+    for profile in profiles.iter_mut().filter(|profile| profile.labels.is_empty()) {
+        if types.remove(&profile.profile_type) {
+            profile.quality.snapshots = 1;
+        }
+    }
+    let window = profiles.first().and_then(|profile| profile.window);
+    for profile_type in types {
+        let mut empty = Profile { window, ..Profile::new(profile_type, CallTree::default()) };
+        empty.quality.snapshots = 1;
+        profiles.push(empty);
+    }
+}
+
+fn measure_quality(Profile { stacks, quality, .. }: &mut Profile) {
+    let unnamed = stacks.stacks().filter(|&(leaf, _)| stacks.frame_at(leaf).kind == FrameKind::Unnamed);
+    quality.unnamed_weight = unnamed.map(|(_, amount)| amount).sum::<Amount>().weight;
+    let truncated = Frame::truncated();
+    let is_cut = |node: &NodeId| stacks.parent(*node) == NodeId::ROOT && *stacks.frame_at(*node) == truncated;
+    quality.truncated_weight =
+        stacks.nodes().find(is_cut).map_or(0, |node| stacks.totals()[node.index()].weight);
+}

@@ -1,1 +1,66 @@
-fn main() {}
+//! Flamekeep's collector. A sample passes through three stages, each on a thread of its own:
+//!
+//! 1. `session` drains the rings of `perf`, and `tracker` unwinds each sample against what `process`
+//!    knows of its process at that moment.
+//! 2. `worker` has `fold` name the frames and sum equal stacks, and compresses each window.
+//! 3. `delivery` gets the window from the spool to the server.
+
+#![deny(unsafe_code)]
+
+mod advice;
+mod arch;
+mod binary;
+mod cli;
+mod clock;
+mod delivery;
+mod discovery;
+mod doctor;
+mod fold;
+mod metrics;
+mod overhead;
+mod perf;
+mod process;
+mod schedule;
+mod session;
+mod setup;
+mod signals;
+#[allow(unsafe_code)]
+mod sys;
+mod target;
+mod tracker;
+mod unwind;
+mod worker;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use cli::{Action, Cli};
+use target::SpawnError;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let filter = std::env::var("FLAMEKEEP_LOG").ok().and_then(|text| text.parse().ok());
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
+    tracing_subscriber::registry()
+        .with(lines.with_target(false).log_internal_errors(false))
+        .with(filter.unwrap_or_else(|| Targets::new().with_default(LevelFilter::INFO)))
+        .init();
+
+    let outcome = match cli.action {
+        Some(Action::Doctor) => Ok(doctor::run(&cli.options)),
+        None => setup::start(&cli.options, cli.command).and_then(session::Session::run),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        eprintln!("flamekeep-collector: {error:#}");
+        match error.downcast_ref() {
+            Some(SpawnError(_, cause)) if cause.kind() == io::ErrorKind::NotFound => 127,
+            Some(SpawnError(..)) => 126,
+            None => 1,
+        }
+    }))
+}

@@ -1,0 +1,109 @@
+//! Requests to the server, and what each answer means for an upload.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use flamekeep_profile::UnixMillis;
+use flamekeep_profile::upload::CLOCK_HEADER;
+use ureq::Agent;
+use ureq::http::{HeaderValue, Uri};
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
+
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+pub struct Client {
+    agent: Agent,
+    url: String,
+    authorization: Option<HeaderValue>,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Stored,
+    /// These bytes will never be accepted.
+    Refused(String),
+    /// The server or the way to it is at fault, or may be.
+    Failed {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
+}
+
+impl Client {
+    /// `authorities` is PEM text, which replaces the public certificate authorities.
+    pub fn new(server: &str, token: Option<&str>, authorities: Option<&[u8]>) -> Result<Self> {
+        let url = format!("{}/api/v1/profiles", server.trim_end_matches('/'));
+        let is_url = |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+        ensure!(
+            url.parse().is_ok_and(is_url),
+            "--server takes a URL such as http://profiles.example.com:4040, not {server:?}"
+        );
+        let authorization = token.map(str::trim).filter(|token| !token.is_empty()).map(|token| {
+            HeaderValue::from_str(&format!("Bearer {token}"))
+                .map_err(|_| anyhow::anyhow!("--token holds a control character"))
+        });
+        #[allow(
+            deprecated,
+            reason = "it lacks post-quantum key exchange, but builds with a C compiler alone"
+        )]
+        let cryptography = Arc::new(rustls::crypto::ring::default_provider());
+        let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography);
+        if let Some(pem) = authorities {
+            let certificate = |item| {
+                if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None }
+            };
+            let certificates: Vec<_> = ureq::tls::parse_pem(pem)
+                .map_while(|item| item.is_ok().then_some(item))
+                .filter_map(certificate)
+                .collect();
+            ensure!(!certificates.is_empty(), "--ca-file holds no PEM certificate");
+            tls = tls.root_certs(RootCerts::new_with_certs(&certificates));
+        }
+        let config = Agent::config_builder()
+            .tls_config(tls.build())
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(Duration::from_secs(5)))
+            .timeout_global(Some(Duration::from_secs(60)))
+            .user_agent(concat!("flamekeep-collector/", env!("CARGO_PKG_VERSION")));
+        Ok(Self { agent: config.build().into(), url, authorization: authorization.transpose()? })
+    }
+
+    /// `now` is the present on the clock that timed the upload's windows.
+    pub fn upload(&self, body: &[u8], now: UnixMillis) -> Outcome {
+        let mut request =
+            self.agent.post(&self.url).content_type("application/zstd").header(CLOCK_HEADER, now.0);
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        let mut response = match request.send(body) {
+            Ok(response) => response,
+            Err(error) => {
+                let cause = format!("the server cannot be reached ({error}). Check --server.");
+                return Outcome::Failed { cause, retry_after: None };
+            }
+        };
+        let seconds =
+            response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.trim().parse().ok());
+        let retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
+        let reply = response.body_mut().with_config().limit(4 << 20).read_to_vec().unwrap_or_default();
+        let reply: serde_json::Value = serde_json::from_slice(&reply).unwrap_or_default();
+        let message: String =
+            reply["error"]["message"].as_str().unwrap_or("no reason given").chars().take(300).collect();
+        let cause = format!(
+            "the server answered {}: {}.",
+            response.status(),
+            message.trim_end_matches('.').escape_debug()
+        );
+        let failed = |fix: &str| Outcome::Failed { cause: format!("{cause}{fix}"), retry_after };
+        match response.status().as_u16() {
+            // A proxy's login page says 200 too.
+            200..300 if reply.is_object() => Outcome::Stored,
+            400 | 409 | 413 | 415 | 422 => Outcome::Refused(cause),
+            401 | 403 => failed(" Check --token."),
+            200..400 | 404 | 405 => failed(" Check that --server is Flamekeep's own address."),
+            _ => failed(""),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The third stage: gets each window to the server, by way of the spool, or into a file.
+
+mod client;
+mod courier;
+mod file;
+mod spool;
+
+use std::io::{self, BufWriter, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use flamekeep_profile::upload::{StreamPosition, UploadHead};
+
+pub use client::{Client, Outcome};
+pub use courier::Courier;
+pub use file::OutputFile;
+pub use spool::Spool;
+
+use crate::fold::Folded;
+
+pub enum Destination {
+    Server { courier: Courier, next: StreamPosition },
+    File(OutputFile),
+}
+
+impl Destination {
+    pub fn server(client: Client, spool: Spool) -> Result<Self> {
+        Ok(Self::Server {
+            courier: Courier::start(client, spool)?,
+            next: StreamPosition { stream: rand::random(), sequence: 0 },
+        })
+    }
+
+    pub fn deliver(&mut self, folded: &Folded<'_>, mut head: UploadHead) -> Result<()> {
+        match self {
+            Self::File(file) => file.append(folded),
+            Self::Server { courier, next } => {
+                head.position = Some(*next);
+                courier.report(&mut head);
+                courier.post(*next, compress(|out| folded.write(out, &head).map(drop))?);
+                next.sequence += 1;
+                Ok(())
+            }
+        }
+    }
+
+    /// Waits until all is delivered, the server proves to be away, or `patience` runs out.
+    pub fn finish(self, patience: Duration) {
+        if let Self::Server { courier, .. } = self {
+            courier.finish(patience);
+        }
+    }
+}
+
+/// `write` runs twice, so that the frame can state its size without the text ever being in memory.
+fn compress(write: impl Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<Vec<u8>> {
+    struct Counter(u64);
+
+    impl Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len() as u64;
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut counter = Counter(0);
+    write(&mut counter)?;
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
+    encoder.set_pledged_src_size(Some(counter.0))?;
+    encoder.include_checksum(true)?;
+    let mut buffered = BufWriter::with_capacity(32 << 10, encoder);
+    write(&mut buffered)?;
+    buffered.into_inner().map_err(io::IntoInnerError::into_error)?.finish()
+}

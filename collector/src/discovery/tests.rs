@@ -1,0 +1,168 @@
+use std::fs;
+
+use serde_json::json;
+
+use super::*;
+
+const ID: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
+
+/// A process and the host around it.
+#[derive(Default)]
+struct Case<'a> {
+    cgroup: &'a str,
+    environment: &'a str,
+    runtime_file: Option<(&'a str, serde_json::Value)>,
+    rules: &'a str,
+    naming: Naming,
+    is_kernel_thread: bool,
+}
+
+impl Case<'_> {
+    /// `service name=value …`, or `ignored`.
+    fn outcome(self) -> String {
+        let host = tempfile::tempdir().unwrap();
+        if let Some((path, content)) = self.runtime_file {
+            let path = host.path().join(path.replace("ID", ID));
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content.to_string()).unwrap();
+        }
+        let mut discovery = Discovery::new(self.naming, Rules::parse(self.rules).unwrap(), host.path());
+        let cgroups = Cgroups::parse(&self.cgroup.replace("ID", ID));
+        let facts =
+            Facts { cgroups, executable: "/opt/shop-api".into(), is_kernel_thread: self.is_kernel_thread };
+        let settings = OwnSettings::parse(self.environment.replace(' ', "\0").as_bytes());
+        let Some(identity) = discovery.identify(&facts, &settings, Arc::default()) else {
+            return "ignored".into();
+        };
+        identity.labels.iter().fold(identity.service, |text, (name, value)| format!("{text} {name}={value}"))
+    }
+}
+
+#[test]
+fn a_unit_names_the_service_and_otherwise_the_executable_does() {
+    for (cgroup, service) in [
+        ("0::/system.slice/cron.service", "cron"),
+        ("0::/system.slice/system-postgresql.slice/postgresql@15-main.service", "postgresql"),
+        ("0::/system.slice/my\\x2dapp.service/workers", "my-app"),
+        ("4:memory:/\n1:name=systemd:/system.slice/nginx.service\n0::/", "nginx"),
+        ("0::/user.slice/user-1000.slice/user@1000.service/app.slice/sync.service", "sync"),
+        ("0::/user.slice/user-1000.slice/user@1000.service/app.slice/terminal.scope", "shop-api"),
+        ("0::/user.slice/user-1000.slice/session-3.scope", "shop-api"),
+        ("0::/machine.slice/libpod-conmon-ID.scope", "shop-api"),
+    ] {
+        assert_eq!(Case { cgroup, ..Case::default() }.outcome(), service, "{cgroup}");
+    }
+}
+
+#[test]
+fn a_container_without_readable_files_is_not_mistaken_for_its_runtime() {
+    for cgroup in [
+        "0::/system.slice/docker-ID.scope",
+        "5:cpu,cpuacct:/docker/ID\n0::/system.slice/containerd.service",
+        "0::/kubepods.slice/kubepods-pod1_2.slice/cri-containerd-ID.scope",
+        "0::/system.slice/containerd.service/kubepods-pod1_2.slice:cri-containerd:ID",
+        "3:pids:/kubepods/burstable/pod1-2/ID",
+    ] {
+        assert_eq!(
+            Case { cgroup, ..Case::default() }.outcome(),
+            "shop-api container=0123456789ab",
+            "{cgroup}"
+        );
+    }
+}
+
+#[test]
+fn each_runtime_gives_names_and_a_version() {
+    let outcome = |path, content| {
+        Case { cgroup: "0::/ID", runtime_file: Some((path, content)), ..Case::default() }.outcome()
+    };
+    let docker = |image, labels| {
+        let config = json!({"Image": image, "Labels": labels, "Env": ["PASSWORD=1"]});
+        let state = json!({"Name": "/shop-web-1", "Image": "sha256:feedfacefeedface", "Config": config});
+        outcome("var/lib/docker/containers/ID/config.v2.json", state)
+    };
+    assert_eq!(docker("registry:5000/web:1.4", json!(null)), "shop-web-1 container=shop-web-1 version=1.4");
+    assert_eq!(
+        docker("registry:5000/web", json!({"com.docker.compose.service": "web"})),
+        "web container=shop-web-1 version=feedfacefeed"
+    );
+    let containerd = json!({"annotations": {
+        "io.kubernetes.cri.container-name": "cart",
+        "io.kubernetes.cri.image-name": "example.com/cart:2.1@sha256:abcdefabcdefabcdef",
+        "io.kubernetes.cri.sandbox-name": "cart-7d9f-x2",
+        "io.kubernetes.cri.sandbox-namespace": "shop",
+    }});
+    assert_eq!(
+        outcome("run/containerd/io.containerd.runtime.v2.task/k8s.io/ID/config.json", containerd),
+        "cart container=cart namespace=shop pod=cart-7d9f-x2 version=2.1"
+    );
+    let cri_o = json!({"annotations": {
+        "io.kubernetes.container.name": "cart",
+        "io.kubernetes.cri-o.ImageName": "example.com/cart:latest",
+        "io.kubernetes.pod.name": "cart-0",
+    }});
+    assert_eq!(
+        outcome("run/containers/storage/overlay-containers/ID/userdata/config.json", cri_o),
+        "cart container=cart pod=cart-0"
+    );
+}
+
+#[test]
+fn the_process_outranks_its_unit_and_the_command_line_outranks_both() {
+    let huge_name = format!("FLAMEKEEP_SERVICE=x{}", "é".repeat(5000));
+    let case = |environment| Case { cgroup: "0::/cron.service", environment, ..Case::default() };
+    assert_eq!(case("OTEL_SERVICE_NAME=b FLAMEKEEP_SERVICE=a FLAMEKEEP_VERSION=1").outcome(), "a version=1");
+    assert_eq!(case("FLAMEKEEP_SERVICE= OTEL_SERVICE_NAME=b FLAMEKEEP_SERVICES=c").outcome(), "b");
+    assert_eq!(
+        case("OTEL_RESOURCE_ATTRIBUTES=key=x,service.name=a%20b,service.version=2").outcome(),
+        "a b version=2"
+    );
+    assert_eq!(case(&huge_name).outcome().len(), LONGEST_NAME - 1);
+
+    let naming = Naming {
+        service: Some("flag".into()),
+        labels: [("version".into(), "9".into())].into(),
+        ..Naming::default()
+    };
+    assert_eq!(
+        Case { naming, ..case("FLAMEKEEP_SERVICE=a FLAMEKEEP_VERSION=1") }.outcome(),
+        "flag version=9"
+    );
+    assert_eq!(
+        Case { naming: Naming { command: Some("make".into()), ..Naming::default() }, ..case("") }.outcome(),
+        "make"
+    );
+}
+
+#[test]
+fn kernel_threads_are_one_service() {
+    let outcome = Case { is_kernel_thread: true, ..Case::default() }.outcome();
+    assert_eq!(outcome, format!("kernel version={}", kernel_release().unwrap()));
+}
+
+#[test]
+fn the_first_matching_rule_decides() {
+    let rules = "\u{feff}[[rule]]\r\nmatch = { service = 'shop-(.*)' }\nservice = '$1'\nlabels = { team = 'shop' }\n\
+                 [[rule]]\nmatch = { cgroup = '/keep.*', executable = '/opt/.*' }\n\
+                 [[rule]]\nignore = true";
+    let outcome = |cgroup| Case { cgroup, rules, ..Case::default() }.outcome();
+    assert_eq!(outcome("0::/"), "api team=shop");
+    assert_eq!(outcome("0::/keep.service"), "keep");
+    assert_eq!(outcome("0::/no/keep.service"), "ignored");
+
+    let surely_ignores = |rules| Rules::parse(rules).unwrap().surely_ignore(&Facts::default());
+    assert!(!surely_ignores(rules), "the first rule depends on the service");
+    assert!(surely_ignores("[[rule]]\nmatch.cgroup = '/keep'\n[[rule]]\nignore = true"));
+}
+
+#[test]
+fn a_bad_rule_is_refused_with_its_cause() {
+    for (rules, cause) in [
+        ("[[rule]]\nignor = true", "unknown field `ignor`"),
+        ("[[rule]]\nmatch.service = 'a)|(b'", "unopened group"),
+        ("[[rule]]\n[[rule]]\nignore = true\nservice = 'a'", "rule 2 ignores"),
+    ] {
+        let error = format!("{:#}", Rules::parse(rules).unwrap_err());
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -1,0 +1,164 @@
+//! `flamekeep-collector doctor`: tries what a real run would need, and gives the fix for what fails.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::{Result, bail};
+use flamekeep_profile::upload::{UploadHead, UploadWriter};
+
+use crate::binary::{BinaryCache, Symbols};
+use crate::cli::Options;
+use crate::delivery::Outcome;
+use crate::discovery::{Cgroups, Facts, Rules};
+use crate::fold::{JitProcess, KernelSymbols};
+use crate::perf::{Access, MAX_STACK_BYTES, Sampler};
+use crate::process::procfs;
+use crate::target::Target;
+use crate::{advice, clock, setup};
+
+const CAP_SYS_ADMIN: u32 = 21;
+const CAP_CHECKPOINT_RESTORE: u32 = 40;
+const CAP_DAC_OVERRIDE: u32 = 1;
+const CAP_DAC_READ_SEARCH: u32 = 2;
+const CAP_SYS_PTRACE: u32 = 19;
+
+#[derive(Default)]
+struct Report {
+    has_failure: bool,
+}
+
+/// Returns the status to exit with: 1 where profiles would not arrive, 0 where they would be only poorer.
+pub fn run(options: &Options) -> u8 {
+    let mut report = Report::default();
+    let rules = report.require("rules", options.rules(), |_| "valid".to_owned());
+    if let Some(access) = report.require("perf events", Access::probe(), |_| "allowed".to_owned()) {
+        check_permissions(&mut report, access);
+        let describe =
+            |sampler: &Sampler| format!("{} at {}", sampler.settings().event.name, sampler.settings().rate);
+        if let Some(sampler) =
+            report.require("event", setup::settings(options, access).and_then(Sampler::new), describe)
+        {
+            let bytes = sampler.plan().stack_bytes;
+            let fix = format!(
+                "only {bytes} bytes of each stack are copied. Raise --ring-memory. {}",
+                advice::RINGS
+            );
+            report.advise("stacks", bytes == MAX_STACK_BYTES, "64 KiB of each are copied", &fix);
+        }
+        if let Some(target) =
+            report.require("target", Target::choose(options, Vec::new(), access), Target::describe)
+        {
+            check_processes(&mut report, &target.members(), &rules.unwrap_or_default());
+        }
+    }
+    if options.output.is_none() {
+        let describe = |spool: &crate::delivery::Spool| {
+            format!("{}, with {} windows waiting", spool.folder().display(), spool.len())
+        };
+        report.require("spool", options.spool(), describe);
+        report.require("server", check_server(options), |()| {
+            format!("{} takes uploads", setup::without_password(&options.server))
+        });
+    }
+    report.has_failure.into()
+}
+
+fn check_permissions(report: &mut Report, access: Access) {
+    let held = procfs::status(std::process::id(), "CapEff")
+        .and_then(|words| u64::from_str_radix(words.first()?, 16).ok());
+    let has = |capability: u32| held.is_some_and(|held| held & 1 << capability != 0);
+    let reads_others = has(CAP_SYS_PTRACE) && (has(CAP_DAC_READ_SEARCH) || has(CAP_DAC_OVERRIDE));
+    report.advise("whole host", access.whole_host, "can be sampled", advice::WHOLE_HOST);
+    report.advise("pid namespace", procfs::sees_all_processes(), "the host's", advice::PID_NAMESPACE);
+    report.advise("other users", reads_others, "their programs can be read", advice::OTHER_USERS);
+    report.advise(
+        "deleted files",
+        has(CAP_CHECKPOINT_RESTORE) || has(CAP_SYS_ADMIN),
+        "can be read",
+        advice::DELETED_FILES,
+    );
+    report.advise("kernel stacks", access.kernel, "can be sampled", advice::KERNEL);
+    report.advise("kernel names", KernelSymbols::are_visible(), "can be read", advice::KERNEL_NAMES);
+}
+
+fn check_processes(report: &mut Report, pids: &[u32], rules: &Rules) {
+    let mut binaries = BinaryCache::new();
+    let (mut seen, mut stripped, mut runtimes) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for &pid in pids {
+        let Some(executable) = procfs::executable(pid) else { continue };
+        let facts = Facts {
+            cgroups: Cgroups::parse(&procfs::cgroups(pid).unwrap_or_default()),
+            executable,
+            is_kernel_thread: false,
+        };
+        if rules.surely_ignore(&facts) {
+            continue;
+        }
+        let name =
+            facts.executable.file_name().unwrap_or_default().to_string_lossy().escape_debug().to_string();
+        if let Some(fix) = advice::jit_flags(&name).filter(|_| JitProcess::of(pid).open_map().is_none()) {
+            runtimes.insert(format!("{name} (pid {pid}) writes no perf map. {fix}"));
+        }
+        if seen.insert(
+            fs::metadata(format!("/proc/{pid}/exe")).map(|meta| (meta.dev(), meta.ino())).unwrap_or_default(),
+        ) && let Some(line) =
+            procfs::code_maps(pid).into_iter().flatten().find(|line| line.name.path == facts.executable)
+            && let Some(binary) = binaries.open(&line.name, &line.range, [pid, pid])
+            && binary.go.is_none()
+            && !Symbols::load(&binary).are_full
+        {
+            stripped.insert(name);
+        }
+    }
+    let names = stripped.iter().take(12).cloned().collect::<Vec<_>>().join(", ");
+    let fix = format!(
+        "{} of {} programs are stripped ({names}). Install their debug symbols (Debian: PACKAGE-dbgsym), or build them unstripped.",
+        stripped.len(),
+        seen.len()
+    );
+    report.advise(
+        "symbols",
+        stripped.is_empty(),
+        &format!("none is missing from the {} programs found", seen.len()),
+        &fix,
+    );
+    if runtimes.is_empty() {
+        report.line("ok", "JIT runtimes", "none lacks a perf map");
+    }
+    runtimes.iter().take(12).for_each(|fix| report.line("warn", "JIT runtimes", fix));
+}
+
+/// An upload without profiles or a host stores nothing, and tests the address and the token.
+fn check_server(options: &Options) -> Result<()> {
+    let empty = UploadWriter::new(Vec::new(), &UploadHead::default())?.finish()?;
+    match options.client()?.upload(&empty, clock::wall()) {
+        Outcome::Stored => Ok(()),
+        Outcome::Refused(cause) | Outcome::Failed { cause, .. } => bail!(cause),
+    }
+}
+
+impl Report {
+    fn require<T>(
+        &mut self,
+        subject: &str,
+        outcome: Result<T>,
+        describe: impl FnOnce(&T) -> String,
+    ) -> Option<T> {
+        match &outcome {
+            Ok(value) => self.line("ok", subject, &describe(value)),
+            Err(error) => self.line("FAIL", subject, &format!("{error:#}")),
+        }
+        self.has_failure |= outcome.is_err();
+        outcome.ok()
+    }
+
+    fn advise(&self, subject: &str, is_fine: bool, fine: &str, fix: &str) {
+        if is_fine { self.line("ok", subject, fine) } else { self.line("warn", subject, fix) }
+    }
+
+    fn line(&self, verdict: &str, subject: &str, text: &str) {
+        use std::io::Write;
+        let _ = writeln!(std::io::stdout(), "{verdict:<5} {subject:<14} {text}");
+    }
+}

@@ -1,0 +1,83 @@
+//! The version of a service that states none: the build id of its main executable.
+//!
+//! A service may run shells and helpers too. Their build ids are not deployments, so they take the
+//! version of the executable that has been doing most of the service's work.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::discovery::Identity;
+
+/// Halves the past in about 70 windows, so a burst of helpers does not take over.
+const DECAY: f64 = 0.99;
+const MOST_SERVICES: usize = 4096;
+const SHOWN_DIGITS: usize = 12;
+
+#[derive(Default)]
+pub struct Versions {
+    services: HashMap<String, HashMap<String, Executable>>,
+}
+
+#[derive(Default)]
+struct Executable {
+    samples: f64,
+    build_id: Arc<str>,
+}
+
+impl Versions {
+    /// Takes each identity's samples in one window.
+    pub fn observe<'a>(&mut self, window: impl Iterator<Item = (&'a Identity, u64)>) {
+        let least = if self.services.len() > MOST_SERVICES { 2.0 } else { 0.1 };
+        self.services.retain(|_, executables| {
+            executables.retain(|_, executable| {
+                executable.samples *= DECAY;
+                executable.samples > least
+            });
+            !executables.is_empty()
+        });
+        let mut lightest_first: Vec<_> =
+            window.filter(|(identity, _)| !identity.build_id.is_empty()).collect();
+        lightest_first.sort_by_key(|&(identity, samples)| (samples, &identity.build_id));
+        for (identity, samples) in lightest_first {
+            let executable = self
+                .services
+                .entry(identity.service.clone())
+                .or_default()
+                .entry(identity.executable.clone())
+                .or_default();
+            executable.samples += samples as f64;
+            executable.build_id = identity.build_id.clone();
+        }
+    }
+
+    pub fn of(&self, identity: &Identity) -> Option<String> {
+        let executables = self.services.get(&identity.service)?.iter();
+        let (name, main) =
+            executables.max_by(|a, b| a.1.samples.total_cmp(&b.1.samples).then(a.0.cmp(b.0)))?;
+        // The old and the new build run side by side during a deploy.
+        let is_main = *name == identity.executable && !identity.build_id.is_empty();
+        Some(if is_main { &identity.build_id } else { &main.build_id }.chars().take(SHOWN_DIGITS).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn helpers_take_the_version_of_the_main_executable() {
+        let process = |executable: &str, build_id: &str| Identity {
+            executable: executable.into(),
+            build_id: build_id.into(),
+            ..Identity::default()
+        };
+        let (old, new, shell) = (process("shop", "aa"), process("shop", "bb"), process("sh", "cc"));
+        let mut versions = Versions::default();
+        versions.observe([(&old, 900), (&shell, 5)].into_iter());
+        versions.observe([(&shell, 50)].into_iter());
+        assert_eq!(versions.of(&shell).unwrap(), "aa");
+        versions.observe([(&old, 100), (&new, 800)].into_iter());
+        assert_eq!([&old, &new, &shell].map(|identity| versions.of(identity).unwrap()), ["aa", "bb", "bb"]);
+    }
+}

@@ -1,0 +1,170 @@
+//! The stacks of the current window, and the profiles that they become.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use flamekeep_profile::upload::{SectionHead, UploadHead, UploadWriter};
+use flamekeep_profile::{Amount, Frame, Labels, ProfileType, Quality, VERSION_LABEL, Window};
+use foldhash::HashMap;
+
+use super::namer::{Frames, Namer};
+use super::versions::Versions;
+use super::{Batch, Tally};
+use crate::advice;
+use crate::discovery::Identity;
+use crate::metrics::METRICS;
+
+/// A window that reaches either is closed early: the first bounds our memory, the second the upload.
+const STACK_BUDGET: usize = 8 << 20;
+const TEXT_BUDGET: usize = 64 << 20;
+
+pub struct Folder {
+    profile_type: ProfileType,
+    namer: Namer,
+    versions: Versions,
+    profiles: HashMap<Arc<Identity>, Stacks>,
+    stack_bytes: usize,
+    text_bytes: usize,
+    troubles: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct Stacks {
+    /// Frames, root first, with their samples and weight.
+    amounts: HashMap<Box<[u32]>, (u64, u64)>,
+    samples: u64,
+    quality: Quality,
+}
+
+type StackLine = (Box<[u32]>, (u64, u64));
+
+/// A closed window, ready to be written.
+pub struct Folded<'a> {
+    frames: &'a Frames,
+    sections: Vec<(SectionHead, Vec<StackLine>)>,
+    pub troubles: BTreeSet<String>,
+}
+
+impl Folder {
+    pub fn new(profile_type: ProfileType) -> Self {
+        let (namer, versions, profiles, troubles) = Default::default();
+        Self { profile_type, namer, versions, profiles, stack_bytes: 0, text_bytes: 0, troubles }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.stack_bytes > STACK_BUDGET || self.text_bytes > TEXT_BUDGET
+    }
+
+    pub fn add(&mut self, batch: &Batch) {
+        let namer = &mut self.namer;
+        if self.profiles.is_empty() {
+            namer.keep_to_budgets();
+        }
+        namer.start_batch();
+        METRICS.samples.inc_by(batch.samples.len() as u64);
+        let mut stack = Vec::new();
+        for sample in &batch.samples {
+            let Identity { service, executable, .. } = &*sample.identity;
+            if sample.jit.as_ref().is_some_and(|process| !namer.catch_up(process))
+                && let Some(fix) = advice::jit_flags(executable)
+            {
+                self.troubles.insert(format!(
+                    "{service} runs {executable} without a perf map, so its compiled code has no names. {fix}"
+                ));
+            }
+            stack.clear();
+            stack.push(namer.thread(&sample.thread));
+            let stacks = self.profiles.entry(sample.identity.clone()).or_default();
+            if !sample.is_whole {
+                stack.push(namer.frames.intern(&Frame::truncated()));
+                stacks.quality.truncated_weight += u128::from(sample.period);
+                METRICS.truncated_samples.inc();
+            }
+            let locations = batch.frames[sample.frames.clone()].iter().rev();
+            stack.extend(locations.map(|location| namer.frame(location, sample.jit.as_ref())));
+            if stack.last().is_some_and(|&leaf| namer.frames.is_unnamed(leaf)) {
+                stacks.quality.unnamed_weight += u128::from(sample.period);
+                METRICS.unnamed_samples.inc();
+            }
+            stacks.samples += 1;
+            if let Some((samples, weight)) = stacks.amounts.get_mut(&stack[..]) {
+                *samples += 1;
+                *weight = weight.saturating_add(sample.period);
+            } else {
+                stacks.amounts.insert(stack[..].into(), (1, sample.period));
+                self.stack_bytes += 4 * stack.len() + 64;
+                self.text_bytes += stack.iter().map(|&frame| namer.frames.text(frame).len()).sum::<usize>();
+            }
+        }
+    }
+
+    pub fn close(&mut self, window: Window, tally: Tally) -> Folded<'_> {
+        (self.stack_bytes, self.text_bytes) = (0, 0);
+        let mut profiles = std::mem::take(&mut self.profiles);
+        self.versions.observe(profiles.iter().map(|(identity, stacks)| (&**identity, stacks.samples)));
+        for (identity, quality) in tally.by_identity {
+            profiles.entry(identity).or_default().quality += &quality;
+        }
+        let mut series: BTreeMap<(String, Labels), Stacks> = BTreeMap::new();
+        for (identity, stacks) in profiles {
+            let mut labels = identity.labels.clone();
+            if !labels.contains_key(VERSION_LABEL) {
+                labels.extend(self.versions.of(&identity).map(|version| (VERSION_LABEL.to_owned(), version)));
+            }
+            labels.retain(|_, value| !value.is_empty());
+            series.entry((identity.service.clone(), labels)).or_default().absorb(stacks);
+        }
+        series.retain(|_, stacks| stacks.samples > 0);
+
+        // The kernel does not say whose samples it lost, so they are shared out like those that came.
+        let mut samples_left: u128 = series.values().map(|stacks| u128::from(stacks.samples)).sum();
+        let mut lost_left = u128::from(tally.lost_samples);
+        let sections =
+            series.into_iter().map(|((service, labels), Stacks { amounts, samples, mut quality })| {
+                quality.lost_samples = lost_left * u128::from(samples) / samples_left;
+                lost_left -= quality.lost_samples;
+                samples_left -= u128::from(samples);
+                let mut lines: Vec<_> = amounts.into_iter().collect();
+                // Neighbours then share their outer frames, which is what compresses.
+                lines.sort_unstable();
+                (
+                    SectionHead { service, profile_type: self.profile_type.clone(), window, labels, quality },
+                    lines,
+                )
+            });
+        Folded {
+            sections: sections.collect(),
+            frames: &self.namer.frames,
+            troubles: std::mem::take(&mut self.troubles),
+        }
+    }
+}
+
+impl Stacks {
+    fn absorb(&mut self, mut other: Self) {
+        if other.amounts.len() > self.amounts.len() {
+            std::mem::swap(self, &mut other);
+        }
+        for (stack, (samples, weight)) in other.amounts {
+            let sum = self.amounts.entry(stack).or_default();
+            *sum = (sum.0 + samples, sum.1.saturating_add(weight));
+        }
+        self.samples += other.samples;
+        self.quality += &other.quality;
+    }
+}
+
+impl Folded<'_> {
+    pub fn write<W: Write>(&self, out: W, head: &UploadHead) -> io::Result<W> {
+        let mut writer = UploadWriter::new(out, head)?;
+        for (head, lines) in &self.sections {
+            writer.section(head)?;
+            for (stack, (samples, weight)) in lines {
+                let amount = Amount::new((*samples).into(), (*weight).into());
+                writer.stack(stack.iter().map(|&frame| self.frames.text(frame)), amount)?;
+            }
+        }
+        writer.finish()
+    }
+}

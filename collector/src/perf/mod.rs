@@ -1,0 +1,14 @@
+//! Perf events: opening them for a target, and reading their records in the order of time.
+
+mod cpus;
+mod event;
+mod record;
+mod rings;
+mod sampler;
+
+pub use event::{Event, Rate};
+pub use record::{Record, Sample, UserState};
+#[cfg(test)]
+pub use record::{decode, testing};
+pub use rings::MAX_STACK_BYTES;
+pub use sampler::{Access, Sampler, Scope, Settings};

@@ -1,0 +1,127 @@
+//! Two rings a CPU: a large one for samples, read at leisure, and a small one for forks, execs and
+//! mappings, which wakes us at once so that a short process is still there to be looked at.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io;
+use std::time::Duration;
+
+use super::record::{self, Record};
+use super::sampler::base_attributes;
+use super::{Event, Rate};
+use crate::sys::{self, Ring};
+
+/// The largest copy of a stack that fits in a record.
+pub const MAX_STACK_BYTES: u32 = 65_528;
+/// Half a second of 2,000 process starts.
+const TRACKING_BYTES: usize = 1 << 20;
+const SMALLEST_SAMPLE_RING: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RingPlan {
+    pub sample_bytes: usize,
+    pub tracking_bytes: usize,
+    pub stack_bytes: u32,
+}
+
+impl RingPlan {
+    /// Room for 0.6 s of samples, as far as `budget` allows for all CPUs together.
+    pub(super) fn new(cpus: usize, event: Event, rate: Rate, budget: usize) -> Self {
+        let wanted = rate.samples_a_second(event).map_or(usize::MAX / 4, |hertz| hertz as usize * 39_000);
+        let allowed = 1 << (budget * 7 / 8 / cpus).max(1).ilog2();
+        Self::with_sample_bytes(wanted.next_power_of_two().max(1 << 20).min(allowed))
+    }
+
+    fn with_sample_bytes(bytes: usize) -> Self {
+        let sample_bytes = bytes.max(SMALLEST_SAMPLE_RING);
+        Self {
+            sample_bytes,
+            tracking_bytes: (sample_bytes / 8).min(TRACKING_BYTES).max(sys::page_size()),
+            // A ring of fewer than seven samples overflows at the first hiccup.
+            stack_bytes: ((sample_bytes / 8).min(MAX_STACK_BYTES as usize)) as u32,
+        }
+    }
+
+    /// For when the kernel will not lock that much memory.
+    pub(super) fn halved(self) -> Option<Self> {
+        Some(Self::with_sample_bytes(self.sample_bytes / 2)).filter(|&smaller| smaller != self)
+    }
+}
+
+pub(super) struct CpuRings {
+    pub cpu: u32,
+    pub samples: Ring,
+    pub tracking: Ring,
+}
+
+impl CpuRings {
+    /// Each ring belongs to an idle event on our own thread, so it outlives the events that write to
+    /// it, and does not hang up when a profiled thread ends.
+    pub fn new(cpu: u32, plan: RingPlan) -> io::Result<Self> {
+        let ring = |capacity: usize, wake_after: usize| {
+            let mut attributes = base_attributes(Event::DUMMY);
+            attributes.set_disabled(1);
+            attributes.set_watermark(1);
+            attributes.wakeup_watermark = wake_after as u32;
+            Ring::new(sys::open_event(attributes, 0, cpu, 0)?, capacity)
+        };
+        // The less room there is, the sooner we must come.
+        let wake_after = plan.sample_bytes / if plan.sample_bytes >= 2 << 20 { 2 } else { 4 };
+        Ok(Self {
+            cpu,
+            samples: ring(plan.sample_bytes, wake_after)?,
+            tracking: ring(plan.tracking_bytes, 1)?,
+        })
+    }
+}
+
+/// Hands over every record older than `until`, oldest first, with its CPU, straight from the rings.
+///
+/// `until` must be read before the call. Whatever caused a record (the mapping that a sample is in)
+/// was written before that record's time, so it is never missed, whichever CPU it happened on.
+pub(super) fn drain(
+    rings: &mut [CpuRings],
+    until: Duration,
+    fixed_period: Option<u64>,
+    mut take: impl FnMut(u32, Record<'_>),
+) {
+    let next_time = |ring: &mut Ring| {
+        ring.peek().map(|bytes| record::time(bytes).unwrap_or_default()).filter(|&time| time < until)
+    };
+    let mut queue = BinaryHeap::new();
+    for (index, pair) in rings.iter_mut().enumerate() {
+        for (ring, has_samples) in [(&mut pair.tracking, false), (&mut pair.samples, true)] {
+            ring.refresh();
+            queue.extend(next_time(ring).map(|time| Reverse((time, has_samples, index))));
+        }
+    }
+    while let Some(Reverse((_, has_samples, index))) = queue.pop() {
+        let CpuRings { cpu, samples, tracking } = &mut rings[index];
+        let ring = if has_samples { samples } else { tracking };
+        match ring.peek().and_then(|bytes| record::decode(bytes, fixed_period)) {
+            Some(Record::LostSamples(_)) if !has_samples => take(*cpu, Record::LostTrack),
+            Some(record) => take(*cpu, record),
+            None => {}
+        }
+        ring.consume();
+        queue.extend(next_time(ring).map(|time| Reverse((time, has_samples, index))));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ring_memory_keeps_to_its_budget_on_any_host() {
+        const BUDGET: usize = 80 << 20;
+        for cpus in [1, 2, 16, 96, 128, 384] {
+            for rate in [Rate::Frequency(19), Rate::Frequency(99), Rate::Frequency(9999), Rate::Period(1)] {
+                let plan = RingPlan::new(cpus, Event::CYCLES, rate, BUDGET);
+                assert!(cpus * (plan.sample_bytes + plan.tracking_bytes) <= BUDGET, "{cpus} CPUs: {plan:?}");
+            }
+        }
+        let large_host = RingPlan::new(128, Event::CYCLES, Rate::Frequency(99), BUDGET);
+        assert_eq!((large_host.sample_bytes, large_host.stack_bytes), (512 << 10, MAX_STACK_BYTES));
+    }
+}

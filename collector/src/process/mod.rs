@@ -1,0 +1,12 @@
+//! What is known of the profiled processes: their code, their threads' names, their service, and the
+//! CPU time that the kernel charged them.
+
+mod address_space;
+mod ledger;
+pub mod procfs;
+mod root_dir;
+mod table;
+
+pub use ledger::Ledger;
+pub use root_dir::RootDir;
+pub use table::ProcessTable;

@@ -1,0 +1,66 @@
+//! A process's view of the file system.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2};
+use nix::sys::stat::Mode;
+
+/// Stays usable after the process has ended.
+#[derive(Debug)]
+pub struct RootDir(OwnedFd);
+
+impl RootDir {
+    pub fn of(pid: u32) -> Option<Self> {
+        Self::at(Path::new(&format!("/proc/{pid}/root")))
+    }
+
+    pub fn at(folder: &Path) -> Option<Self> {
+        open(folder, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty()).ok().map(Self)
+    }
+
+    /// Opens a regular file. The process chooses what is at the path, so links cannot lead out of its
+    /// root, and a pipe or a device is never opened.
+    pub fn open(&self, path: &Path) -> Option<File> {
+        let path = path.strip_prefix("/").unwrap_or(path);
+        let flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
+        let how = OpenHow::new()
+            .flags(flags)
+            .resolve(ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS);
+        let handle = match openat2(&self.0, path, how) {
+            // Before Linux 5.6, or under an old seccomp profile.
+            Err(Errno::ENOSYS | Errno::EPERM) => self.open_without_links(path),
+            outcome => outcome.ok(),
+        };
+        let handle = File::from(handle?);
+        handle.metadata().ok().filter(|meta| meta.is_file())?;
+        File::open(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&handle))).ok()
+    }
+
+    fn open_without_links(&self, path: &Path) -> Option<OwnedFd> {
+        path.iter().try_fold(self.0.try_clone().ok()?, |folder, name| {
+            let flags = OFlag::O_PATH | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW;
+            openat(&folder, name, flags, Mode::empty()).ok().filter(|_| name != "..")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_do_not_lead_out_and_pipes_are_not_opened() {
+        let (root, outside) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(root.path().join("plain"), "").unwrap();
+        std::os::unix::fs::symlink(outside.path(), root.path().join("link")).unwrap();
+        nix::unistd::mkfifo(&root.path().join("pipe"), Mode::S_IRWXU).unwrap();
+        let root = RootDir::at(root.path()).unwrap();
+        assert_eq!(
+            ["/plain", "/link", "/pipe"].map(|path| root.open(Path::new(path)).is_some()),
+            [true, false, false]
+        );
+    }
+}

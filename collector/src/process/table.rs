@@ -1,0 +1,284 @@
+//! Processes as they were at the time of the record being read: followed through fork, exec and mmap
+//! records, and looked up in `/proc` where they are older than we are.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::address_space::{AddressSpace, MappedCode};
+use super::procfs::{self, MapsLine};
+use crate::binary::BinaryCache;
+use crate::discovery::{Cgroups, Discovery, Facts, Identity, OwnSettings};
+use crate::fold::{JitProcess, Location, stable_thread_name};
+use crate::perf::UserState;
+use crate::unwind::Unwinder;
+
+/// Samples arrive after a thread's exit record, for as long as the kernel is tearing it down.
+const KEEP_AFTER_EXIT: Duration = Duration::from_secs(1);
+/// Past this, most are long unmapped, and `/proc` is asked again.
+const MOST_MAPPINGS: usize = 8192;
+const MOST_ANCESTORS: u32 = 8;
+
+pub struct ProcessTable {
+    pub binaries: BinaryCache,
+    discovery: Discovery,
+    unwinder: Unwinder,
+    processes: HashMap<u32, Process>,
+    thread_names: HashMap<u32, Arc<str>>,
+    /// Processes that have mapped a file since `look_at_new_code`.
+    with_new_code: Vec<u32>,
+    exits: VecDeque<(Duration, u32)>,
+}
+
+#[derive(Clone, Default)]
+struct Process {
+    parent: u32,
+    /// `None` until read from `/proc`.
+    space: Option<AddressSpace>,
+    executable: Option<Rc<MappedCode>>,
+    /// Its parent's, until its own have been read.
+    facts: Option<Rc<Facts>>,
+    settings: Option<Rc<OwnSettings>>,
+    /// Whether `settings` are those of the program that it runs now.
+    has_own_settings: bool,
+    /// The inner `None` is for a process that a rule ignores.
+    identity: Option<Option<Arc<Identity>>>,
+    jit: Option<Arc<JitProcess>>,
+    has_execed: bool,
+    has_exited: bool,
+}
+
+impl ProcessTable {
+    pub fn new(discovery: Discovery) -> Self {
+        Self {
+            binaries: BinaryCache::new(),
+            discovery,
+            unwinder: Unwinder::new(),
+            processes: HashMap::default(),
+            thread_names: HashMap::default(),
+            with_new_code: Vec::new(),
+            exits: VecDeque::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.processes.len()
+    }
+
+    pub fn forked(&mut self, pid: u32, tid: u32, parent_pid: u32, parent_tid: u32) {
+        let name = self.thread_name(parent_pid, parent_tid);
+        self.thread_names.insert(tid, name);
+        if pid != parent_pid {
+            let parent = self.processes.entry(parent_pid).or_default().clone();
+            let child = Process {
+                parent: parent_pid,
+                identity: None,
+                jit: None,
+                has_execed: false,
+                has_exited: false,
+                ..parent
+            };
+            self.processes.insert(pid, child);
+        }
+    }
+
+    pub fn named(&mut self, pid: u32, tid: u32, name: &[u8], is_exec: bool) {
+        self.thread_names.insert(tid, stable_thread_name(&String::from_utf8_lossy(name), pid == tid).into());
+        if is_exec {
+            let process = self.processes.entry(pid).or_default();
+            let Process { parent, facts, settings, .. } = std::mem::take(process);
+            let space = Some(AddressSpace::default());
+            *process = Process { parent, space, facts, settings, has_execed: true, ..Process::default() };
+        }
+    }
+
+    pub fn mapped(&mut self, pid: u32, line: MapsLine) {
+        let process = self.processes.entry(pid).or_default();
+        process.space.take_if(|space| space.len() > MOST_MAPPINGS);
+        let Some(file) = process.space.as_mut().and_then(|space| space.map(line)) else { return };
+        if process.has_execed && process.executable.is_none() {
+            process.executable = Some(file);
+            process.identity = None;
+        } else if !process.has_own_settings {
+            process.identity = None;
+        }
+        if self.with_new_code.last() != Some(&pid) {
+            self.with_new_code.push(pid);
+        }
+    }
+
+    pub fn exited(&mut self, pid: u32, tid: u32, now: Duration) {
+        if let Some(process) = self.processes.get_mut(&pid).filter(|_| pid == tid) {
+            process.has_exited = true;
+        }
+        self.exits.push_back((now, tid));
+    }
+
+    pub fn lost_track(&mut self) {
+        for process in self.processes.values_mut().filter(|process| !process.has_exited) {
+            *process = Process { parent: process.parent, ..Process::default() };
+        }
+        self.thread_names.clear();
+    }
+
+    pub fn thread_name(&mut self, pid: u32, tid: u32) -> Arc<str> {
+        let read = || {
+            procfs::thread_name(tid)
+                .map_or("[unknown]".into(), |name| stable_thread_name(&name, pid == tid).into())
+        };
+        self.thread_names.entry(tid).or_insert_with(read).clone()
+    }
+
+    /// Appends the user-space frames of a sample, leaf first, and says whether they are all there.
+    pub fn unwind(&mut self, pid: u32, tid: u32, user: &UserState<'_>, frames: &mut Vec<Location>) -> bool {
+        self.load_space(pid, tid, 0);
+        let Some(Process { space: Some(space), parent, .. }) = self.processes.get(&pid) else { return false };
+        self.unwinder.unwind(
+            user,
+            &mut |address| space.code_at(address, &mut self.binaries, [pid, *parent]),
+            frames,
+        )
+    }
+
+    pub fn jit(&mut self, pid: u32) -> Option<Arc<JitProcess>> {
+        let process = self.processes.get_mut(&pid)?;
+        Some(process.jit.get_or_insert_with(|| Arc::new(JitProcess::of(pid))).clone())
+    }
+
+    /// `None` for a process that is to be ignored.
+    pub fn identity(&mut self, pid: u32) -> Option<Arc<Identity>> {
+        self.identity_within(pid, 0)
+    }
+
+    fn identity_within(&mut self, pid: u32, depth: u32) -> Option<Arc<Identity>> {
+        if let Some(known) = &self.processes.entry(pid).or_default().identity {
+            return known.clone();
+        }
+        let identity = self.identify(pid, depth).map(Arc::new);
+        self.processes.get_mut(&pid)?.identity.insert(identity).clone()
+    }
+
+    fn identify(&mut self, pid: u32, depth: u32) -> Option<Identity> {
+        let facts = Rc::new(self.read_facts(pid, depth));
+        self.processes.get_mut(&pid)?.facts = Some(facts.clone());
+        // Nothing more is read of a process that is ignored.
+        if self.discovery.surely_ignores(&facts) {
+            return None;
+        }
+        if !self.processes[&pid].has_own_settings {
+            let own = procfs::environment(pid).map(|bytes| Rc::new(OwnSettings::parse(&bytes)));
+            let has_own_settings = own.is_some();
+            let settings = own.or_else(|| self.inherited(pid, depth, |process| process.settings.clone()));
+            let process = self.processes.get_mut(&pid)?;
+            (process.settings, process.has_own_settings) = (settings, has_own_settings);
+        }
+        self.load_space(pid, pid, 0);
+        let process = self.processes.get_mut(&pid)?;
+        if process.executable.is_none() {
+            let mut files = process.space.iter().flat_map(AddressSpace::files);
+            process.executable = files.find(|file| file.name.path == facts.executable).cloned();
+        }
+        let binary = process
+            .executable
+            .as_ref()
+            .and_then(|file| file.binary(&mut self.binaries, [pid, process.parent]));
+        let build_id = binary.map(|binary| binary.build_id.clone()).unwrap_or_default();
+        self.discovery.identify(
+            &facts,
+            process.settings.as_deref().unwrap_or(&OwnSettings::default()),
+            build_id,
+        )
+    }
+
+    fn read_facts(&mut self, pid: u32, depth: u32) -> Facts {
+        let process = &self.processes[&pid];
+        let has_execed = process.has_execed;
+        let executable = process
+            .executable
+            .as_ref()
+            .map(|file| file.name.path.clone())
+            .or_else(|| procfs::executable(pid));
+        let Some(cgroups) = procfs::cgroups(pid) else {
+            let inherited = self.inherited(pid, depth, |process| process.facts.clone());
+            let inherited = inherited.as_deref().cloned().unwrap_or_default();
+            let by_inheritance =
+                Some(inherited.executable.clone()).filter(|path| !has_execed && *path != *"");
+            let executable =
+                executable.or(by_inheritance).unwrap_or_else(|| PathBuf::from(&*self.thread_name(pid, pid)));
+            return Facts {
+                executable,
+                is_kernel_thread: inherited.is_kernel_thread && !has_execed,
+                ..inherited
+            };
+        };
+        Facts {
+            cgroups: Cgroups::parse(&cgroups),
+            is_kernel_thread: executable.is_none()
+                && procfs::stat(pid).is_some_and(|stat| stat.is_kernel_thread),
+            executable: executable.unwrap_or_else(|| PathBuf::from(&*self.thread_name(pid, pid))),
+        }
+    }
+
+    /// For a process that is gone before it could be looked at: what it was born with.
+    fn inherited<T>(&mut self, pid: u32, depth: u32, field: impl Fn(&Process) -> Option<T>) -> Option<T> {
+        let process = self.processes.get(&pid)?;
+        let parent = process.parent;
+        field(process).or_else(|| {
+            self.processes.get(&parent).filter(|_| parent != 0 && depth < MOST_ANCESTORS)?;
+            self.identity_within(parent, depth + 1);
+            field(self.processes.get(&parent)?)
+        })
+    }
+
+    fn load_space(&mut self, pid: u32, tid: u32, depth: u32) {
+        let Some(&Process { space: None, parent, has_execed, .. }) = self.processes.get(&pid) else { return };
+        let space = procfs::code_maps(tid).map(AddressSpace::from_lines).or_else(|| {
+            (!has_execed && depth < MOST_ANCESTORS).then(|| self.load_space(parent, parent, depth + 1))?;
+            self.processes.get(&parent)?.space.clone()
+        });
+        self.processes.entry(pid).or_default().space = space;
+    }
+
+    /// Takes hold of what would be out of reach once a new process has ended: its settings, and files
+    /// that only it can see.
+    pub fn look_at_new_code(&mut self) {
+        for pid in std::mem::take(&mut self.with_new_code) {
+            if self.processes.get(&pid).is_none_or(|process| process.has_exited)
+                || self.identity(pid).is_none()
+            {
+                continue;
+            }
+            let process = &self.processes[&pid];
+            for file in process.space.iter().flat_map(AddressSpace::files) {
+                if !self.binaries.knows(&file.name) {
+                    file.binary(&mut self.binaries, [pid, process.parent]);
+                }
+            }
+        }
+    }
+
+    pub fn forget_exited(&mut self, now: Duration) {
+        while let Some((_, tid)) = self.exits.pop_front_if(|(at, _)| *at + KEEP_AFTER_EXIT < now) {
+            // The id may have been reused, or the first thread has left the others running.
+            if !procfs::exists(tid) {
+                self.thread_names.remove(&tid);
+                self.processes.remove(&tid);
+            }
+        }
+    }
+
+    /// Lets a move to another cgroup show, and drops what ended without our hearing of it.
+    pub fn start_window(&mut self, now: Duration) {
+        let awaited: foldhash::HashSet<u32> = self.exits.iter().map(|&(_, tid)| tid).collect();
+        self.processes.retain(|&pid, process| {
+            process.identity.take_if(|_| !process.has_exited);
+            awaited.contains(&pid) || procfs::exists(pid)
+        });
+        self.thread_names.retain(|&tid, _| awaited.contains(&tid) || procfs::exists(tid));
+        self.binaries.close_unused(now);
+    }
+}

@@ -1,0 +1,181 @@
+//! The main loop: drains the rings, closes windows, and keeps the events matched to the host.
+
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use anyhow::Result;
+use flamekeep_profile::upload::UploadHead;
+use flamekeep_profile::{Labels, UnixMillis};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use tracing::{info, warn};
+
+use crate::clock;
+use crate::metrics::METRICS;
+use crate::overhead::{Governor, Usage};
+use crate::perf::{Rate, Sampler};
+use crate::schedule::OpenWindow;
+use crate::signals::Signals;
+use crate::target::Target;
+use crate::tracker::Tracker;
+use crate::worker::Worker;
+
+/// Waking up costs as much as several samples do, so the rings are left to fill for a while.
+const CALM_PACE: Duration = Duration::from_millis(250);
+/// While processes come and go: often enough to meet one that lives 50 ms.
+const LIVELY_PACE: Duration = Duration::from_millis(25);
+const HAND_OVER_EVERY: Duration = Duration::from_secs(1);
+const HAND_OVER_FRAMES: usize = 16_000;
+
+pub struct Session {
+    pub sampler: Sampler,
+    pub tracker: Tracker,
+    pub worker: Worker,
+    pub target: Target,
+    pub signals: Signals,
+    pub governor: Option<Governor>,
+    pub configured_rate: Rate,
+    pub interval: Duration,
+    pub facts: Labels,
+    pub troubles: Vec<String>,
+}
+
+/// What one window leaves for the next.
+struct Progress {
+    window: OpenWindow,
+    own_cpu: Duration,
+    /// Why the events could not be opened again; it is tried at each window.
+    attach_error: Option<String>,
+}
+
+impl Session {
+    /// Returns the status to exit with.
+    pub fn run(mut self) -> Result<u8> {
+        let window = OpenWindow::open(self.interval, clock::wall(), clock::monotonic(), None);
+        self.attach(self.configured_rate)?;
+        let mut handed_over = window.opened;
+        let mut progress = Progress { window, own_cpu: clock::own_cpu(), attach_error: None };
+        let mut is_lively = true;
+        loop {
+            let was_signalled = self.wait(progress.window.due, is_lively);
+            let stop = was_signalled.then(|| self.signals.take_stop()).flatten();
+            let must_stop = stop.is_some_and(|signal| !self.target.pass_on(signal));
+            // An exit is a record like any other, so a calm drain means that nothing has ended.
+            let is_last = must_stop
+                || self.worker.has_failed()
+                || ((was_signalled || is_lively) && self.target.has_ended());
+            let now = clock::monotonic();
+            is_lively = self.drain(now);
+            if is_last {
+                self.close_window(&mut progress, now);
+                break;
+            }
+            let batch = &mut self.tracker.batch;
+            if now >= progress.window.due || self.worker.wants_window_closed() {
+                let (end, usage) = self.close_window(&mut progress, now);
+                progress.window =
+                    OpenWindow::open(self.interval, clock::wall(), clock::monotonic(), Some(end));
+                self.adjust(&mut progress, &usage);
+                is_lively |= self.target.has_ended();
+            } else if !batch.samples.is_empty()
+                && (batch.has_jit_code
+                    || batch.frames.len() > HAND_OVER_FRAMES
+                    || now > handed_over + HAND_OVER_EVERY)
+            {
+                self.worker.offer(batch);
+                handed_over = now;
+            }
+        }
+        drop(self.sampler);
+        let delivered = self.worker.finish();
+        if let Err(error) = &delivered
+            && self.target.command_name().is_some()
+        {
+            warn!("profiling has stopped, and the command runs on: {error:#}");
+        }
+        let status = self.target.exit_status()?;
+        delivered.map(|()| status)
+    }
+
+    /// Says whether a signal has come.
+    fn wait(&self, due: Duration, is_lively: bool) -> bool {
+        let samples = self.sampler.sample_fds();
+        let tracking = self.sampler.tracking_fds().filter(|_| !is_lively);
+        let all = [self.signals.as_fd()].into_iter().chain(samples).chain(tracking);
+        let mut fds: Vec<_> = all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let pause =
+            due.saturating_sub(clock::monotonic()).min(if is_lively { LIVELY_PACE } else { CALM_PACE });
+        let outcome = poll(&mut fds, PollTimeout::from(pause.as_millis() as u16 + 1));
+        outcome.is_err() || fds[0].any() == Some(true)
+    }
+
+    fn drain(&mut self, now: Duration) -> bool {
+        self.sampler.drain(|record| self.tracker.take(record, now));
+        self.tracker.finish_drain(now)
+    }
+
+    fn close_window(&mut self, progress: &mut Progress, now: Duration) -> (UnixMillis, Usage) {
+        let tally = self.tracker.close_window(now);
+        let own_cpu = clock::own_cpu();
+        let usage = Usage {
+            own: own_cpu - std::mem::replace(&mut progress.own_cpu, own_cpu),
+            profiled: Duration::from_nanos(
+                tally.by_identity.values().map(|quality| quality.charged_ns as u64).sum(),
+            ),
+            elapsed: now.saturating_sub(progress.window.opened),
+        };
+        METRICS.profiled_seconds.inc_by(usage.profiled.as_secs_f64());
+
+        let mut head =
+            UploadHead { position: None, collector: self.facts.clone(), troubles: self.troubles.clone() };
+        let rate = self.sampler.settings().rate;
+        let (name, figure) = match rate {
+            Rate::Frequency(hertz) => ("frequency", hertz),
+            Rate::Period(events) => ("period", events),
+        };
+        head.collector.insert(name.to_owned(), figure.to_string());
+        if rate != self.configured_rate {
+            head.troubles.push(format!(
+                "Sampling at {rate}, not {}, to stay within --max-overhead.",
+                self.configured_rate
+            ));
+        }
+        if tally.lost_samples > 0 {
+            let lost = tally.lost_samples;
+            head.troubles.push(format!("Samples lost because the collector fell behind: {lost}. Lower --frequency, or give it more CPU time."));
+        }
+        head.troubles
+            .extend(progress.attach_error.iter().map(|error| format!("Sampling is interrupted: {error}")));
+
+        let window = progress.window.close(now);
+        self.worker.close_window(&mut self.tracker.batch, window, tally, head);
+        (window.end, usage)
+    }
+
+    fn adjust(&mut self, progress: &mut Progress, usage: &Usage) {
+        let current = self.sampler.settings().rate;
+        // A sliver of a window, such as the first can be, says nothing about the cost.
+        let governor = self.governor.as_mut().filter(|_| usage.elapsed > self.interval / 4);
+        let rate = governor
+            .map_or(current, |governor| self.configured_rate.slowed_by(governor.slowdown_after(usage)));
+        let has_grown = self.target.has_grown(&self.tracker.ledger);
+        if rate == current && !has_grown && progress.attach_error.is_none() && !self.sampler.cpus_changed() {
+            return;
+        }
+        if rate != current {
+            info!("now sampling at {rate} (--max-overhead)");
+        }
+        // What is in the rings was taken at the old period, and may tell of children to attach to.
+        self.drain(clock::monotonic());
+        let error = self.attach(rate).err().map(|error| format!("{error:#}"));
+        if let Some(error) = error.as_ref().filter(|_| progress.attach_error.is_none()) {
+            warn!("{error}");
+        }
+        progress.attach_error = error;
+    }
+
+    fn attach(&mut self, rate: Rate) -> Result<()> {
+        METRICS.frequency.set(if let Rate::Frequency(hertz) = rate { hertz as i64 } else { 0 });
+        METRICS.ring_bytes.set(self.sampler.ring_bytes() as i64);
+        self.target.attach(&mut self.sampler, rate, &mut self.tracker.ledger)
+    }
+}

@@ -1,0 +1,140 @@
+//! From the command line to a running session: what may be sampled, with which event, and where to.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, ensure};
+use flamekeep_profile::{Labels, ProfileType, SOURCE_LABEL};
+use tracing::{info, warn};
+
+use crate::cli::{EventChoice, Options};
+use crate::delivery::{Destination, OutputFile};
+use crate::discovery::{Discovery, Naming};
+use crate::fold::KernelSymbols;
+use crate::overhead::Governor;
+use crate::perf::{Access, Event, Rate, Sampler, Settings};
+use crate::process::procfs;
+use crate::session::Session;
+use crate::signals::Signals;
+use crate::target::{self, Target};
+use crate::tracker::Tracker;
+use crate::worker::Worker;
+use crate::{advice, metrics};
+
+/// The kernel's timer will not fire more often.
+const SHORTEST_CLOCK_PERIOD: u64 = 10_000;
+
+pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
+    let signals = Signals::catch()?;
+    target::raise_file_limit();
+    let rules = options.rules()?;
+    ensure!(options.host_root.is_dir(), "--host-root {} is no folder", options.host_root.display());
+    let access = Access::probe()?;
+    let target = Target::choose(options, command, access)?;
+    let settings = settings(options, access)?;
+    let destination = match &options.output {
+        Some(path) => Destination::File(OutputFile::create(path)?),
+        None => Destination::server(options.client()?, options.spool()?)?,
+    };
+    if let Some(address) = options.metrics_listen {
+        metrics::serve(address)?;
+    }
+    let sampler = Sampler::new(settings)?;
+
+    let labels = options.labels();
+    let own_name = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    let host = labels.get("host").filter(|host| !host.is_empty()).cloned().unwrap_or_else(own_name);
+    let facts = pairs([
+        ("host", &host),
+        ("version", env!("CARGO_PKG_VERSION")),
+        ("target", &target.describe()),
+        ("event", settings.event.name),
+        ("interval", &humantime::format_duration(options.interval).to_string()),
+        ("architecture", std::env::consts::ARCH),
+    ]);
+    let naming = Naming {
+        service: options.service.clone(),
+        command: target.command_name(),
+        defaults: pairs([("host", &host), (SOURCE_LABEL, "collector")]),
+        labels,
+    };
+
+    let why = match (options.event, settings.event) {
+        (EventChoice::Auto, Event::CPU_CLOCK) => " (this machine does not count cycles)",
+        _ => "",
+    };
+    let place = options
+        .output
+        .as_ref()
+        .map_or_else(|| without_password(&options.server), |path| path.display().to_string());
+    info!(
+        "sampling {} with {}{why} at {}, for {place}",
+        target.describe(),
+        settings.event.name,
+        settings.rate
+    );
+    let troubles = lasting_troubles(&target, access);
+    troubles.iter().for_each(|trouble| warn!("{trouble}"));
+
+    Ok(Session {
+        worker: Worker::start(ProfileType::of_event(settings.event.name), destination)?,
+        tracker: Tracker::new(Discovery::new(naming, rules, &options.host_root), settings.event),
+        governor: options.max_overhead.map(Governor::new),
+        configured_rate: settings.rate,
+        interval: options.interval,
+        sampler,
+        target,
+        signals,
+        facts,
+        troubles,
+    })
+}
+
+pub fn settings(options: &Options, access: Access) -> Result<Settings> {
+    let event = match options.event {
+        EventChoice::Named(event) => event,
+        EventChoice::Auto if access.check(Event::CYCLES).is_ok() => Event::CYCLES,
+        EventChoice::Auto => Event::CPU_CLOCK,
+    };
+    access.check(event)?;
+    let rate = options.rate();
+    match (rate, procfs::sysctl("perf_event_max_sample_rate")) {
+        (Rate::Frequency(hertz), Some(most)) => ensure!(
+            hertz <= most.unsigned_abs(),
+            "the kernel allows {most} Hz at most: lower --frequency, or run `sysctl kernel.perf_event_max_sample_rate={hertz}`"
+        ),
+        (Rate::Period(nanoseconds), _) if event.is_clock() => ensure!(
+            nanoseconds >= SHORTEST_CLOCK_PERIOD,
+            "a period of {} is in nanoseconds, and the shortest is {SHORTEST_CLOCK_PERIOD}",
+            event.name
+        ),
+        _ => {}
+    }
+    Ok(Settings { event, rate, with_kernel: access.kernel, ring_budget: options.ring_memory as usize })
+}
+
+fn lasting_troubles(target: &Target, access: Access) -> Vec<String> {
+    let mut troubles = Vec::new();
+    if matches!(target, Target::OwnProcesses) {
+        troubles.push(format!("Only this user's processes are sampled. {}", advice::WHOLE_HOST));
+    }
+    if matches!(target, Target::Host) && !procfs::sees_all_processes() {
+        troubles.push(format!("Processes outside this container are not sampled. {}", advice::PID_NAMESPACE));
+    }
+    if !access.kernel {
+        troubles.push(format!("Only user space is sampled. {}", advice::KERNEL));
+    } else if !KernelSymbols::are_visible() {
+        troubles.push(format!("Kernel frames have no names. {}", advice::KERNEL_NAMES));
+    }
+    troubles
+}
+
+pub fn without_password(url: &str) -> String {
+    match url.split_once("://").zip(url.rsplit_once('@')) {
+        Some(((scheme, _), (_, place))) => format!("{scheme}://{place}"),
+        None => url.to_owned(),
+    }
+}
+
+fn pairs<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
+    pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}

@@ -1,0 +1,14 @@
+//! Turns a sample's registers and copy of the stack into code addresses.
+//!
+//! A stack counts as whole only when the walk reaches code that is declared to have no caller. That is
+//! why the rules are applied here, on gimli, and not by an unwinder that also reports success when a
+//! frame pointer happens to be zero.
+
+mod rule;
+mod tables;
+mod walk;
+
+#[cfg(test)]
+pub use rule::Rule;
+pub use tables::UnwindTables;
+pub use walk::{Code, Unwinder};

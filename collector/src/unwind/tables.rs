@@ -1,0 +1,71 @@
+//! A binary's `.eh_frame`, searched in place.
+
+use std::sync::OnceLock;
+
+use gimli::{
+    BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice, FrameDescriptionEntry,
+    LittleEndian, UnwindSection,
+};
+
+use crate::binary::{FileAddress, Span};
+
+pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+pub struct UnwindTables {
+    frames: Span,
+    search_table: Option<Span>,
+    /// Function starts and their entries, made where the linker wrote no search table.
+    own_index: OnceLock<Vec<(u64, usize)>>,
+}
+
+pub(super) struct Entry<'a> {
+    pub section: EhFrame<Reader<'a>>,
+    pub bases: BaseAddresses,
+    pub description: FrameDescriptionEntry<Reader<'a>>,
+}
+
+impl UnwindTables {
+    pub fn new(frames: Option<Span>, search_table: Option<Span>) -> Self {
+        Self { frames: frames.unwrap_or_default(), search_table, own_index: OnceLock::new() }
+    }
+
+    /// Known even where a function has no symbol.
+    pub fn function_start(&self, file: &[u8], address: FileAddress) -> Option<FileAddress> {
+        self.entry(file, address).map(|entry| FileAddress(entry.description.initial_address()))
+    }
+
+    pub(super) fn entry<'a>(&self, file: &'a [u8], FileAddress(address): FileAddress) -> Option<Entry<'a>> {
+        let mut section = EhFrame::new(self.frames.bytes(file), LittleEndian);
+        section.set_vendor(crate::arch::DWARF_VENDOR);
+        let mut bases = BaseAddresses::default().set_eh_frame(self.frames.address);
+        let offset = match &self.search_table {
+            Some(span) => {
+                bases = bases.set_eh_frame_hdr(span.address);
+                let header = EhFrameHdr::new(span.bytes(file), LittleEndian).parse(&bases, 8).ok()?;
+                let pointer = header.table()?.lookup(address, &bases).ok()?;
+                pointer.direct().ok()?.checked_sub(self.frames.address)? as usize
+            }
+            None => {
+                let index = self.own_index.get_or_init(|| index(&section, &bases));
+                index[..index.partition_point(|&(start, _)| start <= address)].last()?.1
+            }
+        };
+        let description =
+            section.fde_from_offset(&bases, EhFrameOffset(offset), EhFrame::cie_from_offset).ok()?;
+        description.contains(address).then_some(Entry { section, bases, description })
+    }
+}
+
+fn index(section: &EhFrame<Reader<'_>>, bases: &BaseAddresses) -> Vec<(u64, usize)> {
+    let mut index = Vec::new();
+    let mut entries = section.entries(bases);
+    while let Ok(Some(entry)) = entries.next() {
+        if let CieOrFde::Fde(partial) = entry
+            && let Ok(description) = partial.parse(EhFrame::cie_from_offset)
+        {
+            index.push((description.initial_address(), description.offset()));
+        }
+    }
+    index.sort_unstable();
+    index
+}

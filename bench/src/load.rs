@@ -1,0 +1,55 @@
+//! Sends a fleet's uploads over many connections.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::fleet::Fleet;
+use crate::stores::{Sink, Store};
+
+/// Sends everything, as fast as the store takes it.
+pub fn fill(store: &dyn Sink, fleet: &Fleet) -> Result<()> {
+    let (name, _) = &fleet.services[0];
+    let bar = progress(format!("{}: storing {name}", store.name()), fleet.uploads());
+    let batch = store.uploads_per_call();
+    in_parallel(store.connections(), fleet.uploads().div_ceil(batch), |call| {
+        let numbers = call * batch..fleet.uploads().min((call + 1) * batch);
+        let bodies = numbers.map(|number| fleet.upload(number)).collect::<Result<Vec<_>, _>>()?;
+        store.send(&bodies)?;
+        bar.inc(bodies.len() as u64);
+        Ok(())
+    })
+}
+
+/// Fills the store and waits for its background work. Gives the CPU seconds that both took.
+pub fn fill_and_settle(store: &dyn Store, fleet: &Fleet) -> Result<f64> {
+    let before = store.cpu_seconds()?;
+    fill(store, fleet)?;
+    store.settle()?;
+    Ok(store.cpu_seconds()? - before)
+}
+
+/// Runs the jobs `0..jobs` in order of number. The first error stops them all.
+pub fn in_parallel(threads: usize, jobs: u64, job: impl Fn(u64) -> Result<()> + Sync) -> Result<()> {
+    let next = AtomicU64::new(0);
+    let work = || loop {
+        let number = next.fetch_add(1, Ordering::Relaxed);
+        if number >= jobs {
+            return Ok(());
+        }
+        job(number).inspect_err(|_| next.store(jobs, Ordering::Relaxed))?;
+    };
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("a sending thread panicked"))
+    })
+}
+
+/// Drawn only on a terminal, and gone when it is dropped.
+pub fn progress(message: String, length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}, {eta} left")
+        .expect("the template is valid");
+    ProgressBar::new(length).with_style(style).with_message(message).with_finish(ProgressFinish::AndClear)
+}

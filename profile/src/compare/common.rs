@@ -76,8 +76,8 @@ impl Common {
     }
 }
 
-/// Efron's empirical null. The quantile lies a standard error below the median, so that chance alone
-/// seldom adds anything.
+/// Efron's empirical null. The median is capped by the quantile a standard error below it, so that
+/// chance alone seldom adds anything.
 fn scatter(ratios: &[(f64, f64)], centre: f64) -> Excess {
     if ratios.len() < MIN_FOR_SCATTER {
         return Excess::default();
@@ -87,6 +87,9 @@ fn scatter(ratios: &[(f64, f64)], centre: f64) -> Excess {
         .map(|&(ratio, known)| Deviation { squared: (ratio - centre).powi(2), known, reach: 1.0 })
         .map(|deviation| (deviation.spread_at(median), 1.0 / (deviation.known + VOTE_FLOOR)))
         .collect();
-    let spread = weighted_quantile(&mut spreads, 0.5 - 0.5 / count.sqrt()).unwrap_or(0.0);
-    Excess::new(spread.max(0.0), count / 3.0)
+    let mut quantile = |part: f64| weighted_quantile(&mut spreads, part).unwrap_or(0.0);
+    let spread = quantile(0.5).min(2.0 * quantile(0.5 - 0.5 / count.sqrt()));
+    // A median is about a third as efficient as a mean. The floor keeps a chance scatter among a few
+    // functions from hiding a large change.
+    Excess::new(spread.max(0.0), (count / 3.0).max(10.0))
 }

@@ -3,7 +3,8 @@ use indexmap::IndexSet;
 
 use super::joint::{Joint, Pair, copy_shape};
 use super::{BASE, CommonCause, Comparison, FunctionChange, TARGET};
-use crate::{Amount, CallTree, Frame, FrameId, FrameKind, NodeId};
+use crate::view::{heaviest_nodes, pre_order};
+use crate::{Amount, CallTree, Frame, FrameId, FrameKind};
 
 /// The level for a node that a blamed function calls or is called by. The blame has paid for testing many.
 const RELATED_LEVEL: f64 = 0.01;
@@ -59,37 +60,25 @@ impl Comparison {
     pub fn diff(&self, trees: [&CallTree; 2], by_function: bool, max_nodes: usize) -> DiffTree {
         let joint = Joint::new(trees);
         let totals = joint.totals();
-        let mut kept: Vec<NodeId> =
-            joint.shape.nodes().filter(|node| totals[node.index()] != Pair::default()).collect();
-        let room = max_nodes.saturating_sub(1);
-        if kept.len() > room {
-            let size = |node: NodeId| {
-                let total = totals[node.index()];
-                (self.scales.adjusted * total[BASE].weight as f64).max(total[TARGET].weight as f64)
-            };
-            // A parent is as large as any child and has a lower id, so it is never cut before one.
-            kept.select_nth_unstable_by(room, |&a, &b| size(b).total_cmp(&size(a)).then(a.cmp(&b)));
-            kept.truncate(room);
-        }
-        kept.sort_unstable_by_key(|&node| (joint.shape.parent(node), joint.function_at(node)));
-
+        let kept = heaviest_nodes(&joint.shape, max_nodes, |node| {
+            let total = totals[node.index()];
+            let expected = (self.scales.adjusted * total[BASE].weight as f64) as u128;
+            (total != Pair::default()).then_some(expected.max(total[TARGET].weight))
+        });
         let mut frames: IndexSet<FrameId, RandomState> = IndexSet::default();
         let mut nodes: Vec<DiffNode> = Vec::with_capacity(kept.len() + 1);
-        let mut pending = vec![(NodeId::ROOT, 0)];
-        while let Some((node, parent)) = pending.pop() {
+        for (node, parent) in pre_order(&joint.shape, kept) {
             let (total, own) = (totals[node.index()], joint.own[node.index()].map(|amount| amount.weight));
-            let first = kept.partition_point(|&child| joint.shape.parent(child) < node);
-            let children = &kept[first..kept.partition_point(|&child| joint.shape.parent(child) <= node)];
-            let shown =
-                |side: usize| children.iter().map(|child| totals[child.index()][side].weight).sum::<u128>();
-            pending.extend(children.iter().rev().map(|&child| (child, nodes.len() as u32)));
+            if let Some(parent) = nodes.get_mut(parent) {
+                parent.trimmed =
+                    [BASE, TARGET].map(|side| parent.trimmed[side].saturating_sub(total[side].weight));
+            }
             nodes.push(DiffNode {
-                parent,
+                parent: parent as u32,
                 frame: frames.insert_full(joint.shape.frame_id(node)).0 as u32,
                 total,
                 own,
-                trimmed: [BASE, TARGET]
-                    .map(|side| total[side].weight.saturating_sub(own[side] + shown(side))),
+                trimmed: [BASE, TARGET].map(|side| total[side].weight - own[side]),
                 significant: false,
                 blamed: false,
             });

@@ -1,4 +1,4 @@
-use crate::{Amount, CallTree, NodeId};
+use crate::{CallTree, NodeId};
 
 /// One of the two selections that are compared.
 #[derive(Clone, Debug, Default)]
@@ -23,8 +23,9 @@ pub struct Side {
 pub struct Replicate {
     pub key: u64,
     pub exposure: f64,
-    /// Nodes of the side's tree; one may repeat.
-    pub stacks: Vec<(NodeId, Amount)>,
+    /// Weights on nodes of the side's tree; a node may repeat. They only measure noise, and there are
+    /// millions of them, so they are single precision.
+    pub stacks: Vec<(NodeId, f32)>,
 }
 
 impl Side {

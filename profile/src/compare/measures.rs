@@ -64,11 +64,9 @@ impl Measures {
     pub fn read(&self, side: usize, replicate: &Replicate) -> Vec<f64> {
         let mut weights = vec![0.0; self.list.len()];
         let mut below = vec![0.0; self.skeleton.node_count()];
-        for &(node, amount) in &replicate.stacks {
+        for &(node, weight) in &replicate.stacks {
             let (place, own) = self.places[side][node.index()];
-            // Converting from 64 bits is one instruction, and from 128 a call.
-            let weight =
-                u64::try_from(amount.weight).map_or_else(|_| amount.weight as f64, |weight| weight as f64);
+            let weight = f64::from(weight);
             below[place.index()] += weight;
             if let Some(own) = own {
                 weights[own as usize] += weight;

@@ -32,7 +32,7 @@ pub use report::{
     CommonCause, CommonChange, Estimate, FunctionChange, FunctionVerdict, PerRequest, Presence, Report,
     Scales, Scope, Verdict,
 };
-pub use wording::{cost_text, percent_text};
+pub use wording::{cost_text, interval_text, percent_text};
 
 /// Indices into the pairs that hold a figure for each side.
 const BASE: usize = 0;

@@ -142,6 +142,9 @@ struct Dimension {
     freedom: f64,
     /// The replicates of the side that has more.
     count: usize,
+    /// What an assumed spread is worth where no replicate checks it. The scatter between functions
+    /// corrects the assumption, the better the more of them are well sampled.
+    assumed_freedom: f64,
     /// The part of `freedom` that correlation leaves.
     independence: f64,
 }
@@ -183,6 +186,9 @@ impl Dimension {
         let counts = tables.each_ref().map(|table| table.residuals.len());
         let is_paired = pairs.len() < counts[BASE] + counts[TARGET];
         let means = if is_paired { 1 } else { counts.iter().filter(|&&count| count > 0).count() };
+        let is_well_sampled =
+            |index: &usize| tables.iter().all(|table| table.samples[*index] * assumed * assumed > 1.0);
+        let well_sampled = (0..scatters.len()).filter(is_own).filter(is_well_sampled).count();
         let mut dimension = Self {
             peers: (0..scatters.len()).filter(is_own).filter_map(|index| scatters[index]).collect(),
             load: scatter(scatters.len(), Measures::SERVICE, [1.0; 2]),
@@ -192,6 +198,7 @@ impl Dimension {
             reach: tables[BASE].reach + tables[TARGET].reach,
             freedom: (pairs.len() - means) as f64,
             count: counts[BASE].max(counts[TARGET]),
+            assumed_freedom: PRIOR_FREEDOM + well_sampled as f64 / 4.0,
             independence: 1.0,
         };
         dimension.typical_spread = dimension.median_spread();
@@ -241,7 +248,7 @@ impl Dimension {
     /// unless it is plainly wilder: periodic jobs and garbage collection are.
     fn excess(&self, scatter: Option<Scatter>, prior: f64) -> Excess {
         let Some(Scatter { deviation, .. }) = scatter else {
-            return Excess::new(prior * self.reach, PRIOR_FREEDOM);
+            return Excess::new(prior * self.reach, self.assumed_freedom);
         };
         let (own, freedom) = (deviation.spread_at(1.0), self.freedom * self.independence);
         let is_wild = deviation.spread_at(mean_square_quantile(self.freedom, 3.0)) > prior;

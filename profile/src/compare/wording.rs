@@ -42,7 +42,8 @@ fn size_text(percent: f64) -> String {
     format!("{:.*}%", usize::from(percent.abs() < 9.95), percent.abs())
 }
 
-fn interval_text(percent: Estimate) -> String {
+/// `+12% to +40%`.
+pub fn interval_text(percent: Estimate) -> String {
     let low = percent_text(percent.low.unwrap_or(-100.0));
     percent.high.map_or_else(|| format!("at least {low}"), |high| format!("{low} to {}", percent_text(high)))
 }

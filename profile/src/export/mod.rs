@@ -1,6 +1,7 @@
 //! Writes a call tree in the formats that other tools open.
 
 mod by_name;
+mod diff;
 mod folded;
 mod pprof;
 mod speedscope;
@@ -8,6 +9,7 @@ mod svg;
 
 use crate::{ProfileType, Window};
 
+pub use diff::{DiffColoring, diff_folded, diff_svg};
 pub use folded::{Annotations, folded, write_folded};
 pub use pprof::{pprof, pprof_message};
 pub use speedscope::speedscope;

@@ -4,6 +4,7 @@
 //! text is prepared for it and the labels are rewritten afterwards, by way of two control
 //! characters, which no name holds by then.
 
+use inferno::flamegraph::color::{Color, PaletteMap};
 use inferno::flamegraph::{self, Direction, Options, TextTruncateDirection};
 
 use super::by_name::{for_each_stack, merge_by_name};
@@ -55,6 +56,16 @@ pub fn svg(tree: &CallTree, info: &ExportInfo) -> Vec<u8> {
 }
 
 pub fn styled_svg(tree: &CallTree, info: &ExportInfo, style: &SvgStyle) -> Vec<u8> {
+    painted_svg(tree, info, style, &[])
+}
+
+/// `colors` overrides the palette for the frames that it names.
+pub(super) fn painted_svg(
+    tree: &CallTree,
+    info: &ExportInfo,
+    style: &SvgStyle,
+    colors: &[(Frame, Color)],
+) -> Vec<u8> {
     let total = tree.total().weight;
     let shift = (u128::BITS - total.leading_zeros()).saturating_sub(EXACT_BITS);
     let mut lines = Vec::new();
@@ -64,7 +75,12 @@ pub fn styled_svg(tree: &CallTree, info: &ExportInfo, style: &SvgStyle) -> Vec<u
         Ok(())
     });
 
+    let mut palette = PaletteMap::default();
+    for (frame, color) in colors {
+        palette.insert(guarded_name(frame), *color);
+    }
     let mut options = options(info, style, total);
+    options.palette_map = Some(&mut palette);
     let mut drawn = Vec::new();
     // A flame chart is drawn in reverse order of its lines, and is not sorted as text, which would
     // put `a::b` between `a` and `a;c` and so cut `a` in two.
@@ -79,7 +95,7 @@ const EMPTY_GRAPH: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="100%
 </svg>
 "#;
 
-fn options(info: &ExportInfo, style: &SvgStyle, total: u128) -> Options<'static> {
+fn options<'a>(info: &ExportInfo, style: &SvgStyle, total: u128) -> Options<'a> {
     let summary = || format!("{}: {}", info.profile_type.name, display::weight(total, &info.profile_type));
     let mut options = Options::default();
     options.title = display::printable(&info.title).into();

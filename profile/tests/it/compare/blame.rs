@@ -5,7 +5,7 @@ use flamekeep_profile::compare::{
     compare,
 };
 
-use super::rollout::{Design, Rollout, entry};
+use super::rollout::{Design, Rollout, amount, entry};
 use super::{blamed, report, report_with};
 
 /// The typical service and some more stacks, each with its share on the base and on the target.
@@ -154,7 +154,7 @@ fn a_burst_in_one_slice_on_one_host_is_not_a_regression() {
         .stacks
         .add_frames(["main", "nightly_report"].map(flamekeep_profile::Frame::named), Default::default());
     let burst = entry(node, 30_000);
-    target.stacks.add(node, burst.1);
+    target.stacks.add(node, amount(30_000));
     target.slices[7].stacks.push(burst);
     target.instances[3].stacks.push(burst);
     let report = compare(&base, &target, &Options::default()).report;

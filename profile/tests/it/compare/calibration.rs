@@ -66,11 +66,12 @@ fn no_change_is_seldom_called_one_and_intervals_cover() {
 #[test]
 fn harder_fleets_raise_no_more_false_alarms() {
     let small = |design| Rollout { hosts: [4, 4], slices: 12, ..Rollout::typical(design) };
-    let cases: [(&str, &dyn Fn(Design) -> Rollout); 6] = [
+    let cases: [(&str, &dyn Fn(Design) -> Rollout); 7] = [
         ("unlike hosts", &|design| Rollout { host_spread: 0.2, ..small(design) }),
         ("slow drift", &|design| Rollout { drift: 0.1, memory: 0.95, ..small(design) }),
         ("one canary", &|design| Rollout { hosts: [30, 1], ..small(design) }),
         ("one host", &|design| Rollout { hosts: [1, 1], ..small(design) }),
+        ("one unlike host", &|design| Rollout { hosts: [1, 1], host_spread: 0.15, ..small(design) }),
         ("nearly idle", &|design| Rollout { cores: 0.01, ..small(design) }),
         ("two slices", &|design| Rollout { slices: 2, ..small(design) }),
     ];

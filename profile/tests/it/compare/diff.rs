@@ -52,7 +52,7 @@ fn any_side() -> impl Strategy<Value = Side> {
             let amount = Amount::new(samples, weight);
             let node =
                 side.stacks.add_frames(frames.iter().map(|frame| Frame::named(frame.to_string())), amount);
-            side.slices[slice].stacks.push((node, amount));
+            side.slices[slice].stacks.push((node, weight as f32));
         }
         side.instances = side.slices[..exposure.into()].to_vec();
         side

@@ -133,7 +133,7 @@ impl Rollout {
                     count += drawn;
                 }
                 slice.stacks.push(entry(node, count));
-                stacks.add(node, entry(node, count).1);
+                stacks.add(node, amount(count));
             }
             for (host, count) in by_host.iter_mut().zip(host_counts) {
                 host.stacks.push(entry(node, count));
@@ -150,8 +150,12 @@ impl Rollout {
     }
 }
 
-pub fn entry(node: NodeId, samples: u128) -> (NodeId, Amount) {
-    (node, Amount::new(samples, samples * PERIOD_NS))
+pub fn entry(node: NodeId, samples: u128) -> (NodeId, f32) {
+    (node, amount(samples).weight as f32)
+}
+
+pub fn amount(samples: u128) -> Amount {
+    Amount::new(samples, samples * PERIOD_NS)
 }
 
 fn normal(random: &mut SmallRng) -> f64 {

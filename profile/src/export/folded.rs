@@ -2,7 +2,8 @@ use std::io::{self, Write};
 
 use super::ExportInfo;
 use super::by_name::{for_each_stack, merge_by_name};
-use crate::{CallTree, Frame, FrameKind};
+use crate::formats::folded::TYPE_HEADER;
+use crate::{CallTree, Frame, FrameKind, ProfileType, display};
 
 /// The suffixes by which `flamegraph.pl` and inferno colour frames.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,4 +37,10 @@ pub fn folded(tree: &CallTree, _info: &ExportInfo) -> Vec<u8> {
 pub fn write_folded(tree: &CallTree, annotations: Annotations, mut output: impl Write) -> io::Result<()> {
     let merged = merge_by_name(tree, |frame| annotations.spell(frame));
     for_each_stack(&merged, 0, |stack, weight| writeln!(output, "{stack} {weight}"))
+}
+
+/// A first line from which our reader takes the type. It ends in a count of 0, so that tools which
+/// know no comments pass over it.
+pub fn folded_type_header(profile_type: &ProfileType) -> String {
+    format!("{TYPE_HEADER}{} {} 0", profile_type.unit, display::printable(&profile_type.name))
 }

@@ -7,17 +7,24 @@ use crate::{Limits, display};
 pub struct FormatError {
     cause: String,
     line: Option<usize>,
-    too_large: bool,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Invalid,
+    TooLarge,
+    NoSamples,
 }
 
 impl FormatError {
     pub fn new(cause: impl AsRef<str>) -> Self {
-        Self { cause: display::printable(cause.as_ref()).into(), line: None, too_large: false }
+        Self { cause: display::printable(cause.as_ref()).into(), line: None, kind: Kind::Invalid }
     }
 
     /// For input that may be well formed but passes a limit.
     pub fn too_large(cause: impl AsRef<str>) -> Self {
-        Self { too_large: true, ..Self::new(cause) }
+        Self { kind: Kind::TooLarge, ..Self::new(cause) }
     }
 
     pub fn at_line(self, line: usize) -> Self {
@@ -29,11 +36,17 @@ impl FormatError {
     }
 
     pub fn is_too_large(&self) -> bool {
-        self.too_large
+        self.kind == Kind::TooLarge
+    }
+
+    /// Whether the input is well formed but empty, which is no fault in an idle program's agent.
+    pub fn is_no_samples(&self) -> bool {
+        self.kind == Kind::NoSamples
     }
 
     pub(super) fn no_samples() -> Self {
-        Self::new("the file holds no samples: check that the program was running while it was profiled")
+        let cause = "the file holds no samples: check that the program was running while it was profiled";
+        Self { kind: Kind::NoSamples, ..Self::new(cause) }
     }
 
     pub(super) fn too_many_bytes(limits: &Limits) -> Self {

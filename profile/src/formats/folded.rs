@@ -1,8 +1,11 @@
 //! Folded stacks: frames, root first and joined by `;`, then a count.
 //!
 //! ```text
+//! # type nanoseconds cpu 0
 //! main;handle_request;parse (http.py:88) 21
 //! ```
+//!
+//! The first line is optional. `flamekeep fold` writes it, so that the unit survives a pipe.
 //!
 //! A line that was meant as a stack but has a bad count refuses the file, since the total would be
 //! wrong. A line that is something else, such as a profiler's warning, is skipped and reported.
@@ -17,11 +20,16 @@ use super::names::demangle;
 use super::skipped::Skipped;
 use super::text::{Line, Text};
 use super::{Format, FormatError, Parsed, ReadOptions};
-use crate::{Amount, CallTree, Frame, FrameId, FrameKind, Limits, NodeId, Profile};
+use crate::{Amount, CallTree, Frame, FrameId, FrameKind, Limits, NodeId, Profile, ProfileType, Unit};
+
+/// Starts the comment that states the unit and the type.
+pub(crate) const TYPE_HEADER: &str = "# type ";
 
 pub(super) fn read(text: Text<'_>, options: &ReadOptions, limits: &Limits) -> Result<Parsed, FormatError> {
     let mut reader = Reader {
         limits,
+        options,
+        stated_type: None,
         measure: Measure::new(options, None)?,
         tree: CallTree::default(),
         frames: HashMap::new(),
@@ -44,6 +52,8 @@ pub(super) fn stack_and_count(line: &[u8]) -> Option<(&[u8], Decimal)> {
 
 struct Reader<'l> {
     limits: &'l Limits,
+    options: &'l ReadOptions,
+    stated_type: Option<ProfileType>,
     measure: Measure,
     tree: CallTree,
     frames: HashMap<Box<[u8]>, FrameId>,
@@ -61,11 +71,11 @@ impl Reader<'_> {
     fn line(&mut self, line: Line<'_>) -> Result<(), FormatError> {
         let text = line.text.trim_ascii_end();
         match (text.trim_ascii_start(), stack_and_count(text)) {
-            ([] | [b'#', b' ' | b'\t' | b'#', ..], _) | ([b'#', ..], None) => {}
-            (message, _) if is_log_message(message) => self.skipped.add(line, "is a message, not a stack"),
-            (_, Some((stack, _))) if stack.ends_with(b":") && !stack.contains(&b';') => {
-                self.skipped.add(line, "is a message, not a stack");
+            ([b'#', ..], Some((comment, _))) if comment.starts_with(TYPE_HEADER.as_bytes()) => {
+                self.type_header(&String::from_utf8_lossy(&comment[TYPE_HEADER.len()..]))?;
             }
+            ([] | [b'#', b' ' | b'\t' | b'#', ..], _) | ([b'#', ..], None) => {}
+            (message, _) if is_message(message) => self.skipped.add(line, "is a message, not a stack"),
             (_, Some((stack, count))) => self.stack(stack, count, line.number)?,
             (text, None) => match bad_count(text) {
                 Some(_) if line.is_unfinished && self.stacks > 0 && !text.contains(&b' ') => {
@@ -74,6 +84,26 @@ impl Reader<'_> {
                 Some(cause) => return Err(FormatError::new(cause)),
                 None => self.skipped.add(line, "is not a stack and a count"),
             },
+        }
+        Ok(())
+    }
+
+    /// Joined files repeat it, and the caller's `unit` or `rate` overrules it.
+    fn type_header(&mut self, text: &str) -> Result<(), FormatError> {
+        let stated = text
+            .split_once(' ')
+            .and_then(|(unit, name)| Some(ProfileType::new(name, Unit::from_name(unit)?)));
+        let Some(stated) = stated.filter(|_| !self.options.states_unit()) else { return Ok(()) };
+        if self.stated_type.as_ref().map_or(self.stacks > 0, |earlier| *earlier != stated) {
+            return Err(FormatError::new(
+                "stacks of another type start here: keep each type in a file of its own",
+            ));
+        }
+        if self.stated_type.is_none() {
+            let type_name = self.options.type_name.clone().or_else(|| Some(stated.name.clone()));
+            self.measure =
+                Measure::new(&ReadOptions { type_name, ..Default::default() }, Some((stated.unit, 1)))?;
+            self.stated_type = Some(stated);
         }
         Ok(())
     }
@@ -158,10 +188,9 @@ fn split_last_field(line: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// What is wrong with a line that has no valid count, if it was meant as a stack.
 fn bad_count(line: &[u8]) -> Option<String> {
-    // Prose has a space after its semicolons.
-    let has_calls = line.windows(2).any(|pair| pair[0] == b';' && pair[1] != b' ');
+    let has_calls = has_calls(line);
     let (stack, field) = split_last_field(line).unwrap_or((line, b""));
-    let is_one_name = !stack.contains(&b' ') && !stack.ends_with(b":");
+    let is_one_name = !stack.contains(&b' ');
     let is_in_groups =
         field.contains(&b',') && field.iter().all(|byte| matches!(byte, b'0'..=b'9' | b',' | b'.'));
     let shown = quoted(field);
@@ -181,8 +210,8 @@ fn bad_count(line: &[u8]) -> Option<String> {
     }
 }
 
-/// Messages may end in a number, and must not become stacks.
-fn is_log_message(line: &[u8]) -> bool {
+/// `Warning: lost 12` and `Samples: 500` end in a number, and must not become stacks.
+fn is_message(line: &[u8]) -> bool {
     const LEVELS: [&[u8]; 7] = [b"warning", b"warn", b"error", b"info", b"note", b"debug", b"py-spy"];
     let text = line.strip_prefix(b"[").unwrap_or(line);
     let is_level = |level: &&[u8]| {
@@ -190,5 +219,11 @@ fn is_log_message(line: &[u8]) -> bool {
             word.eq_ignore_ascii_case(level) && matches!(rest, [b':' | b']' | b'>', b' ', ..])
         })
     };
-    LEVELS.iter().any(is_level) && !line.windows(2).any(|pair| pair[0] == b';' && pair[1] != b' ')
+    let is_figure = split_last_field(line).is_some_and(|(label, _)| label.ends_with(b":"));
+    (is_figure || LEVELS.iter().any(is_level)) && !has_calls(line)
+}
+
+/// Prose has a space after its semicolons.
+fn has_calls(line: &[u8]) -> bool {
+    memchr::memchr_iter(b';', line).any(|at| line.get(at + 1).is_some_and(|&next| next != b' '))
 }

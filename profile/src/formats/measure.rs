@@ -111,7 +111,7 @@ pub(super) fn period_ns(rate_hz: f64) -> Result<u64, FormatError> {
 /// Applies the options to a file that names its own types. `rate` or `unit` gives a weight to
 /// samples that the file only counts.
 pub(super) fn apply(mut parsed: Parsed, options: &ReadOptions) -> Result<Parsed, FormatError> {
-    if options.rate_hz.is_none() && options.unit.as_deref().is_none_or(str::is_empty) {
+    if !options.states_unit() {
         return choose_type(parsed, options);
     }
     let measure = Measure::new(&ReadOptions { type_name: None, ..options.clone() }, None)?;

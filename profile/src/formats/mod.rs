@@ -7,7 +7,7 @@ mod compression;
 mod decimal;
 mod detect;
 mod error;
-mod folded;
+pub(crate) mod folded;
 pub mod jfr;
 pub(crate) mod measure;
 mod names;

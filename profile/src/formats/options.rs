@@ -18,6 +18,12 @@ pub struct ReadOptions {
     pub detail: PerfDetail,
 }
 
+impl ReadOptions {
+    pub(super) fn states_unit(&self) -> bool {
+        self.rate_hz.is_some() || self.unit.as_deref().is_some_and(|unit| !unit.is_empty())
+    }
+}
+
 /// Details of `perf script` text that are left out unless asked for, since they split stacks.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PerfDetail {

@@ -1,1 +1,3 @@
 mod compare;
+#[cfg(feature = "formats")]
+mod formats;

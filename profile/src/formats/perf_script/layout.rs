@@ -10,7 +10,7 @@ const TELLING_LINES: usize = 2000;
 /// `None` if the start of the input has more folded stacks than lines of `perf script`.
 pub(super) fn anchor_of(head: &[u8]) -> Option<Anchor> {
     let (mut timed, mut untimed, mut frames, mut folded) = (0_usize, 0_usize, 0, 0);
-    for line in head_lines(head).filter(|line| !line.starts_with(b"#")).take(TELLING_LINES) {
+    for line in head_lines(head).filter(|line| !line.starts_with(b"# ")).take(TELLING_LINES) {
         let has_count = stack_and_count(&line).is_some();
         let header = |anchor| Header::parse(&line, anchor);
         let is_flat_sample =

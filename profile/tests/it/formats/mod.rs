@@ -1,0 +1,87 @@
+//! The readers and exports, on small texts and on files that perf, Go and the JDK recorded.
+
+mod export;
+mod folded;
+mod jfr;
+mod perf_script;
+mod pprof;
+mod properties;
+mod saved;
+mod speedscope;
+
+use std::path::Path;
+
+use flamekeep_profile::export::{Annotations, write_folded};
+use flamekeep_profile::formats::{self, Parsed, ReadOptions};
+use flamekeep_profile::{Amount, CallTree, Limits, Profile};
+
+fn fixture(name: &str) -> Vec<u8> {
+    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)).unwrap()
+}
+
+/// From a query such as `type=cpu&rate=99`.
+fn options(query: &str) -> ReadOptions {
+    let value = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    ReadOptions {
+        format: value("format").map(|format| format.parse().unwrap()),
+        type_name: value("type").map(str::to_owned),
+        unit: value("unit").map(str::to_owned),
+        rate_hz: value("rate").map(|rate| rate.parse().unwrap()),
+        ..ReadOptions::default()
+    }
+}
+
+#[track_caller]
+fn read_with(input: impl AsRef<[u8]>, query: &str) -> Parsed {
+    formats::read(input.as_ref(), &options(query), &Limits::default()).unwrap()
+}
+
+#[track_caller]
+fn read(input: impl AsRef<[u8]>) -> Parsed {
+    read_with(input, "")
+}
+
+#[track_caller]
+fn check_refusal(input: impl AsRef<[u8]>, query: &str, words: &str) {
+    match formats::read(input.as_ref(), &options(query), &Limits::default()) {
+        Ok(parsed) => panic!("wanted {words:?}, but it was read as {}", dump(&parsed)),
+        Err(error) => assert!(error.to_string().contains(words), "wanted {words:?}, got: {error}"),
+    }
+}
+
+fn folded_text(tree: &CallTree) -> String {
+    let mut text = Vec::new();
+    write_folded(tree, Annotations::default(), &mut text).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
+/// `type unit samples weight`, then any labels.
+fn summary(profile: &Profile) -> String {
+    let Amount { samples, weight } = profile.stacks.total();
+    let labels: String = profile.labels.iter().map(|(name, value)| format!(" {name}={value}")).collect();
+    format!("{} {} {samples} {weight}{labels}", profile.profile_type.name, profile.profile_type.unit)
+}
+
+fn summaries(parsed: &Parsed) -> Vec<String> {
+    let mut summaries: Vec<String> = parsed.profiles.iter().map(summary).collect();
+    summaries.sort();
+    summaries
+}
+
+/// Each profile's summary, with its folded stacks below.
+fn dump(parsed: &Parsed) -> String {
+    parsed
+        .profiles
+        .iter()
+        .map(|profile| format!("{}\n{}", summary(profile), folded_text(&profile.stacks)))
+        .collect()
+}
+
+/// The weight, over all profiles of a type, of the stacks that end in `function`.
+fn self_weight(parsed: &Parsed, type_name: &str, function: &str) -> u128 {
+    let trees = parsed.profiles.iter().filter(|it| it.profile_type.name == type_name).map(|it| &it.stacks);
+    trees
+        .flat_map(|tree| tree.stacks().filter(|&(leaf, _)| &*tree.frame_at(leaf).name == function))
+        .map(|(_, amount)| amount.weight)
+        .sum()
+}

@@ -102,10 +102,6 @@ impl Joint {
         }
     }
 
-    pub fn function_at(&self, node: NodeId) -> &Frame {
-        &self.functions[self.shape.frame_id(node).index()]
-    }
-
     pub fn path(&self, node: NodeId) -> Vec<String> {
         self.shape.stack(node).into_iter().map(|frame| frame.name.to_string()).collect()
     }

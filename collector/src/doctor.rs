@@ -132,7 +132,7 @@ fn check_processes(report: &mut Report, pids: &[u32], rules: &Rules) {
 /// An upload without profiles or a host stores nothing, and tests the address and the token.
 fn check_server(options: &Options) -> Result<()> {
     let empty = UploadWriter::new(Vec::new(), &UploadHead::default())?.finish()?;
-    match options.client()?.upload(&empty, clock::wall()) {
+    match options.client()?.upload(&zstd::encode_all(&empty[..], 1)?, clock::wall()) {
         Outcome::Stored => Ok(()),
         Outcome::Refused(cause) | Outcome::Failed { cause, .. } => bail!(cause),
     }

@@ -165,6 +165,7 @@ impl Session {
             info!("now sampling at {rate} (--max-overhead)");
         }
         // What is in the rings was taken at the old period, and may tell of children to attach to.
+        self.sampler.stop_sampling();
         self.drain(clock::monotonic());
         let error = self.attach(rate).err().map(|error| format!("{error:#}"));
         if let Some(error) = error.as_ref().filter(|_| progress.attach_error.is_none()) {

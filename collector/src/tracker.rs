@@ -155,7 +155,7 @@ mod tests {
         let mut folder = Folder::new(ProfileType::of_event("cycles"));
         folder.add(&tracker.batch);
         let folded = folder.close(Window::default(), tracker.close_window(Duration::ZERO));
-        let text = folded.write(Vec::new(), &UploadHead::default()).unwrap();
+        let text = folded.write(Vec::new(), &UploadHead::default(), &Default::default()).unwrap();
         let upload = read_upload(&text, &Limits::default()).unwrap();
         let [section] = &upload.sections[..] else { panic!("{upload:?}") };
         let amounts: Vec<_> =

@@ -32,7 +32,7 @@ impl OutputFile {
     }
 
     pub fn append(&mut self, folded: &Folded<'_>) -> Result<()> {
-        let text = folded.write(Vec::new(), &UploadHead::default())?;
+        let text = folded.write(Vec::new(), &UploadHead::default(), &Default::default())?;
         self.insert(&text[self.first_line.len()..text.len() - self.last_line.len()])
     }
 

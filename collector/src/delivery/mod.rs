@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use flamekeep_profile::upload::{StreamPosition, UploadHead};
+use foldhash::HashMap;
 
 pub use client::{Client, Outcome};
 pub use courier::Courier;
@@ -18,8 +19,10 @@ pub use spool::Spool;
 
 use crate::fold::Folded;
 
+const MOST_REMEMBERED_SERVICES: usize = 10_000;
+
 pub enum Destination {
-    Server { courier: Courier, next: StreamPosition },
+    Server { courier: Courier, next: StreamPosition, last_seen: HashMap<String, u32> },
     File(OutputFile),
 }
 
@@ -28,16 +31,21 @@ impl Destination {
         Ok(Self::Server {
             courier: Courier::start(client, spool)?,
             next: StreamPosition { stream: rand::random(), sequence: 0 },
+            last_seen: HashMap::default(),
         })
     }
 
     pub fn deliver(&mut self, folded: &Folded<'_>, mut head: UploadHead) -> Result<()> {
         match self {
             Self::File(file) => file.append(folded),
-            Self::Server { courier, next } => {
+            Self::Server { courier, next, last_seen } => {
                 head.position = Some(*next);
                 courier.report(&mut head);
-                courier.post(*next, compress(|out| folded.write(out, &head).map(drop))?);
+                courier.post(*next, compress(|out| folded.write(out, &head, last_seen).map(drop))?);
+                if last_seen.len() > MOST_REMEMBERED_SERVICES {
+                    last_seen.clear();
+                }
+                last_seen.extend(folded.services().map(|service| (service.clone(), next.sequence)));
                 next.sequence += 1;
                 Ok(())
             }

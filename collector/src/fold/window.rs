@@ -156,10 +156,23 @@ impl Stacks {
 }
 
 impl Folded<'_> {
-    pub fn write<W: Write>(&self, out: W, head: &UploadHead) -> io::Result<W> {
+    pub fn services(&self) -> impl Iterator<Item = &String> {
+        self.sections.iter().map(|(head, _)| &head.service)
+    }
+
+    /// `last_seen` has the sequence number of the last upload that held each service.
+    pub fn write<W: Write>(
+        &self,
+        out: W,
+        head: &UploadHead,
+        last_seen: &HashMap<String, u32>,
+    ) -> io::Result<W> {
         let mut writer = UploadWriter::new(out, head)?;
         for (head, lines) in &self.sections {
             writer.section(head)?;
+            if let Some(&sequence) = last_seen.get(&head.service) {
+                writer.follows(sequence)?;
+            }
             for (stack, (samples, weight)) in lines {
                 let amount = Amount::new((*samples).into(), (*weight).into());
                 writer.stack(stack.iter().map(|&frame| self.frames.text(frame)), amount)?;

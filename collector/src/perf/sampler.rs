@@ -66,7 +66,8 @@ impl Access {
         attributes.set_disabled(1);
         for cpu in OnlineCpus::read()?.numbers {
             if let Err(error) = sys::open_event(attributes, if self.whole_host { -1 } else { 0 }, cpu, 0) {
-                let why = if event.is_hardware() { advice::NO_PMU } else { "" };
+                let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
+                let why = if event.is_hardware() && !is_denied { advice::NO_PMU } else { advice::KERNEL };
                 bail!("CPU {cpu} cannot sample {} ({error}). {why}", event.name);
             }
         }
@@ -128,6 +129,11 @@ impl Sampler {
         OnlineCpus::read().is_ok_and(|online| online != self.online)
     }
 
+    /// Until the next `attach`.
+    pub fn stop_sampling(&mut self) {
+        self.sampling.clear();
+    }
+
     /// Replaces all events. A rate cannot be changed in place, since inherited copies would keep the old.
     pub fn attach(&mut self, scope: &Scope<'_>, rate: Rate) -> Result<()> {
         self.online = OnlineCpus::read()?;
@@ -138,7 +144,7 @@ impl Sampler {
         }
         // Hearing of a fork twice does no harm, and missing one does. With samples it is the reverse.
         let _until_replaced = std::mem::take(&mut self.tracking);
-        self.sampling.clear();
+        self.stop_sampling();
         self.first_events = None;
         self.settings.rate = rate;
         match scope {
@@ -255,6 +261,8 @@ fn sample_attributes(settings: Settings, stack_bytes: u32) -> perf_event_attr {
     attributes.sample_regs_user = arch::SAMPLED_MASK;
     attributes.sample_stack_user = stack_bytes;
     attributes.set_exclude_kernel((!settings.with_kernel).into());
+    // Newer kernels refuse an unprivileged event that could show their addresses in a call chain.
+    attributes.set_exclude_callchain_kernel((!settings.with_kernel).into());
     // Some PMUs refuse this filter; their idle samples are dropped later.
     attributes.set_exclude_idle(settings.event.is_clock().into());
     match settings.rate {

@@ -44,6 +44,13 @@ impl Window {
         Self { start: at, end: at }
     }
 
+    pub const fn moved_by(self, millis: i64) -> Self {
+        Self {
+            start: UnixMillis(self.start.0.saturating_add(millis)),
+            end: UnixMillis(self.end.0.saturating_add(millis)),
+        }
+    }
+
     pub fn duration_ms(self) -> u64 {
         self.end.0.saturating_sub(self.start.0).max(0).unsigned_abs()
     }

@@ -1,1 +1,45 @@
-fn main() {}
+#![forbid(unsafe_code)]
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use flamekeep::{http, serve};
+
+// Uploads and queries allocate and free megabytes at a time, which glibc would map and unmap.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Always-on profiling for a fleet, on Postgres alone.
+#[derive(Parser)]
+#[command(name = "flamekeep", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server and its web page.
+    Serve(Box<serve::ServeFlags>),
+    /// Spread the database over the workers of a Citus cluster.
+    EnableCitus(serve::CitusFlags),
+    /// Print the OpenAPI document of the HTTP API.
+    Openapi,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Serve(flags) => serve::run(*flags),
+        Command::EnableCitus(flags) => serve::enable_citus(&flags),
+        Command::Openapi => print_openapi(),
+    };
+    outcome.map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+        eprintln!("flamekeep: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn print_openapi() -> anyhow::Result<()> {
+    Ok(writeln!(std::io::stdout(), "{}", http::openapi().to_pretty_json()?)?)
+}

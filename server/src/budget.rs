@@ -1,0 +1,71 @@
+//! Memory that requests share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+#[derive(Debug)]
+pub struct Budget {
+    limit: usize,
+    used: AtomicUsize,
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum OverBudget {
+    #[error("the server's memory is taken by other requests; try again shortly")]
+    ForNow,
+    #[error(
+        "the answer needs more than the {} MiB that queries may use: narrow the range or the matchers, \
+         or raise --query-memory",
+        limit >> 20
+    )]
+    Always { limit: usize },
+}
+
+/// A share of a budget, given back on drop.
+#[derive(Debug)]
+pub struct Reservation {
+    budget: Arc<Budget>,
+    bytes: usize,
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, used: AtomicUsize::new(0) })
+    }
+
+    pub fn reservation(self: &Arc<Self>) -> Reservation {
+        Reservation { budget: self.clone(), bytes: 0 }
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+}
+
+impl Reservation {
+    pub fn grow(&mut self, bytes: usize) -> Result<(), OverBudget> {
+        let limit = self.budget.limit;
+        if self.bytes.saturating_add(bytes) > limit {
+            return Err(OverBudget::Always { limit });
+        }
+        let take = |used: usize| Some(used + bytes).filter(|&total| total <= limit);
+        self.budget.used.fetch_update(Relaxed, Relaxed, take).map_err(|_| OverBudget::ForNow)?;
+        self.bytes += bytes;
+        Ok(())
+    }
+
+    /// Of the whole budget.
+    pub fn limit(&self) -> usize {
+        self.budget.limit
+    }
+
+    pub fn grow_to(&mut self, bytes: usize) -> Result<(), OverBudget> {
+        if bytes > self.bytes { self.grow(bytes - self.bytes) } else { Ok(()) }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.bytes, Relaxed);
+    }
+}

@@ -1,0 +1,139 @@
+//! The one place where an error becomes a status.
+
+use std::any::Any;
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use bytesize::ByteSize;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::budget::OverBudget;
+use crate::ingest::IngestError;
+use crate::matchers::MatchersError;
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("{0}")]
+    BadParameter(String),
+    #[error(transparent)]
+    BadMatchers(#[from] MatchersError),
+    #[error("this server asks for a token: send it as `Authorization: Bearer TOKEN`")]
+    Unauthorized,
+    #[error("{0}")]
+    NotFound(String),
+    #[error("this route does not take that method; /api/v1/openapi.json lists those that it does")]
+    WrongMethod,
+    #[error("a request's body has at most {} (half of --upload-memory); compress it with zstd or gzip", ByteSize(*.0 as u64))]
+    BodyTooLarge(usize),
+    #[error("nothing more of the body arrived for {} s", .0.as_secs())]
+    SlowBody(Duration),
+    #[error("{0}; try again shortly")]
+    Busy(&'static str),
+    #[error("the query took more than {} s: narrow it, or raise --query-timeout", .0.as_secs())]
+    Timeout(Duration),
+    #[error(transparent)]
+    Ingest(IngestError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{0}")]
+    Internal(String),
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ErrorBody {
+    pub error: ErrorDetail,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ErrorDetail {
+    /// A stable name for the kind of error.
+    pub code: &'static str,
+    pub message: String,
+}
+
+impl From<IngestError> for ApiError {
+    fn from(error: IngestError) -> Self {
+        match error {
+            IngestError::Store(error) => Self::Store(error),
+            error => Self::Ingest(error),
+        }
+    }
+}
+
+impl From<OverBudget> for ApiError {
+    fn from(error: OverBudget) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl ApiError {
+    /// What a client is told. The cause of a fault that is not the client's goes to the log instead.
+    pub fn explain(&self) -> (StatusCode, ErrorDetail) {
+        let (status, code) = match self {
+            Self::BadParameter(_) | Self::Ingest(IngestError::Invalid(_)) => {
+                (StatusCode::BAD_REQUEST, "bad_parameter")
+            }
+            Self::BadMatchers(_) => (StatusCode::BAD_REQUEST, "bad_matchers"),
+            Self::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            Self::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
+            Self::SlowBody(_) => (StatusCode::REQUEST_TIMEOUT, "slow_body"),
+            Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "wrong_method"),
+            Self::BodyTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+            Self::Ingest(IngestError::Format(error)) if error.is_too_large() => {
+                (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
+            }
+            Self::Ingest(IngestError::Format(_) | IngestError::Upload(_)) => {
+                (StatusCode::BAD_REQUEST, "bad_profile")
+            }
+            Self::Ingest(IngestError::OutOfTime(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "out_of_time"),
+            Self::Ingest(IngestError::KeyConflict) => (StatusCode::CONFLICT, "key_conflict"),
+            Self::Busy(_) | Self::Store(StoreError::OverBudget(OverBudget::ForNow)) => {
+                (StatusCode::TOO_MANY_REQUESTS, "busy")
+            }
+            Self::Store(StoreError::OverBudget(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "answer_too_large"),
+            Self::Timeout(_) => (StatusCode::GATEWAY_TIMEOUT, "timeout"),
+            Self::Store(StoreError::Damaged(_)) => (StatusCode::INTERNAL_SERVER_ERROR, "damaged"),
+            Self::Store(error) if error.is_transient() => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            Self::Store(_) | Self::Ingest(IngestError::Store(_)) | Self::Internal(_) => {
+                (StatusCode::INTERNAL_SERVER_ERROR, "internal")
+            }
+        };
+        if status.is_server_error() {
+            tracing::error!("{self}");
+        }
+        let message = match code {
+            "unavailable" => "the database is not available; try again shortly".to_owned(),
+            "internal" => "something went wrong in the server; its log has the cause".to_owned(),
+            _ => self.to_string(),
+        };
+        (status, ErrorDetail { code, message })
+    }
+}
+
+/// Adds the headers that a status calls for.
+pub fn refusal(status: StatusCode, body: impl Serialize) -> Response {
+    let mut response = (status, Json(body)).into_response();
+    let (name, value) = match status {
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "2"),
+        // Makes a browser ask for the token, as a password.
+        StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Basic realm=\"Flamekeep\""),
+        _ => return response,
+    };
+    response.headers_mut().insert(name, HeaderValue::from_static(value));
+    response
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let (status, error) = self.explain();
+        refusal(status, ErrorBody { error })
+    }
+}
+
+pub fn panicked(_: Box<dyn Any + Send>) -> Response {
+    ApiError::Internal("a handler panicked".to_owned()).into_response()
+}

@@ -1,0 +1,102 @@
+//! A call tree as a file to download.
+
+use std::convert::Infallible;
+use std::io::{self, BufWriter, Write};
+
+use axum::body::{Body, Bytes};
+use axum::http::{HeaderName, header};
+use axum::response::{IntoResponse, Response};
+use flamekeep_profile::export::{self, Annotations, ExportInfo};
+use flamekeep_profile::{CallTree, UnixMillis, Window};
+use futures_util::stream;
+use tokio::sync::mpsc;
+
+use super::ApiError;
+use crate::clock::rfc3339;
+use crate::query::{Answer, Selection, Summary, View};
+
+/// How much of an inverted tree a file gets.
+const INVERTED_NODES: usize = 500_000;
+/// What an export takes for a node, beyond the tree.
+const NODE_BYTES: usize = 150;
+
+#[derive(Clone, Copy)]
+pub struct FileFormat {
+    content_type: &'static str,
+    write: fn(&CallTree, &ExportInfo) -> Vec<u8>,
+}
+
+pub const SVG: FileFormat = FileFormat { content_type: "image/svg+xml", write: export::svg };
+pub const PPROF: FileFormat = FileFormat { content_type: "application/octet-stream", write: export::pprof };
+pub const SPEEDSCOPE: FileFormat = FileFormat { content_type: "application/json", write: export::speedscope };
+
+pub fn file(
+    answer: Answer,
+    view: &View,
+    selection: &Selection,
+    format: FileFormat,
+) -> Result<Response, ApiError> {
+    let Answer { summary, tree, memory: _memory } = reshaped(answer, view)?;
+    let range = summary.range;
+    let info = ExportInfo {
+        title: format!("{}, {} to {}", selection.service, rfc3339(range.from), rfc3339(range.to)),
+        profile_type: summary.profile_type(),
+        window: Some(Window {
+            start: UnixMillis::from_seconds(range.from),
+            end: UnixMillis::from_seconds(range.to),
+        }),
+    };
+    Ok((headers(&summary, format.content_type), (format.write)(&tree, &info)).into_response())
+}
+
+/// Streamed, since folded text repeats every prefix and can be a hundred times the size of its tree.
+pub fn folded(answer: Answer, view: &View) -> Result<Response, ApiError> {
+    let answer = reshaped(answer, view)?;
+    let headers = headers(&answer.summary, "text/plain; charset=utf-8");
+    let body = streamed(move |out| {
+        let Answer { tree, memory: _memory, .. } = answer;
+        export::write_folded(&tree, Annotations::default(), out)
+    });
+    Ok((headers, body).into_response())
+}
+
+/// A body that `write` makes on another thread, no faster than the client takes it.
+pub fn streamed(write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static) -> Body {
+    let (sender, mut receiver) = mpsc::channel(2);
+    tokio::task::spawn_blocking(move || {
+        let mut out = BufWriter::with_capacity(256 << 10, Pipe(sender));
+        // The only error is that the client has gone.
+        let _ = write(&mut out).and_then(|()| out.flush());
+    });
+    Body::from_stream(stream::poll_fn(move |context| receiver.poll_recv(context)))
+}
+
+pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, String); 6] {
+    [
+        (header::CONTENT_TYPE, content_type.to_owned()),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
+        (HeaderName::from_static("flamekeep-from"), summary.range.from.to_string()),
+        (HeaderName::from_static("flamekeep-to"), summary.range.to.to_string()),
+        (HeaderName::from_static("flamekeep-resolution"), summary.range.resolution_seconds.to_string()),
+        (HeaderName::from_static("flamekeep-unit"), summary.unit.to_string()),
+    ]
+}
+
+fn reshaped(mut answer: Answer, view: &View) -> Result<Answer, ApiError> {
+    answer.tree = view.apply(answer.tree, INVERTED_NODES);
+    answer.memory.grow(NODE_BYTES * answer.tree.node_count())?;
+    Ok(answer)
+}
+
+struct Pipe(mpsc::Sender<Result<Bytes, Infallible>>);
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let sent = self.0.blocking_send(Ok(Bytes::copy_from_slice(bytes)));
+        sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+use axum::Json;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use flamekeep_profile::view::{self, Bar};
+use flamekeep_profile::{CallTree, Frame, FrameId, FrameKind};
+use hashbrown::HashMap;
+use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::error::ErrorBody;
+use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count, given};
+use super::{ApiError, AppState, export};
+use crate::offload::offload;
+use crate::query::{Answer, Detail, Summary, Total, View};
+
+pub const DEFAULT_NODES: usize = 8192;
+pub const MAX_NODES: usize = 1 << 20;
+/// A bar with its share of the columns and of their JSON.
+const BAR_BYTES: usize = 300;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = FlameGraphFormat)]
+pub enum Format {
+    #[default]
+    Json,
+    Folded,
+    Svg,
+    Pprof,
+    Speedscope,
+}
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FlameGraphParams {
+    format: Option<Format>,
+    /// For JSON: how many of the heaviest nodes to keep, 8192 by default.
+    max_nodes: Option<usize>,
+    /// For JSON: a regular expression. `matched` sums the stacks with a name that it finds, trimmed or not.
+    search: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct FlameGraph {
+    #[serde(flatten)]
+    summary: Summary,
+    frames: Vec<FrameName>,
+    nodes: FlameNodes,
+    #[schema(required)]
+    matched: Option<Total>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct FrameName {
+    pub name: String,
+    pub module: String,
+    pub kind: FrameKind,
+}
+
+/// Columns of equal length, in pre-order with siblings sorted by name. Node 0 is the root.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct FlameNodes {
+    parent: Vec<usize>,
+    /// An index into `frames`.
+    frame: Vec<usize>,
+    total: Vec<u128>,
+    #[serde(rename = "self")]
+    own: Vec<u128>,
+    /// Of the total.
+    samples: Vec<u128>,
+    /// The weight of the children that were left out.
+    trimmed: Vec<u128>,
+}
+
+/// A flame graph
+///
+/// JSON is trimmed to `max_nodes` with every total kept, and `focus` opens any part in full detail.
+/// The other formats state their range in the headers `Flamekeep-From`, `-To` and `-Resolution`.
+#[utoipa::path(
+    get,
+    path = "/api/v1/flamegraph",
+    params(SeriesParams, RangeParams, FunctionParams, ViewParams, FlameGraphParams),
+    responses(
+        (status = OK, content(
+            (FlameGraph = "application/json"),
+            (String = "text/plain"),
+            (String = "image/svg+xml"),
+            (String = "application/octet-stream"),
+        )),
+        (status = "default", body = ErrorBody),
+    ),
+)]
+pub async fn flamegraph(
+    State(app): AppState,
+    Params(series): Params<SeriesParams>,
+    Params(range): Params<RangeParams>,
+    Params(function): Params<FunctionParams>,
+    Params(view): Params<ViewParams>,
+    Params(params): Params<FlameGraphParams>,
+) -> Result<Response, ApiError> {
+    let (selection, view) = (series.selection(&app, &range)?, view.view(function));
+    let format = params.format.unwrap_or_default();
+    let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)?;
+    let search = given(params.search).map(|pattern| search_pattern(&pattern)).transpose()?;
+    let detail = if format == Format::Pprof { Detail::Lines } else { Detail::Functions };
+    let answer = app.engine.stacks(&selection, detail).await?;
+    offload(move || match format {
+        Format::Json => Ok(Json(draw(answer, &view, max_nodes, search.as_ref())?).into_response()),
+        Format::Folded => export::folded(answer, &view),
+        Format::Svg => export::file(answer, &view, &selection, export::SVG),
+        Format::Pprof => export::file(answer, &view, &selection, export::PPROF),
+        Format::Speedscope => export::file(answer, &view, &selection, export::SPEEDSCOPE),
+    })
+    .await
+}
+
+fn search_pattern(pattern: &str) -> Result<Regex, ApiError> {
+    let built = RegexBuilder::new(pattern).size_limit(1 << 20).build();
+    built.map_err(|error| ApiError::BadParameter(format!("`search` is not a regular expression: {error}")))
+}
+
+fn draw(
+    answer: Answer,
+    view: &View,
+    max_nodes: usize,
+    search: Option<&Regex>,
+) -> Result<FlameGraph, ApiError> {
+    let Answer { summary, tree, mut memory } = answer;
+    let max_nodes = max_nodes + view.focus.len();
+    memory.grow(BAR_BYTES * if view.invert { max_nodes } else { max_nodes.min(tree.node_count()) })?;
+    let matched_in = |tree: &CallTree| {
+        search.map(|it| view::matching_total(tree, |frame| it.is_match(&frame.name)).into())
+    };
+    let tree = view.merge_frames(tree);
+    // An inverted tree is not built whole, so it cannot be searched.
+    let matched_before = view.invert.then(|| matched_in(&tree));
+    let tree = view.turn(tree, 2 * max_nodes);
+    let matched = matched_before.unwrap_or_else(|| matched_in(&tree));
+
+    let bars = view::flame(&tree, max_nodes);
+    let (frames, frame) = frame_table(&tree, bars.iter().map(|bar| tree.frame_id(bar.node)));
+    let column = |field: fn(&Bar) -> u128| bars.iter().map(field).collect();
+    let nodes = FlameNodes {
+        parent: bars.iter().map(|bar| bar.parent).collect(),
+        frame,
+        total: column(|bar| bar.total.weight),
+        own: column(|bar| bar.own.weight),
+        samples: column(|bar| bar.total.samples),
+        trimmed: column(|bar| bar.trimmed),
+    };
+    Ok(FlameGraph { summary, frames, nodes, matched })
+}
+
+/// Each of the frames once, and for each use of one its index among those.
+pub fn frame_table(tree: &CallTree, uses: impl Iterator<Item = FrameId>) -> (Vec<FrameName>, Vec<usize>) {
+    let mut frames = Vec::new();
+    let mut indices: HashMap<FrameId, usize> = HashMap::new();
+    let column = uses.map(|id| {
+        *indices.entry(id).or_insert_with(|| {
+            frames.push(FrameName::from(tree.frame(id)));
+            frames.len() - 1
+        })
+    });
+    let column = column.collect();
+    (frames, column)
+}
+
+impl From<&Frame> for FrameName {
+    fn from(frame: &Frame) -> Self {
+        Self { name: frame.name.to_string(), module: frame.module.to_string(), kind: frame.kind }
+    }
+}

@@ -1,0 +1,60 @@
+use std::time::{Duration, Instant};
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use prometheus::{TEXT_FORMAT, TextEncoder};
+use tokio::time::timeout;
+
+use super::{ApiError, AppState};
+
+/// Probes and scrapes give up after a few seconds, and should hear the bad news before that.
+const DATABASE_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/healthz", responses((status = OK, body = String)))]
+pub async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the database answers and takes writes
+#[utoipa::path(
+    get,
+    path = "/readyz",
+    responses((status = OK, body = String), (status = SERVICE_UNAVAILABLE, body = String)),
+)]
+pub async fn readyz(State(app): AppState) -> (StatusCode, &'static str) {
+    match timeout(DATABASE_PATIENCE, app.store.is_writable()).await {
+        Ok(Ok(true)) => (StatusCode::OK, "ready\n"),
+        Ok(Ok(false)) => (StatusCode::SERVICE_UNAVAILABLE, "the database is read-only\n"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n"),
+    }
+}
+
+/// Prometheus metrics
+#[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
+pub async fn metrics(State(app): AppState) -> Result<Response, ApiError> {
+    let metrics = &app.metrics;
+    let backlog = timeout(DATABASE_PATIENCE, app.store.backlog()).await.ok().and_then(Result::ok);
+    metrics.database_up.set(backlog.is_some().into());
+    if let Some(backlog) = backlog {
+        metrics.rollup_backlog.set(backlog.due_blocks);
+        metrics.inbox_rows.set(backlog.inbox_rows);
+    }
+    metrics.cache_bytes.set(app.store.cache_bytes() as i64);
+    metrics.query_bytes.set(app.engine.memory.used() as i64);
+    let text = TextEncoder::new().encode_to_string(&metrics.registry.gather());
+    Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text.map_err(|error| ApiError::Internal(error.to_string()))?)
+        .into_response())
+}
+
+pub async fn observe(State(app): AppState, request: Request, next: Next) -> Response {
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let route = route.as_ref().map_or("other", MatchedPath::as_str);
+    let started = Instant::now();
+    let response = next.run(request).await;
+    app.metrics.requests.with_label_values(&[route, response.status().as_str()]).inc();
+    app.metrics.request_seconds.with_label_values(&[route]).observe(started.elapsed().as_secs_f64());
+    response
+}

@@ -1,0 +1,93 @@
+use axum::Json;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use flamekeep_profile::view::function_costs;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::error::ErrorBody;
+use super::flamegraph::{FrameName, MAX_NODES};
+use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count};
+use super::{ApiError, AppState};
+use crate::offload::offload;
+use crate::query::{Answer, Detail, Summary};
+
+/// How much of an inverted tree is summed.
+const INVERTED_NODES: usize = 200_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = TopOrder)]
+pub enum Order {
+    #[default]
+    #[serde(rename = "self")]
+    Own,
+    Total,
+}
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TopParams {
+    /// How many functions, 100 by default.
+    limit: Option<usize>,
+    order: Option<Order>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Top {
+    #[serde(flatten)]
+    summary: Summary,
+    functions: Vec<TopFunction>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct TopFunction {
+    #[serde(flatten)]
+    frame: FrameName,
+    /// The weight of the stacks that end in it.
+    #[serde(rename = "self")]
+    own: u128,
+    /// The weight of the stacks that pass through it.
+    total: u128,
+    self_samples: u128,
+    total_samples: u128,
+}
+
+/// The heaviest functions
+#[utoipa::path(
+    get,
+    path = "/api/v1/top",
+    params(SeriesParams, RangeParams, FunctionParams, ViewParams, TopParams),
+    responses((status = OK, body = Top), (status = "default", body = ErrorBody)),
+)]
+pub async fn top(
+    State(app): AppState,
+    Params(series): Params<SeriesParams>,
+    Params(range): Params<RangeParams>,
+    Params(function): Params<FunctionParams>,
+    Params(view): Params<ViewParams>,
+    Params(params): Params<TopParams>,
+) -> Result<Response, ApiError> {
+    let (selection, mut view) = (series.selection(&app, &range)?, view.view(function));
+    let limit = count("limit", params.limit, 100, MAX_NODES)?;
+    // On its own, inverting changes no function's cost.
+    view.invert &= view.function.is_some() || !view.focus.is_empty();
+    let answer = app.engine.stacks(&selection, Detail::Functions).await?;
+    let reply = offload(move || {
+        let Answer { summary, tree, memory: _memory } = answer;
+        let tree = view.apply(tree, INVERTED_NODES);
+        let mut costs = function_costs(&tree);
+        if params.order == Some(Order::Total) {
+            costs.sort_by_key(|cost| std::cmp::Reverse(cost.total.weight));
+        }
+        let functions = costs.iter().take(limit).map(|cost| TopFunction {
+            frame: tree.frame(cost.frame).into(),
+            own: cost.own.weight,
+            total: cost.total.weight,
+            self_samples: cost.own.samples,
+            total_samples: cost.total.samples,
+        });
+        Json(Top { summary, functions: functions.collect() }).into_response()
+    });
+    Ok(reply.await)
+}

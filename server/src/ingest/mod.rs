@@ -1,0 +1,142 @@
+//! Takes uploads in: admits them within a memory budget, checks all of each, and has it stored.
+
+mod native;
+mod prepared;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flamekeep_profile::formats::FormatError;
+use flamekeep_profile::upload::UploadError;
+use flamekeep_profile::{Amount, Limits, ProfileType, UnixMillis};
+use futures_util::future::try_join_all;
+use tokio::sync::Semaphore;
+
+use crate::budget::{Budget, Reservation};
+use crate::clock::TimeRange;
+use crate::metrics::Metrics;
+use crate::offload::offload;
+use crate::store::{KeyBinding, Store, StoreError};
+pub use native::NativeRequest;
+pub use prepared::Prepared;
+
+const MAX_WARNINGS: usize = 100;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IngestError {
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    #[error(transparent)]
+    Upload(#[from] UploadError),
+    #[error("{0}")]
+    Invalid(String),
+    /// Beyond retention, or in the future.
+    #[error("{0}")]
+    OutOfTime(String),
+    #[error("this Idempotency-Key was used for another request")]
+    KeyConflict,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// A client's idempotency key, and a hash of all that it sent with it.
+#[derive(Debug)]
+pub struct ClientKey {
+    pub key: Vec<u8>,
+    pub request_hash: u128,
+}
+
+/// What is durable now.
+#[derive(Debug, Default)]
+pub struct Accepted {
+    pub profiles: BTreeMap<ProfileType, Amount>,
+    /// A query for this range includes all of it.
+    pub range: Option<TimeRange>,
+    pub warnings: Vec<String>,
+}
+
+pub struct Ingest {
+    store: Store,
+    metrics: Arc<Metrics>,
+    limits: Limits,
+    /// Bodies that wait to be read. When it is full, clients are told to come back later.
+    bodies: Arc<Budget>,
+    readers: Arc<Semaphore>,
+    /// In KiB: what has been read and waits for its commit. When it is full, readers wait.
+    uncommitted: Arc<Semaphore>,
+    uncommitted_kib: usize,
+}
+
+impl Ingest {
+    pub fn new(store: Store, metrics: Arc<Metrics>, memory_bytes: usize) -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        let uncommitted_kib = (memory_bytes / 2 / 1024).clamp(1, u32::MAX as usize >> 3);
+        Self {
+            store,
+            metrics,
+            limits: Limits::default(),
+            bodies: Budget::new(memory_bytes / 2),
+            readers: Arc::new(Semaphore::new(cores)),
+            uncommitted: Arc::new(Semaphore::new(uncommitted_kib)),
+            uncommitted_kib,
+        }
+    }
+
+    /// Grow this as a request's body arrives, and keep it as long as the body.
+    pub fn body_reservation(&self) -> Reservation {
+        self.bodies.reservation()
+    }
+
+    /// `read` runs off the async threads, and adds the request's profiles to what it is given. If it
+    /// fails, nothing is stored.
+    pub async fn accept<Read>(&self, key: Option<ClientKey>, read: Read) -> Result<Accepted, IngestError>
+    where
+        Read: FnOnce(&mut Prepared) -> Result<(), IngestError> + Send + 'static,
+    {
+        let reader = self.readers.clone().acquire_owned().await;
+        let mut prepared =
+            Prepared::new(self.limits.clone(), self.store.clock().now_millis(), self.store.oldest_accepted());
+        let (mut prepared, reader) =
+            offload(move || read(&mut prepared).map(|()| (prepared, reader))).await?;
+        let kib = (prepared.bytes / 1024 + 1).min(self.uncommitted_kib);
+        let uncommitted = self.uncommitted.clone().acquire_many_owned(kib as u32).await;
+        drop(reader);
+
+        if let Some(ClientKey { key, request_hash }) = key {
+            match self.store.bind_key(&key, request_hash).await? {
+                KeyBinding::Bound { receipt, first_arrival } => {
+                    prepared.bind(receipt, UnixMillis::from_seconds(first_arrival));
+                }
+                KeyBinding::Conflict => return Err(IngestError::KeyConflict),
+            }
+        }
+        let mut accepted =
+            Accepted { range: prepared.range(), warnings: prepared.warnings, ..Accepted::default() };
+        let writes =
+            prepared.services.into_iter().map(|(name, it)| self.store.write(&name, it.entries, it.receipt));
+        let writes = try_join_all(writes);
+        // The writes go on if the client leaves, and their memory must count until they end.
+        let outcome = tokio::spawn(async move { (writes.await, uncommitted).0 }).await;
+
+        let mut is_repeat = false;
+        for written in outcome.unwrap_or(Err(StoreError::Interrupted))? {
+            is_repeat |= written.is_repeat;
+            for (profile_type, amount) in written.profiles {
+                *accepted.profiles.entry(profile_type).or_default() += amount;
+                if !written.is_repeat {
+                    self.metrics.samples.inc_by(amount.samples as u64);
+                }
+            }
+            for warning in written.warnings {
+                if accepted.warnings.len() < MAX_WARNINGS && !accepted.warnings.contains(&warning) {
+                    accepted.warnings.push(warning);
+                }
+            }
+        }
+        self.metrics.uploads.with_label_values(&[if is_repeat { "repeated" } else { "stored" }]).inc();
+        if let Some((host, report)) = prepared.collector {
+            self.store.heard_from(&host, report);
+        }
+        Ok(accepted)
+    }
+}

@@ -1,0 +1,155 @@
+use std::collections::BTreeMap;
+
+use flamekeep_profile::{Amount, Frame, Limits, Profile, ProfileType, Unit, UnixMillis, Window};
+
+use super::IngestError;
+use crate::clock::{DAY, MINUTE, TimeRange, floor_to, rfc3339};
+use crate::store::{CollectorReport, Entry, FINEST_STEP, Receipt, Stacks};
+
+const MAX_AHEAD: i64 = 10 * MINUTE;
+const MAX_WINDOW: i64 = 366 * DAY;
+
+/// The profiles of one request, each checked and ready to be stored.
+pub struct Prepared {
+    pub limits: Limits,
+    /// The time of a profile that has none.
+    pub now: UnixMillis,
+    pub warnings: Vec<String>,
+    oldest: i64,
+    /// Whether a profile got `now` for want of a time of its own.
+    pub(super) has_undated: bool,
+    pub(super) services: BTreeMap<String, ServiceEntries>,
+    pub(super) collector: Option<(String, CollectorReport)>,
+    /// Roughly the memory that it holds.
+    pub(super) bytes: usize,
+}
+
+#[derive(Default)]
+pub(super) struct ServiceEntries {
+    pub entries: Vec<Entry>,
+    pub receipt: Option<Receipt>,
+}
+
+impl Prepared {
+    pub(super) fn new(limits: Limits, now: UnixMillis, oldest: i64) -> Self {
+        // Whole seconds, as the arrival of an idempotency key is.
+        let now = UnixMillis::from_seconds(now.seconds());
+        Self {
+            limits,
+            now,
+            warnings: Vec::new(),
+            oldest,
+            has_undated: false,
+            services: BTreeMap::new(),
+            collector: None,
+            bytes: 0,
+        }
+    }
+
+    /// Refuses a profile whose window is beyond retention or in the future.
+    pub fn add(&mut self, service: &str, profile: Profile) -> Result<(), IngestError> {
+        let Profile { profile_type, labels, window, quality, stacks } = profile;
+        let names: usize = stacks.frames().map(|frame| size_of::<Frame>() + frame.name.len()).sum();
+        self.bytes += names + stacks.node_count() * 2 * size_of::<Amount>();
+        self.has_undated |= window.is_none();
+        let window = window.unwrap_or(Window::instant(self.now));
+        let entry = Entry {
+            profile_type,
+            labels,
+            window,
+            quality,
+            stacks: Stacks::Tree(stacks),
+            estimates_cpu: false,
+        };
+        self.add_entry(service, entry).map(drop)
+    }
+
+    /// Whether a profile that starts then would be stored.
+    pub fn takes(&self, start: UnixMillis) -> bool {
+        (self.oldest..=self.now.seconds() + MAX_AHEAD).contains(&start.seconds())
+    }
+
+    pub(super) fn add_entry(
+        &mut self,
+        service: &str,
+        mut entry: Entry,
+    ) -> Result<&mut ServiceEntries, IngestError> {
+        entry.labels.retain(|_, value| !value.is_empty());
+        self.check_names(service, &entry).map_err(IngestError::Invalid)?;
+        self.check_window(entry.window)?;
+        let of_service = self.services.entry(service.to_owned()).or_default();
+        of_service.entries.push(entry);
+        Ok(of_service)
+    }
+
+    /// Makes the request count once under a client's key, at the time when that first arrived.
+    pub(super) fn bind(&mut self, receipt: Receipt, first_arrival: UnixMillis) {
+        for service in self.services.values_mut() {
+            service.receipt.get_or_insert(receipt);
+            for entry in
+                service.entries.iter_mut().filter(|entry| self.has_undated && entry.window.start == self.now)
+            {
+                entry.window = entry.window.moved_by(first_arrival.0 - self.now.0);
+            }
+        }
+    }
+
+    pub(super) fn range(&self) -> Option<TimeRange> {
+        let entries = self.services.values().flat_map(|service| &service.entries);
+        let ranges = entries.map(|entry| {
+            let from = floor_to(entry.window.start.seconds(), FINEST_STEP);
+            TimeRange { from, to: entry.window.end.seconds().max(from + FINEST_STEP) }
+        });
+        ranges.reduce(TimeRange::spanning)
+    }
+
+    fn check_names(&self, service: &str, entry: &Entry) -> Result<(), String> {
+        let Limits { labels, label_bytes, .. } = self.limits;
+        let ProfileType { name: type_name, unit } = &entry.profile_type;
+        for (what, name) in [("service", service), ("type", type_name)] {
+            if name.is_empty() || name.len() > label_bytes || name.contains('\0') {
+                return Err(format!("a {what}'s name is 1 to {label_bytes} bytes of text, without U+0000"));
+            }
+        }
+        if type_name == ProfileType::CPU_NAME && *unit != Unit::Nanoseconds {
+            return Err(format!("the type cpu is in nanoseconds, not in {unit}"));
+        }
+        if entry.labels.len() > labels {
+            return Err(format!(
+                "a profile has at most {labels} labels, and this one has {}",
+                entry.labels.len()
+            ));
+        }
+        match entry
+            .labels
+            .iter()
+            .find(|(name, value)| name.is_empty() || name.len().max(value.len()) > label_bytes)
+        {
+            Some((name, _)) if name.is_empty() => Err("a label has no name".to_owned()),
+            Some((name, _)) => Err(format!(
+                "the label {:?} is longer than {label_bytes} bytes",
+                &name[..name.floor_char_boundary(60)]
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn check_window(&self, window: Window) -> Result<(), IngestError> {
+        let start = window.start.seconds();
+        if !self.takes(window.start) {
+            let fault = if start < self.oldest {
+                format!("beyond retention, which reaches back to {}", rfc3339(self.oldest))
+            } else {
+                format!("more than ten minutes ahead of the server's clock, {}", rfc3339(self.now.seconds()))
+            };
+            return Err(IngestError::OutOfTime(format!("the profile starts at {}, {fault}", rfc3339(start))));
+        }
+        if window.end < window.start || window.end.seconds() > start + MAX_WINDOW {
+            let (start, end) = (rfc3339(start), rfc3339(window.end.seconds()));
+            return Err(IngestError::Invalid(format!(
+                "a window runs forward for at most a year, not from {start} to {end}"
+            )));
+        }
+        Ok(())
+    }
+}

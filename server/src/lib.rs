@@ -1,0 +1,19 @@
+//! Flamekeep's server and command line.
+//!
+//! Dependencies point one way: `http → ingest | query → store`. Only `store` knows SQL, and only
+//! `http` knows axum.
+
+#![forbid(unsafe_code)]
+
+pub mod budget;
+pub mod clock;
+pub mod http;
+pub mod ingest;
+pub mod matchers;
+pub mod metrics;
+pub mod offload;
+pub mod postgres;
+pub mod query;
+pub mod serve;
+pub mod store;
+pub mod time_text;

@@ -1,0 +1,105 @@
+//! Prometheus label matchers: `{version="1.4",host=~"web-.*"}`.
+
+use std::str::FromStr;
+
+use promql_parser::label::{MatchOp, Matcher};
+use promql_parser::parser::{Expr, VectorSelector, parse};
+
+const MAX_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Debug, Default)]
+pub struct Matchers {
+    matchers: Vec<Matcher>,
+    /// Whether a matcher lets through the series that lack its label.
+    is_lenient: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("bad label matchers: {0}; write them as {{version=\"1.4\",host=~\"web-.*\"}}")]
+pub struct MatchersError(String);
+
+impl Matchers {
+    /// A label that a series lacks has the empty value, as in Prometheus.
+    pub fn select<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.matchers.iter().all(|matcher| match label(&matcher.name) {
+            None if self.is_lenient => true,
+            value => matcher.is_match(value.unwrap_or_default()),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.matchers.is_empty()
+    }
+
+    pub fn and(mut self, other: Self) -> Self {
+        self.matchers.extend(other.matchers);
+        self
+    }
+
+    pub fn and_equal(mut self, name: &str, value: &str) -> Self {
+        self.matchers.push(Matcher::new(MatchOp::Equal, name, value));
+        self
+    }
+
+    /// The matchers whose label's name passes `test`, and the others.
+    pub fn partition(&self, test: impl Fn(&str) -> bool) -> (Self, Self) {
+        let (passed, others) = self.matchers.iter().cloned().partition(|matcher| test(&matcher.name));
+        (Self { matchers: passed, ..*self }, Self { matchers: others, ..*self })
+    }
+
+    pub fn lenient(&self) -> Self {
+        Self { is_lenient: true, ..self.clone() }
+    }
+}
+
+impl FromStr for Matchers {
+    type Err = MatchersError;
+
+    /// The braces may be left out.
+    fn from_str(text: &str) -> Result<Self, MatchersError> {
+        if text.len() > MAX_BYTES {
+            return Err(MatchersError(format!("they are longer than {MAX_BYTES} bytes")));
+        }
+        // PromQL refuses a selector that matches everything unless it names a metric.
+        let text = text.trim();
+        let selector = if text.starts_with('{') { format!("m{text}") } else { format!("m{{{text}}}") };
+        match parse(&selector).map_err(MatchersError)? {
+            Expr::VectorSelector(VectorSelector { matchers, offset: None, at: None, .. })
+                if matchers.or_matchers.is_empty() =>
+            {
+                Ok(Self { matchers: matchers.matchers, is_lenient: false })
+            }
+            _ => Err(MatchersError("only a list of matchers is allowed".to_owned())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn selects(matchers: &str) -> bool {
+        let labels = [("host", "web-12"), ("otel.scope", "a\"b\\c"), ("市", "東京\n")];
+        matchers.parse::<Matchers>().unwrap().select(|name| labels.iter().find(|l| l.0 == name).map(|l| l.1))
+    }
+
+    #[test]
+    fn matchers_mean_what_they_do_in_prometheus() {
+        for matchers in ["", "{}", r#"host="web-12""#, r#"{host=~"web-\\d+",zone=""}"#, r#"{zone!="a"}"#] {
+            assert!(selects(matchers), "{matchers}");
+        }
+        assert!(selects(r#"{"otel.scope"="a\"b\\c", "市"="東京\n"}"#));
+        for matchers in [r#"{host=~"web"}"#, r#"{host!~"web-.*"}"#, r#"{zone=~".+"}"#] {
+            assert!(!selects(matchers), "{matchers}");
+        }
+    }
+
+    #[test]
+    fn other_promql_is_refused() {
+        for text in
+            ["{host}", "{host=web}", r#"{a="1"}[5m]"#, r#"{a="1"} + 1"#, r#"{a=~"("}"#, r#"{a="1" or b="2"}"#]
+        {
+            assert!(text.parse::<Matchers>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The server's own Prometheus metrics.
+
+use prometheus::core::Collector;
+use prometheus::process_collector::ProcessCollector;
+use prometheus::{HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry};
+
+pub struct Metrics {
+    pub registry: Registry,
+    pub requests: IntCounterVec,
+    pub request_seconds: HistogramVec,
+    pub uploads: IntCounterVec,
+    pub samples: IntCounter,
+    pub background_errors: IntCounterVec,
+    pub database_up: IntGauge,
+    pub rollup_backlog: IntGauge,
+    pub inbox_rows: IntGauge,
+    pub cache_bytes: IntGauge,
+    pub query_bytes: IntGauge,
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        let registry = Registry::new();
+        registry.register(Box::new(ProcessCollector::for_self()))?;
+        let gauge = |name, help| registered(&registry, IntGauge::new(name, help)?);
+        let counters =
+            |name, help, labels| registered(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
+        let seconds = HistogramOpts::new("flamekeep_http_request_seconds", "Time until a reply's headers.");
+        Ok(Self {
+            requests: counters("flamekeep_http_requests_total", "Requests answered.", &["route", "status"])?,
+            request_seconds: registered(&registry, HistogramVec::new(seconds, &["route"])?)?,
+            uploads: counters(
+                "flamekeep_uploads_total",
+                "Uploads acknowledged: stored, or repeated.",
+                &["outcome"],
+            )?,
+            samples: registered(&registry, IntCounter::new("flamekeep_samples_total", "Samples stored.")?)?,
+            background_errors: counters(
+                "flamekeep_background_errors_total",
+                "Failed passes of a task.",
+                &["task"],
+            )?,
+            database_up: gauge("flamekeep_database_up", "Whether Postgres answered during this scrape.")?,
+            rollup_backlog: gauge("flamekeep_rollup_backlog", "Blocks that are due to be rolled up.")?,
+            inbox_rows: gauge("flamekeep_inbox_rows", "Rows of uploads that are in no rollup yet.")?,
+            cache_bytes: gauge("flamekeep_cache_bytes", "Memory taken by dictionaries and series.")?,
+            query_bytes: gauge("flamekeep_query_bytes", "Memory reserved by running queries.")?,
+            registry,
+        })
+    }
+}
+
+fn registered<Metric: Collector + Clone + 'static>(
+    registry: &Registry,
+    metric: Metric,
+) -> prometheus::Result<Metric> {
+    registry.register(Box::new(metric.clone())).map(|()| metric)
+}

@@ -1,0 +1,68 @@
+//! A private Postgres cluster in the data directory, run from the machine's own binaries.
+//!
+//! It listens only on a Unix socket in a directory that no other user can enter.
+
+mod binaries;
+mod cluster;
+mod directory;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use cluster::Cluster;
+
+pub struct PrivatePostgres {
+    url: String,
+    stop: CancellationToken,
+    supervisor: JoinHandle<()>,
+}
+
+/// Root's is not in its home, which the user that Postgres runs as could not enter.
+pub fn default_data_dir() -> Result<PathBuf> {
+    if nix::unistd::geteuid().is_root() {
+        return Ok("/var/lib/flamekeep".into());
+    }
+    let share = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let share = share.or_else(|| Some(std::env::home_dir()?.join(".local/share")));
+    Ok(share.context("there is no home directory: give --data-dir")?.join("flamekeep"))
+}
+
+impl PrivatePostgres {
+    /// Returns once it takes connections. It is started again whenever it dies.
+    pub async fn start(data_dir: &Path) -> Result<Self> {
+        let cluster = Cluster::prepare(data_dir).await?;
+        let mut process = cluster.start().await?;
+        let (url, stop) = (cluster.url(), CancellationToken::new());
+        let stopping = stop.clone();
+        let supervisor = tokio::spawn(async move {
+            while let Some(ended) = stopping.run_until_cancelled(process.wait()).await {
+                tracing::error!(
+                    "Postgres has ended ({}); starting it again",
+                    ended.map_or_else(|e| e.to_string(), |s| s.to_string())
+                );
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                match cluster.start().await {
+                    Ok(started) => process = started,
+                    Err(error) => tracing::error!("{error:#}"),
+                }
+            }
+            cluster::shut_down(&mut process).await;
+        });
+        Ok(Self { url, stop, supervisor })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub async fn stop(self) {
+        self.stop.cancel();
+        if let Err(error) = self.supervisor.await {
+            tracing::error!("cannot stop Postgres: {error}");
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! What every answer says about its selection: how much, over what time, and how far to trust it.
+
+use std::collections::BTreeSet;
+
+use flamekeep_profile::{Amount, ProfileType, Quality, SOURCE_LABEL, Unit, display};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Engine, Selection};
+use crate::clock::{TimeRange, floor_to};
+use crate::store::{Coverage, Grain, Piece, Result, Selected, Totals};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Summary {
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub unit: Unit,
+    pub aggregation: Aggregation,
+    pub range: Coverage,
+    pub total: Total,
+    pub quality: QualityReport,
+    pub warnings: Vec<String>,
+    /// For an empty answer: the closest data of the same service, type and matchers.
+    #[schema(required)]
+    pub nearest: Option<TimeRange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Aggregation {
+    Sum,
+    /// Weights are a mean per snapshot.
+    Mean,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Total {
+    /// Null where the input gave weights alone.
+    #[schema(required)]
+    pub samples: Option<u128>,
+    pub weight: u128,
+}
+
+/// Sums over the profiles of an answer. `docs/api.md` explains each.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct QualityReport {
+    pub statement: String,
+    pub profiles: u128,
+    pub hosts: usize,
+    pub duration_ms: u128,
+    pub lost_samples: u128,
+    pub truncated_weight: u128,
+    pub unnamed_weight: u128,
+    pub estimated_weight: u128,
+    pub other_weight: u128,
+    pub throttles: u128,
+    pub charged_ns: u128,
+    pub charged_weight: u128,
+}
+
+impl From<Amount> for Total {
+    fn from(amount: Amount) -> Self {
+        Self { samples: amount.known_samples(), weight: amount.weight }
+    }
+}
+
+impl Summary {
+    pub fn profile_type(&self) -> ProfileType {
+        ProfileType::new(&self.type_name, self.unit)
+    }
+}
+
+impl Engine {
+    /// `totals` and `range` are what a scan of `selected` found.
+    pub async fn summary(
+        &self,
+        selection: &Selection,
+        selected: &Selected,
+        totals: &Totals,
+        range: Coverage,
+    ) -> Result<Summary> {
+        let profile_type = selected.profile_type(&selection.type_name);
+        let mut warnings = Vec::new();
+        let mut total = Total::from(totals.amount);
+        let mut nearest = None;
+        if totals.quality.profiles == 0 {
+            nearest = self.nearest(selection, range.range()).await?;
+            warnings.push(why_empty(selection, selected, nearest.is_some()));
+        } else if profile_type.is_snapshot() {
+            let (snapshots, _) = self.totals(&self.snapshot_series(selection).await?, range.range()).await?;
+            total.weight = mean(total.weight, snapshots.quality.snapshots);
+        }
+
+        let present = || selected.series().filter(|(_, series)| totals.series.contains(series.id));
+        let sources: BTreeSet<&str> =
+            present().filter_map(|(cohort, _)| cohort.label(None, SOURCE_LABEL)).collect();
+        if sources.len() > 1 && sources.contains("collector") && profile_type == ProfileType::cpu() {
+            warnings.push(format!(
+                "this adds up CPU time measured by {}, and may count some twice: match one, as in {{source=\"collector\"}}",
+                Vec::from_iter(sources).join(" and "),
+            ));
+        }
+        Ok(Summary {
+            aggregation: if profile_type.is_snapshot() { Aggregation::Mean } else { Aggregation::Sum },
+            quality: report(totals, selected.host_count(&totals.series), &profile_type),
+            type_name: profile_type.name,
+            unit: profile_type.unit,
+            range,
+            total,
+            warnings,
+            nearest,
+        })
+    }
+
+    /// A snapshot is counted on the series that lacks its sample labels, so the series to count are
+    /// those that the matchers do not rule out.
+    pub(super) async fn snapshot_series(&self, selection: &Selection) -> Result<Selected> {
+        self.select(&Selection { matchers: selection.matchers.lenient(), ..selection.clone() }).await
+    }
+
+    async fn nearest(&self, selection: &Selection, asked: TimeRange) -> Result<Option<TimeRange>> {
+        let selected = self.select(&Selection { range: TimeRange::EVER, ..selection.clone() }).await?;
+        let distance = move |seen: &TimeRange| (asked.from - seen.to).max(seen.from - asked.to);
+        let fold = move |best: &mut Option<TimeRange>, piece: Piece<'_>| {
+            *best = best.iter().copied().chain(piece.totals.seen).min_by_key(distance);
+            Ok(())
+        };
+        let (best, _) = selected.scan(TimeRange::EVER, Grain::TOTALS, None, fold).await?;
+        Ok(best.map(|seen| TimeRange {
+            from: floor_to(seen.from, selected.coverage(seen, false).resolution_seconds),
+            ..seen
+        }))
+    }
+}
+
+/// To the nearest whole unit.
+pub(super) fn mean(weight: u128, snapshots: u128) -> u128 {
+    weight.saturating_add(snapshots / 2) / snapshots.max(1)
+}
+
+fn why_empty(selection: &Selection, selected: &Selected, has_data_elsewhere: bool) -> String {
+    let Selection { service, type_name, .. } = selection;
+    let types: Vec<&str> = selected.types().iter().map(|known| known.name.as_str()).collect();
+    if types.is_empty() {
+        format!("there is no service {service:?}")
+    } else if !types.contains(&type_name.as_str()) {
+        format!("the service has no type {type_name:?}; it has {}", types.join(", "))
+    } else if has_data_elsewhere || selection.matchers.is_empty() {
+        "there is no data in this range".to_owned()
+    } else {
+        "the matchers select none of the service's series".to_owned()
+    }
+}
+
+fn report(totals: &Totals, hosts: usize, profile_type: &ProfileType) -> QualityReport {
+    let Quality {
+        profiles,
+        duration_ms,
+        charged_ns,
+        charged_weight,
+        lost_samples,
+        truncated_weight,
+        unnamed_weight,
+        throttles,
+        estimated_weight,
+        other_weight,
+        snapshots: _,
+    } = totals.quality;
+    let counted = |count: u128, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
+    let percent = |part: u128, whole: u128| match 100.0 * part as f64 / whole.max(1) as f64 {
+        share if share < 0.05 => "under 0.1%".to_owned(),
+        share => format!("{share:.1}%"),
+    };
+
+    let mut amount = counted(profiles, "profile");
+    if totals.amount.samples > 0 {
+        amount = format!("{} in {amount}", counted(totals.amount.samples, "sample"));
+    }
+    if hosts > 0 {
+        amount = format!("{amount} from {}", counted(hosts as u128, "host"));
+    }
+    let mut parts = vec![amount];
+    // An estimate equals what the kernel charged by construction, so it would only flatter the share.
+    let sampled_of_charged = charged_ns.saturating_sub(estimated_weight);
+    if *profile_type == ProfileType::cpu() && sampled_of_charged > 0 {
+        let share = percent(charged_weight.saturating_sub(estimated_weight), sampled_of_charged);
+        parts.push(format!(
+            "{share} of the {} that the kernel charged",
+            display::weight(sampled_of_charged, profile_type)
+        ));
+    }
+    if lost_samples > 0 {
+        parts.push(format!(
+            "{} of samples lost",
+            percent(lost_samples, totals.amount.samples.saturating_add(lost_samples))
+        ));
+    }
+    let shares = [
+        (estimated_weight, "estimated from cycles"),
+        (truncated_weight, "truncated"),
+        (unnamed_weight, "unnamed"),
+        (other_weight, "cut at [other]"),
+    ];
+    for (weight, what) in shares.into_iter().filter(|&(weight, _)| weight > 0) {
+        parts.push(format!("{} {what}", percent(weight, totals.amount.weight)));
+    }
+    if throttles > 0 {
+        parts.push(format!("throttled {}", counted(throttles, "time")));
+    }
+    QualityReport {
+        statement: if profiles == 0 { "No profiles".to_owned() } else { parts.join("; ") },
+        profiles,
+        hosts,
+        duration_ms,
+        lost_samples,
+        truncated_weight,
+        unnamed_weight,
+        estimated_weight,
+        other_weight,
+        throttles,
+        charged_ns,
+        charged_weight,
+    }
+}

@@ -1,0 +1,147 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::{Args, value_parser};
+
+use crate::clock::{DAY, HOUR};
+use crate::store::StoreOptions;
+use crate::time_text::parse_seconds;
+
+#[derive(Clone, Debug, Args)]
+#[command(after_help = "Examples:
+  flamekeep serve
+  flamekeep serve --listen 0.0.0.0:4040 --admin-token \"$TOKEN\" --database-url postgres://db/flamekeep")]
+pub struct ServeFlags {
+    /// The address and port to listen on.
+    #[arg(long, env = "FLAMEKEEP_LISTEN", default_value = "127.0.0.1:4040", value_name = "ADDRESS")]
+    pub listen: String,
+    /// Where the private Postgres keeps its data [default: ~/.local/share/flamekeep; for root, /var/lib/flamekeep]
+    #[arg(long, env = "FLAMEKEEP_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// Use this Postgres instead of a private one.
+    #[arg(long, env = "FLAMEKEEP_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
+    /// Ask for this token on every request but /healthz and /readyz.
+    #[arg(long, env = "FLAMEKEEP_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    pub admin_token: Option<String>,
+
+    /// How long to keep 10-second detail. Retention is stored in the database [at first: 2d]
+    #[arg(long, env = "FLAMEKEEP_RETENTION_10S", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]
+    retention_10s: Option<i64>,
+    /// How long to keep 5-minute sums [at first: 14d]
+    #[arg(long, env = "FLAMEKEEP_RETENTION_5M", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]
+    retention_5m: Option<i64>,
+    /// How long to keep hourly sums [at first: 90d]
+    #[arg(long, env = "FLAMEKEEP_RETENTION_1H", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]
+    retention_1h: Option<i64>,
+    /// How long to keep daily sums [at first: 400d]
+    #[arg(long, env = "FLAMEKEEP_RETENTION_1D", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]
+    retention_1d: Option<i64>,
+
+    /// The labels that tell replicas apart.
+    #[arg(
+        long,
+        env = "FLAMEKEEP_INSTANCE_LABELS",
+        value_delimiter = ',',
+        default_values_t = StoreOptions::default().instance_labels,
+        value_name = "NAME,...",
+        help_heading = "Limits"
+    )]
+    instance_labels: Vec<String>,
+    /// Active series of one service, past which its most varied label is dropped.
+    #[arg(long, env = "FLAMEKEEP_MAX_SERIES", default_value_t = StoreOptions::default().max_series, value_name = "N", help_heading = "Limits")]
+    max_series: usize,
+    /// The same for its sets of labels other than instance labels.
+    #[arg(long, env = "FLAMEKEEP_MAX_COHORTS", default_value_t = StoreOptions::default().max_cohorts, value_name = "N", help_heading = "Limits")]
+    max_cohorts: usize,
+    /// How much of new stacks one service may bring in a day, past which they end in [other].
+    #[arg(
+        long,
+        env = "FLAMEKEEP_DAILY_DICTIONARY_GROWTH",
+        default_value_t = ByteSize(StoreOptions::default().daily_dictionary_bytes as u64),
+        value_name = "SIZE",
+        help_heading = "Limits"
+    )]
+    daily_dictionary_growth: ByteSize,
+    /// Memory for dictionaries and series.
+    #[arg(
+        long,
+        env = "FLAMEKEEP_CACHE_MEMORY",
+        default_value_t = ByteSize(StoreOptions::default().cache_bytes as u64),
+        value_name = "SIZE",
+        help_heading = "Limits"
+    )]
+    cache_memory: ByteSize,
+    /// Memory for uploads that wait. One body may take half of it.
+    #[arg(
+        long,
+        env = "FLAMEKEEP_UPLOAD_MEMORY",
+        default_value = "128MiB",
+        value_name = "SIZE",
+        help_heading = "Limits"
+    )]
+    pub upload_memory: ByteSize,
+    /// Memory for all running queries.
+    #[arg(
+        long,
+        env = "FLAMEKEEP_QUERY_MEMORY",
+        default_value = "512MiB",
+        value_name = "SIZE",
+        help_heading = "Limits"
+    )]
+    pub query_memory: ByteSize,
+    /// How many queries run at once.
+    #[arg(long, env = "FLAMEKEEP_MAX_QUERIES", default_value_t = 4, value_parser = value_parser!(u32).range(1..=1000), value_name = "N", help_heading = "Limits")]
+    pub max_queries: u32,
+    /// How long one query may run.
+    #[arg(long, env = "FLAMEKEEP_QUERY_TIMEOUT", default_value = "60s", value_parser = timeout, value_name = "DURATION", help_heading = "Limits")]
+    pub query_timeout: Duration,
+    /// How many services commit uploads at once.
+    #[arg(
+        long,
+        env = "FLAMEKEEP_WRITE_CONNECTIONS",
+        default_value_t = StoreOptions::default().write_connections,
+        value_parser = value_parser!(u32).range(1..=1000),
+        value_name = "N",
+        help_heading = "Limits"
+    )]
+    write_connections: u32,
+}
+
+impl ServeFlags {
+    pub fn store_options(&self) -> StoreOptions {
+        StoreOptions {
+            retention: [self.retention_10s, self.retention_5m, self.retention_1h, self.retention_1d],
+            instance_labels: self.instance_labels.clone(),
+            max_series: self.max_series,
+            max_cohorts: self.max_cohorts,
+            cache_bytes: self.cache_memory.0 as usize,
+            daily_dictionary_bytes: self.daily_dictionary_growth.0 as usize,
+            query_timeout: self.query_timeout,
+            query_connections: 2 * self.max_queries,
+            write_connections: self.write_connections,
+            ..StoreOptions::default()
+        }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct CitusFlags {
+    /// The coordinator. Its database must have the citus extension, and its workers must be added.
+    #[arg(long, env = "FLAMEKEEP_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: String,
+    /// Into how many parts the services are divided; at least as many as there will be workers.
+    #[arg(long, env = "FLAMEKEEP_SHARDS", default_value_t = 16, value_parser = value_parser!(u16).range(1..), value_name = "N")]
+    pub shards: u16,
+}
+
+fn retention(text: &str) -> Result<i64, String> {
+    let seconds = Some(parse_seconds(text)?).filter(|seconds| (HOUR..=3660 * DAY).contains(seconds));
+    seconds.ok_or_else(|| "retention is from 1h to 3660d".to_owned())
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    let seconds = Some(parse_seconds(text)?).filter(|seconds| (1..=HOUR).contains(seconds));
+    seconds.map(|seconds| Duration::from_secs(seconds as u64)).ok_or_else(|| "it is from 1s to 1h".to_owned())
+}

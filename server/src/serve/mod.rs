@@ -1,0 +1,133 @@
+//! `flamekeep serve`: puts the parts together, runs them, and takes them down in order.
+
+mod background;
+mod flags;
+
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::budget::Budget;
+use crate::clock::Clock;
+use crate::http::{self, Admission, App};
+use crate::ingest::Ingest;
+use crate::metrics::Metrics;
+use crate::postgres::{PrivatePostgres, default_data_dir};
+use crate::query::Engine;
+use crate::store::{self, Store};
+pub use flags::{CitusFlags, ServeFlags};
+
+/// How long requests that are under way get to finish.
+const DRAIN: Duration = Duration::from_secs(8);
+
+pub fn run(flags: ServeFlags) -> Result<()> {
+    let filter = EnvFilter::try_from_env("FLAMEKEEP_LOG").unwrap_or_else(|_| "info,sqlx=error".into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_writer(std::io::stderr)
+        .init();
+    let runtime = Runtime::new()?;
+    let outcome = runtime.block_on(serve(&flags));
+    // A download to a client that has stalled must not keep the process.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
+}
+
+pub fn enable_citus(flags: &CitusFlags) -> Result<()> {
+    let tables = Runtime::new()?.block_on(store::enable_citus(&flags.database_url, flags.shards))?;
+    match tables.as_slice() {
+        [] => println!("The tables are distributed already."),
+        tables => println!("Distributed {}.", tables.join(", ")),
+    }
+    Ok(())
+}
+
+async fn serve(flags: &ServeFlags) -> Result<()> {
+    let stop = stop_on_signal()?;
+    let listener = TcpListener::bind(&flags.listen).await.with_context(|| {
+        format!("cannot listen on {}; choose another address with --listen", flags.listen)
+    })?;
+    if let Some(url) = flags.database_url.as_deref().filter(|url| !url.is_empty()) {
+        return serve_database(flags, url, listener, stop).await;
+    }
+    let data_dir = flags.data_dir.clone().map_or_else(default_data_dir, Ok)?;
+    let postgres = PrivatePostgres::start(&data_dir).await?;
+    tracing::info!("the data is in {}", data_dir.display());
+    let outcome = serve_database(flags, postgres.url(), listener, stop).await;
+    postgres.stop().await;
+    outcome
+}
+
+async fn serve_database(
+    flags: &ServeFlags,
+    url: &str,
+    listener: TcpListener,
+    stop: CancellationToken,
+) -> Result<()> {
+    let Some(store) =
+        stop.run_until_cancelled(Store::open(url, flags.store_options(), Clock::default())).await
+    else {
+        return Ok(());
+    };
+    let store = store?;
+    let app = Arc::new(app(flags, &store)?);
+    let address = listener.local_addr()?;
+    if !address.ip().is_loopback() && app.admin_token.is_none() {
+        tracing::warn!("anyone who can reach {address} can read, add and delete profiles: set --admin-token");
+    }
+    // Whoever started the server may have stopped reading.
+    let _ = writeln!(std::io::stdout(), "listening on http://{address}");
+
+    let overdue = async {
+        stop.cancelled().await;
+        tokio::time::sleep(DRAIN).await;
+    };
+    tokio::select! {
+        outcome = http::serve(listener, app.clone(), stop.clone()) => outcome?,
+        () = background::run(&store, &app.metrics) => {}
+        () = overdue => tracing::warn!("stopping with requests unanswered"),
+    }
+    let closing = async {
+        if let Err(error) = store.save_collectors().await {
+            tracing::warn!("cannot save the collectors' last reports: {error}");
+        }
+        store.close().await;
+    };
+    if tokio::time::timeout(Duration::from_secs(2), closing).await.is_err() {
+        tracing::warn!("stopping with database connections open");
+    }
+    Ok(())
+}
+
+fn app(flags: &ServeFlags, store: &Store) -> Result<App> {
+    let metrics = Arc::new(Metrics::new()?);
+    Ok(App {
+        store: store.clone(),
+        ingest: Ingest::new(store.clone(), metrics.clone(), flags.upload_memory.0 as usize),
+        engine: Engine { store: store.clone(), memory: Budget::new(flags.query_memory.0 as usize) },
+        admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
+        admin_token: flags.admin_token.clone().filter(|token| !token.is_empty()),
+        metrics,
+    })
+}
+
+fn stop_on_signal() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}

@@ -1,0 +1,158 @@
+//! Varints, and the envelope of every stored value: a format byte, then the content.
+
+use std::cell::RefCell;
+
+use zstd::bulk::{Compressor, Decompressor};
+
+use crate::store::{Result, StoreError};
+
+/// Version 1 as it is, followed by a checksum.
+const PLAIN_V1: u8 = 1;
+/// Version 1 in a zstd frame, which has a checksum of its own.
+const ZSTD_V1: u8 = 2;
+/// Below this, a zstd frame's header and tables cost more than they save.
+const WORTH_COMPRESSING: usize = 200;
+/// What a `bytea` can hold; a frame that claims more is damaged.
+const MAX_CONTENT: u64 = 1 << 30;
+
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(new_compressor());
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+fn new_compressor() -> Compressor<'static> {
+    // Varints have few repeats, so higher levels gain next to nothing.
+    let mut compressor = Compressor::new(1).expect("level 1 is valid");
+    compressor.include_checksum(true).expect("the checksum flag is valid");
+    compressor
+}
+
+pub fn seal(content: &[u8]) -> Vec<u8> {
+    if content.len() < WORTH_COMPRESSING {
+        return seal_plain(content);
+    }
+    match COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(content)) {
+        Ok(frame) => [&[ZSTD_V1], frame.as_slice()].concat(),
+        Err(_) => seal_plain(content),
+    }
+}
+
+pub fn seal_plain(content: &[u8]) -> Vec<u8> {
+    [&[PLAIN_V1], content, &checksum(content)].concat()
+}
+
+pub fn open(sealed: &[u8]) -> Result<Vec<u8>> {
+    match sealed.split_first() {
+        Some((&PLAIN_V1, rest)) => match rest.split_last_chunk() {
+            Some((content, sum)) if *sum == checksum(content) => Ok(content.to_vec()),
+            _ => Err(StoreError::damaged("a checksum does not match")),
+        },
+        Some((&ZSTD_V1, frame)) => {
+            let size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten();
+            let size =
+                size.filter(|&size| size <= MAX_CONTENT).ok_or(StoreError::damaged("a bad zstd header"))?;
+            DECOMPRESSOR
+                .with_borrow_mut(|decompressor| decompressor.decompress(frame, size as usize))
+                .map_err(|error| StoreError::Damaged(format!("zstd: {error}")))
+        }
+        _ => Err(StoreError::damaged("an unknown format version")),
+    }
+}
+
+fn checksum(content: &[u8]) -> [u8; 4] {
+    (xxhash_rust::xxh3::xxh3_64(content) as u32).to_le_bytes()
+}
+
+#[inline]
+pub fn put(out: &mut Vec<u8>, number: impl Into<u128>) {
+    let mut number = number.into();
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+pub fn put_signed(out: &mut Vec<u8>, number: i64) {
+    put(out, ((number << 1) ^ (number >> 63)) as u64);
+}
+
+pub struct Cursor<'a>(pub &'a [u8]);
+
+impl<'a> Cursor<'a> {
+    #[inline(always)]
+    pub fn wide(&mut self) -> Result<u128> {
+        match *self.0 {
+            [low, ref rest @ ..] if low < 0x80 => {
+                self.0 = rest;
+                Ok(low.into())
+            }
+            [low, high, ref rest @ ..] if high < 0x80 => {
+                self.0 = rest;
+                Ok((u32::from(low & 0x7f) | u32::from(high) << 7).into())
+            }
+            _ => {
+                let (number, rest) = long_varint(self.0).ok_or_else(cut_off)?;
+                self.0 = rest;
+                Ok(number)
+            }
+        }
+    }
+
+    #[inline]
+    pub fn number<N: TryFrom<u128>>(&mut self) -> Result<N> {
+        N::try_from(self.wide()?).map_err(|_| StoreError::damaged("a number is out of range"))
+    }
+
+    pub fn signed(&mut self) -> Result<i64> {
+        let zigzag: u64 = self.number()?;
+        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    }
+
+    /// A length, then that many bytes.
+    pub fn slice(&mut self) -> Result<&'a [u8]> {
+        let length = self.number()?;
+        let (slice, rest) = self.0.split_at_checked(length).ok_or_else(cut_off)?;
+        self.0 = rest;
+        Ok(slice)
+    }
+}
+
+pub fn put_slice(out: &mut Vec<u8>, slice: &[u8]) {
+    put(out, slice.len() as u64);
+    out.extend_from_slice(slice);
+}
+
+fn long_varint(bytes: &[u8]) -> Option<(u128, &[u8])> {
+    let mut number = 0;
+    for (index, &byte) in bytes.iter().take(19).enumerate() {
+        number |= u128::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Some((number, &bytes[index + 1..]));
+        }
+    }
+    None
+}
+
+#[cold]
+fn cut_off() -> StoreError {
+    StoreError::damaged("a value is cut off")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flipped_bit_is_never_read_as_other_content() {
+        for content in [vec![7; 20], (0..900).map(|n| (n % 13) as u8).collect()] {
+            let sealed = seal(&content);
+            assert_eq!(open(&sealed).unwrap(), content);
+            for at in 0..sealed.len() {
+                let mut damaged = sealed.clone();
+                damaged[at] ^= 4;
+                assert!(open(&damaged).ok().is_none_or(|opened| opened == content), "byte {at}");
+            }
+        }
+    }
+}

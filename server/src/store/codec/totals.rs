@@ -1,0 +1,114 @@
+use flamekeep_profile::{Amount, Quality};
+
+use super::bytes::{Cursor, put, put_signed};
+use crate::clock::TimeRange;
+use crate::store::ids::SHELF_SIZE;
+use crate::store::{Result, SeriesId};
+
+/// All that is known of some profiles without their stacks. It adds up as they do.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub amount: Amount,
+    pub quality: Quality,
+    /// From the first window's start to the last one's end; `None` for no profiles.
+    pub seen: Option<TimeRange>,
+    pub series: SeriesSet,
+}
+
+impl Totals {
+    pub fn add(&mut self, other: &Self) {
+        self.amount += other.amount;
+        self.quality += &other.quality;
+        self.seen = self.seen.into_iter().chain(other.seen).reduce(TimeRange::spanning);
+        self.series.add(&other.series);
+    }
+
+    pub(super) fn encode(&self, bucket: i64, out: &mut Vec<u8>) {
+        self.series.encode(out);
+        put(out, self.amount.samples);
+        put(out, self.amount.weight);
+        let seen = self.seen.unwrap_or(TimeRange { from: bucket, to: bucket });
+        put_signed(out, seen.from - bucket);
+        put_signed(out, seen.seconds());
+        let figures = self.quality.figures();
+        put(out, (0..).zip(figures).map(|(bit, figure)| u64::from(figure > 0) << bit).sum::<u64>());
+        figures.into_iter().filter(|&figure| figure > 0).for_each(|figure| put(out, figure));
+    }
+
+    pub(super) fn decode(bucket: i64, cursor: &mut Cursor<'_>) -> Result<Self> {
+        let series = SeriesSet::decode(cursor)?;
+        let amount = Amount::new(cursor.wide()?, cursor.wide()?);
+        let from = bucket.saturating_add(cursor.signed()?);
+        let seen = Some(TimeRange { from, to: from.saturating_add(cursor.signed()?) });
+        let mut quality = Quality::default();
+        let mut figures = quality.figures_mut();
+        let mut present: u64 = cursor.number()?;
+        while present != 0 {
+            let figure = cursor.wide()?;
+            // A later release may have more figures.
+            if let Some(known) = figures.get_mut(present.trailing_zeros() as usize) {
+                **known = figure;
+            }
+            present &= present - 1;
+        }
+        Ok(Self { amount, quality, seen, series })
+    }
+}
+
+/// A bit mask for each shelf, by ascending shelf: a thousand hosts take 200 bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SeriesSet(Vec<(i32, u32)>);
+
+impl SeriesSet {
+    pub fn of(series: SeriesId) -> Self {
+        Self(vec![(series.shelf(), 1 << (series.0 % SHELF_SIZE))])
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for &(shelf, mask) in &other.0 {
+            match self.0.binary_search_by_key(&shelf, |entry| entry.0) {
+                Ok(at) => self.0[at].1 |= mask,
+                Err(at) => self.0.insert(at, (shelf, mask)),
+            }
+        }
+    }
+
+    pub fn contains(&self, series: SeriesId) -> bool {
+        let at = self.0.binary_search_by_key(&series.shelf(), |entry| entry.0);
+        at.is_ok_and(|at| self.0[at].1 >> (series.0 % SHELF_SIZE) & 1 == 1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = SeriesId> {
+        self.0.iter().flat_map(|&(shelf, mask)| {
+            (0..SHELF_SIZE)
+                .filter(move |bit| mask >> bit & 1 == 1)
+                .map(move |bit| SeriesId(shelf * SHELF_SIZE + bit))
+        })
+    }
+
+    pub fn first(&self) -> Option<SeriesId> {
+        self.0.first().map(|&(shelf, mask)| SeriesId(shelf * SHELF_SIZE + mask.trailing_zeros() as i32))
+    }
+
+    /// A lone series is twice its id; otherwise twice the number of shelves plus one, then those.
+    fn encode(&self, out: &mut Vec<u8>) {
+        if let ([(_, mask)], Some(series)) = (self.0.as_slice(), self.first())
+            && mask.is_power_of_two()
+        {
+            return put(out, (series.0 as u64) << 1);
+        }
+        put(out, (self.0.len() as u64) << 1 | 1);
+        for &(shelf, mask) in &self.0 {
+            put(out, shelf as u32);
+            put(out, mask);
+        }
+    }
+
+    fn decode(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let head: u32 = cursor.number()?;
+        if head & 1 == 0 {
+            return Ok(Self::of(SeriesId((head >> 1) as i32)));
+        }
+        (0..head >> 1).map(|_| Ok((cursor.number()?, cursor.number()?))).collect::<Result<_>>().map(Self)
+    }
+}

@@ -1,0 +1,127 @@
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool};
+
+use super::cache::Cache;
+use super::write::Writer;
+use super::{Result, Shared, Store, StoreError, StoreOptions};
+use crate::clock::Clock;
+
+static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
+
+/// Multiranges and `DETACH CONCURRENTLY` came with this version.
+pub const OLDEST_POSTGRES: u32 = 14;
+
+/// Hot statements are planned once, perhaps while a table is empty, and must use their index ever
+/// after. A session whose client is gone must not keep a lock or a processor.
+const SESSION_SETTINGS: &str =
+    "SET jit = off; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
+    SET max_parallel_workers_per_gather = 0; SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = '2min'; SET client_connection_check_interval = '500ms';
+    SET client_min_messages = warning";
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("the database URL is not valid: {0}")]
+    Url(sqlx::Error),
+    #[error("cannot connect to Postgres: {0}")]
+    Connect(sqlx::Error),
+    #[error("this is Postgres {0}, and Flamekeep needs {OLDEST_POSTGRES} or later")]
+    OldPostgres(u32),
+    #[error("the database has migration {0}, which this release does not know: run a newer Flamekeep")]
+    NewerSchema(i64),
+    #[error("cannot migrate the database: {0}")]
+    Migrate(MigrateError),
+    #[error("{0}")]
+    Unsuitable(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl From<sqlx::Error> for OpenError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl Store {
+    /// Connects, migrates, and makes sure that there are partitions to write to.
+    pub async fn open(url: &str, options: StoreOptions, clock: Clock) -> Result<Self, OpenError> {
+        let (target, connection) = connect_and_migrate(url).await?;
+        connection.close().await?;
+        let store = Self(Arc::new(Shared {
+            writes: pool(&target, options.write_connections, Duration::from_secs(60)),
+            queries: pool(&target, options.query_connections, options.query_timeout),
+            background: pool(&target, 4, Duration::ZERO),
+            lookups: pool(&target, 3, options.query_timeout),
+            cache: Cache::new(options.cache_bytes),
+            writer: Writer::new(options.write_connections),
+            retention: Mutex::default(),
+            unsaved_collectors: Mutex::default(),
+            options,
+            clock,
+        }));
+        store.start_retention().await?;
+        Ok(store)
+    }
+
+    pub async fn close(&self) {
+        tokio::join!(
+            self.writes.close(),
+            self.queries.close(),
+            self.background.close(),
+            self.lookups.close()
+        );
+    }
+
+    /// Whether the database answers and takes writes.
+    pub async fn is_writable(&self) -> Result<bool> {
+        let query =
+            sqlx::query_scalar!(r#"SELECT current_setting('transaction_read_only') = 'off' AS "writable!""#);
+        Ok(query.fetch_one(&self.lookups).await?)
+    }
+}
+
+pub(super) async fn connect_and_migrate(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
+    let target = url.parse::<PgConnectOptions>().map_err(OpenError::Url)?;
+    let target = target.application_name("flamekeep").disable_statement_logging();
+    let mut connection = target.connect().await.map_err(OpenError::Connect)?;
+    if let Some(major) = connection.server_version_num().map(|number| number / 10_000)
+        && major < OLDEST_POSTGRES
+    {
+        return Err(OpenError::OldPostgres(major));
+    }
+    sqlx::raw_sql("SET client_min_messages = warning").execute(&mut connection).await?;
+    MIGRATOR.run_direct(None, &mut connection, false).await.map_err(|error| match error {
+        MigrateError::VersionMissing(version) => OpenError::NewerSchema(version),
+        error => OpenError::Migrate(error),
+    })?;
+    Ok((target, connection))
+}
+
+fn pool(target: &PgConnectOptions, connections: u32, statement_timeout: Duration) -> PgPool {
+    PgPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(Duration::from_secs(20))
+        .test_before_acquire(false)
+        // A connection that has just been used needs no round trip to show that it is alive.
+        .before_acquire(|connection, seen| {
+            Box::pin(async move {
+                if seen.idle_for > Duration::from_millis(200) {
+                    connection.ping().await?;
+                }
+                Ok(true)
+            })
+        })
+        .after_connect(move |connection, _| {
+            let settings =
+                format!("{SESSION_SETTINGS}; SET statement_timeout = {}", statement_timeout.as_millis());
+            Box::pin(
+                async move { sqlx::Executor::execute(connection, AssertSqlSafe(settings)).await.map(drop) },
+            )
+        })
+        .connect_lazy_with(target.clone())
+}

@@ -1,0 +1,184 @@
+//! Dictionaries in the database and in the cache.
+
+use sqlx::PgConnection;
+
+use super::{Dictionary, Interner};
+use crate::offload::offload;
+use crate::store::cache::Key;
+use crate::store::codec::{Chunk, EncodedChunk};
+use crate::store::{Generation, Result, ServiceId, Store, StoreError};
+
+/// Each commit adds a chunk of a few nodes. They are joined up to this size, where a row's overhead
+/// no longer counts and compression has enough to work on.
+const JOINED_NODES: i32 = 20_000;
+const WORTH_JOINING: i64 = 32;
+
+impl Store {
+    /// The cached dictionary, or an empty one. It holds nothing that has not been committed.
+    pub(in crate::store) fn cached_dictionary(
+        &self,
+        service: ServiceId,
+        generation: Generation,
+    ) -> Dictionary {
+        self.cache.get(Key::Dictionary(service, generation)).unwrap_or_default()
+    }
+
+    /// The dictionary with all that has been committed to it.
+    pub(in crate::store) async fn latest_dictionary(
+        &self,
+        connection: &mut PgConnection,
+        service: ServiceId,
+        generation: Generation,
+    ) -> Result<Dictionary> {
+        let mut dictionary = self.cached_dictionary(service, generation);
+        let chunks = sqlx::query_scalar!(
+            "SELECT data FROM dictionary_chunks
+             WHERE service_id = $1 AND generation = $2 AND end_node > $3 ORDER BY end_node",
+            service.0,
+            generation.0,
+            dictionary.node_count() as i32,
+        )
+        .fetch_all(connection)
+        .await?;
+        if chunks.is_empty() {
+            return Ok(dictionary);
+        }
+        let dictionary = offload(move || {
+            chunks.iter().try_for_each(|data| dictionary.extend(&Chunk::decode(data)?)).map(|()| dictionary)
+        })
+        .await
+        .map_err(|error| error.at(|| format!("dictionary {} of service {}", generation.0, service.0)))?;
+        self.cache_dictionary(service, generation, &dictionary);
+        Ok(dictionary)
+    }
+
+    /// A dictionary that has at least `node_count` nodes.
+    pub(in crate::store) async fn dictionary_with(
+        &self,
+        connection: &mut PgConnection,
+        service: ServiceId,
+        generation: Generation,
+        node_count: u32,
+    ) -> Result<Dictionary> {
+        let mut dictionary = self.cached_dictionary(service, generation);
+        if dictionary.node_count() < node_count {
+            dictionary = self.latest_dictionary(connection, service, generation).await?;
+        }
+        if dictionary.node_count() < node_count {
+            return Err(StoreError::Damaged(format!(
+                "dictionary {} of service {} has {} of its {node_count} nodes",
+                generation.0,
+                service.0,
+                dictionary.node_count(),
+            )));
+        }
+        Ok(dictionary)
+    }
+
+    /// Takes the interner out of the cache, so that a transaction which fails takes it along.
+    pub(in crate::store) fn take_interner(&self, service: ServiceId, generation: Generation) -> Interner {
+        self.cache.take(Key::Interner(service, generation)).unwrap_or_default()
+    }
+
+    /// Call this once its additions are committed.
+    pub(in crate::store) fn return_interner(
+        &self,
+        service: ServiceId,
+        generation: Generation,
+        interner: Interner,
+    ) {
+        self.cache_dictionary(service, generation, interner.dictionary());
+        self.cache.put(Key::Interner(service, generation), interner.bytes(), interner);
+    }
+
+    fn cache_dictionary(&self, service: ServiceId, generation: Generation, dictionary: &Dictionary) {
+        self.cache.put(Key::Dictionary(service, generation), dictionary.bytes(), dictionary.clone());
+    }
+
+    pub(in crate::store) async fn join_small_chunks(&self) -> Result<()> {
+        let dictionaries = sqlx::query!(
+            "SELECT service_id, generation FROM dictionary_chunks WHERE end_node - first_node < $1
+             GROUP BY service_id, generation HAVING count(*) >= $2",
+            JOINED_NODES,
+            WORTH_JOINING,
+        )
+        .fetch_all(&self.background)
+        .await?;
+        for dictionary in dictionaries {
+            let (service, generation) = (ServiceId(dictionary.service_id), Generation(dictionary.generation));
+            let mut transaction = self.background.begin().await?;
+            let mut rows = sqlx::query!(
+                "DELETE FROM dictionary_chunks
+                 WHERE service_id = $1 AND generation = $2 AND end_node - first_node < $3
+                 RETURNING first_node, data",
+                service.0,
+                generation.0,
+                JOINED_NODES,
+            )
+            .fetch_all(&mut *transaction)
+            .await?;
+            rows.sort_unstable_by_key(|row| row.first_node);
+            for chunk in offload(|| join(rows.into_iter().map(|row| row.data))).await? {
+                insert_chunk(&mut transaction, service, generation, chunk).await?;
+            }
+            transaction.commit().await?;
+        }
+        Ok(())
+    }
+}
+
+fn join(sealed: impl Iterator<Item = Vec<u8>>) -> Result<Vec<EncodedChunk>> {
+    let mut joined: Vec<Chunk> = Vec::new();
+    for data in sealed {
+        let chunk = Chunk::decode(&data)?;
+        match joined.last_mut() {
+            Some(last) if last.end_node() == chunk.first_node && last.nodes.len() < JOINED_NODES as usize => {
+                last.append(chunk);
+            }
+            _ => joined.push(chunk),
+        }
+    }
+    Ok(joined.iter().map(Chunk::encode).collect())
+}
+
+pub async fn insert_chunk(
+    connection: &mut PgConnection,
+    service: ServiceId,
+    generation: Generation,
+    chunk: EncodedChunk,
+) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO dictionary_chunks (service_id, generation, first_node, end_node, data)
+         VALUES ($1, $2, $3, $4, $5)",
+        service.0,
+        generation.0,
+        chunk.first_node as i32,
+        chunk.end_node as i32,
+        chunk.data,
+    )
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+/// Starts a dictionary: one for daily rollups if `is_archive`, else one for uploads.
+pub async fn open_dictionary(
+    connection: &mut PgConnection,
+    service: ServiceId,
+    is_archive: bool,
+    closes_at: i64,
+) -> Result<Generation> {
+    let number = sqlx::query_scalar!(r#"SELECT nextval('generations')::integer AS "number!""#)
+        .fetch_one(&mut *connection)
+        .await?;
+    let generation = Generation(if is_archive { -number } else { number });
+    sqlx::query!(
+        "INSERT INTO dictionaries (service_id, generation, closes_at) VALUES ($1, $2, $3)",
+        service.0,
+        generation.0,
+        closes_at,
+    )
+    .execute(connection)
+    .await?;
+    Ok(generation)
+}

@@ -1,0 +1,137 @@
+//! Profiles in Postgres. Only this module knows SQL.
+//!
+//! An upload is written to the inbox ([`write`]), summed into tiers of blocks ([`rollup`]), read from
+//! whichever of those holds it ([`read`]), and in the end dropped ([`upkeep`]).
+
+mod cache;
+mod catalog;
+mod citus;
+mod codec;
+mod collectors;
+mod connect;
+mod dictionary;
+mod error;
+mod ids;
+mod read;
+mod rollup;
+mod services;
+mod status;
+mod tiers;
+mod upkeep;
+mod write;
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use flamekeep_profile::INSTANCE_LABELS;
+use sqlx::PgPool;
+
+use crate::clock::Clock;
+pub use catalog::{Cohort, Series};
+pub use citus::enable_citus;
+pub use codec::{PackedStacks, SeriesSet, StackSums, Totals};
+pub use collectors::{Collector, CollectorReport};
+pub use connect::{OLDEST_POSTGRES, OpenError};
+pub use dictionary::{Dictionary, TextHash};
+pub use error::{Result, StoreError};
+pub use ids::{CohortId, Generation, SeriesId, ServiceId};
+pub use read::{Grain, Piece, Selected};
+pub use rollup::Backlog;
+pub use services::{Service, ServiceType};
+pub use status::Status;
+pub use tiers::{Coverage, FINEST_STEP, STEPS};
+pub use write::{Entry, KeyBinding, Line, Receipt, Stacks, Written};
+
+#[derive(Clone, Debug)]
+pub struct StoreOptions {
+    /// Seconds to keep the tiers of each of [`STEPS`]; `None` leaves what the database has.
+    pub retention: [Option<i64>; 4],
+    pub instance_labels: Vec<String>,
+    /// Of one service, within three days.
+    pub max_series: usize,
+    pub max_cohorts: usize,
+    pub cache_bytes: usize,
+    /// The size at which a dictionary is closed, and how much a service's may grow in a day.
+    pub dictionary_bytes: usize,
+    pub daily_dictionary_bytes: usize,
+    pub query_timeout: Duration,
+    pub query_connections: u32,
+    /// How many services commit uploads at once.
+    pub write_connections: u32,
+}
+
+impl Default for StoreOptions {
+    fn default() -> Self {
+        Self {
+            retention: [None; 4],
+            instance_labels: INSTANCE_LABELS.iter().map(|&name| name.to_owned()).collect(),
+            max_series: 200_000,
+            max_cohorts: 2_000,
+            cache_bytes: 192 << 20,
+            dictionary_bytes: 32 << 20,
+            daily_dictionary_bytes: 32 << 20,
+            query_timeout: Duration::from_secs(60),
+            query_connections: 8,
+            write_connections: 4,
+        }
+    }
+}
+
+/// A handle that is cheap to clone. It holds nothing that matters: any number share one database.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+pub struct Shared {
+    options: StoreOptions,
+    clock: Clock,
+    /// Separate pools, so that neither queries nor rollups can take an upload's connection.
+    writes: PgPool,
+    queries: PgPool,
+    background: PgPool,
+    /// For the short lookups that a query makes while its own connection streams blocks.
+    lookups: PgPool,
+    cache: cache::Cache,
+    writer: write::Writer,
+    retention: Mutex<upkeep::Retention>,
+    unsaved_collectors: Mutex<collectors::Unsaved>,
+}
+
+impl Deref for Store {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Store {
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    pub fn cache_bytes(&self) -> usize {
+        self.cache.bytes()
+    }
+}
+
+/// The first key of each advisory lock; the second is a service's id, or 0.
+#[derive(Clone, Copy)]
+enum Lock {
+    /// Makes a service's rollups serial.
+    Rollup = 0x464b_0001,
+    /// Shared by rollups, so that the write horizon cannot move under one.
+    WriteHorizon = 0x464b_0002,
+    /// Elects the server that does the upkeep.
+    Upkeep = 0x464b_0003,
+}
+
+/// Nothing here leaves a value half changed, so a panic elsewhere need not spread.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One field of each row, to bind as an array.
+fn column<'a, Row, T>(rows: &'a [Row], field: impl Fn(&'a Row) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}

@@ -1,0 +1,183 @@
+//! Finds the series that a query asks for, and reads their data.
+
+pub(super) mod rows;
+mod scan;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flamekeep_profile::ProfileType;
+use hashbrown::HashSet;
+
+use super::catalog::{Catalog, CatalogVersion};
+use super::services::find_service;
+use super::tiers::{Chain, Horizons, Tier};
+use super::{Cohort, CohortId, Coverage, Result, Series, SeriesId, SeriesSet, ServiceId, Store};
+use crate::clock::TimeRange;
+use crate::matchers::Matchers;
+use crate::offload::offload;
+pub use scan::{Grain, Piece};
+
+const HOST_LABELS: [&str; 4] = ["host", "host.name", "hostname", "k8s.node.name"];
+
+/// The series of one service that some matchers select. It is cheap to clone.
+#[derive(Clone)]
+pub struct Selected {
+    store: Store,
+    /// `None` where there is no such service.
+    service: Option<ServiceId>,
+    /// All of the service's, selected or not.
+    types: Arc<[ProfileType]>,
+    horizons: Horizons,
+    cohorts: Arc<BTreeMap<CohortId, Chosen>>,
+}
+
+#[derive(Clone)]
+struct Chosen {
+    cohort: Arc<Cohort>,
+    /// Whether the cohort's own sums can answer, because no matcher names a label that they omit.
+    is_whole: bool,
+    /// By ascending id.
+    series: Vec<Series>,
+}
+
+impl Store {
+    /// The series that may have data in `range`; of every type if `type_name` is `None`.
+    pub async fn select(
+        &self,
+        service: &str,
+        type_name: Option<&str>,
+        matchers: &Matchers,
+        range: TimeRange,
+    ) -> Result<Selected> {
+        let mut connection = self.queries.acquire().await?;
+        let horizons = self.refresh_retention(&mut connection).await?.horizons;
+        let service = find_service(&mut connection, service).await?;
+        let mut selected = Selected {
+            store: self.clone(),
+            service,
+            types: Arc::default(),
+            horizons,
+            cohorts: Arc::default(),
+        };
+        let Some(service) = service else { return Ok(selected) };
+        let version = sqlx::query_as!(
+            CatalogVersion,
+            "SELECT series_epoch AS epoch, series_revision AS revision FROM service_heads WHERE service_id = $1",
+            service.0,
+        );
+        let Some(version) = version.fetch_optional(&mut *connection).await? else { return Ok(selected) };
+        let catalog = self.catalog(&mut connection, service, version).await?;
+        drop(connection);
+
+        let (type_name, matchers) = (type_name.map(str::to_owned), matchers.clone());
+        Ok(offload(move || {
+            let catalog = catalog.read();
+            selected.types = catalog.units.iter().map(|(name, &unit)| ProfileType::new(name, unit)).collect();
+            selected.cohorts = Arc::new(choose(&catalog, type_name.as_deref(), &matchers, range));
+            selected
+        })
+        .await)
+    }
+}
+
+fn choose(
+    catalog: &Catalog,
+    type_name: Option<&str>,
+    matchers: &Matchers,
+    range: TimeRange,
+) -> BTreeMap<CohortId, Chosen> {
+    let is_in_range = |days: TimeRange| days.from < range.to && range.from < days.to;
+    let candidates = catalog.cohorts.iter().filter(|(_, entry)| {
+        is_in_range(entry.days) && type_name.is_none_or(|name| name == entry.cohort.profile_type.name)
+    });
+    let chosen = candidates.filter_map(|(&id, entry)| {
+        let cohort = &entry.cohort;
+        let (of_instance, shared) = matchers.partition(|name| cohort.omits(name));
+        if !shared.select(|name| cohort.label(None, name)) {
+            return None;
+        }
+        let mut series: Vec<Series> = (entry.series.values())
+            .filter(|series| {
+                is_in_range(series.days) && of_instance.select(|name| cohort.label(Some(series), name))
+            })
+            .cloned()
+            .collect();
+        series.sort_unstable_by_key(|series| series.id);
+        (!series.is_empty())
+            .then(|| (id, Chosen { cohort: cohort.clone(), is_whole: of_instance.is_empty(), series }))
+    });
+    chosen.collect()
+}
+
+impl Selected {
+    /// A type that the service lacks has the unit that its name suggests.
+    pub fn profile_type(&self, name: &str) -> ProfileType {
+        let known = self.types.iter().find(|known| known.name == name).cloned();
+        known.unwrap_or_else(|| {
+            if name == ProfileType::CPU_NAME { ProfileType::cpu() } else { ProfileType::of_event(name) }
+        })
+    }
+
+    /// On how many hosts the selected series among `present` run. An instance that names no host
+    /// counts as one.
+    pub fn host_count(&self, present: &SeriesSet) -> usize {
+        let hosts =
+            self.series().filter(|(_, series)| present.contains(series.id)).filter_map(|(cohort, series)| {
+                let host = HOST_LABELS.iter().find_map(|name| cohort.label(Some(series), name));
+                host.map(|host| vec![host]).or_else(|| {
+                    (!series.instance.is_empty())
+                        .then(|| series.instance.iter().map(String::as_str).collect())
+                })
+            });
+        hosts.collect::<HashSet<Vec<&str>>>().len()
+    }
+
+    /// Every type that the service has.
+    pub fn types(&self) -> &[ProfileType] {
+        &self.types
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cohorts.is_empty()
+    }
+
+    pub fn series(&self) -> impl Iterator<Item = (&Cohort, &Series)> {
+        self.cohorts.values().flat_map(|chosen| chosen.series.iter().map(|series| (&*chosen.cohort, series)))
+    }
+
+    /// The days on which the series have data.
+    pub fn days(&self) -> Option<TimeRange> {
+        self.series().map(|(_, series)| series.days).reduce(TimeRange::spanning)
+    }
+
+    /// Whether telling the values of `label` apart takes a per-series [`Grain`].
+    pub fn is_instance_label(&self, label: &str) -> bool {
+        self.cohorts.values().any(|chosen| chosen.cohort.omits(label))
+    }
+
+    /// Only the series that `keep` accepts.
+    pub fn narrowed(&self, keep: impl Fn(&Cohort, &Series) -> bool) -> Self {
+        let cohorts = self.cohorts.iter().filter_map(|(&id, chosen)| {
+            let series: Vec<Series> =
+                chosen.series.iter().filter(|series| keep(&chosen.cohort, series)).cloned().collect();
+            let is_whole = chosen.is_whole && series.len() == chosen.series.len();
+            (!series.is_empty()).then(|| (id, Chosen { cohort: chosen.cohort.clone(), is_whole, series }))
+        });
+        Self { cohorts: Arc::new(cohorts.collect()), ..self.clone() }
+    }
+
+    /// What a scan of `range` really covers. Between two and fourteen days back, by default, cohorts
+    /// have finer buckets than series do.
+    pub fn coverage(&self, range: TimeRange, per_series: bool) -> Coverage {
+        let needs_series = per_series || self.cohorts.values().any(|chosen| !chosen.is_whole);
+        let chain: Chain = if needs_series { Tier::SERIES_CHAIN } else { Tier::COHORT_CHAIN };
+        self.horizons.cover(chain, range)
+    }
+}
+
+impl Chosen {
+    fn find(&self, id: SeriesId) -> Option<&Series> {
+        self.series.binary_search_by_key(&id, |series| series.id).ok().map(|at| &self.series[at])
+    }
+}

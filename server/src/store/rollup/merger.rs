@@ -1,0 +1,95 @@
+//! Adds up members of blocks by the block that they go to. It is all CPU work.
+
+use std::collections::BTreeMap;
+
+use crate::clock::floor_to;
+use crate::store::codec::{EncodedBlock, Member, pack};
+use crate::store::read::rows::Row;
+use crate::store::tiers::{Chain, Horizons, Tier};
+use crate::store::{Generation, PackedStacks, Result, SeriesId, StackSums, Totals};
+
+/// Past this many bytes of parts, they are summed, so that memory follows distinct stacks.
+const SUM_AT_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Target {
+    pub tier: Tier,
+    pub owner_id: i32,
+    pub bucket: i64,
+    pub generation: Generation,
+}
+
+#[derive(Default)]
+pub struct Parts {
+    pub totals: Totals,
+    pub stacks: Vec<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub struct Merger {
+    /// By block, then by member; a cohort's block has one, with no series.
+    pub members: BTreeMap<(Target, Option<SeriesId>), Parts>,
+    unsummed_bytes: usize,
+    sums: StackSums,
+}
+
+impl Merger {
+    /// Adds each row to the finest tier of each of `chains` that is still written at its time.
+    pub fn add_rows(&mut self, rows: &[Row], chains: &[Chain], horizons: &Horizons) -> Result<()> {
+        for row in rows {
+            let tiers: Vec<Tier> =
+                chains.iter().filter_map(|chain| horizons.finest_at(chain, row.bucket)).collect();
+            for member in row.open()?.members() {
+                let (totals, stacks) = member.map_err(|error| error.at(|| row.place()))?;
+                for &tier in &tiers {
+                    let series = totals.series.first().filter(|_| tier.is_per_series());
+                    let target = Target {
+                        tier,
+                        owner_id: series.map_or(row.owner_id, |series| tier.owner_of(series)),
+                        bucket: floor_to(row.bucket, tier.step()),
+                        generation: Generation(row.generation),
+                    };
+                    self.add(target, series, &totals, stacks.0.to_vec());
+                }
+            }
+            if self.unsummed_bytes > SUM_AT_BYTES {
+                self.sum()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, target: Target, series: Option<SeriesId>, totals: &Totals, stacks: Vec<u8>) {
+        let parts = self.members.entry((target, series)).or_default();
+        parts.totals.add(totals);
+        self.unsummed_bytes += stacks.len() + size_of::<Vec<u8>>();
+        parts.stacks.push(stacks);
+    }
+
+    /// Leaves each member one part.
+    pub fn sum(&mut self) -> Result<()> {
+        for parts in self.members.values_mut().filter(|parts| parts.stacks.len() > 1) {
+            parts.stacks.drain(..).try_for_each(|stacks| self.sums.add_packed(PackedStacks(&stacks)))?;
+            let mut packed = pack(&self.sums.drain());
+            packed.shrink_to_fit();
+            parts.stacks.push(packed);
+        }
+        self.unsummed_bytes = 0;
+        Ok(())
+    }
+
+    pub fn into_blocks(mut self) -> Result<Vec<(Target, EncodedBlock)>> {
+        self.sum()?;
+        let mut blocks: BTreeMap<Target, Vec<Member>> = BTreeMap::new();
+        for ((target, _), Parts { totals, mut stacks }) in self.members {
+            blocks
+                .entry(target)
+                .or_default()
+                .push(Member { totals, stacks: stacks.pop().unwrap_or_default() });
+        }
+        let encode = |(target, members): (Target, Vec<Member>)| {
+            (target, EncodedBlock::compressed(target.bucket, &members))
+        };
+        Ok(blocks.into_iter().map(encode).collect())
+    }
+}

@@ -1,0 +1,86 @@
+//! Deletes what described data that is gone: dictionaries, series, and in the end the service.
+
+use sqlx::{Connection, PgConnection};
+
+use super::Retention;
+use crate::clock::{DAY, HOUR};
+use crate::store::services::{purge_service, retire_service};
+use crate::store::tiers::Tier;
+use crate::store::{Result, ServiceId, Store};
+
+/// A profile may start ten minutes ahead of the server that takes it, whose clock may be off too.
+const LATEST_BUCKET_MARGIN: i64 = HOUR;
+const COLLECTOR_MEMORY: i64 = 7 * DAY;
+
+impl Store {
+    pub(super) async fn expire(&self, connection: &mut PgConnection, retention: &Retention) -> Result<()> {
+        expire_dictionaries(connection, retention).await?;
+        let last_day = retention.write_horizons.oldest() - DAY;
+        let services =
+            sqlx::query_scalar!("SELECT DISTINCT service_id FROM series WHERE last_day <= $1", last_day);
+        for service in services.fetch_all(&mut *connection).await? {
+            expire_series(connection, ServiceId(service), last_day).await?;
+        }
+        let deleted = sqlx::query_scalar!("SELECT service_id FROM services WHERE name IS NULL");
+        for service in deleted.fetch_all(&mut *connection).await? {
+            purge_service(connection, ServiceId(service)).await?;
+        }
+        sqlx::query!("DELETE FROM collectors WHERE last_heard < $1", self.clock.now() - COLLECTOR_MEMORY)
+            .execute(&mut *connection)
+            .await?;
+        self.expire_receipts(connection).await
+    }
+}
+
+/// A dictionary for uploads is last used by the hourly tiers, and an archive by the daily ones.
+async fn expire_dictionaries(connection: &mut PgConnection, retention: &Retention) -> Result<()> {
+    let expired = sqlx::query!(
+        "SELECT service_id, generation, closes_at FROM dictionaries
+         WHERE closes_at < CASE WHEN generation > 0 THEN $1::bigint ELSE $2::bigint END",
+        retention.write_horizons.of(Tier::Cohort1h) - LATEST_BUCKET_MARGIN,
+        retention.write_horizons.oldest() - LATEST_BUCKET_MARGIN,
+    );
+    for dictionary in expired.fetch_all(&mut *connection).await? {
+        let is_needed = sqlx::query_scalar!(
+            r#"SELECT EXISTS (SELECT FROM inbox WHERE service_id = $1 AND generation = $2)
+                   OR EXISTS (SELECT FROM pending_rollups WHERE service_id = $1 AND starts_at < $3) AS "is_needed!""#,
+            dictionary.service_id,
+            dictionary.generation,
+            dictionary.closes_at + LATEST_BUCKET_MARGIN,
+        );
+        if !is_needed.fetch_one(&mut *connection).await? {
+            let (service, generation) = (dictionary.service_id, dictionary.generation);
+            sqlx::query!(
+                "DELETE FROM dictionary_chunks WHERE service_id = $1 AND generation = $2",
+                service,
+                generation
+            )
+            .execute(&mut *connection)
+            .await?;
+            sqlx::query!(
+                "DELETE FROM dictionaries WHERE service_id = $1 AND generation = $2",
+                service,
+                generation
+            )
+            .execute(&mut *connection)
+            .await?;
+        }
+    }
+    Ok(())
+}
+
+async fn expire_series(connection: &mut PgConnection, service: ServiceId, last_day: i64) -> Result<()> {
+    let mut transaction = connection.begin().await?;
+    // This locks writers out, and tells every server to read the series again.
+    sqlx::query!("UPDATE service_heads SET series_epoch = series_epoch + 1 WHERE service_id = $1", service.0)
+        .execute(&mut *transaction)
+        .await?;
+    sqlx::query!("DELETE FROM series WHERE service_id = $1 AND last_day <= $2", service.0, last_day)
+        .execute(&mut *transaction)
+        .await?;
+    let left = sqlx::query_scalar!("SELECT series_id FROM series WHERE service_id = $1 LIMIT 1", service.0);
+    if left.fetch_optional(&mut *transaction).await?.is_none() {
+        retire_service(&mut transaction, service).await?;
+    }
+    Ok(transaction.commit().await?)
+}

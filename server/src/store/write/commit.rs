@@ -1,0 +1,184 @@
+//! One batch's transaction. Every statement in it reaches one service's rows.
+
+use sqlx::{Connection, PgConnection};
+
+use super::encode::{Encoder, InboxRow};
+use super::head::Head;
+use super::registrar::Registrar;
+use super::{Job, Written};
+use crate::clock::{DAY, floor_to};
+use crate::offload::offload;
+use crate::store::catalog::SeriesRow;
+use crate::store::dictionary::{Interner, insert_chunk, open_dictionary};
+use crate::store::services::find_or_create_service;
+use crate::store::{Dictionary, Generation, Result, ServiceId, Store, column, lock};
+
+const DICTIONARY_LIFETIME: i64 = 7 * DAY;
+const MAX_REMEMBERED_SERVICES: usize = 50_000;
+
+impl Store {
+    pub(super) async fn commit(&self, name: &str, jobs: Vec<Job>) -> Result<Vec<Written>> {
+        let mut connection = self.writes.acquire().await?;
+        loop {
+            let service = self.service_id(&mut connection, name).await?;
+            let mut transaction = connection.begin().await?;
+            if let Some(head) = Head::lock(&mut transaction, service).await? {
+                let (written, generation, interner) =
+                    self.write_batch(&mut transaction, service, head, jobs).await?;
+                transaction.commit().await?;
+                self.return_interner(service, generation, interner);
+                return Ok(written);
+            }
+            // The service was deleted, and these uploads start a new one of its name.
+            transaction.rollback().await?;
+            lock(&self.writer.service_ids).remove(name);
+        }
+    }
+
+    async fn service_id(&self, connection: &mut PgConnection, name: &str) -> Result<ServiceId> {
+        if let Some(&service) = lock(&self.writer.service_ids).get(name) {
+            return Ok(service);
+        }
+        let service = find_or_create_service(connection, name).await?;
+        let mut known = lock(&self.writer.service_ids);
+        if known.len() >= MAX_REMEMBERED_SERVICES {
+            known.clear();
+        }
+        known.insert(name.to_owned(), service);
+        Ok(service)
+    }
+
+    async fn write_batch(
+        &self,
+        transaction: &mut PgConnection,
+        service: ServiceId,
+        locked: Head,
+        jobs: Vec<Job>,
+    ) -> Result<(Vec<Written>, Generation, Interner)> {
+        let mut head = locked;
+        let receipts = jobs.iter().filter_map(|job| job.receipt).collect();
+        let new_streams = self.record_receipts(transaction, service, receipts).await?;
+        let catalog = self.catalog(transaction, service, head.catalog_version()).await?;
+        let (mut interner, committed) = self.current_interner(transaction, service, &mut head).await?;
+        let generation = Generation(head.generation);
+        let today = floor_to(self.clock.now(), DAY);
+        if head.growth_day < today {
+            (head.growth_day, head.growth_bytes) = (today, 0);
+        }
+
+        let store = self.clone();
+        let (mut head, interner, chunk, written, rows, series) = offload(move || {
+            let room = store.options.daily_dictionary_bytes.saturating_sub(head.growth_bytes as usize);
+            interner.resume(committed, room);
+            let bytes_before = interner.dictionary().bytes();
+            let catalog = catalog.read();
+            let mut encoder =
+                Encoder::new(Registrar::new(&catalog, &store.options, head.next_shelf), &mut interner);
+            let is_repeat =
+                |job: &Job| job.receipt.is_some_and(|receipt| !new_streams.contains(&receipt.stream));
+            let written: Vec<Written> =
+                jobs.iter().map(|job| encoder.add(&job.entries, is_repeat(job))).collect();
+            let rows = encoder.take_rows();
+            head.next_shelf = encoder.registrar.next_shelf;
+            let series = encoder.registrar.into_rows();
+            head.node_count = interner.dictionary().node_count() as i32;
+            head.growth_bytes += (interner.dictionary().bytes() - bytes_before) as i64;
+            let chunk = interner.additions();
+            (head, interner, chunk, written, rows, series)
+        })
+        .await;
+
+        if let Some(chunk) = chunk {
+            insert_chunk(transaction, service, generation, chunk).await?;
+        }
+        if !series.is_empty() {
+            head.series_revision += 1;
+            save_series(transaction, service, head.series_revision, &series).await?;
+        }
+        head.first_bucket = rows.iter().map(|row| row.bucket).chain(head.first_bucket).min();
+        head.last_bucket = rows.iter().map(|row| row.bucket).chain(head.last_bucket).max();
+        if !rows.is_empty() {
+            insert_rows(transaction, service, generation, rows).await?;
+        }
+        if head != locked {
+            head.save(transaction, service).await?;
+        }
+        Ok((written, generation, interner))
+    }
+
+    /// The interner of the service's dictionary, or of a new one if that is too old or too large,
+    /// and all that has been committed to it.
+    async fn current_interner(
+        &self,
+        transaction: &mut PgConnection,
+        service: ServiceId,
+        head: &mut Head,
+    ) -> Result<(Interner, Dictionary)> {
+        let now = self.clock.now();
+        let generation = Generation(head.generation);
+        let interner = self.take_interner(service, generation);
+        if now < head.generation_closes_at {
+            let mut committed = interner.dictionary().clone();
+            if committed.node_count() < head.node_count as u32 {
+                committed =
+                    self.dictionary_with(transaction, service, generation, head.node_count as u32).await?;
+            }
+            if committed.bytes() < self.options.dictionary_bytes {
+                return Ok((interner, committed));
+            }
+        }
+        head.generation_closes_at = now + DICTIONARY_LIFETIME;
+        head.generation = open_dictionary(transaction, service, false, head.generation_closes_at).await?.0;
+        Ok(Default::default())
+    }
+}
+
+async fn save_series(
+    transaction: &mut PgConnection,
+    service: ServiceId,
+    revision: i64,
+    rows: &[SeriesRow],
+) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO series (service_id, revision, series_id, cohort_id, type, unit, cohort_labels, instance_labels,
+                             first_day, last_day)
+         SELECT $1, $2, * FROM unnest($3::integer[], $4::integer[], $5::text[], $6::text[], $7::text[], $8::text[],
+                                      $9::bigint[], $10::bigint[])
+         ON CONFLICT (service_id, series_id) DO UPDATE
+         SET revision = excluded.revision, first_day = excluded.first_day, last_day = excluded.last_day",
+        service.0,
+        revision,
+        &column(rows, |row| row.series_id),
+        &column(rows, |row| row.cohort_id),
+        &column(rows, |row| row.type_name.as_str()) as &[&str],
+        &column(rows, |row| row.unit.as_str()) as &[&str],
+        &column(rows, |row| row.cohort_labels.as_str()) as &[&str],
+        &column(rows, |row| row.instance_labels.as_str()) as &[&str],
+        &column(rows, |row| row.first_day),
+        &column(rows, |row| row.last_day),
+    )
+    .execute(transaction)
+    .await?;
+    Ok(())
+}
+
+async fn insert_rows(
+    transaction: &mut PgConnection,
+    service: ServiceId,
+    generation: Generation,
+    rows: Vec<InboxRow>,
+) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO inbox (service_id, generation, cohort_id, bucket, totals, stacks)
+         SELECT $1, $2, * FROM unnest($3::integer[], $4::bigint[], $5::bytea[], $6::bytea[])",
+        service.0,
+        generation.0,
+        &column(&rows, |row| row.cohort.0),
+        &column(&rows, |row| row.bucket),
+        &column(&rows, |row| row.block.totals.as_slice()) as &[&[u8]],
+        &column(&rows, |row| row.block.stacks.as_slice()) as &[&[u8]],
+    )
+    .execute(transaction)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! Turns a batch's profiles into rows of the inbox. It is all CPU work.
+
+use std::collections::BTreeMap;
+
+use flamekeep_profile::{Amount, NodeId, ProfileType, Quality, Rescale};
+
+use super::registrar::Registrar;
+use super::{Entry, Stacks, Written};
+use crate::clock::{DAY, TimeRange, ceil_to, floor_to};
+use crate::store::codec::{EncodedBlock, Member, pack};
+use crate::store::dictionary::{Interner, Placed};
+use crate::store::{CohortId, FINEST_STEP, SeriesSet, Totals};
+
+pub struct InboxRow {
+    pub cohort: CohortId,
+    pub bucket: i64,
+    pub block: EncodedBlock,
+}
+
+pub struct Encoder<'a> {
+    pub registrar: Registrar<'a>,
+    interner: &'a mut Interner,
+    members: BTreeMap<(CohortId, i64), Vec<Member>>,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(registrar: Registrar<'a>, interner: &'a mut Interner) -> Self {
+        Self { registrar, interner, members: BTreeMap::new() }
+    }
+
+    /// A repeat is only described, so that it gets the reply that the first attempt got.
+    pub fn add(&mut self, entries: &[Entry], is_repeat: bool) -> Written {
+        let mut written = Written { is_repeat, ..Written::default() };
+        for entry in entries {
+            let total = match &entry.stacks {
+                Stacks::Tree(tree) => tree.total(),
+                Stacks::Lines { lines, .. } => lines.iter().map(|line| line.amount).sum(),
+            };
+            let profile_type = self.registrar.resolve_type(&entry.profile_type, &mut written.warnings);
+            let estimate = (entry.estimates_cpu && total.weight > 0)
+                .then(|| Amount { weight: entry.quality.charged_ns, ..total });
+            written.profiles.push((profile_type.clone(), total));
+            written.profiles.extend(estimate.map(|estimate| (ProfileType::cpu(), estimate)));
+            if is_repeat {
+                continue;
+            }
+
+            let (mut stacks, other_weight) = self.place(&entry.stacks);
+            if other_weight > 0 {
+                let flag = "--daily-dictionary-growth";
+                written
+                    .warnings
+                    .push(format!("new stacks end in [other]: the service has used up {flag} for today"));
+            }
+            let quality = Quality { other_weight, ..entry.quality };
+            self.push(entry, &profile_type, quality, &stacks, &mut written.warnings);
+            if let Some(estimate) = estimate {
+                let mut rescale = Rescale::new(total.weight, estimate.weight);
+                stacks.iter_mut().for_each(|(_, amount)| amount.weight = rescale.scale(amount.weight));
+                let share = |weight| Rescale::new(total.weight, estimate.weight).scale(weight);
+                let quality = Quality {
+                    truncated_weight: share(quality.truncated_weight),
+                    unnamed_weight: share(quality.unnamed_weight),
+                    other_weight: share(quality.other_weight),
+                    estimated_weight: estimate.weight,
+                    ..quality
+                };
+                self.push(entry, &ProfileType::cpu(), quality, &stacks, &mut written.warnings);
+            }
+        }
+        written
+    }
+
+    pub fn take_rows(&mut self) -> Vec<InboxRow> {
+        let row = |((cohort, bucket), members): (_, Vec<Member>)| InboxRow {
+            cohort,
+            bucket,
+            block: EncodedBlock::plain(bucket, &members),
+        };
+        std::mem::take(&mut self.members).into_iter().map(row).collect()
+    }
+
+    /// The stacks by ascending node, and the weight of those that did not fit the dictionary.
+    fn place(&mut self, stacks: &Stacks) -> (Vec<(NodeId, Amount)>, u128) {
+        let placed: Vec<(Placed, Amount)> = match stacks {
+            Stacks::Tree(tree) => {
+                let places = self.interner.place_tree(tree);
+                tree.stacks().map(|(node, amount)| (places[node.index()], amount)).collect()
+            }
+            Stacks::Lines { text, lines } => (lines.iter().filter(|line| !line.amount.is_zero()))
+                .map(|line| (self.interner.place_line(line.hash, &text[line.span.clone()]), line.amount))
+                .collect(),
+        };
+        let cut = placed.iter().filter(|(place, _)| matches!(place, Placed::Prefix(_)));
+        let other_weight = cut.map(|(_, amount)| *amount).sum::<Amount>().weight;
+        (self.interner.leaves(&placed), other_weight)
+    }
+
+    fn push(
+        &mut self,
+        entry: &Entry,
+        profile_type: &ProfileType,
+        quality: Quality,
+        stacks: &[(NodeId, Amount)],
+        warnings: &mut Vec<String>,
+    ) {
+        let from = entry.window.start.seconds();
+        let (cohort, series) =
+            self.registrar.resolve(profile_type, &entry.labels, floor_to(from, DAY), warnings);
+        let amount: Amount = stacks.iter().map(|(_, amount)| *amount).sum();
+        let totals = Totals {
+            amount,
+            quality: Quality {
+                profiles: 1,
+                duration_ms: entry.window.duration_ms().into(),
+                charged_weight: if quality.charged_ns > 0 { amount.weight } else { 0 },
+                ..quality
+            },
+            seen: Some(TimeRange { from, to: (ceil_to(entry.window.end.0, 1000) / 1000).max(from + 1) }),
+            series: SeriesSet::of(series),
+        };
+        let members = self.members.entry((cohort, floor_to(from, FINEST_STEP))).or_default();
+        members.push(Member { totals, stacks: pack(stacks) });
+    }
+}

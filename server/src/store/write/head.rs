@@ -1,0 +1,59 @@
+use sqlx::PgConnection;
+
+use crate::store::catalog::CatalogVersion;
+use crate::store::{Result, ServiceId};
+
+/// A row of `service_heads`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Head {
+    pub series_revision: i64,
+    pub series_epoch: i32,
+    pub next_shelf: i32,
+    pub generation: i32,
+    pub generation_closes_at: i64,
+    pub node_count: i32,
+    pub growth_day: i64,
+    pub growth_bytes: i64,
+    pub first_bucket: Option<i64>,
+    pub last_bucket: Option<i64>,
+}
+
+impl Head {
+    /// `None` if the service has been deleted.
+    pub async fn lock(transaction: &mut PgConnection, service: ServiceId) -> Result<Option<Self>> {
+        let head = sqlx::query_as!(
+            Head,
+            "SELECT series_revision, series_epoch, next_shelf, generation, generation_closes_at, node_count,
+                    growth_day, growth_bytes, first_bucket, last_bucket
+             FROM service_heads WHERE service_id = $1 FOR UPDATE",
+            service.0,
+        );
+        Ok(head.fetch_optional(transaction).await?)
+    }
+
+    pub async fn save(&self, transaction: &mut PgConnection, service: ServiceId) -> Result<()> {
+        sqlx::query!(
+            "UPDATE service_heads
+             SET series_revision = $2, next_shelf = $3, generation = $4, generation_closes_at = $5, node_count = $6,
+                 growth_day = $7, growth_bytes = $8, first_bucket = $9, last_bucket = $10
+             WHERE service_id = $1",
+            service.0,
+            self.series_revision,
+            self.next_shelf,
+            self.generation,
+            self.generation_closes_at,
+            self.node_count,
+            self.growth_day,
+            self.growth_bytes,
+            self.first_bucket,
+            self.last_bucket,
+        )
+        .execute(transaction)
+        .await?;
+        Ok(())
+    }
+
+    pub fn catalog_version(&self) -> CatalogVersion {
+        CatalogVersion { epoch: self.series_epoch, revision: self.series_revision }
+    }
+}

@@ -1,0 +1,139 @@
+//! Writes uploads to the inbox, a service at a time.
+//!
+//! A batch is whatever arrived for a service while it waited for a connection or committed its last
+//! batch, so a quiet server adds no delay and a busy one shares each commit among many uploads.
+
+mod commit;
+mod encode;
+mod head;
+mod receipts;
+mod registrar;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
+
+use flamekeep_profile::{Amount, CallTree, Labels, ProfileType, Quality, Window};
+use futures_util::FutureExt;
+use hashbrown::{HashMap, HashSet};
+use tokio::sync::{Semaphore, oneshot};
+
+use super::{Result, ServiceId, Store, StoreError, TextHash, lock};
+pub use receipts::{KeyBinding, Receipt};
+
+/// Bounds how long one service holds a connection.
+const MAX_BATCH: usize = 256;
+
+/// One profile to store.
+#[derive(Debug)]
+pub struct Entry {
+    pub profile_type: ProfileType,
+    pub labels: Labels,
+    pub window: Window,
+    pub quality: Quality,
+    pub stacks: Stacks,
+    /// Whether to share its charged CPU time out over its stacks, as a profile of the type `cpu`.
+    pub estimates_cpu: bool,
+}
+
+#[derive(Debug)]
+pub enum Stacks {
+    Tree(CallTree),
+    /// Lines of a collector's upload.
+    Lines {
+        text: Arc<Vec<u8>>,
+        lines: Vec<Line>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Line {
+    pub hash: TextHash,
+    pub span: Range<usize>,
+    pub amount: Amount,
+}
+
+/// What an upload holds, whether this attempt stored it or an earlier one had.
+#[derive(Debug, Default)]
+pub struct Written {
+    pub profiles: Vec<(ProfileType, Amount)>,
+    pub warnings: Vec<String>,
+    pub is_repeat: bool,
+}
+
+struct Job {
+    entries: Vec<Entry>,
+    receipt: Option<Receipt>,
+}
+
+type Reply = oneshot::Sender<Result<Written>>;
+
+pub(super) struct Writer {
+    /// A service has a queue exactly while a task is draining it.
+    queues: Mutex<HashMap<String, VecDeque<(Job, Reply)>>>,
+    connections: Semaphore,
+    service_ids: Mutex<HashMap<String, ServiceId>>,
+}
+
+impl Writer {
+    pub fn new(connections: u32) -> Self {
+        Self {
+            queues: Mutex::default(),
+            connections: Semaphore::new(connections as usize),
+            service_ids: Mutex::default(),
+        }
+    }
+
+    fn next_batch(&self, service: &str) -> (Vec<Job>, Vec<Reply>) {
+        let mut queues = lock(&self.queues);
+        let Some(queue) = queues.get_mut(service) else { return Default::default() };
+        // One statement cannot record two receipts of one stream, so the second waits its turn.
+        let mut streams = HashSet::new();
+        let fits = |job: &Job| job.receipt.is_none_or(|receipt| streams.insert(receipt.stream));
+        let count =
+            queue.iter().map(|(job, _)| job).take(MAX_BATCH).map(fits).take_while(|&fits| fits).count();
+        queue.drain(..count).unzip()
+    }
+
+    /// Removes the queue if so.
+    fn is_drained(&self, service: &str) -> bool {
+        let mut queues = lock(&self.queues);
+        queues.get(service).is_some_and(VecDeque::is_empty) && queues.remove(service).is_some()
+    }
+}
+
+impl Store {
+    /// Stores all of the entries or none, and resolves once they are committed. The write goes on
+    /// if the future is dropped.
+    pub fn write(
+        &self,
+        service: &str,
+        entries: Vec<Entry>,
+        receipt: Option<Receipt>,
+    ) -> impl Future<Output = Result<Written>> + use<> {
+        let (reply, outcome) = oneshot::channel();
+        let mut queues = lock(&self.writer.queues);
+        let queue = queues.entry_ref(service).or_insert_with(|| {
+            tokio::spawn(self.clone().drain(service.to_owned()));
+            VecDeque::new()
+        });
+        queue.push_back((Job { entries, receipt }, reply));
+        outcome.map(|outcome| outcome.unwrap_or(Err(StoreError::Interrupted)))
+    }
+
+    async fn drain(self, service: String) {
+        while !self.writer.is_drained(&service) {
+            let _connection = self.writer.connections.acquire().await;
+            let (jobs, replies) = self.writer.next_batch(&service);
+            let outcome = AssertUnwindSafe(self.commit(&service, jobs)).catch_unwind().await;
+            // A client that has gone needs no reply.
+            match outcome.unwrap_or(Err(StoreError::Interrupted)) {
+                Ok(written) => {
+                    replies.into_iter().zip(written).for_each(|(reply, it)| drop(reply.send(Ok(it))))
+                }
+                Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone())))),
+            }
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The server's tests on real Postgres. With `FLAMEKEEP_TEST_CITUS_URL` set, those of the store run
+//! on that Citus cluster.
+
+mod api;
+mod caps;
+mod exactness;
+mod lifecycle;
+mod retention;
+mod support;

@@ -7,8 +7,23 @@ use crate::upload;
 pub(super) const FORMATS_WE_READ: &str =
     "folded stacks (`main;parse 12`), `perf script` text, pprof, speedscope or JFR";
 
+const SCANNED_BYTES: usize = 1024;
+
 const PERF_DATA: &str = "the file is a binary perf.data: run `perf script -i perf.data > perf.txt` on the host \
                          that recorded it and send that text, or let `flamekeep upload perf.data` do both";
+
+const CONVERT_PPROF: &str = "the file is in one of pprof's older forms, as from gperftools or Go's `?debug=1`: \
+                             convert it with `go tool pprof -proto PROGRAM FILE > profile.pb.gz`";
+
+const LEGACY_PPROF: [&[u8]; 7] = [
+    b"\0\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0",
+    b"heap profile: ",
+    b"goroutine profile: ",
+    b"threadcreate profile: ",
+    b"--- mutex",
+    b"--- contention",
+    b"--- heapz",
+];
 
 /// The start of a file, and what that makes it.
 const OTHER_FILES: [(&[u8], &str); 13] = [
@@ -50,20 +65,16 @@ pub(super) fn format_of(head: &[u8], stated: Option<Format>) -> Result<Format, F
         _ if head.starts_with(b"FLR\0") => Ok(Format::Jfr),
         _ if upload::is_upload(head) => Ok(Format::Upload),
         _ if Compression::of(head).is_some() => Err(not_a_profile("compressed too many times over")),
+        _ if LEGACY_PPROF.iter().any(|start| text.starts_with(start)) => Err(FormatError::new(CONVERT_PPROF)),
         _ if is_pprof(head) => Ok(Format::Pprof),
         _ if control_bytes(head) * 16 > head.len().min(SCANNED_BYTES) => Err(not_a_profile("binary data")),
         (Some(b'{'), Some(b'"' | b'}')) => Ok(Format::Speedscope),
         (Some(b'['), Some(b'{' | b'"')) => Err(speedscope::other_json()),
         _ if is_markup(text) => Err(not_a_profile("a web page or a drawn graph, not the stacks behind one")),
-        _ if is_go_debug_text(text) => {
-            Err(not_a_profile("Go's text form, which comes of `?debug=1` in the URL"))
-        }
         _ if perf_script::is_recognised(head) => Ok(Format::PerfScript),
         _ => Ok(Format::Folded),
     }
 }
-
-const SCANNED_BYTES: usize = 1024;
 
 /// Those that text never holds. Escapes are left out for a terminal's colours.
 fn control_bytes(head: &[u8]) -> usize {
@@ -84,18 +95,6 @@ fn is_markup(text: &[u8]) -> bool {
     let starts_with =
         |tag: &&[u8]| text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
     [&b"<?xml"[..], b"<!doctype", b"<html", b"<svg"].iter().any(starts_with)
-}
-
-fn is_go_debug_text(text: &[u8]) -> bool {
-    [
-        &b"heap profile: "[..],
-        b"goroutine profile: ",
-        b"threadcreate profile: ",
-        b"--- mutex:",
-        b"--- contention:",
-    ]
-    .iter()
-    .any(|start| text.starts_with(start))
 }
 
 fn not_a_profile(what: &str) -> FormatError {

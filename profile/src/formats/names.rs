@@ -8,6 +8,9 @@ const MOST_DEMANGLED_BYTES: usize = 32 << 10;
 
 /// Spells out a Rust or C++ symbol. Any other name is returned as it is.
 pub fn demangle(name: &str) -> Cow<'_, str> {
+    if name.contains("::") && (name.contains("$LT$") || name.contains("$u7b$")) {
+        return finish_rust_name(name).map_or(name.into(), Cow::Owned);
+    }
     // macOS puts one more underscore in front.
     if !["_Z", "_R", "__Z", "__R"].iter().any(|prefix| name.starts_with(prefix)) {
         return name.into();
@@ -31,6 +34,12 @@ pub fn module_name(path: &str) -> &str {
     }
     let path = path.strip_suffix(" (deleted)").unwrap_or(path);
     path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// An older perf takes a Rust symbol for C++, and leaves `_$LT$impl$u20$Ord$GT$::cmp` of it.
+fn finish_rust_name(name: &str) -> Option<String> {
+    let parts: String = name.split("::").map(|part| format!("{}{part}", part.len())).collect();
+    Some(rustc_demangle::try_demangle(&format!("_ZN{parts}E")).ok()?.to_string())
 }
 
 struct Bounded(String);

@@ -15,8 +15,8 @@ const METADATA_EVENT: i64 = 0;
 const CONSTANTS_EVENT: i64 = 1;
 /// The JDK's values nest three deep. A type that holds itself would nest for ever.
 const DEEPEST_VALUE: usize = 16;
-/// Looking a field up means skipping those before it. Real recordings take under 10 steps a byte.
-const STEPS_PER_BYTE: usize = 64;
+/// Looking a field up means skipping those before it. Real recordings stay below half of this.
+const STEPS_PER_BYTE: usize = 16;
 
 pub(super) struct Chunk<'a> {
     pub start_ns: i64,
@@ -210,7 +210,7 @@ impl<'c> Record<'c> {
             text => Some(text),
         };
         let text = text.map(Text::decode).unwrap_or_default();
-        self.chunk.step(text.len() / 16)?;
+        self.chunk.step(text.len() / 8)?;
         Ok(text)
     }
 

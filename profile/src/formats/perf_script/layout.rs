@@ -1,38 +1,40 @@
 //! Recognises `perf script` text, and which fields its headers have.
 
-use super::frame::as_frame;
+use super::frame::{as_frame, parse_source};
 use super::header::{Anchor, Header};
 use crate::formats::folded::stack_and_count;
 use crate::formats::text::head_lines;
 
 const TELLING_LINES: usize = 2000;
 
-/// `None` if the start of the input has more folded stacks than lines of `perf script`.
+/// `None` if the start of the input is not mainly `perf script`.
 pub(super) fn anchor_of(head: &[u8]) -> Option<Anchor> {
-    let (mut timed, mut untimed, mut frames, mut folded) = (0_usize, 0_usize, 0, 0);
+    let [mut timed, mut untimed, mut frames, mut folded, mut others] = [0_usize; 5];
     for line in head_lines(head).filter(|line| !line.starts_with(b"# ")).take(TELLING_LINES) {
         let has_count = stack_and_count(&line).is_some();
         let header = |anchor| Header::parse(&line, anchor);
-        let is_flat_sample =
+        let is_frame = as_frame(&line).is_some_and(|(_, text)| line[0] == b'\t' || text.ends_with(b")"));
+        let has_address =
             || line[0] == b' ' && header(Anchor::None).is_some_and(|it| it.own_frame().is_some());
         if has_count && line.contains(&b';') {
             folded += 1;
         } else if header(Anchor::Time).is_some() {
             timed += 1;
-        } else if line.starts_with(b"\t ") && as_frame(&line).is_some() {
+        } else if !has_count && line[0] != b'\t' && header(Anchor::Event).is_some() {
+            untimed += 1;
+        } else if is_frame || has_address() {
             frames += 1;
         } else if has_count {
             folded += 1;
-        } else if header(Anchor::Event).is_some() {
-            untimed += 1;
-        } else if as_frame(&line).is_some() || is_flat_sample() {
-            frames += 1;
+        } else if parse_source(&line).is_none() {
+            others += 1;
         }
     }
     match (timed, untimed) {
         _ if timed + untimed + frames < folded.max(1) => None,
         (1.., _) => Some(Anchor::Time),
         (0, 1..) => Some(Anchor::Event),
-        (0, 0) => Some(Anchor::None),
+        // Many a report has a column of numbers, so with no header to go by, most lines must be frames.
+        (0, 0) => (frames >= others + folded).then_some(Anchor::None),
     }
 }

@@ -35,6 +35,7 @@ pub(super) fn read(text: Text<'_>, detail: PerfDetail, limits: &Limits) -> Resul
         anchor: layout::anchor_of(text.head()).unwrap_or(Anchor::Time),
         set: ProfileSet::new(limits),
         types: Default::default(),
+        has_events: false,
         cpu_event: None,
         threads: HashMap::new(),
         sample: None,
@@ -65,6 +66,7 @@ struct Reader<'l> {
     set: ProfileSet<'l>,
     /// By the event as printed: those without a period, then those with one.
     types: [HashMap<Box<[u8]>, TypeId>; 2],
+    has_events: bool,
     /// The clock that became the type `cpu`.
     cpu_event: Option<String>,
     threads: HashMap<Box<[u8]>, NodeId>,
@@ -108,6 +110,10 @@ impl Reader<'_> {
                 self.end_sample()?;
                 self.record(line);
             }
+            (Some(header), ..) if header.event.is_empty() && self.has_events => {
+                self.end_sample()?;
+                self.skipped.add(line, "names no event, unlike the samples before it");
+            }
             (Some(header), ..) => self.start_sample(&header)?,
             _ if text[0] == b'#' => {}
             (_, Some((address, rest)), _) if self.sample.is_some() => self.frame(address, rest)?,
@@ -134,6 +140,7 @@ impl Reader<'_> {
 
     fn start_sample(&mut self, header: &Header<'_>) -> Result<(), FormatError> {
         self.end_sample()?;
+        self.has_events |= !header.event.is_empty();
         let own_frame = header.own_frame().and_then(split_address);
         if let Some((address, _, text)) = own_frame {
             self.stack.push(address, text, &mut self.set)?;

@@ -115,6 +115,7 @@ fn frames_keep_their_names_and_modules() {
         ("7f31 (anonymous namespace)::sum (/srv/odd(dir/a)", Function, "(anonymous namespace)::sum", "a"),
         ("7f31 operator new (unsigned long)", Function, "operator new (unsigned long)", ""),
         ("7f31 <[u8; 4] as Sum>::add+0x1 (shop)", Function, "<[u8; 4] as Sum>::add", "shop"),
+        ("7f31 _$LT$a..B$u20$as$u20$C$GT$::cmp (/srv/a)", Function, "<a::B as C>::cmp", "a"),
         ("7f31 _Z4betav@plt+0x0 (/srv/a+0x1f00)", Function, "beta()@plt", "a"),
         ("7f31 JS:*f /app/a.js:1:2+0x9 (/tmp/perf-77.map)", Jit, "JS:*f /app/a.js:1:2", "[jit]"),
         (
@@ -139,13 +140,13 @@ fn warnings_and_lost_records_are_reported() {
     let parsed = read(format!(
         "\t 4011b9 cut_off+0x1 (/srv/shop)\n\n{header}\n\t 4011b9 touch (/srv/shop)\nFailed to open /srv/a.so\n\
          \t 4011e9 main (/srv/shop)\n\nshop 7 [001] 1.100000: PERF_RECORD_LOST lost 214\n{header}\n{FRAMES}\
-         12 out of order events recorded.\n"
+         12 out of order events recorded.\nshop 7 [001] 1.200000: 5 cyc"
     ));
     assert_eq!(dump(&parsed), "cycles count 2 10\nshop;main;touch 10\n");
     assert_eq!(parsed.profiles[0].quality.lost_samples, 214);
     let lines: Vec<&str> =
         parsed.warnings[1..].iter().filter_map(|warning| warning.split(' ').nth(1)).collect();
-    assert_eq!(lines, ["1", "5", "8", "12"]);
+    assert_eq!(lines, ["1", "5", "8", "12", "13"]);
 }
 
 #[test]

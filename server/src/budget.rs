@@ -54,6 +54,12 @@ impl Reservation {
         Ok(())
     }
 
+    pub fn shrink(&mut self, bytes: usize) {
+        let bytes = bytes.min(self.bytes);
+        self.bytes -= bytes;
+        self.budget.used.fetch_sub(bytes, Relaxed);
+    }
+
     /// Of the whole budget.
     pub fn limit(&self) -> usize {
         self.budget.limit
@@ -66,6 +72,6 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.bytes, Relaxed);
+        self.shrink(self.bytes);
     }
 }

@@ -79,28 +79,25 @@ impl Engine {
         selected: &Selected,
         range: TimeRange,
         grain: Grain,
-        mut tree: SharedTree,
+        tree: SharedTree,
         mut key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
     ) -> Result<(SharedTree, BTreeMap<Key, Group>, Coverage)> {
-        let sums = Sums {
-            groups: BTreeMap::new(),
-            dictionaries: BTreeMap::new(),
-            bytes: 0,
-            memory: self.memory.reservation(),
-        };
+        let sums = Sums { groups: BTreeMap::new(), dictionaries: BTreeMap::new(), bytes: 0, shared: tree };
         let fold = move |sums: &mut Sums<Key>, piece: Piece<'_>| {
             key(&piece).map_or(Ok(()), |key| sums.add(key, &piece))
         };
         let (sums, coverage) = selected.scan(range, Grain { with_stacks: true, ..grain }, sums, fold).await?;
-        offload(move || sums.into_groups(&mut tree).map(|groups| (tree, groups, coverage))).await
+        offload(move || sums.into_groups().map(|(tree, groups)| (tree, groups, coverage))).await
     }
 }
 
 struct Sums<Key> {
     groups: BTreeMap<Key, (Totals, BTreeMap<Generation, Pile>)>,
     dictionaries: BTreeMap<Generation, Dictionary>,
+    /// What the piles have of the tree's reservation. With a second one, a query that can never fit
+    /// would take its own memory for that of others, and be told to try again.
     bytes: usize,
-    memory: Reservation,
+    shared: SharedTree,
 }
 
 /// One group's stacks in one dictionary. Sums take memory by the size of the dictionary, so parts
@@ -144,13 +141,15 @@ impl<Key: Ord> Sums<Key> {
         let (totals, piles) = self.groups.entry(key).or_default();
         totals.add(piece.totals);
         let pile = piles.entry(piece.generation).or_default();
-        self.bytes -= pile.bytes();
+        let before = pile.bytes();
         pile.add(piece.stacks, known.node_count() as usize)?;
-        self.bytes += pile.bytes();
-        Ok(self.memory.grow_to(self.bytes)?)
+        let growth = pile.bytes() - before;
+        self.bytes += growth;
+        Ok(self.shared.memory.grow(growth)?)
     }
 
-    fn into_groups(mut self, shared: &mut SharedTree) -> Result<BTreeMap<Key, Group>> {
+    fn into_groups(mut self) -> Result<(SharedTree, BTreeMap<Key, Group>)> {
+        let mut shared = self.shared;
         let shown_as = if shared.detail == Detail::Lines { Frame::clone } else { Frame::function };
         let mut stacks: Vec<Vec<(NodeId, Amount)>> = vec![Vec::new(); self.groups.len()];
         let mut spare = StackSums::default();
@@ -176,7 +175,8 @@ impl<Key: Ord> Sums<Key> {
                 if all.is_empty() { *all = new } else { all.append(&mut new) }
             }
         }
+        shared.memory.shrink(self.bytes);
         let groups = self.groups.into_iter().zip(stacks);
-        Ok(groups.map(|((key, (totals, _)), stacks)| (key, Group { totals, stacks })).collect())
+        Ok((shared, groups.map(|((key, (totals, _)), stacks)| (key, Group { totals, stacks })).collect()))
     }
 }

@@ -29,6 +29,11 @@ pub enum OpenError {
     Url(sqlx::Error),
     #[error("cannot connect to Postgres: {0}")]
     Connect(sqlx::Error),
+    #[error(
+        "Postgres has an X.509 version 1 certificate, such as Citus makes for itself, which cannot be used: \
+         give it a version 3 one, or add sslmode=disable to the URL"
+    )]
+    OldCertificate,
     #[error("this is Postgres {0}, and Flamekeep needs {OLDEST_POSTGRES} or later")]
     OldPostgres(u32),
     #[error("the database has migration {0}, which this release does not know: run a newer Flamekeep")]
@@ -88,7 +93,10 @@ impl Store {
 pub(super) async fn connect_and_migrate(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
     let target = url.parse::<PgConnectOptions>().map_err(OpenError::Url)?;
     let target = target.application_name("flamekeep").disable_statement_logging();
-    let mut connection = target.connect().await.map_err(OpenError::Connect)?;
+    let mut connection = target.connect().await.map_err(|error| match error {
+        _ if error.to_string().contains("UnsupportedCertVersion") => OpenError::OldCertificate,
+        error => OpenError::Connect(error),
+    })?;
     if let Some(major) = connection.server_version_num().map(|number| number / 10_000)
         && major < OLDEST_POSTGRES
     {

@@ -3,6 +3,7 @@
 
 mod api;
 mod caps;
+mod citus;
 mod exactness;
 mod lifecycle;
 mod retention;

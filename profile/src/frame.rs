@@ -40,6 +40,8 @@ pub struct SourceLine {
     pub line: u32,
     /// Where the function begins; zero where unknown.
     pub start_line: u32,
+    /// Whether the compiler inlined this call into its caller.
+    pub is_inlined: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,13 +1,14 @@
 use std::io::Write;
 
 use flate2::write::GzEncoder;
+use hashbrown::HashMap;
 use indexmap::IndexSet;
 use prost::Message;
 
 use super::ExportInfo;
 use crate::formats::measure::{SAMPLES, UNITS};
 use crate::formats::pprof::proto;
-use crate::{CallTree, Frame, Unit};
+use crate::{CallTree, Frame, FrameId, NodeId, Unit};
 
 /// Gzipped, as pprof files are.
 pub fn pprof(tree: &CallTree, info: &ExportInfo) -> Vec<u8> {
@@ -26,14 +27,9 @@ pub fn pprof_message(tree: &CallTree, info: &ExportInfo) -> proto::Profile {
     let mut counts = (total.samples > 0 && info.profile_type.name != SAMPLES)
         .then(|| Column::new(SAMPLES, Unit::Count, total.samples, &mut tables));
 
-    let mut location_ids = vec![None; tree.frames().len()];
     let sample = (tree.stacks())
         .map(|(leaf, amount)| proto::Sample {
-            location_id: (tree.ancestry(leaf).map(|node| tree.frame_id(node)))
-                .map(|frame| {
-                    *location_ids[frame.index()].get_or_insert_with(|| tables.location(tree.frame(frame)))
-                })
-                .collect(),
+            location_id: tables.stack(tree, leaf),
             value: (counts.iter_mut().map(|counts| counts.value(amount.samples)))
                 .chain([weights.value(amount.weight)])
                 .collect(),
@@ -95,6 +91,7 @@ struct Tables {
     /// Name, file name and first line.
     functions: IndexSet<(i64, i64, u32)>,
     locations: Vec<proto::Location>,
+    location_ids: HashMap<Box<[FrameId]>, u64>,
 }
 
 impl Tables {
@@ -102,22 +99,39 @@ impl Tables {
         self.strings.get_index_of(text).unwrap_or_else(|| self.strings.insert_full(text.to_owned()).0) as i64
     }
 
-    fn location(&mut self, frame: &Frame) -> u64 {
-        let (source, address) =
-            (frame.source.clone().unwrap_or_default(), frame.address.clone().unwrap_or_default());
-        let function = (self.string(&frame.name), self.string(&source.file), source.start_line);
-        let mapping = (self.string(&frame.module), self.string(&address.build_id));
+    /// Inlined calls share their caller's location. `go build -pgo` looks only at the two innermost
+    /// locations of a sample, and would otherwise miss the call that led to them.
+    fn stack(&mut self, tree: &CallTree, leaf: NodeId) -> Vec<u64> {
+        let frames: Vec<FrameId> = tree.ancestry(leaf).map(|node| tree.frame_id(node)).collect();
+        let is_inlined_into = |&inner: &FrameId, &outer: &FrameId| {
+            let (inner, outer) = (tree.frame(inner), tree.frame(outer));
+            inner.source.as_ref().is_some_and(|source| source.is_inlined) && inner.module == outer.module
+        };
+        frames.chunk_by(is_inlined_into).map(|frames| self.location(tree, frames)).collect()
+    }
+
+    fn location(&mut self, tree: &CallTree, frames: &[FrameId]) -> u64 {
+        if let Some(&id) = self.location_ids.get(frames) {
+            return id;
+        }
+        let Frame { module, address, .. } = tree.frame(frames[0]);
+        let address = address.clone().unwrap_or_default();
+        let mapping = (self.string(module), self.string(&address.build_id));
         let id = self.locations.len() as u64 + 1;
-        self.locations.push(proto::Location {
-            id,
-            mapping_id: self.mappings.insert_full(mapping).0 as u64 + 1,
-            address: address.offset,
-            line: vec![proto::Line {
-                function_id: self.functions.insert_full(function).0 as u64 + 1,
-                line: source.line.into(),
-            }],
-        });
+        let line = frames.iter().map(|&frame| self.line(tree.frame(frame))).collect();
+        let mapping_id = self.mappings.insert_full(mapping).0 as u64 + 1;
+        self.locations.push(proto::Location { id, mapping_id, address: address.offset, line });
+        self.location_ids.insert(frames.into(), id);
         id
+    }
+
+    fn line(&mut self, frame: &Frame) -> proto::Line {
+        let source = frame.source.clone().unwrap_or_default();
+        let function = (self.string(&frame.name), self.string(&source.file), source.start_line);
+        proto::Line {
+            function_id: self.functions.insert_full(function).0 as u64 + 1,
+            line: source.line.into(),
+        }
     }
 
     /// Each says that it is symbolized in full, or pprof goes looking for the binary.

@@ -186,7 +186,7 @@ impl From<FileFrame> for Frame {
         let source = file.filter(|file| !file.is_empty()).map(|file| SourceLine {
             file: file.into(),
             line: line.unwrap_or_default() as u32,
-            start_line: 0,
+            ..SourceLine::default()
         });
         Self { source, ..Self::named(if name.is_empty() { "(anonymous)".into() } else { demangle(&name) }) }
     }

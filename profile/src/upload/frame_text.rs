@@ -27,6 +27,7 @@ pub fn encode_frame(frame: &Frame) -> String {
     }
     if let Some(source) = &frame.source {
         let _ = write!(attributes, "`f{}`l{}`s{}", field(&source.file), source.line, source.start_line);
+        attributes.push_str(if source.is_inlined { "`i" } else { "" });
     }
     if frame.module.is_empty() && attributes.is_empty() && !frame.name.is_empty() {
         field(&frame.name).into_owned()
@@ -50,6 +51,7 @@ pub fn decode_frame(text: &[u8]) -> Frame {
             b'b' => frame.address.get_or_insert_default().build_id = value.into(),
             b'f' => frame.source.get_or_insert_default().file = value.into(),
             b'l' => frame.source.get_or_insert_default().line = value.parse().unwrap_or(0),
+            b'i' => frame.source.get_or_insert_default().is_inlined = true,
             b's' => frame.source.get_or_insert_default().start_line = value.parse().unwrap_or(0),
             _ => {
                 if let Some(&(kind, _)) = KIND_LETTERS.iter().find(|(_, known)| *known == letter) {

@@ -12,7 +12,12 @@ fn frames() -> impl Strategy<Value = Frame> {
     let source = prop::option::of((AWKWARD, any::<u32>(), any::<u32>()));
     let address = prop::option::of((AWKWARD, any::<u64>()));
     (kinds, AWKWARD, AWKWARD, source, address).prop_map(|(kind, name, module, source, address)| Frame {
-        source: source.map(|(file, line, start_line)| SourceLine { file: file.into(), line, start_line }),
+        source: source.map(|(file, line, start_line)| SourceLine {
+            file: file.into(),
+            line,
+            start_line,
+            is_inlined: line % 2 == 0,
+        }),
         address: address.map(|(build_id, offset)| CodeAddress { build_id: build_id.into(), offset }),
         ..Frame::new(kind, name, module)
     })

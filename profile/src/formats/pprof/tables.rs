@@ -69,7 +69,7 @@ impl<'m> Tables<'m> {
         let kind = if module.starts_with("[kernel") { FrameKind::Kernel } else { FrameKind::Function };
 
         let mut frames = Vec::new();
-        for line in location.line.iter().filter(|line| line.function_id != 0) {
+        for (line, number) in location.line.iter().zip(1..).filter(|(line, _)| line.function_id != 0) {
             let function = **self
                 .functions
                 .get(&line.function_id)
@@ -82,6 +82,7 @@ impl<'m> Tables<'m> {
                 file: self.string(function.filename)?,
                 line: line.line.try_into().unwrap_or(0),
                 start_line: function.start_line.try_into().unwrap_or(0),
+                is_inlined: number < location.line.len(),
             };
             let source = Some(source).filter(|source| *source != SourceLine::default());
             frames.push(set.frame_id(Frame { source, ..Frame::new(kind, name, module.clone()) })?);

@@ -76,14 +76,15 @@ fn pprof_moves_to_a_coarser_unit_and_keeps_the_total() {
     assert_eq!(summaries(&read(exported)), [format!("cpu nanoseconds 2 {in_microseconds}000")]);
 }
 
-/// `go build -pgo` places a call by its line's distance from the start of the function.
+/// `go build -pgo` places a call by its line's distance from the start of the function, and
+/// needs inlined calls in their caller's location.
 #[test]
-fn pprof_keeps_lines_and_start_lines() {
+fn pprof_keeps_lines_start_lines_and_inlining() {
     let go = read(fixture("go-cpu.pb.gz"));
     let message = export::pprof_message(&go.profiles[0].stacks, &info("cpu", Unit::Nanoseconds));
     let named = |function: &&proto::Function| message.string_table[function.name as usize] == b"main.hash";
     let hash = message.function.iter().find(named).unwrap();
-    let mut lines = message.location.iter().flat_map(|location| &location.line);
     assert_eq!(hash.start_line, 16);
-    assert!(lines.any(|line| line.function_id == hash.id && line.line == 18));
+    let call_of_mix = proto::Line { function_id: hash.id, line: 18 };
+    assert!(message.location.iter().any(|location| location.line.get(1) == Some(&call_of_mix)));
 }

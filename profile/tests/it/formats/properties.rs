@@ -32,7 +32,12 @@ static VALID_FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
 fn trees(name: &'static str) -> impl Strategy<Value = CallTree> {
     let source = proptest::option::of(("[a-b]\\.rs", 1..3_u32));
     let frame = (name, "(lib[a-b]\\.so)?", source).prop_map(|(name, module, source)| Frame {
-        source: source.map(|(file, line)| SourceLine { file: file.into(), line, start_line: 1 }),
+        source: source.map(|(file, line)| SourceLine {
+            file: file.into(),
+            line,
+            start_line: 1,
+            is_inlined: false,
+        }),
         ..Frame::new(FrameKind::Function, name, module)
     });
     let amount = (1..1000_u128, prop_oneof![1..100_u128, 1..1_u128 << 58]);

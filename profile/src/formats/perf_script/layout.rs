@@ -6,11 +6,15 @@ use crate::formats::folded::stack_and_count;
 use crate::formats::text::head_lines;
 
 const TELLING_LINES: usize = 2000;
+const DECISIVE_STACKS: usize = 50;
 
 /// `None` if the start of the input is not mainly `perf script`.
 pub(super) fn anchor_of(head: &[u8]) -> Option<Anchor> {
     let [mut timed, mut untimed, mut frames, mut folded, mut others] = [0_usize; 5];
     for line in head_lines(head).filter(|line| !line.starts_with(b"# ")).take(TELLING_LINES) {
+        if folded == DECISIVE_STACKS && timed + untimed + frames == 0 {
+            break;
+        }
         let has_count = stack_and_count(&line).is_some();
         let header = |anchor| Header::parse(&line, anchor);
         let is_frame = as_frame(&line).is_some_and(|(_, text)| line[0] == b'\t' || text.ends_with(b")"));

@@ -20,7 +20,7 @@ use crate::tracker::Tracker;
 use crate::worker::Worker;
 
 /// Waking up costs as much as several samples do, so the rings are left to fill for a while.
-const CALM_PACE: Duration = Duration::from_millis(250);
+const CALM_PACE: Duration = Duration::from_millis(500);
 /// While processes come and go: often enough to meet one that lives 50 ms.
 const LIVELY_PACE: Duration = Duration::from_millis(25);
 const HAND_OVER_EVERY: Duration = Duration::from_secs(1);

@@ -199,7 +199,7 @@ mod tests {
                 let symbols = Symbols::load(&binary);
                 let mut context = gimli::UnwindContext::new();
                 for address in (0..0x1400).step_by(61).map(FileAddress) {
-                    symbols.name(&binary, address);
+                    symbols.function(&binary, address);
                     crate::unwind::Rule::find(&binary, address, &mut context);
                 }
             }

@@ -48,15 +48,21 @@ impl Symbols {
         Self { tables, are_full }
     }
 
-    /// The name as the file has it, still mangled.
-    pub fn name<'a>(&'a self, binary: &'a Binary, address: FileAddress) -> Option<&'a [u8]> {
+    /// Where the function starts, and its name as the file has it, still mangled.
+    pub fn function<'a>(
+        &'a self,
+        binary: &'a Binary,
+        address: FileAddress,
+    ) -> Option<(FileAddress, &'a [u8])> {
         self.tables.iter().find_map(|table| {
             let after = table.functions.partition_point(|function| function.start <= address.0);
             // A function can have others inside it, and a stripped one must not take its neighbour's name.
             let mut nearest = table.functions[..after].iter().rev().take(4);
             let function = nearest.find(|function| address.0 - function.start < u64::from(function.size))?;
             let file = table.file.as_deref().unwrap_or(binary.bytes());
-            text_at(table.strings.bytes(file), function.name as usize).filter(|name| !name.is_empty())
+            let name =
+                text_at(table.strings.bytes(file), function.name as usize).filter(|name| !name.is_empty())?;
+            Some((FileAddress(function.start), name))
         })
     }
 

@@ -17,7 +17,9 @@ pub struct KernelSymbols {
 impl KernelSymbols {
     /// Empty where the kernel hides its addresses.
     pub fn load() -> Self {
-        File::open("/proc/kallsyms").map(|file| Self::parse(BufReader::new(file))).unwrap_or_default()
+        File::open("/proc/kallsyms")
+            .map(|file| Self::parse(BufReader::with_capacity(64 << 10, file)))
+            .unwrap_or_default()
     }
 
     /// Whether `load` would find names, at a thousandth of its cost.
@@ -41,7 +43,8 @@ impl KernelSymbols {
             }
             line.clear();
         }
-        symbols.functions.sort_unstable();
+        // Sorted already, but for the modules at the end, which a stable sort makes use of.
+        symbols.functions.sort();
         symbols.functions.shrink_to_fit();
         symbols.text.shrink_to_fit();
         symbols

@@ -56,6 +56,8 @@ pub struct Namer {
     by_address: HashMap<(Option<BinaryId>, u64), u32>,
     threads: HashMap<Arc<str>, u32>,
     symbols: HashMap<BinaryId, LoadedSymbols>,
+    /// Asked once a batch.
+    intact: HashMap<BinaryId, bool>,
     kernel: Option<(KernelSymbols, Instant)>,
     saw_loadable_kernel_code: bool,
     /// By the address of the `JitProcess`, which the `Weak` keeps from being reused.
@@ -72,6 +74,7 @@ struct LoadedSymbols {
 impl Namer {
     pub fn start_batch(&mut self) {
         self.batch_number += 1;
+        self.intact.clear();
     }
 
     pub fn thread(&mut self, name: &Arc<str>) -> u32 {
@@ -101,28 +104,30 @@ impl Namer {
                         self.frames.intern(&Frame::new(FrameKind::Jit, names::jit_name(name), JIT_MODULE))
                     })
                 })
-                .unwrap_or_else(|| self.cached((None, 0), |_| Frame::unnamed(JIT_MODULE, None))),
+                .unwrap_or_else(|| self.frames.intern(&Frame::unnamed(JIT_MODULE, None))),
             Location::Unreadable(file_name) => self.frames.intern(&Frame::unnamed(file_name, None)),
             Location::Signal => self.frames.intern(&Frame::marker("[signal]")),
         }
     }
 
-    fn cached(&mut self, key: (Option<BinaryId>, u64), make: impl FnOnce(&mut Self) -> Frame) -> u32 {
+    fn cached(&mut self, key: (Option<BinaryId>, u64), make: impl FnOnce(&mut Self) -> u32) -> u32 {
         if let Some(&id) = self.by_address.get(&key) {
             return id;
         }
         if self.by_address.len() >= MOST_ADDRESSES {
             self.by_address.clear();
         }
-        let frame = make(self);
-        *self.by_address.entry(key).or_insert(self.frames.intern(&frame))
+        let id = make(self);
+        self.by_address.insert(key, id);
+        id
     }
 
-    fn in_binary(&mut self, binary: &Arc<Binary>, address: FileAddress) -> Frame {
-        if !binary.is_intact() {
-            return Frame::unnamed(&binary.name, None);
+    fn in_binary(&mut self, binary: &Arc<Binary>, address: FileAddress) -> u32 {
+        if !*self.intact.entry(binary.id).or_insert_with(|| binary.is_intact()) {
+            return self.frames.intern(&Frame::unnamed(&binary.name, None));
         }
-        let function = |name| Frame::new(FrameKind::Function, name, binary.name.clone());
+        let mut function =
+            |name| self.frames.intern(&Frame::new(FrameKind::Function, name, binary.name.clone()));
         if let Some(name) = binary.go.as_ref().and_then(|table| table.name(binary.bytes(), address)) {
             return function(names::shortened(String::from_utf8_lossy(name).into_owned()));
         }
@@ -136,29 +141,33 @@ impl Namer {
         };
         let loaded = self.symbols.entry(binary.id).or_insert_with(load);
         loaded.last_batch = self.batch_number;
-        match loaded.symbols.name(binary, address) {
-            Some(symbol) => function(names::function_name(symbol)),
+        match loaded.symbols.function(binary, address) {
+            // Demangling is dear, and most new addresses are in functions that have been seen.
+            Some((FileAddress(start), symbol)) => *self
+                .by_address
+                .entry((Some(binary.id), start))
+                .or_insert_with(|| function(names::function_name(symbol))),
             None => {
                 let start = binary.unwind.function_start(binary.bytes(), address);
                 let address = start
                     .map(|FileAddress(offset)| CodeAddress { build_id: binary.build_id.clone(), offset });
-                Frame::unnamed(&binary.name, address)
+                self.frames.intern(&Frame::unnamed(&binary.name, address))
             }
         }
     }
 
-    fn in_kernel(&mut self, address: u64) -> Frame {
+    fn in_kernel(&mut self, address: u64) -> u32 {
         let (symbols, _) = self.kernel.get_or_insert_with(|| (KernelSymbols::load(), Instant::now()));
         let found = symbols.name(address);
         self.saw_loadable_kernel_code |= found.is_none_or(|(_, module)| module.is_some());
-        match found {
+        self.frames.intern(&match found {
             Some((name, module)) => Frame::new(
                 FrameKind::Kernel,
                 names::function_name(name.as_bytes()),
                 module.unwrap_or(KERNEL_MODULE),
             ),
             None => Frame::unnamed(KERNEL_MODULE, None),
-        }
+        })
     }
 
     /// Between windows, when no frame's number is in use.

@@ -15,7 +15,10 @@ const CLONE_SUFFIXES: [&str; 8] =
 /// Takes a name from a symbol table. C++ loses its parameters, as in `perf report`.
 pub fn function_name(symbol: &[u8]) -> String {
     let symbol = String::from_utf8_lossy(symbol);
-    let end = CLONE_SUFFIXES.iter().filter_map(|suffix| symbol.find(suffix)).chain(symbol.find('@')).min();
+    let starts_suffix = |&at: &usize| {
+        symbol[at..].starts_with('@') || CLONE_SUFFIXES.iter().any(|suffix| symbol[at..].starts_with(suffix))
+    };
+    let end = memchr::memchr2_iter(b'.', b'@', symbol.as_bytes()).find(starts_suffix);
     let symbol = &symbol[..end.filter(|&end| end > 0).unwrap_or(symbol.len())];
     let options = DemangleOptions::new().no_params().no_return_type();
     shortened(match rustc_demangle::try_demangle(symbol) {

@@ -19,7 +19,7 @@ public class Orders {
         for (int seed = 0; ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < end; seed++) {
             sortOrders(seed);
             // What `jcmd PID Compiler.perfmap` does.
-            if (seed % 200 == 20) {
+            if (seed >= 16 && Integer.bitCount(seed) == 1) {
                 ManagementFactory.getPlatformMBeanServer().invoke(commands, "compilerPerfmap", null, null);
             }
         }

@@ -1,0 +1,193 @@
+//! Privileges, the overhead budget, metrics, `doctor`, and errors at the start.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+
+use flamekeep_profile::FrameKind;
+
+use crate::support::{COLLECTOR, MockServer, Running, Scratch, assert_near, paranoia, run, wait_until};
+
+const CAPABILITIES: &str = "+perfmon,+sys_ptrace,+dac_read_search,+syslog,+checkpoint_restore,+ipc_lock";
+
+/// Runs the rest as a user that has no other process.
+fn as_user(scratch: &Scratch, user: u32, capabilities: &str, words: &str) -> Command {
+    let mut command = scratch.command("setpriv");
+    let identity = format!(
+        "--reuid {user} --regid {user} --clear-groups --inh-caps {capabilities} --ambient-caps {capabilities}"
+    );
+    command.args(identity.split(' ').chain(words.split(' ')));
+    command
+}
+
+/// With a copy of the collector that any user can run, and a rule that ignores all but the test's programs.
+fn shared_scratch(user: u32) -> Scratch {
+    let scratch = Scratch::with("waiting");
+    let ours = regex::escape(scratch.path("waiting").canonicalize().unwrap().to_str().unwrap());
+    fs::write(
+        scratch.path("rules.toml"),
+        format!("[[rule]]\nmatch.executable = '{ours}'\n[[rule]]\nignore = true"),
+    )
+    .unwrap();
+    scratch.shell(&format!("ln '{COLLECTOR}' collector || cp '{COLLECTOR}' collector; chown {user} ."));
+    scratch
+}
+
+#[test]
+fn the_documented_capabilities_do_all_that_root_does() {
+    require!(root);
+    require!(paranoia() <= 2, "kernel.perf_event_paranoid at 2 or below");
+    let scratch = shared_scratch(61_001);
+    let mut others =
+        Running::ready(&mut as_user(&scratch, 61_002, "-all", "env OTEL_SERVICE_NAME=theirs ./waiting 300"));
+    let options = "./collector --config rules.toml --event cpu-clock --frequency 499";
+    let mut collector = scratch.watch(&mut as_user(&scratch, 61_001, CAPABILITIES, options));
+    others.finish();
+    assert!(collector.terminate().success());
+
+    let recording = scratch.recording();
+    recording.assert_share(";main;in_first_thread;", 0.2);
+    assert_eq!(recording.sections[0].service, "theirs");
+    assert!(
+        recording.stacks.iter().any(|stack| stack.frames.iter().any(|frame| frame.kind == FrameKind::Kernel))
+    );
+}
+
+#[test]
+fn without_privileges_the_users_own_processes_are_sampled() {
+    require!(root);
+    require!(paranoia() == 2, "kernel.perf_event_paranoid at 2");
+    let scratch = shared_scratch(61_003);
+    let start = |user, service| {
+        Running::ready(as_user(&scratch, user, "-all", "./waiting 200").env("FLAMEKEEP_SERVICE", service))
+    };
+    let (earlier, others) = (start(61_003, "earlier"), start(61_004, "others"));
+    let mut collector = scratch.watch(&mut as_user(
+        &scratch,
+        61_003,
+        "-all",
+        "./collector --config rules.toml --event cpu-clock",
+    ));
+    let later = start(61_003, "later");
+    for _ in 0..3 {
+        let length = fs::metadata(scratch.path("out")).unwrap().len();
+        wait_until("a window has closed", || fs::metadata(scratch.path("out")).unwrap().len() > length);
+    }
+    for mut process in [earlier, others, later] {
+        process.finish();
+    }
+    assert!(collector.terminate().success());
+    let mut services: Vec<_> =
+        scratch.recording().sections.into_iter().map(|section| section.service).collect();
+    services.dedup();
+    assert_eq!(services, ["earlier", "later"]);
+
+    let doctor =
+        run(&mut as_user(&scratch, 61_003, "-all", "./collector doctor --config rules.toml --output out"));
+    let report = String::from_utf8(doctor.stdout).unwrap();
+    assert!(
+        report.lines().any(|line| line.starts_with("warn  whole host") && line.contains("CAP_PERFMON")),
+        "{report}"
+    );
+}
+
+#[test]
+fn max_overhead_lowers_the_rate_and_the_total_stays_right() {
+    require!(perf events);
+    let (server, scratch) = (MockServer::start(|_| "200 OK"), Scratch::with("split"));
+    let options = format!("--server {} --frequency 1999 --max-overhead 1 --interval 1s", server.url);
+    run(scratch.collector(&options).args(["--", "sh", "-c", "./split 7000; true"]));
+
+    let requests = server.requests();
+    let uploads = || requests.iter().map(|request| &request.upload);
+    let slowed: Vec<_> = uploads().filter(|upload| upload.head.collector["frequency"] != "1999").collect();
+    assert!(slowed[0].head.troubles.iter().any(|trouble| trouble.contains("--max-overhead")));
+    let (mut sampled, mut charged) = (0, 0);
+    for upload in slowed {
+        let (amount, hertz) =
+            (upload.amount(""), upload.head.collector["frequency"].parse::<u128>().unwrap());
+        assert_eq!(amount.weight, amount.samples * (1_000_000_000 / hertz));
+        sampled += amount.weight;
+        charged += upload.quality().charged_ns;
+    }
+    assert_near("the sampled time at the lower rates", sampled as f64 / charged as f64, 1.0, 0.15);
+}
+
+#[test]
+fn metrics_are_served() {
+    require!(perf events);
+    let scratch = Scratch::with("split");
+    let mut command =
+        scratch.collector("--output out --interval 200ms --metrics-listen 127.0.0.1:0 -- sh -c");
+    let mut collector = Running::ready(command.arg("./split 200; cat").stderr(Stdio::piped()));
+    let mut log = BufReader::new(collector.0.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let address = log
+        .find_map(|line| Some(line.split_once("http://")?.1.strip_suffix("/metrics")?.to_owned()))
+        .unwrap();
+    let figure = |name: &str| {
+        let (mut connection, mut text) = (TcpStream::connect(&address).unwrap(), String::new());
+        connection.write_all(b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n").unwrap();
+        connection.read_to_string(&mut text).unwrap();
+        text.lines()
+            .find_map(|line| line.strip_prefix(&format!("flamekeep_collector_{name} "))?.parse::<f64>().ok())
+            .expect(&text)
+    };
+    wait_until("the samples are counted", || {
+        figure("samples_total") > 10.0 && figure("profiled_cpu_seconds_total") > 0.15
+    });
+    assert_near("the frequency", figure("frequency_hertz"), 99.0, 0.0);
+    assert_near("the drops", figure("dropped_windows_total{reason=\"refused\"}"), 0.0, 0.0);
+}
+
+#[test]
+fn doctor_gives_the_fix_for_a_token_and_a_stripped_program() {
+    require!(perf events);
+    let scratch = Scratch::with("waiting");
+    scratch.shell("strip -o node waiting");
+    let process = Running::ready(scratch.command(scratch.path("node")).arg("0"));
+    let server =
+        MockServer::start(
+            |request| if request.headers.contains_key("authorization") { "200 OK" } else { "401 No" },
+        );
+    let doctor = |options| {
+        let output = scratch
+            .collector(&format!("doctor --server {} --pid {} {options}", server.url, process.0.id()))
+            .output()
+            .unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap())
+    };
+    let (status, report) = doctor("");
+    assert_eq!(status, Some(1));
+    for fix in ["Check --token", "1 of 1 programs are stripped (node)", "--perf-basic-prof"] {
+        assert!(report.contains(fix), "{report}");
+    }
+    assert_eq!(doctor("--token sesame").0, Some(0));
+}
+
+#[test]
+fn a_bad_start_names_its_cause_and_runs_nothing() {
+    require!(perf events);
+    let scratch = Scratch::new();
+    scratch.shell("printf '[[rule]]\\nignore = yes\\n' > bad.toml; touch file");
+    for (options, cause) in [
+        ("--output out --event cyles -- touch ran", "the events are auto, cycles"),
+        ("--output out --label region -- touch ran", "NAME=VALUE"),
+        ("--output out --interval 0 -- touch ran", "from 100ms to 1h"),
+        ("--output out --period 5 -- touch ran", "in nanoseconds"),
+        ("--output out --period 50000 --frequency 5 -- touch ran", "cannot be used with"),
+        ("--output out --config bad.toml -- touch ran", "line 2"),
+        ("--output nowhere/out -- touch ran", "cannot create nowhere/out"),
+        ("--server 127.0.0.1:1 -- touch ran", "takes a URL"),
+        ("--server http://127.0.0.1:1 --spool-dir file/spool -- touch ran", "--spool-dir"),
+        ("--output out --pid 2147483647", "there is no process 2147483647"),
+        ("--output out --cgroup no-such-cgroup", "cgroup"),
+    ] {
+        let output = scratch.collector(options).output().unwrap();
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            !output.status.success() && error.contains(cause) && !scratch.path("ran").exists(),
+            "{options}: {error}"
+        );
+    }
+}

@@ -1,0 +1,79 @@
+use flamekeep_profile::upload::{SectionHead, UploadHead, decode_frame, read_upload};
+use flamekeep_profile::{Amount, Frame, Limits, Quality};
+
+/// An upload, or a file from `--output`.
+#[derive(Debug)]
+pub struct Recording {
+    pub head: UploadHead,
+    pub sections: Vec<SectionHead>,
+    pub stacks: Vec<Stack>,
+}
+
+pub struct Stack {
+    pub service: String,
+    pub frames: Vec<Frame>,
+    /// The frames' names, each with `;` on both sides.
+    pub path: String,
+    pub amount: Amount,
+}
+
+impl std::fmt::Debug for Stack {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(formatter, "{} {:.900} {}", self.service, self.path, self.amount.samples)
+    }
+}
+
+impl Recording {
+    pub fn of(compressed: &[u8]) -> Self {
+        let text = zstd::decode_all(compressed).unwrap();
+        let upload = read_upload(&text, &Limits::default()).unwrap();
+        let mut stacks = Vec::new();
+        for section in &upload.sections {
+            for line in &section.lines {
+                let frames: Vec<Frame> = line.frames().map(decode_frame).collect();
+                let path = frames.iter().fold(";".to_owned(), |path, frame| path + &frame.name + ";");
+                stacks.push(Stack {
+                    service: section.head.service.clone(),
+                    frames,
+                    path,
+                    amount: line.amount,
+                });
+            }
+        }
+        Self {
+            head: upload.head,
+            sections: upload.sections.into_iter().map(|section| section.head).collect(),
+            stacks,
+        }
+    }
+
+    /// Of the stacks whose path holds `part`.
+    pub fn amount(&self, part: &str) -> Amount {
+        self.stacks.iter().filter(|stack| stack.path.contains(part)).map(|stack| stack.amount).sum()
+    }
+
+    pub fn share(&self, part: &str) -> f64 {
+        self.amount(part).weight as f64 / self.amount("").weight as f64
+    }
+
+    #[track_caller]
+    pub fn assert_share(&self, part: &str, least: f64) {
+        assert!(
+            self.share(part) >= least,
+            "{part} has {:.3}, under {least}, of {:?}",
+            self.share(part),
+            self.stacks
+        );
+    }
+
+    pub fn quality(&self) -> Quality {
+        let mut sum = Quality::default();
+        self.sections.iter().for_each(|section| sum += &section.quality);
+        sum
+    }
+
+    /// The sampled time over the time that the kernel charged.
+    pub fn coverage(&self) -> f64 {
+        self.amount("").weight as f64 / self.quality().charged_ns as f64
+    }
+}

@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""The CPU time of the collector, and of perf record, perf script and inferno, on one running workload."""
+
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import harness
+
+WARM_UP_SECONDS = 20
+FAST_HERTZ = 4999
+
+
+def own_seconds(pid: int) -> float:
+    """To the nanosecond, where `stat` has only ticks."""
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def compare(name: str, collector: str, seconds: int) -> str:
+    with harness.scratch() as folder, harness.workload(name, folder) as pids:
+        ours = [*harness.uploading(collector, folder), "--event", "cpu-clock", "--pid", harness.listed(pids)]
+        start = harness.cpu_seconds(pids)
+        with harness.running(ours, folder) as process:
+            time.sleep(WARM_UP_SECONDS)
+            own_warm, warm = own_seconds(process.pid), harness.cpu_seconds(pids)
+            time.sleep(seconds - WARM_UP_SECONDS)
+            own, end = own_seconds(process.pid), harness.cpu_seconds(pids)
+            memory = harness.anonymous_megabytes(process.pid)
+        overall, settled = own / (end - start), (own - own_warm) / (end - warm)
+
+        before, start = children_seconds(), harness.cpu_seconds(pids)
+        with harness.running(harness.perf_record("dwarf", pids, "data"), folder):
+            time.sleep(seconds)
+        profiled = harness.cpu_seconds(pids) - start
+        # Without --no-inline, perf runs addr2line for every frame and takes many times longer.
+        harness.run("sh", "-c", "perf script --no-inline -i data | inferno-collapse-perf > folded", folder=folder)
+        assert os.path.getsize(folder / "folded") > 0, "the pipeline gave no stacks"
+        theirs = (children_seconds() - before) / profiled
+    figures = f"{settled:.2%} | {overall:.2%} | {theirs:.2%} | 1/{theirs / overall:.1f} | {memory:.0f} MB"
+    return f"| {name} | {(end - warm) / (seconds - WARM_UP_SECONDS):.1f} | {figures} |"
+
+
+def slowdown(collector: str) -> str:
+    """At 99 Hz it is far below the noise, so it is measured at a high rate and scaled down."""
+    work = "import time; t = time.process_time(); sum(i * i for i in range(8_000_000)); print(time.process_time() - t)"
+    # The kernel copies a stack only as far as it goes, so the worst case needs a full 64 KiB above it.
+    environment = {**os.environ, "PADDING": "x" * 65536}
+    ratios = []
+    with harness.scratch() as folder:
+        sampled = [collector, "--event", "cpu-clock", "--frequency", str(FAST_HERTZ), "-o", str(folder / "out"), "--"]
+        for _ in range(15):
+            commands = [[*prefix, sys.executable, "-c", work] for prefix in ([], sampled)]
+            runs = [subprocess.run(words, env=environment, capture_output=True, check=True) for words in commands]
+            ratios.append(1 - float(runs[0].stdout) / float(runs[1].stdout))
+    low, median, high = (share * 99 / FAST_HERTZ for share in statistics.quantiles(ratios))
+    return f"The target pays {median / 99 * 1e6:.0f} µs a sample: {median:.2%} at 99 Hz (quartiles {low:.2%}, {high:.2%})."
+
+
+def main() -> None:
+    parser = harness.options(__doc__, seconds=80)
+    parser.add_argument("workloads", nargs="*", default=["postgres", "python", "java", "slowdown"])
+    arguments = parser.parse_args()
+    print("| Workload | Cores | Collector, settled | With its start | perf and inferno | Ratio | Memory |")
+    print("| --- " * 7 + "|")
+    for name in arguments.workloads:
+        is_slowdown = name == "slowdown"
+        print(slowdown(arguments.collector) if is_slowdown else compare(name, arguments.collector, arguments.seconds))
+
+
+if __name__ == "__main__":
+    main()

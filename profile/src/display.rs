@@ -43,7 +43,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
 }
 
-fn counted_thing(type_name: &str) -> &str {
+/// What a type of counts is a count of, in the plural.
+pub fn counted_thing(type_name: &str) -> &str {
     match type_name.strip_suffix(":millionths").unwrap_or(type_name) {
         name if name.ends_with(":samples") => "samples",
         name if name.ends_with("_objects") => "objects",

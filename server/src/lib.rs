@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod budget;
+pub mod cli;
 pub mod clock;
 pub mod http;
 pub mod ingest;
@@ -14,6 +15,7 @@ pub mod metrics;
 pub mod offload;
 pub mod postgres;
 pub mod query;
+pub mod rules;
 pub mod serve;
 pub mod store;
 pub mod time_text;

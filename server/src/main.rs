@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use flamekeep::{http, serve};
+use clap::{CommandFactory, Parser, Subcommand};
+use flamekeep::{cli, http, serve};
 
 // Uploads and queries allocate and free megabytes at a time, which glibc would map and unmap.
 #[global_allocator]
@@ -22,6 +22,8 @@ struct Arguments {
 enum Command {
     /// Run the server and its web page.
     Serve(Box<serve::ServeFlags>),
+    #[command(flatten)]
+    Client(Box<cli::Command>),
     /// Spread the database over the workers of a Citus cluster.
     EnableCitus(serve::CitusFlags),
     /// Print the OpenAPI document of the HTTP API.
@@ -29,15 +31,20 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
-        Command::Serve(flags) => serve::run(*flags),
-        Command::EnableCitus(flags) => serve::enable_citus(&flags),
-        Command::Openapi => print_openapi(),
-    };
-    outcome.map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+    run(Arguments::parse().command).unwrap_or_else(|error| {
         eprintln!("flamekeep: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Client(command) => return cli::run(*command, Arguments::command),
+        Command::Serve(flags) => serve::run(*flags)?,
+        Command::EnableCitus(flags) => serve::enable_citus(&flags)?,
+        Command::Openapi => print_openapi()?,
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn print_openapi() -> anyhow::Result<()> {

@@ -1,5 +1,6 @@
 //! Prometheus label matchers: `{version="1.4",host=~"web-.*"}`.
 
+use std::fmt;
 use std::str::FromStr;
 
 use promql_parser::label::{MatchOp, Matcher};
@@ -31,6 +32,12 @@ impl Matchers {
         self.matchers.is_empty()
     }
 
+    /// The value that a matcher asks `name` to be equal to.
+    pub fn equal_value(&self, name: &str) -> Option<&str> {
+        let equal = self.matchers.iter().find(|matcher| matcher.name == name && matcher.op == MatchOp::Equal);
+        equal.map(|matcher| matcher.value.as_str())
+    }
+
     pub fn and(mut self, other: Self) -> Self {
         self.matchers.extend(other.matchers);
         self
@@ -49,6 +56,19 @@ impl Matchers {
 
     pub fn lenient(&self) -> Self {
         Self { is_lenient: true, ..self.clone() }
+    }
+}
+
+/// Text that parses to the same matchers.
+impl fmt::Display for Matchers {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let spelled = self.matchers.iter().map(|Matcher { name, op, value }| {
+            let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            format!("{}{op}{}", if is_plain { name.clone() } else { quoted(name) }, quoted(value))
+        });
+        write!(formatter, "{{{}}}", spelled.collect::<Vec<_>>().join(","))
     }
 }
 
@@ -92,6 +112,12 @@ mod tests {
         for matchers in [r#"{host=~"web"}"#, r#"{host!~"web-.*"}"#, r#"{zone=~".+"}"#] {
             assert!(!selects(matchers), "{matchers}");
         }
+    }
+
+    #[test]
+    fn matchers_are_written_as_they_are_read() {
+        let text = r#"{host=~"web-\\d+",zone!="","otel.scope"="a\"b\\c","市"!~"東京\n\u0001"}"#;
+        assert_eq!(text.parse::<Matchers>().unwrap().to_string(), text);
     }
 
     #[test]

@@ -71,7 +71,7 @@ pub fn streamed(write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 's
     Body::from_stream(stream::poll_fn(move |context| receiver.poll_recv(context)))
 }
 
-pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, String); 6] {
+pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, String); 7] {
     [
         (header::CONTENT_TYPE, content_type.to_owned()),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
@@ -79,6 +79,7 @@ pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, S
         (HeaderName::from_static("flamekeep-to"), summary.range.to.to_string()),
         (HeaderName::from_static("flamekeep-resolution"), summary.range.resolution_seconds.to_string()),
         (HeaderName::from_static("flamekeep-unit"), summary.unit.to_string()),
+        (HeaderName::from_static("flamekeep-weight"), summary.total.weight.to_string()),
     ]
 }
 

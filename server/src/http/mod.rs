@@ -3,6 +3,7 @@
 mod access;
 mod admission;
 mod body;
+mod compare;
 mod error;
 mod export;
 mod flamegraph;
@@ -31,6 +32,7 @@ use utoipa_axum::routes;
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
 use crate::query::Engine;
+use crate::query::compare::Briefs;
 use crate::store::Store;
 pub use admission::Admission;
 use error::ApiError;
@@ -40,6 +42,7 @@ pub struct App {
     pub store: Store,
     pub ingest: Ingest,
     pub engine: Engine,
+    pub briefs: Briefs,
     pub admission: Admission,
     pub metrics: Arc<Metrics>,
     /// If set, every API request must bring it.
@@ -72,6 +75,7 @@ fn query_routes() -> Routes {
         .routes(routes!(inventory::services))
         .routes(routes!(inventory::labels))
         .routes(routes!(inventory::collectors))
+        .merge(compare::routes())
 }
 
 /// Routes with limits of their own.

@@ -108,9 +108,13 @@ impl RangeParams {
 
     /// For a route that by default asks about all time.
     pub fn range_or_ever(&self, app: &App) -> Result<TimeRange, ApiError> {
+        self.or_ever().range(app)
+    }
+
+    pub fn or_ever(&self) -> Self {
         let or =
             |time: &Option<String>, default: i64| given(time.clone()).or_else(|| Some(default.to_string()));
-        Self { from: or(&self.from, TimeRange::EVER.from), to: or(&self.to, TimeRange::EVER.to) }.range(app)
+        Self { from: or(&self.from, TimeRange::EVER.from), to: or(&self.to, TimeRange::EVER.to) }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Answers questions about stored profiles. It knows neither SQL nor HTTP.
 
+pub mod compare;
 mod labels;
 mod stacks;
 mod summary;

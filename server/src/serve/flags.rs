@@ -25,6 +25,9 @@ pub struct ServeFlags {
     /// Ask for this token on every request but /healthz and /readyz.
     #[arg(long, env = "FLAMEKEEP_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub admin_token: Option<String>,
+    /// Export functions' cores and deployments' verdicts on /metrics, by the rules in this TOML file.
+    #[arg(long, env = "FLAMEKEEP_RULES", value_name = "FILE")]
+    pub rules: Option<PathBuf>,
 
     /// How long to keep 10-second detail. Retention is stored in the database [at first: 2d]
     #[arg(long, env = "FLAMEKEEP_RETENTION_10S", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]

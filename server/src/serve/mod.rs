@@ -21,6 +21,7 @@ use crate::ingest::Ingest;
 use crate::metrics::Metrics;
 use crate::postgres::{PrivatePostgres, default_data_dir};
 use crate::query::Engine;
+use crate::rules::{self, Rules};
 use crate::store::{self, Store};
 pub use flags::{CitusFlags, ServeFlags};
 
@@ -73,6 +74,7 @@ async fn serve_database(
     listener: TcpListener,
     stop: CancellationToken,
 ) -> Result<()> {
+    let rules = flags.rules.as_deref().map(Rules::load).transpose()?;
     let Some(store) =
         stop.run_until_cancelled(Store::open(url, flags.store_options(), Clock::default())).await
     else {
@@ -94,6 +96,7 @@ async fn serve_database(
     tokio::select! {
         outcome = http::serve(listener, app.clone(), stop.clone()) => outcome?,
         () = background::run(&store, &app.metrics) => {}
+        () = rules::run(rules.as_ref(), &app.engine, &app.briefs, &app.metrics.registry) => {}
         () = overdue => tracing::warn!("stopping with requests unanswered"),
     }
     let closing = async {
@@ -114,6 +117,7 @@ fn app(flags: &ServeFlags, store: &Store) -> Result<App> {
         store: store.clone(),
         ingest: Ingest::new(store.clone(), metrics.clone(), flags.upload_memory.0 as usize),
         engine: Engine { store: store.clone(), memory: Budget::new(flags.query_memory.0 as usize) },
+        briefs: Default::default(),
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
         admin_token: flags.admin_token.clone().filter(|token| !token.is_empty()),
         metrics,

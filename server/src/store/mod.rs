@@ -35,7 +35,7 @@ pub use collectors::{Collector, CollectorReport};
 pub use connect::{OLDEST_POSTGRES, OpenError};
 pub use dictionary::{Dictionary, TextHash};
 pub use error::{Result, StoreError};
-pub use ids::{CohortId, Generation, SeriesId, ServiceId};
+pub use ids::{CohortId, Generation, SHELF_SIZE, SeriesId, ServiceId};
 pub use read::{Grain, Piece, Selected};
 pub use rollup::Backlog;
 pub use services::{Service, ServiceType};

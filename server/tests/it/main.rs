@@ -4,6 +4,7 @@
 mod api;
 mod caps;
 mod citus;
+mod compare;
 mod exactness;
 mod lifecycle;
 mod retention;

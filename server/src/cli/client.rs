@@ -1,0 +1,203 @@
+//! The HTTP side of the client commands.
+
+use std::io::Read;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use flamekeep_profile::display::printable;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use ureq::http::{Method, Request, Response, StatusCode, Uri};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::{Agent, Body};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// The server's address, with its path prefix if it has one
+    #[arg(long, env = "FLAMEKEEP_SERVER", value_name = "URL", default_value = "http://127.0.0.1:4040")]
+    server: String,
+    /// A token that the server accepts. Prefer the variable: other users can see arguments
+    #[arg(long, env = "FLAMEKEEP_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Trust the certificates in this PEM file instead of the public authorities
+    #[arg(long, env = "FLAMEKEEP_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Give up on a request after this many seconds
+    #[arg(long, env = "FLAMEKEEP_TIMEOUT", value_name = "SECONDS", default_value_t = 300)]
+    timeout: u32,
+}
+
+/// A query string's parameters.
+#[derive(Debug, Default)]
+pub struct Query(Vec<(&'static str, String)>);
+
+impl Query {
+    pub fn with(self, name: &'static str, value: impl ToString) -> Self {
+        self.with_each(name, [value])
+    }
+
+    /// Takes an `Option` too.
+    pub fn with_each(mut self, name: &'static str, values: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.0.extend(values.into_iter().map(|value| (name, value.to_string())));
+        self
+    }
+
+    pub fn encode(&self) -> String {
+        serde_html_form::to_string(&self.0).expect("pairs of strings can be encoded")
+    }
+}
+
+pub struct Client {
+    agent: Agent,
+    server: String,
+    token: Option<String>,
+}
+
+impl Connection {
+    pub fn open(&self) -> Result<Client> {
+        let server = self.server.trim().trim_end_matches('/');
+        let server = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
+        let uri = (server.parse::<Uri>().ok())
+            .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none())
+            .with_context(|| {
+                format!("--server takes an address such as http://127.0.0.1:4040, not {:?}", self.server)
+            })?;
+        #[expect(
+            deprecated,
+            reason = "ring is the provider that builds without cmake; it lacks post-quantum key exchange"
+        )]
+        let cryptography = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography);
+        let mut config = Agent::config_builder()
+            .http_status_as_error(false)
+            // A redirect would turn an upload into a GET.
+            .max_redirects(0)
+            .user_agent(concat!("flamekeep/", env!("CARGO_PKG_VERSION")))
+            .timeout_connect(Some(Duration::from_secs(10)))
+            .timeout_global(Some(Duration::from_secs(self.timeout.into())))
+            .tls_config(tls.root_certs(self.trusted()?).build());
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+            config = config.proxy(None);
+        }
+        let token = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
+        Ok(Client { agent: config.build().into(), server, token })
+    }
+
+    fn trusted(&self) -> Result<RootCerts> {
+        let Some(path) = &self.ca_file else { return Ok(RootCerts::WebPki) };
+        let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let certificates: Vec<_> = parse_pem(&pem)
+            .filter_map(|item| {
+                if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None }
+            })
+            .collect();
+        if certificates.is_empty() {
+            bail!("{} holds no PEM certificate", path.display());
+        }
+        Ok(RootCerts::new_with_certs(&certificates))
+    }
+}
+
+impl Client {
+    pub fn get(&self, route: &str, query: &Query) -> Result<Answer> {
+        self.send(Method::GET, route, query, &[], &[])
+    }
+
+    pub fn send(
+        &self,
+        method: Method,
+        route: &str,
+        query: &Query,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<Answer> {
+        let url = format!("{}/api/v1/{route}?{}", self.server, query.encode());
+        let mut request = Request::builder().method(method).uri(url);
+        if let Some(token) = &self.token {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
+        request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
+        let unsendable = "the token or the key holds a character that HTTP cannot carry";
+        let response = match body {
+            [] => self.agent.run(request.body(()).context(unsendable)?),
+            // The server can then refuse before the body is sent, and its reason is not lost to a broken pipe.
+            body => self.agent.run(request.header("expect", "100-continue").body(body).context(unsendable)?),
+        };
+        let response = response.map_err(|error| {
+            anyhow!(
+                "cannot reach {}: {error}. Start `flamekeep serve`, or name another with --server",
+                self.server
+            )
+        })?;
+        if response.status().is_success() { Ok(Answer(response)) } else { Err(self.refusal(response)) }
+    }
+
+    /// The web page's address for a query string that begins with `?`.
+    pub fn page(&self, query: &str) -> String {
+        format!("{}/{query}", self.server)
+    }
+
+    fn refusal(&self, mut response: Response<Body>) -> anyhow::Error {
+        #[derive(Deserialize)]
+        struct Refusal {
+            error: Cause,
+        }
+        #[derive(Deserialize)]
+        struct Cause {
+            message: String,
+        }
+        let status = response.status();
+        let body = response.body_mut().read_to_vec().unwrap_or_default();
+        let hint = if status == StatusCode::UNAUTHORIZED {
+            " (give a token with FLAMEKEEP_TOKEN or --token)"
+        } else {
+            ""
+        };
+        let location = response.headers().get("location").and_then(|location| location.to_str().ok());
+        match (serde_json::from_slice::<Refusal>(&body), location) {
+            (Ok(refusal), _) => anyhow!("{}{hint}", printable(&refusal.error.message)),
+            (_, Some(location)) => {
+                anyhow!("{} redirects to {location}; give the final address to --server", self.server)
+            }
+            _ => anyhow!("{} answered {status}{hint}; is that a Flamekeep server?", self.server),
+        }
+    }
+}
+
+/// A successful response.
+pub struct Answer(Response<Body>);
+
+impl Answer {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.0.headers().get(name)?.to_str().ok()
+    }
+
+    pub fn into_reader(self) -> impl Read {
+        self.0.into_body().into_reader()
+    }
+
+    pub fn into_json(self) -> Result<Json> {
+        let mut text = String::new();
+        self.into_reader().read_to_string(&mut text).context("the answer broke off")?;
+        Ok(Json(text))
+    }
+}
+
+/// Kept as text, so that `--json` prints 128-bit sums as the server wrote them.
+pub struct Json(String);
+
+impl Json {
+    pub fn text(&self) -> &str {
+        self.0.trim_end()
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.0)
+            .context("the answer is not what a Flamekeep server sends; check --server")
+    }
+}

@@ -1,0 +1,229 @@
+//! `flamekeep compare`, and the gate for pipelines.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use flamekeep_profile::compare::{
+    CommonCause, FunctionChange, FunctionVerdict, Options, Presence, Report, Scope, Verdict, cost_text,
+    interval_text, percent_text,
+};
+use flamekeep_profile::display::printable;
+use serde::Deserialize;
+
+use super::client::Connection;
+use super::print;
+use super::selection::{Selection, Sides};
+use super::table::{Align, Table, markdown_text};
+use crate::clock::{TimeRange, rfc3339};
+
+/// 1 is any error, and 2 is clap's for wrong arguments.
+const EXIT_REGRESSED: u8 = 3;
+const EXIT_INCONCLUSIVE: u8 = 4;
+
+/// How many of a path's innermost frames are shown.
+const PATH_FRAMES: usize = 4;
+
+/// Say what changed between two deployments, or any two selections, and how sure that is
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  flamekeep compare -s checkout
+  flamekeep compare -s checkout --target-version 1.5 --fail-above 5 --format markdown
+  flamekeep compare -s checkout --base 'track=\"stable\"' --target 'track=\"canary\"' --from now-20m
+  flamekeep compare -s checkout --base-from now-14d --base-to now-7d --target-from now-7d
+
+Exit status: 0 passed, 1 error, 2 wrong arguments; with --fail-above also 3 regressed, 4 inconclusive.")]
+pub struct Args {
+    #[command(flatten)]
+    service: super::Service,
+    /// Exit with 3 if the service costs over this many percent more, and with 4 if that cannot be ruled out
+    #[arg(long, env = "FLAMEKEEP_FAIL_ABOVE", value_name = "PERCENT", value_parser = parse_percent)]
+    fail_above: Option<f64>,
+    /// How closely the cost must be known to be called unchanged [default: --fail-above if above 0, else 5]
+    #[arg(long, env = "FLAMEKEEP_TOLERANCE", value_name = "PERCENT", value_parser = parse_percent)]
+    tolerance: Option<f64>,
+    /// How to print the comparison
+    #[arg(long, env = "FLAMEKEEP_COMPARE_FORMAT", value_enum, default_value_t = Format::Table)]
+    format: Format,
+    #[command(flatten)]
+    output: super::Output,
+    /// How many functions to list
+    #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 10)]
+    limit: usize,
+    #[command(flatten)]
+    sides: Sides,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Markdown,
+    Json,
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim().trim_end_matches('%').parse::<f64>().ok();
+    percent
+        .filter(|percent| percent.is_finite() && *percent >= 0.0)
+        .ok_or("give a percent, such as 5 or 0.5%")
+}
+
+/// What the answer holds beside the report.
+#[derive(Deserialize)]
+struct Context {
+    base: Side,
+    target: Side,
+    page: String,
+}
+
+#[derive(Deserialize)]
+struct Side {
+    #[serde(rename = "match")]
+    matchers: String,
+    range: TimeRange,
+    cost: f64,
+    instances: usize,
+    warnings: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let tolerance = (args.tolerance.or(args.fail_above.filter(|&limit| limit > 0.0)))
+        .unwrap_or(Options::default().tolerance_percent);
+    let query = args.sides.add_to(args.selection.query()).with("service", &args.service.service);
+    let client = args.connection.open()?;
+    let json =
+        client.get("compare", &query.with("limit", args.limit).with("tolerance", tolerance))?.into_json()?;
+    let (report, context): (Report, Context) = (json.parse()?, json.parse()?);
+    let link = client.page(&context.page);
+    let text = match if args.output.json { Format::Json } else { args.format } {
+        Format::Table => text(&report, &context, &link),
+        Format::Markdown => markdown(&report, &context, &link),
+        // Spliced in as text, since a parser would round the 128-bit sums.
+        Format::Json => {
+            format!("{{\"link\":{},{}", serde_json::to_string(&link)?, &json.text().trim_start()[1..])
+        }
+    };
+    print(&text)?;
+    Ok(args.fail_above.map_or(0, |limit| gate(&report, limit, tolerance)).into())
+}
+
+/// Passes only what the data shows to be within the limit.
+fn gate(report: &Report, limit: f64, tolerance: f64) -> u8 {
+    let bound = limit.max(tolerance);
+    let is_bounded = report.change_percent.and_then(|change| change.high).is_some_and(|high| high <= bound);
+    let may_all_be_slower = report.common.is_some_and(|common| {
+        common.significant && common.cause == CommonCause::Unknown && common.change_percent.value > bound
+    });
+    match report.verdict {
+        Verdict::Regressed if report.blamed_percent > limit => EXIT_REGRESSED,
+        Verdict::Regressed if is_bounded && !may_all_be_slower => 0,
+        Verdict::Regressed | Verdict::Inconclusive => EXIT_INCONCLUSIVE,
+        Verdict::Improved | Verdict::Unchanged => 0,
+    }
+}
+
+fn text(report: &Report, context: &Context, link: &str) -> String {
+    let mut parts = vec![printable(&report.sentence).into_owned()];
+    if !report.functions.is_empty() {
+        parts.extend([sides_table(report, context).text(), functions_table(report).text()]);
+    }
+    parts.push(
+        notes(report, context).map(|note| printable(&note).into_owned()).collect::<Vec<_>>().join("\n"),
+    );
+    parts.push(printable(link).into_owned());
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}
+
+fn markdown(report: &Report, context: &Context, link: &str) -> String {
+    let (verdict, reason) = report.sentence.split_once(':').unwrap_or((&report.sentence, ""));
+    let mut parts = vec![format!("**{}:**{}", markdown_text(verdict), markdown_text(reason))];
+    if !report.functions.is_empty() {
+        parts.extend([sides_table(report, context).markdown(), functions_table(report).markdown()]);
+    }
+    parts.push(
+        notes(report, context)
+            .map(|note| format!("- {}", markdown_text(&note)))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
+    parts.push(format!("[Open in Flamekeep](<{}>)", printable(link)));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}
+
+fn sides_table(report: &Report, context: &Context) -> Table<6> {
+    use Align::{Left, Right};
+    let row = |name: &str, side: &Side| {
+        let (from, to, cost) =
+            (rfc3339(side.range.from), rfc3339(side.range.to), cost_text(side.cost, &report.cost_unit));
+        [name.to_owned(), from, to, side.instances.to_string(), cost, side.matchers.clone()]
+    };
+    let columns = [
+        ("Side", Left),
+        ("From", Left),
+        ("To", Left),
+        ("Instances", Right),
+        ("Cost", Right),
+        ("Labels", Left),
+    ];
+    Table::new(columns, [row("base", &context.base), row("target", &context.target)])
+}
+
+fn functions_table(report: &Report) -> Table<7> {
+    use Align::{Left, Right};
+    let row = |function: &FunctionChange| {
+        let sign = if function.change.value > 0.0 { "+" } else { "" };
+        let percent = function.change_percent;
+        [
+            function.verdict.name().to_owned(),
+            cost_text(function.base, ""),
+            cost_text(function.target, ""),
+            format!("{sign}{}", cost_text(function.change.value, "")),
+            percent.map_or_else(|| "new".to_owned(), |percent| percent_text(percent.value)),
+            percent.map(interval_text).unwrap_or_default(),
+            describe(function),
+        ]
+    };
+    let change = format!("Change ({})", report.cost_unit);
+    let columns = [
+        ("Verdict", Left),
+        ("Before", Right),
+        ("After", Right),
+        (&*change, Right),
+        ("Percent", Right),
+        ("95% interval", Right),
+        ("Function", Left),
+    ];
+    Table::new(columns, report.functions.iter().map(row))
+}
+
+fn describe(function: &FunctionChange) -> String {
+    let name = &function.name;
+    match (function.verdict, &function.counterpart) {
+        (FunctionVerdict::Moved, Some(other)) if function.change.value < 0.0 => {
+            format!("{name} (now in {other})")
+        }
+        (FunctionVerdict::Moved, Some(other)) => format!("{name} (was in {other})"),
+        (_, Some(former)) => format!("{name} (was {former})"),
+        _ if function.presence == Presence::Gone => format!("{name} (gone)"),
+        _ if function.scope == Scope::Total => format!("{name} (with its callees)"),
+        _ => name.clone(),
+    }
+}
+
+/// The call paths of the significant changes, then whatever limits the verdict.
+fn notes<'a>(report: &'a Report, context: &'a Context) -> impl Iterator<Item = String> {
+    let paths = report.functions.iter().filter(|function| function.significant).map(|function| {
+        let (outer, inner) = function.path.split_at(function.path.len().saturating_sub(PATH_FRAMES));
+        format!("Path: {}{}", if outer.is_empty() { "" } else { "... > " }, inner.join(" > "))
+    });
+    let requests =
+        report.per_request.map(|cost| format!("Cost per request: {}", percent_text(cost.change_percent)));
+    let warnings = [&report.caveats, &context.base.warnings, &context.target.warnings].into_iter().flatten();
+    paths.chain(requests).chain(warnings.map(|warning| format!("Note: {warning}")))
+}

@@ -1,0 +1,126 @@
+//! `flamekeep flamegraph` and `flamekeep diff`, which save what the server draws.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::client::{Client, Connection, Query};
+use super::selection::{Selection, Shape, Sides};
+use super::top;
+
+/// Save a flame graph, or the stacks behind it
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  flamekeep flamegraph -s checkout -o checkout.svg
+  flamekeep flamegraph -s checkout --from now-7d -m 'version=\"1.4\"' -o default.pgo
+  flamekeep flamegraph -s checkout --function parse --invert | head")]
+pub struct FlamegraphArgs {
+    #[command(flatten)]
+    service: super::Service,
+    /// [default: by the output's extension, else folded]
+    #[arg(long, env = "FLAMEKEEP_FLAMEGRAPH_FORMAT", value_parser = ["svg", "folded", "pprof", "speedscope", "json"])]
+    format: Option<String>,
+    #[command(flatten)]
+    download: Download,
+}
+
+/// Save two deployments, or any two selections, as one flame graph
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  flamekeep diff -s checkout -o release.svg
+  flamekeep diff -s checkout --base-version 1.3 --target-version 1.5 --view share --color all -o diff.svg
+  flamekeep diff -s checkout --base 'region=\"eu\"' --target 'region=\"us\"' > both.folded")]
+pub struct DiffArgs {
+    #[command(flatten)]
+    service: super::Service,
+    /// [default: by the output's extension, else folded]
+    #[arg(long, env = "FLAMEKEEP_DIFF_FORMAT", value_parser = ["svg", "folded", "json"])]
+    format: Option<String>,
+    /// What an SVG holds equal: traffic, the total, or time on one instance [default: adjusted]
+    #[arg(long, env = "FLAMEKEEP_VIEW", value_parser = ["adjusted", "share", "absolute"])]
+    view: Option<String>,
+    /// Which frames of an SVG to colour [default: significant]
+    #[arg(long, env = "FLAMEKEEP_DIFF_COLOR", value_parser = ["significant", "all"])]
+    color: Option<String>,
+    #[command(flatten)]
+    download: Download,
+    #[command(flatten)]
+    sides: Sides,
+}
+
+#[derive(Debug, clap::Args)]
+struct Download {
+    /// The file to write [default: standard output]
+    #[arg(long, short, env = "FLAMEKEEP_OUTPUT", value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    json: super::Output,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    shape: Shape,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn flamegraph(args: FlamegraphArgs) -> Result<()> {
+    let client = args.download.connection.open()?;
+    let selection = || args.download.selection.query().with("service", &args.service.service);
+    if args.download.save(&client, "flamegraph", selection(), args.format.as_deref())? {
+        let summary: top::Top = client.get("top", &selection().with("limit", 1))?.into_json()?.parse()?;
+        summary.warn();
+    }
+    Ok(())
+}
+
+pub fn diff(args: DiffArgs) -> Result<()> {
+    let client = args.download.connection.open()?;
+    let sides = || args.sides.add_to(args.download.selection.query()).with("service", &args.service.service);
+    let query = sides().with_each("view", &args.view).with_each("color", &args.color);
+    if args.download.save(&client, "diff", query, args.format.as_deref())? {
+        let report: flamekeep_profile::compare::Report =
+            client.get("compare", &sides())?.into_json()?.parse()?;
+        super::warn(&report.sentence);
+    }
+    Ok(())
+}
+
+impl Download {
+    /// Returns whether the graph was empty, so that the caller can say why.
+    fn save(&self, client: &Client, route: &str, query: Query, format: Option<&str>) -> Result<bool> {
+        let path = self.output.as_deref().filter(|path| *path != Path::new("-"));
+        let format =
+            format.or(self.json.json.then_some("json")).or(path.and_then(format_of)).unwrap_or("folded");
+        if format == "pprof" && path.is_none() && io::stdout().is_terminal() {
+            bail!("pprof is binary: name a file with --output");
+        }
+        let answer = client.get(route, &self.shape.add_to(query).with("format", format))?;
+        let is_empty = answer.header("flamekeep-weight") == Some("0");
+        let mut answer = answer.into_reader();
+        match path {
+            Some(path) => File::create(path)
+                .and_then(|mut file| io::copy(&mut answer, &mut file))
+                .map(drop)
+                .with_context(|| format!("cannot save {}", path.display()))?,
+            None => super::allow_closed_pipe(io::copy(&mut answer, &mut io::stdout().lock()).map(drop))?,
+        }
+        Ok(is_empty)
+    }
+}
+
+fn format_of(path: &Path) -> Option<&'static str> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let endings = [
+        (".svg", "svg"),
+        (".speedscope.json", "speedscope"),
+        (".json", "json"),
+        (".pprof", "pprof"),
+        (".pb.gz", "pprof"),
+        (".pgo", "pprof"),
+    ];
+    endings.into_iter().find(|(ending, _)| name.ends_with(ending)).map(|(_, format)| format)
+}

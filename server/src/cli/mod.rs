@@ -1,0 +1,88 @@
+//! The commands that ask a server, for scripts and terminals.
+
+mod client;
+mod compare;
+mod graph;
+mod inventory;
+mod selection;
+mod table;
+mod top;
+mod upload;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use flamekeep_profile::display::printable;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    Upload(upload::Args),
+    Services(inventory::ServicesArgs),
+    Deployments(inventory::DeploymentsArgs),
+    Top(top::Args),
+    Flamegraph(graph::FlamegraphArgs),
+    Diff(graph::DiffArgs),
+    Compare(compare::Args),
+    Status(inventory::StatusArgs),
+    DeleteService(inventory::DeleteArgs),
+    /// Print a shell's completions
+    #[command(after_help = "\
+Examples:
+  source <(flamekeep completions bash)
+  flamekeep completions fish > ~/.config/fish/completions/flamekeep.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// `program` describes the whole command line, for completions.
+pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode> {
+    match command {
+        Command::Compare(args) => return compare::run(args),
+        Command::Upload(args) => upload::run(args),
+        Command::Services(args) => inventory::services(args),
+        Command::Deployments(args) => inventory::deployments(args),
+        Command::Top(args) => top::run(args),
+        Command::Flamegraph(args) => graph::flamegraph(args),
+        Command::Diff(args) => graph::diff(args),
+        Command::Status(args) => inventory::status(args),
+        Command::DeleteService(args) => inventory::delete_service(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut program(), "flamekeep", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+#[derive(Debug, clap::Args)]
+struct Service {
+    /// The service's name
+    #[arg(long, short, env = "FLAMEKEEP_SERVICE", value_name = "NAME")]
+    service: String,
+}
+
+#[derive(Debug, clap::Args)]
+struct Output {
+    /// Print the server's answer as JSON
+    #[arg(long, env = "FLAMEKEEP_JSON")]
+    json: bool,
+}
+
+fn print(text: &str) -> Result<()> {
+    allow_closed_pipe(writeln!(io::stdout(), "{text}"))
+}
+
+fn warn(text: &str) {
+    eprintln!("flamekeep: {}", printable(text));
+}
+
+/// A reader such as `head` may stop early.
+fn allow_closed_pipe(written: io::Result<()>) -> Result<()> {
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}

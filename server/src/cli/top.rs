@@ -1,0 +1,173 @@
+//! `flamekeep top`, of one service or of the fleet.
+
+use anyhow::Result;
+use flamekeep_profile::compare::cost_text;
+use flamekeep_profile::{ProfileType, Unit, display};
+use serde::Deserialize;
+
+use super::client::Connection;
+use super::selection::Selection;
+use super::table::Align::{Left, Right};
+use super::table::Table;
+use super::{Output, print, warn};
+use crate::clock::{TimeRange, rfc3339};
+use crate::query::Total;
+use crate::query::compare::{FleetFunction, FleetTop};
+
+/// How many services are named beside a function of the fleet.
+const SERVICES_SHOWN: usize = 3;
+
+/// List the costliest functions of a service, or of the whole fleet
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  flamekeep top -s checkout --from now-15m
+  flamekeep top -s checkout --order total -m 'host=\"web-3\"'
+  flamekeep top --group module --from now-1d        # which library costs the fleet most")]
+pub struct Args {
+    /// The service [default: all of them]
+    #[arg(long, short, env = "FLAMEKEEP_SERVICE", value_name = "NAME")]
+    service: Option<String>,
+    /// What one row stands for
+    #[arg(long, env = "FLAMEKEEP_GROUP", value_parser = ["function", "module", "process"])]
+    group: Option<String>,
+    /// Sort by a function's own cost, or by that with its callees [default: self]
+    #[arg(long, env = "FLAMEKEEP_ORDER", value_parser = ["self", "total"], requires = "service")]
+    order: Option<String>,
+    /// How many rows
+    #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 20)]
+    limit: usize,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Deserialize)]
+pub struct Top {
+    #[serde(rename = "type")]
+    type_name: String,
+    unit: Unit,
+    range: TimeRange,
+    total: Total,
+    quality: Quality,
+    warnings: Vec<String>,
+    nearest: Option<TimeRange>,
+    functions: Vec<Function>,
+}
+
+#[derive(Deserialize)]
+struct Quality {
+    statement: String,
+}
+
+#[derive(Deserialize)]
+struct Function {
+    name: String,
+    module: String,
+    #[serde(rename = "self")]
+    own: u128,
+    total: u128,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let query = args.selection.query().with("limit", args.limit).with_each("group", &args.group);
+    let query = query.with_each("service", &args.service).with_each("order", &args.order);
+    let route = if args.service.is_some() { "top" } else { "fleet/top" };
+    let json = args.connection.open()?.get(route, &query)?.into_json()?;
+    match (args.output.json, args.service) {
+        (true, _) => print(json.text()),
+        (false, Some(_)) => json.parse::<Top>()?.print(),
+        (false, None) => print_fleet(&json.parse()?),
+    }
+}
+
+impl Top {
+    pub fn warn(&self) {
+        self.warnings.iter().for_each(|warning| warn(warning));
+        if let Some(nearest) = self.nearest {
+            warn(&format!(
+                "the nearest data is at --from {} --to {}",
+                rfc3339(nearest.from),
+                rfc3339(nearest.to + 1)
+            ));
+        }
+    }
+
+    fn print(&self) -> Result<()> {
+        self.warn();
+        if self.functions.is_empty() {
+            return Ok(());
+        }
+        let profile_type = ProfileType::new(&self.type_name, self.unit);
+        let weight = |weight: u128| display::weight(weight, &profile_type);
+        let share = |weight: u128| format!("{:.1}%", 100.0 * weight as f64 / self.total.weight.max(1) as f64);
+        let row = |it: &Function| {
+            [
+                weight(it.own),
+                share(it.own),
+                weight(it.total),
+                share(it.total),
+                it.module.clone(),
+                it.name.clone(),
+            ]
+        };
+        let columns = [
+            ("Self", Right),
+            ("", Right),
+            ("Total", Right),
+            ("", Right),
+            ("Module", Left),
+            ("Function", Left),
+        ];
+        let (from, to) = (rfc3339(self.range.from), rfc3339(self.range.to));
+        let heading =
+            format!("{} from {from} to {to}: {}", weight(self.total.weight), self.quality.statement);
+        print(&format!(
+            "{}\n\n{}",
+            display::printable(&heading),
+            Table::new(columns, self.functions.iter().map(row)).text()
+        ))
+    }
+}
+
+fn print_fleet(top: &FleetTop) -> Result<()> {
+    if top.functions.is_empty() {
+        warn("no service has data of this type in this range; `flamekeep services` lists what there is");
+        return Ok(());
+    }
+    let row = |it: &FleetFunction| {
+        let named = it
+            .services
+            .iter()
+            .take(SERVICES_SHOWN)
+            .map(|share| format!("{} {}", share.name, cost_text(share.self_cost, "")));
+        let more = it
+            .service_count
+            .checked_sub(SERVICES_SHOWN)
+            .filter(|&more| more > 0)
+            .map(|more| format!("{more} more"));
+        let services = named.chain(more).collect::<Vec<_>>().join(", ");
+        [
+            cost_text(it.self_cost, ""),
+            format!("{:.1}%", it.self_percent),
+            cost_text(it.total_cost, ""),
+            services,
+            it.name.clone(),
+        ]
+    };
+    let columns = [("Self", Right), ("", Right), ("Total", Right), ("Services", Left), ("Name", Left)];
+    let heading = format!(
+        "{} from {} to {}",
+        cost_text(top.cost, &top.cost_unit),
+        rfc3339(top.range.from),
+        rfc3339(top.range.to)
+    );
+    print(&format!(
+        "{}\n\n{}",
+        display::printable(&heading),
+        Table::new(columns, top.functions.iter().map(row)).text()
+    ))
+}

@@ -1,0 +1,174 @@
+//! `flamekeep upload`.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, anyhow, bail};
+use flamekeep_profile::{ProfileType, Unit, display};
+use serde::Deserialize;
+use ureq::http::Method;
+
+use super::client::{Client, Connection, Json, Query};
+use crate::clock::TimeRange;
+
+const PERF_DATA_MAGIC: &[u8] = b"PERFILE2";
+const COMPRESSED_MAGICS: [&[u8]; 2] = [&[0x1f, 0x8b], &[0x28, 0xb5, 0x2f, 0xfd]];
+
+/// Send profiles to the server: perf.data, perf script, folded, pprof, speedscope or JFR
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  flamekeep upload -s checkout -l version=1.5 perf.data
+  flamekeep upload -s checkout cpu.pprof heap.pprof
+  py-spy record -f raw -r 100 -o out.folded -- python app.py; flamekeep upload -s app --rate 100 out.folded")]
+pub struct Args {
+    /// The files, plain, gzip or zstd; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    service: super::Service,
+    /// A label for the profiles; may be repeated
+    #[arg(long = "label", short, env = "FLAMEKEEP_UPLOAD_LABEL", value_name = "NAME=VALUE")]
+    labels: Vec<String>,
+    /// When the profile began [default: the file's own time, else now]
+    #[arg(long, env = "FLAMEKEEP_UPLOAD_FROM", value_name = "TIME")]
+    from: Option<String>,
+    /// When it ended
+    #[arg(long, env = "FLAMEKEEP_UPLOAD_TO", value_name = "TIME")]
+    to: Option<String>,
+    /// What a folded file measures; `cpu` means that its values are nanoseconds
+    #[arg(long = "type", short, env = "FLAMEKEEP_UPLOAD_TYPE", value_name = "TYPE")]
+    type_name: Option<String>,
+    /// The unit of a folded file's values
+    #[arg(long, env = "FLAMEKEEP_UPLOAD_UNIT")]
+    unit: Option<String>,
+    /// The values are sample counts, taken this many times a second
+    #[arg(long, env = "FLAMEKEEP_UPLOAD_RATE", value_name = "HZ")]
+    rate: Option<f64>,
+    /// The files' format [default: recognised by content]
+    #[arg(long, env = "FLAMEKEEP_UPLOAD_FORMAT")]
+    format: Option<String>,
+    /// Makes a repeat of this command count once
+    #[arg(long, env = "FLAMEKEEP_IDEMPOTENCY_KEY", value_name = "KEY")]
+    idempotency_key: Option<String>,
+    #[command(flatten)]
+    output: super::Output,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Deserialize)]
+struct Receipt {
+    profiles: Vec<Stored>,
+    warnings: Vec<String>,
+    range: TimeRange,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    #[serde(rename = "type")]
+    type_name: String,
+    unit: Unit,
+    samples: Option<u128>,
+    weight: u128,
+}
+
+/// A file that fails does not stop the others.
+pub fn run(args: Args) -> Result<()> {
+    let client = args.connection.open()?;
+    let mut failures = 0;
+    for (index, path) in args.files.iter().enumerate() {
+        let name = display::printable(&path.to_string_lossy()).into_owned();
+        match send(&args, &client, index, path).with_context(|| name.clone()) {
+            Ok(json) if args.output.json => super::print(json.text())?,
+            Ok(json) => super::print(&describe(&name, &json.parse()?, &args, &client))?,
+            Err(error) if args.files.len() == 1 => return Err(error),
+            Err(error) => {
+                super::warn(&format!("{error:#}"));
+                failures += 1;
+            }
+        }
+    }
+    if failures > 0 {
+        bail!("{failures} of {} files were not stored", args.files.len());
+    }
+    Ok(())
+}
+
+fn send(args: &Args, client: &Client, index: usize, path: &Path) -> Result<Json> {
+    let query = Query::default()
+        .with("service", &args.service.service)
+        .with_each("label", &args.labels)
+        .with_each("from", &args.from)
+        .with_each("to", &args.to)
+        .with_each("type", &args.type_name)
+        .with_each("unit", &args.unit)
+        .with_each("rate", args.rate)
+        .with_each("format", &args.format);
+    let key = args
+        .idempotency_key
+        .as_ref()
+        .map(|key| if index == 0 { key.clone() } else { format!("{key}/{index}") });
+    let headers: Vec<(&str, &str)> = key.iter().map(|key| ("idempotency-key", key.as_str())).collect();
+    client.send(Method::POST, "profiles", &query, &headers, &compressed_body(path)?)?.into_json()
+}
+
+fn compressed_body(path: &Path) -> Result<Vec<u8>> {
+    let is_stdin = path == Path::new("-");
+    let input: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut input = BufReader::new(input);
+    let start = input.fill_buf()?;
+    if start.is_empty() {
+        bail!("the file is empty");
+    } else if start.starts_with(PERF_DATA_MAGIC) && !is_stdin {
+        perf_script(path)
+    } else if COMPRESSED_MAGICS.iter().any(|magic| start.starts_with(magic)) {
+        let mut body = Vec::new();
+        input.read_to_end(&mut body)?;
+        Ok(body)
+    } else {
+        Ok(zstd::encode_all(input, 0)?)
+    }
+}
+
+/// perf.data holds addresses. Only the host that has the binaries can name them, so that is done here.
+fn perf_script(path: &Path) -> Result<Vec<u8>> {
+    let mut perf = Command::new("perf")
+        .args(["script", "--header", "--input"])
+        .arg(path)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .map_err(|error| {
+            anyhow!(
+                "reading perf.data takes perf, which cannot be run ({error}). Install it (linux-perf on Debian, \
+                 linux-tools-generic on Ubuntu), or upload the output of `perf script` from the recording host"
+            )
+        })?;
+    let body = zstd::encode_all(perf.stdout.take().expect("stdout is piped"), 0);
+    match perf.wait()? {
+        status if status.success() => Ok(body?),
+        status => bail!("`perf script` failed ({status})"),
+    }
+}
+
+fn describe(name: &str, receipt: &Receipt, args: &Args, client: &Client) -> String {
+    for warning in &receipt.warnings {
+        super::warn(&format!("{name}: {warning}"));
+    }
+    let lines = receipt.profiles.iter().map(|stored| {
+        let weight = display::weight(stored.weight, &ProfileType::new(&stored.type_name, stored.unit));
+        let samples = stored.samples.map(|samples| format!(" in {samples} samples")).unwrap_or_default();
+        let page = Query::default()
+            .with("view", "explore")
+            .with("service", &args.service.service)
+            .with("type", &stored.type_name)
+            .with("from", receipt.range.from)
+            .with("to", receipt.range.to);
+        let summary = format!("{name}: stored as {}, {weight}{samples}", stored.type_name);
+        format!("{}\n  {}", display::printable(&summary), client.page(&format!("?{}", page.encode())))
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,187 @@
+use axum::Json;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use flamekeep_profile::compare::{DiffNode, DiffTree, Scales};
+use flamekeep_profile::export::{self, DiffColoring, ExportInfo};
+use flamekeep_profile::view::Grouping;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::question::CompareParams;
+use super::{Comparison, answer};
+use crate::budget::Reservation;
+use crate::http::error::ErrorBody;
+use crate::http::export::{headers, streamed};
+use crate::http::flamegraph::{DEFAULT_NODES, FrameName, MAX_NODES};
+use crate::http::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count};
+use crate::http::{ApiError, AppState};
+use crate::offload::offload;
+use crate::query::View;
+use crate::query::compare::Compared;
+
+/// A node with its share of the columns and of their JSON.
+const NODE_BYTES: usize = 500;
+
+/// Each side is inverted alone. Going this many times further than what is shown keeps a node that is
+/// heavy on one side from being trimmed on the other.
+const INVERTED_MARGIN: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = DiffFormat)]
+pub enum Format {
+    #[default]
+    Json,
+    Folded,
+    Svg,
+}
+
+/// What is held equal between the sides: traffic, the total, or time on one instance.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DiffView {
+    #[default]
+    Adjusted,
+    Share,
+    Absolute,
+}
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct DiffParams {
+    format: Option<Format>,
+    /// For JSON and SVG: how many of the heaviest nodes to keep, 8192 by default.
+    max_nodes: Option<usize>,
+    /// For SVG. JSON has the scales of all views.
+    view: Option<DiffView>,
+    /// For SVG.
+    color: Option<DiffColoring>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Diff {
+    #[serde(flatten)]
+    comparison: Comparison,
+    scales: Scales,
+    frames: Vec<FrameName>,
+    nodes: DiffNodes,
+}
+
+/// Columns of equal length, in pre-order with siblings sorted by name. Node 0 is the root. Weights are
+/// exact sums, for snapshot types too; a node's change is `target - base * scale`.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DiffNodes {
+    parent: Vec<u32>,
+    /// An index into `frames`.
+    frame: Vec<u32>,
+    base: Vec<u128>,
+    target: Vec<u128>,
+    base_self: Vec<u128>,
+    target_self: Vec<u128>,
+    base_samples: Vec<u128>,
+    target_samples: Vec<u128>,
+    /// The weight of the children that were left out.
+    base_trimmed: Vec<u128>,
+    target_trimmed: Vec<u128>,
+    /// Whether it changed beyond noise, after allowing for traffic.
+    significant: Vec<bool>,
+    /// Whether it is a function that changed, not just a caller or callee of one.
+    blamed: Vec<bool>,
+}
+
+/// Two selections as one tree
+///
+/// It takes the parameters of `compare`, and its JSON holds that answer too. Folded text has the lines
+/// `a;b;c base target`, with exact weights. The other formats' headers state the target's range.
+#[utoipa::path(
+    get,
+    path = "/api/v1/diff",
+    params(SeriesParams, RangeParams, CompareParams, FunctionParams, ViewParams, DiffParams),
+    responses(
+        (status = OK, content((Diff = "application/json"), (String = "text/plain"), (String = "image/svg+xml"))),
+        (status = "default", body = ErrorBody),
+    ),
+)]
+pub async fn diff(
+    State(app): AppState,
+    Params(series): Params<SeriesParams>,
+    Params(range): Params<RangeParams>,
+    Params(sides): Params<CompareParams>,
+    Params(function): Params<FunctionParams>,
+    Params(view): Params<ViewParams>,
+    Params(params): Params<DiffParams>,
+) -> Result<Response, ApiError> {
+    let (view, format) = (view.view(function), params.format.unwrap_or_default());
+    let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)? + view.focus.len();
+    let (comparison, compared) = answer(&app, series, &range, &sides).await?;
+    offload(move || {
+        let scales = compared.comparison.scales;
+        let (tree, memory) = draw(compared, &view, format, max_nodes)?;
+        Ok(match format {
+            Format::Json => Json(columns(comparison, scales, &tree)).into_response(),
+            Format::Svg => svg(&comparison, scales, &tree, &params),
+            Format::Folded => {
+                let body = streamed(move |out| export::diff_folded(&tree, out).inspect(|()| drop(memory)));
+                (headers(&comparison.target.summary, "text/plain; charset=utf-8"), body).into_response()
+            }
+        })
+    })
+    .await
+}
+
+fn draw(
+    compared: Compared,
+    view: &View,
+    format: Format,
+    max_nodes: usize,
+) -> Result<(DiffTree, Vec<Reservation>), ApiError> {
+    let Compared { comparison, trees: [mut base, target], mut memory, .. } = compared;
+    let is_whole = format == Format::Folded;
+    if !is_whole {
+        base = comparison.align_threads(&base).unwrap_or(base);
+    }
+    let inverted_nodes = if is_whole { MAX_NODES / 2 } else { (INVERTED_MARGIN * max_nodes).min(MAX_NODES) };
+    let trees = [base, target].map(|tree| view.apply(tree, inverted_nodes));
+    let max_nodes = if is_whole { usize::MAX } else { max_nodes };
+    memory[0].grow(NODE_BYTES * max_nodes.min(trees[0].node_count().max(trees[1].node_count())))?;
+    Ok((comparison.diff(trees.each_ref(), view.grouping == Grouping::Function, max_nodes), memory))
+}
+
+fn columns(comparison: Comparison, scales: Scales, tree: &DiffTree) -> Diff {
+    fn column<T>(tree: &DiffTree, field: impl Fn(&DiffNode) -> T) -> Vec<T> {
+        tree.nodes.iter().map(field).collect()
+    }
+    let nodes = DiffNodes {
+        parent: column(tree, |node| node.parent),
+        frame: column(tree, |node| node.frame),
+        base: column(tree, |node| node.total[0].weight),
+        target: column(tree, |node| node.total[1].weight),
+        base_self: column(tree, |node| node.own[0]),
+        target_self: column(tree, |node| node.own[1]),
+        base_samples: column(tree, |node| node.total[0].samples),
+        target_samples: column(tree, |node| node.total[1].samples),
+        base_trimmed: column(tree, |node| node.trimmed[0]),
+        target_trimmed: column(tree, |node| node.trimmed[1]),
+        significant: column(tree, |node| node.significant),
+        blamed: column(tree, |node| node.blamed),
+    };
+    Diff { comparison, scales, frames: tree.frames.iter().map(FrameName::from).collect(), nodes }
+}
+
+fn svg(comparison: &Comparison, scales: Scales, tree: &DiffTree, params: &DiffParams) -> Response {
+    let (scale, held_equal) = match params.view.unwrap_or_default() {
+        DiffView::Adjusted => (scales.adjusted, "for the same traffic"),
+        DiffView::Share => (scales.share, "as a share of the total"),
+        DiffView::Absolute => (scales.absolute, "per instance"),
+    };
+    let Comparison { service, base, target, report, .. } = comparison;
+    let [base_name, target_name] = [base, target].map(|side| side.version.as_ref().unwrap_or(&side.matchers));
+    let info = ExportInfo {
+        title: format!("{service}: {target_name} against {base_name}, {}", report.verdict.name()),
+        profile_type: target.summary.profile_type(),
+        window: None,
+    };
+    let subtitle = format!("Widths are the target's. Orange costs more {held_equal}, and blue less.");
+    let drawn = export::diff_svg(tree, scale, params.color.unwrap_or_default(), &info, &subtitle);
+    (headers(&target.summary, "image/svg+xml"), drawn).into_response()
+}

@@ -1,0 +1,130 @@
+//! The routes that compare: `compare`, `diff`, `deployments` and `fleet`.
+
+mod diff;
+mod fleet;
+mod question;
+
+use axum::Json;
+use axum::extract::State;
+use flamekeep_profile::Unit;
+use flamekeep_profile::compare::Report;
+use serde::Serialize;
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::routes;
+
+use super::error::ErrorBody;
+use super::params::{Params, RangeParams, SeriesParams};
+use super::{ApiError, App, AppState, Routes};
+use crate::query::Summary;
+use crate::query::compare::{Compared, FleetGrouping, SideFacts};
+use question::{CompareParams, LoadParam, Question};
+
+#[derive(OpenApi)]
+#[openapi(components(schemas(
+    LoadParam,
+    diff::Format,
+    diff::DiffView,
+    flamekeep_profile::export::DiffColoring,
+    FleetGrouping
+)))]
+struct ParameterTypes;
+
+pub(super) fn routes() -> Routes {
+    Routes::with_openapi(ParameterTypes::openapi())
+        .routes(routes!(compare))
+        .routes(routes!(diff::diff))
+        .routes(routes!(fleet::deployments))
+        .routes(routes!(fleet::fleet))
+        .routes(routes!(fleet::fleet_top))
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Comparison {
+    service: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    unit: Unit,
+    #[serde(flatten)]
+    report: Report,
+    base: ComparedSide,
+    target: ComparedSide,
+    /// Whether the sides ran at the same time.
+    concurrent: bool,
+    /// The query string that opens this comparison on the web page.
+    page: String,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ComparedSide {
+    #[serde(flatten)]
+    summary: Summary,
+    /// With `range`, selects this side in any other query.
+    #[serde(rename = "match")]
+    matchers: String,
+    #[schema(required)]
+    version: Option<String>,
+    /// The mean while it ran, of all its instances together.
+    cost: f64,
+    instance_cost: f64,
+    instances: usize,
+    /// How many slices of time showed its drift.
+    slices: usize,
+}
+
+/// What changed between two selections, how sure that is, and what it costs
+///
+/// With only a service, its newest deployment is set against the one before, over the time in which both
+/// ran if there is such a time.
+#[utoipa::path(
+    get,
+    path = "/api/v1/compare",
+    params(SeriesParams, RangeParams, CompareParams),
+    responses((status = OK, body = Comparison), (status = "default", body = ErrorBody)),
+)]
+async fn compare(
+    State(app): AppState,
+    Params(series): Params<SeriesParams>,
+    Params(range): Params<RangeParams>,
+    Params(params): Params<CompareParams>,
+) -> Result<Json<Comparison>, ApiError> {
+    Ok(Json(answer(&app, series, &range, &params).await?.0))
+}
+
+async fn answer(
+    app: &App,
+    series: SeriesParams,
+    range: &RangeParams,
+    params: &CompareParams,
+) -> Result<(Comparison, Compared), ApiError> {
+    let question = Question::new(app, series, range, params).await?;
+    let compared = app.engine.compare(question.sides.each_ref(), question.options.clone()).await?;
+    let mut report = compared.comparison.report.clone();
+    report.functions.truncate(question.options.limit);
+    let warnings = compared
+        .sides
+        .iter()
+        .filter(|side| side.summary.quality.profiles == 0)
+        .flat_map(|side| &side.summary.warnings);
+    match (&question.obstacle, warnings.last()) {
+        (Some(obstacle), _) => report.sentence = format!("Inconclusive: {obstacle}."),
+        (None, Some(why)) => report.sentence = format!("{} ({why}).", report.sentence.trim_end_matches('.')),
+        (None, None) => {}
+    }
+    let [base, target] = [0, 1].map(|side| {
+        let SideFacts { ref summary, cost, instance_cost, instances, slices } = compared.sides[side];
+        let (matchers, version) =
+            (question.sides[side].matchers.to_string(), question.versions[side].clone());
+        ComparedSide { summary: summary.clone(), matchers, version, cost, instance_cost, instances, slices }
+    });
+    let comparison = Comparison {
+        service: question.sides[0].service.clone(),
+        type_name: target.summary.type_name.clone(),
+        unit: target.summary.unit,
+        report,
+        page: question.page(),
+        base,
+        target,
+        concurrent: compared.concurrent,
+    };
+    Ok((comparison, compared))
+}

@@ -1,0 +1,137 @@
+use flamekeep_profile::{Unit, VERSION_LABEL};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::meter::{Meter, seconds_in};
+use super::sides::instance_keys;
+use super::{Brief, Briefs, Version};
+use crate::clock::{TimeRange, floor_to};
+use crate::query::{Engine, Selection, round_step};
+use crate::store::{Coverage, Result};
+
+const ROLLOUT_POINTS: i64 = 120;
+
+#[derive(Clone, Copy, Debug)]
+pub struct DeploymentOptions {
+    pub limit: usize,
+    /// How many of the newest are compared with the one before.
+    pub compared: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Deployments {
+    pub service: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub unit: Unit,
+    pub cost_unit: String,
+    /// From the first of these deployments to the last.
+    pub range: Coverage,
+    pub step_seconds: i64,
+    /// The start of each step.
+    pub times: Vec<i64>,
+    /// Newest first.
+    pub deployments: Vec<Deployment>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Deployment {
+    pub version: String,
+    pub first_seen: i64,
+    pub last_seen: i64,
+    /// Whether it is the newest that still ran when the service was last seen.
+    pub current: bool,
+    pub hosts: usize,
+    pub instances: usize,
+    /// The mean while it ran, of all its instances together.
+    pub cost: f64,
+    pub instance_cost: f64,
+    /// Its share of the running instances at each of `times`, from 0 to 1.
+    pub rollout: Vec<f64>,
+    /// Against the deployment before it.
+    #[schema(required)]
+    pub comparison: Option<Brief>,
+}
+
+impl Engine {
+    pub async fn deployments(
+        &self,
+        all: &Selection,
+        options: DeploymentOptions,
+        briefs: &Briefs,
+    ) -> Result<Deployments> {
+        let selected = self.select(all).await?;
+        let versions = self.versions(&selected, all.range).await?;
+        let first_listed = versions.len().saturating_sub(options.limit);
+        let listed = &versions[first_listed..];
+        let profile_type = selected.profile_type(&all.type_name);
+        let meter = Meter::new(profile_type.clone(), listed.iter().map(|version| &version.totals));
+
+        let per_series = selected.is_instance_label(VERSION_LABEL);
+        let lives = listed.iter().map(|version| version.seen).reduce(TimeRange::spanning).map(|lives| {
+            let from = floor_to(lives.from, selected.coverage(lives, per_series).resolution_seconds);
+            TimeRange { from, to: lives.to.max(listed[listed.len() - 1].seen.from + 1).min(all.range.to) }
+        });
+        let range =
+            selected.coverage(lives.unwrap_or(TimeRange { to: all.range.from, ..all.range }), per_series);
+        let step = round_step(range, ROLLOUT_POINTS);
+        let times: Vec<i64> = (floor_to(range.from, step)..range.to).step_by(step as usize).collect();
+        let steps = self.version_steps(&selected, range.range(), step).await?;
+        let mut running = vec![0.0; times.len()];
+        for ((_, time), totals) in &steps {
+            if let Ok(index) = times.binary_search(time) {
+                running[index] += meter.exposure(&totals.quality);
+            }
+        }
+
+        let current = Version::current(&versions);
+        let mut deployments = Vec::with_capacity(listed.len());
+        for (index, version) in versions.iter().enumerate().skip(first_listed).rev() {
+            let Version { name, seen, totals } = version;
+            let at = |&time: &i64| steps.get(&(name.clone(), time));
+            let share = |(time, &all): (&i64, &f64)| {
+                at(time).filter(|_| all > 0.0).map_or(0.0, |it| meter.exposure(&it.quality) / all)
+            };
+            let seconds = seconds_in(times.iter().filter_map(|time| at(time)?.seen));
+            let comparison = match index.checked_sub(1).filter(|_| deployments.len() < options.compared) {
+                Some(before) => Some(briefs.get(self, all, [&versions[before], version]).await?),
+                None => None,
+            };
+            deployments.push(Deployment {
+                version: name.clone(),
+                first_seen: seen.from,
+                last_seen: seen.to,
+                current: current == Some(index),
+                hosts: selected.host_count(&totals.series),
+                instances: instance_keys(&selected, &totals.series).len(),
+                cost: totals.amount.weight as f64 * meter.per_weight_while_running(&totals.quality, seconds),
+                instance_cost: meter.instance_cost(totals),
+                rollout: times.iter().zip(&running).map(share).collect(),
+                comparison,
+            });
+        }
+        Ok(Deployments {
+            service: all.service.clone(),
+            cost_unit: meter.unit(),
+            type_name: profile_type.name,
+            unit: profile_type.unit,
+            range,
+            step_seconds: step,
+            times,
+            warnings: if versions.is_empty() { vec![self.why_no_versions(all).await?] } else { Vec::new() },
+            deployments,
+        })
+    }
+
+    pub async fn why_no_versions(&self, all: &Selection) -> Result<String> {
+        let selected = self.select(all).await?;
+        let (totals, coverage) = self.totals(&selected, all.range).await?;
+        let emptiness = self.summary(all, &selected, &totals, coverage).await?.warnings.into_iter().next();
+        Ok(emptiness.filter(|_| totals.seen.is_none()).unwrap_or_else(|| {
+            format!(
+                "the profiles have no `{VERSION_LABEL}` label: send one, as in --label {VERSION_LABEL}=1.4"
+            )
+        }))
+    }
+}

@@ -1,0 +1,93 @@
+use flamekeep_profile::{ProfileType, Quality, Unit};
+
+use crate::clock::TimeRange;
+use crate::store::Totals;
+
+/// Turns weights into costs that can be compared across ranges of different lengths.
+#[derive(Clone, Debug)]
+pub(super) struct Meter {
+    profile_type: ProfileType,
+    basis: Basis,
+}
+
+/// What a cost is a weight per.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Basis {
+    Second,
+    Snapshot,
+    /// For files that do not say how long they took.
+    Profile,
+}
+
+impl Meter {
+    /// The meter that suits all of `parts`.
+    pub fn new<'a>(profile_type: ProfileType, parts: impl IntoIterator<Item = &'a Totals>) -> Self {
+        let is_untimed = |part: &Totals| part.quality.profiles > 0 && part.quality.duration_ms == 0;
+        let basis = if profile_type.is_snapshot() {
+            Basis::Snapshot
+        } else if parts.into_iter().any(is_untimed) {
+            Basis::Profile
+        } else {
+            Basis::Second
+        };
+        Self { profile_type, basis }
+    }
+
+    pub fn unit(&self) -> String {
+        let ProfileType { name, unit } = &self.profile_type;
+        let thing = match unit {
+            Unit::Nanoseconds if self.basis == Basis::Second && name == ProfileType::CPU_NAME => {
+                return "cores".to_owned();
+            }
+            Unit::Nanoseconds => "seconds",
+            Unit::Bytes => "bytes",
+            Unit::Count | Unit::Millionths => flamekeep_profile::display::counted_thing(name),
+        };
+        format!("{thing}{}", if self.basis == Basis::Second { "/s" } else { "" })
+    }
+
+    /// How long instances were watched, in all.
+    pub fn exposure(&self, quality: &Quality) -> f64 {
+        match self.basis {
+            Basis::Second => quality.duration_ms as f64 / 1000.0,
+            Basis::Snapshot if quality.snapshots > 0 => quality.snapshots as f64,
+            Basis::Snapshot | Basis::Profile => quality.profiles as f64,
+        }
+    }
+
+    /// What a weight is multiplied by for the cost of all instances together, if they ran for `seconds`.
+    pub fn per_weight(&self, quality: &Quality, seconds: f64) -> f64 {
+        self.per(if self.basis == Basis::Second { seconds } else { self.exposure(quality) })
+    }
+
+    /// Like [`Self::per_weight`], for a span of whole seconds in which the instances were seen. One
+    /// instance's own windows are more exact than that.
+    pub fn per_weight_while_running(&self, quality: &Quality, seconds: i64) -> f64 {
+        self.per_weight(quality, (seconds as f64).min(self.exposure(quality)))
+    }
+
+    pub fn instance_cost(&self, totals: &Totals) -> f64 {
+        totals.amount.weight as f64 * self.per(self.exposure(&totals.quality))
+    }
+
+    pub fn per(&self, divisor: f64) -> f64 {
+        let scale = match self.profile_type.unit {
+            Unit::Nanoseconds => 1e-9,
+            Unit::Millionths => 1e-6,
+            Unit::Bytes | Unit::Count => 1.0,
+        };
+        if divisor > 0.0 { scale / divisor } else { 0.0 }
+    }
+}
+
+/// The time that lies in any of `ranges`, so that a pause does not dilute a mean.
+pub(super) fn seconds_in(ranges: impl IntoIterator<Item = TimeRange>) -> i64 {
+    let mut ranges: Vec<TimeRange> = ranges.into_iter().collect();
+    ranges.sort_unstable_by_key(|range| range.from);
+    let (mut seconds, mut reached) = (0, i64::MIN);
+    for range in ranges {
+        seconds += (range.to - range.from.max(reached)).max(0);
+        reached = reached.max(range.to);
+    }
+    seconds
+}

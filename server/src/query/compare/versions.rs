@@ -1,0 +1,142 @@
+//! A service's versions in the order of their release, and the time over which to compare two.
+
+use std::collections::BTreeMap;
+
+use flamekeep_profile::VERSION_LABEL;
+
+use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to};
+use crate::query::{Engine, Selection, round_step};
+use crate::store::{Grain, Piece, Result, Selected, Totals};
+
+/// Versions that start this close together were started together, and their names give their order.
+const SAME_START_SECONDS: i64 = 30;
+
+/// A version is running if it was seen this shortly before the service last was.
+const RUNNING_SECONDS: i64 = 2 * MINUTE;
+
+/// A shorter overlap is a restart, in which one side is warming up and the other draining.
+const MIN_OVERLAP_SECONDS: i64 = MINUTE;
+
+#[derive(Clone, Debug)]
+pub struct Version {
+    pub name: String,
+    pub seen: TimeRange,
+    pub totals: Totals,
+}
+
+/// Two versions, each over the time in which it is to be compared. The base comes first.
+pub type Pairing = [Selection; 2];
+
+impl Version {
+    /// The newest of `versions`, which are oldest first, that still runs. After a rollback that is not the last.
+    pub fn current(versions: &[Self]) -> Option<usize> {
+        let end = versions.iter().map(|version| version.seen.to).max()?;
+        versions.iter().rposition(|version| version.seen.to + RUNNING_SECONDS > end)
+    }
+}
+
+impl Engine {
+    /// Oldest first.
+    pub async fn versions(&self, selected: &Selected, range: TimeRange) -> Result<Vec<Version>> {
+        let grain = Grain { per_series: selected.is_instance_label(VERSION_LABEL), ..Grain::TOTALS };
+        let name = |piece: &Piece<'_>| piece.label(VERSION_LABEL).map(str::to_owned);
+        let (by_name, _) = self.grouped_totals(selected, range, grain, name).await?;
+        let versions = by_name
+            .into_iter()
+            .filter_map(|(name, totals)| Some(Version { name, seen: totals.seen?, totals }));
+        let mut versions: Vec<Version> = versions.collect();
+        versions.sort_by_cached_key(|version| (version.seen.from, natural_order(&version.name)));
+        // Files of no duration that are uploaded in a row keep the order of their uploads.
+        let started_together = |a: &Version, b: &Version| {
+            b.seen.from - a.seen.from <= SAME_START_SECONDS && b.seen.from < a.seen.to
+        };
+        for together in versions.chunk_by_mut(started_together) {
+            together.sort_by_cached_key(|version| natural_order(&version.name));
+        }
+        Ok(versions)
+    }
+
+    /// Totals by version and by the start of each step.
+    pub(super) async fn version_steps(
+        &self,
+        selected: &Selected,
+        range: TimeRange,
+        step: i64,
+    ) -> Result<BTreeMap<(String, i64), Totals>> {
+        let grain = Grain {
+            slice_seconds: step,
+            per_series: selected.is_instance_label(VERSION_LABEL),
+            with_stacks: false,
+        };
+        let key = move |piece: &Piece<'_>| {
+            Some((piece.label(VERSION_LABEL)?.to_owned(), floor_to(piece.bucket, step)))
+        };
+        Ok(self.grouped_totals(selected, range, grain, key).await?.0)
+    }
+
+    /// The time in which both ran, if there is one; else the end of each. `all` selects the service, and
+    /// `is_capped` keeps each side to its last day.
+    pub async fn pairing(
+        &self,
+        all: &Selection,
+        [base, target]: [&Version; 2],
+        is_capped: bool,
+    ) -> Result<Pairing> {
+        let selected = self.select(all).await?;
+        let mut ranges = [base.seen, target.seen];
+        if let Some(shared) = self.shared_time(&selected, [base, target]).await? {
+            ranges = [shared; 2];
+        } else if base.seen.from < target.seen.from && target.seen.to < base.seen.to {
+            // The target was rolled back.
+            ranges[0].to = target.seen.from;
+        }
+        let side = |version: &Version, seen: TimeRange| {
+            let from = if is_capped { seen.from.max(ceil_to(seen.to - DAY, HOUR)) } else { seen.from };
+            let resolution = selected.coverage(TimeRange { from, ..seen }, false).resolution_seconds;
+            // A profile of no duration ends where it starts.
+            let to = if version.totals.quality.duration_ms == 0 { seen.to + 1 } else { seen.to };
+            Selection {
+                matchers: all.matchers.clone().and_equal(VERSION_LABEL, &version.name),
+                range: TimeRange {
+                    from: floor_to(from, resolution).max(all.range.from),
+                    to: to.min(all.range.to),
+                },
+                ..all.clone()
+            }
+        };
+        Ok([side(base, ranges[0]), side(target, ranges[1])])
+    }
+
+    async fn shared_time(
+        &self,
+        selected: &Selected,
+        [base, target]: [&Version; 2],
+    ) -> Result<Option<TimeRange>> {
+        let outer =
+            TimeRange { from: base.seen.from.max(target.seen.from), to: base.seen.to.min(target.seen.to) };
+        if outer.is_empty() {
+            return Ok(None);
+        }
+        // Two lives can overlap although the versions took turns, so each step is looked at.
+        let coverage = selected.coverage(outer, selected.is_instance_label(VERSION_LABEL));
+        let range = TimeRange { from: floor_to(outer.from, coverage.resolution_seconds), ..outer };
+        let steps = self.version_steps(selected, range, round_step(coverage, 100)).await?;
+        let shared: Vec<TimeRange> = (steps.iter().filter(|((name, _), _)| *name == base.name))
+            .filter_map(|((_, time), totals)| {
+                let (one, other) = (totals.seen?, steps.get(&(target.name.clone(), *time))?.seen?);
+                Some(TimeRange { from: one.from.max(other.from), to: one.to.min(other.to) })
+                    .filter(|both| !both.is_empty())
+            })
+            .collect();
+        let seconds = super::meter::seconds_in(shared.iter().copied());
+        let is_enough =
+            seconds >= MIN_OVERLAP_SECONDS || 2 * seconds >= base.seen.seconds().min(target.seen.seconds());
+        Ok(shared.into_iter().reduce(TimeRange::spanning).filter(|_| is_enough))
+    }
+}
+
+/// Puts 1.9 before 1.10.
+fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_vec())).collect()
+}

@@ -1,0 +1,56 @@
+use serde_json::json;
+
+use super::{Uploader, assert_near};
+use crate::support::server::Server;
+
+#[test]
+fn the_fleet_ranks_services_and_the_functions_that_they_share() {
+    let server = Server::start();
+    assert_eq!(server.get("fleet", &[]).json()["services"], json!([]));
+    let uploader = Uploader::new(&server);
+    uploader.canary("shop");
+    uploader.deploy("search", "7", 0..1, 0..12, 21.0);
+    let [from, to] = [0, 60].map(|minute| uploader.time(minute).to_string());
+    let range = [("from", &*from), ("to", &*to)];
+
+    let fleet = server.get("fleet", &range).json();
+    let [shop, search] = &fleet["services"].as_array().unwrap()[..] else { panic!("{fleet}") };
+    assert_eq!(
+        (&shop["name"], &shop["hosts"], &shop["version"]),
+        (&json!("shop"), &json!(4), &json!("1.10"))
+    );
+    assert_eq!((&shop["comparison"]["verdict"], &search["comparison"]), (&json!("regressed"), &json!(null)));
+    assert_near(&search["cost"], 3.0);
+    assert_near(&fleet["cost"], 3.0 + 4.0 + 0.4 * 8.0 / 12.0);
+    assert_near(&shop["sparkline"][0], 4.0);
+    assert_near(&shop["sparkline"][11], 4.4);
+    assert_eq!(shop["sparkline"][12], 0.0);
+
+    let top = server.get("fleet/top", &range).json();
+    let function = &top["functions"][0];
+    assert_eq!((&function["name"], &function["service_count"]), (&json!("fn3"), &json!(2)));
+    assert_eq!(function["services"][0]["name"], "search");
+    assert_near(&function["services"][0]["self_cost"], 2.1);
+    assert_near(&function["self_cost"], 2.1 + 0.4 + 0.4 * 8.0 / 12.0);
+
+    let one_host = server.get("fleet", &[&range[..], &[("match", r#"host="web-3""#)]].concat()).json();
+    assert_eq!(one_host["services"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_library_adds_up_over_services() {
+    let server = Server::start();
+    let sample = |binary: &str, leaf: &str| {
+        format!(
+            "{binary} 1 1.0: 1000 cpu-clock:\n\t10 {leaf} (/lib/libz.so.1)\n\t20 main (/bin/{binary})\n\n"
+        )
+    };
+    server.upload(&[("service", "a")], sample("a", "inflate")).json();
+    server.upload(&[("service", "b")], sample("b", "deflate")).json();
+    let top = server.get("fleet/top", &[("group", "module")]).json();
+    let library = &top["functions"][0];
+    assert_eq!(
+        (&library["name"], &library["self"], &library["service_count"]),
+        (&json!("libz.so.1"), &json!(2000), &json!(2))
+    );
+}

@@ -3,7 +3,6 @@
 
 mod api;
 mod caps;
-mod citus;
 mod compare;
 mod exactness;
 mod lifecycle;

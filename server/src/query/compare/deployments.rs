@@ -75,8 +75,12 @@ impl Engine {
         });
         let range =
             selected.coverage(lives.unwrap_or(TimeRange { to: all.range.from, ..all.range }), per_series);
-        let step = round_step(range, ROLLOUT_POINTS);
-        let times: Vec<i64> = (floor_to(range.from, step)..range.to).step_by(step as usize).collect();
+        // A profile belongs to the step in which it starts, so shorter steps would be empty by turns.
+        let profile_ms =
+            listed.iter().map(|it| it.totals.quality.duration_ms / it.totals.quality.profiles.max(1));
+        let profile_seconds = (profile_ms.max().unwrap_or(0) / 1000).max(1) as i64;
+        let step = round_step(range, (range.range().seconds() / profile_seconds).clamp(1, ROLLOUT_POINTS));
+        let mut times: Vec<i64> = (floor_to(range.from, step)..range.to).step_by(step as usize).collect();
         let steps = self.version_steps(&selected, range.range(), step).await?;
         let mut running = vec![0.0; times.len()];
         for ((_, time), totals) in &steps {
@@ -84,6 +88,8 @@ impl Engine {
                 running[index] += meter.exposure(&totals.quality);
             }
         }
+
+        times.truncate(running.iter().rposition(|&exposure| exposure > 0.0).map_or(0, |last| last + 1));
 
         let current = Version::current(&versions);
         let mut deployments = Vec::with_capacity(listed.len());

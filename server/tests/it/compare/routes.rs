@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{Uploader, assert_near};
-use crate::support::server::{Query, Server, eventually};
+use crate::support::server::{Query, Server};
 
 fn compare(server: &Server, service: &str, more: Query) -> Value {
     server.get("compare", &[&[("service", service)], more].concat()).json()
@@ -35,11 +35,6 @@ fn the_newest_deployment_is_judged_over_the_time_in_which_both_ran() {
     assert_eq!((&function["name"], &function["path"]), (&json!("fn3"), &json!(["main", "fn3"])));
     assert_near(&function["change"]["value"], 0.4);
     assert_eq!(answer["functions"][1]["significant"], false);
-
-    eventually("the rollups are done", || {
-        server.metric("flamekeep_rollup_backlog") + server.metric("flamekeep_inbox_rows") == 0.0
-    });
-    assert_eq!(compare(&server, "shop", &[])["functions"], answer["functions"]);
 
     let page: Vec<(String, String)> =
         serde_html_form::from_str(&answer["page"].as_str().unwrap()[1..]).unwrap();

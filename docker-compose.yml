@@ -1,0 +1,62 @@
+# Postgres, the server, and a collector that profiles this whole Linux host.
+#
+#   docker compose up --build        then open http://127.0.0.1:4040
+#
+# Before you publish the port beyond loopback, set FLAMEKEEP_ADMIN_TOKEN.
+
+name: flamekeep
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    command: [postgres, -c, shared_buffers=256MB, -c, max_wal_size=2GB, -c, checkpoint_timeout=15min]
+    environment:
+      POSTGRES_USER: flamekeep
+      # Only the server shares a network with it.
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-flamekeep}
+    networks: [database]
+    volumes: [postgres:/var/lib/postgresql/data]
+    healthcheck:
+      # Over TCP, since the image's first start runs a passing server on the socket alone.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=flamekeep]
+      interval: 2s
+      retries: 30
+
+  server:
+    build: { context: ., dockerfile: deploy/Dockerfile, target: server }
+    restart: unless-stopped
+    depends_on:
+      postgres: { condition: service_healthy }
+    environment:
+      FLAMEKEEP_DATABASE_URL: postgres://flamekeep:${POSTGRES_PASSWORD:-flamekeep}@postgres/flamekeep
+      FLAMEKEEP_ADMIN_TOKEN: ${FLAMEKEEP_ADMIN_TOKEN:-}
+    networks: [database, default]
+    ports: ["127.0.0.1:4040:4040"]
+    read_only: true
+    cap_drop: [ALL]
+    stop_grace_period: 15s
+
+  collector:
+    build: { context: ., dockerfile: deploy/Dockerfile, target: collector }
+    restart: unless-stopped
+    depends_on: [server]
+    # The host's processes, name and cgroup paths.
+    pid: host
+    uts: host
+    cgroup: host
+    cap_add: [PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE, IPC_LOCK]
+    # Docker's AppArmor and SELinux profiles forbid reading other processes' binaries.
+    security_opt: ["apparmor=unconfined", "label=disable"]
+    environment:
+      FLAMEKEEP_SERVER: http://server:4040
+      FLAMEKEEP_TOKEN: ${FLAMEKEEP_ADMIN_TOKEN:-}
+      FLAMEKEEP_HOST_ROOT: /proc/1/root
+    volumes: [spool:/var/lib/flamekeep-collector]
+
+networks:
+  database: { internal: true }
+
+volumes:
+  postgres:
+  spool:

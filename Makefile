@@ -4,11 +4,14 @@ export PATH := $(CURDIR)/.tools/node/bin:$(PATH):$(HOME)/.cargo/bin
 # A make that is given a bare command looks for it on the PATH that it started with.
 SHELL := bash
 
-.PHONY: help run test lint bench
+.PHONY: help setup run test lint bench
 .NOTPARALLEL:
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+
+setup: ## Install what building and running need, and nothing else
+	@scripts/setup run
 
 run: ## Build, then start the server and profile a demo service until Ctrl-C
 	@scripts/setup run

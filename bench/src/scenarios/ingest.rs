@@ -1,4 +1,5 @@
-//! Uploads stored for each CPU second, workload by workload, with every rollup done.
+//! Uploads stored for each CPU second, workload by workload, from an empty dictionary to the
+//! last rollup.
 
 use anyhow::Result;
 
@@ -17,16 +18,16 @@ pub fn run(setup: &Setup) -> Result<()> {
         setup.pyroscope.as_ref().map(|store| (store as &dyn Store, 5.0)),
     ];
     let hosts = setup.hosts(100);
-    heading(&format!("Uploads for each CPU second: {hosts} hosts for 5 minutes"));
+    heading(&format!("Uploads for each CPU second: {hosts} hosts for 10 minutes"));
     for (number, workload) in setup.workloads.iter().enumerate() {
         let (service, program) = (format!("ingest-{number}"), setup.program(workload, WINDOW)?);
-        // A service's first uploads bring all its common stacks, which happens once a week.
-        let warm_up =
-            Fleet::of_one_service(&service, &program, hosts, Span::ending(yesterday_evening(), 3 * WINDOW));
-        let fleet =
-            Fleet::of_one_service(&service, &program, hosts, Span::starting(warm_up.span.to, 5 * MINUTE));
+        let fleet = Fleet::of_one_service(
+            &service,
+            &program,
+            hosts,
+            Span::starting(yesterday_evening(), 10 * MINUTE),
+        );
         let measure = |store: &dyn Store| -> Result<f64> {
-            fill_and_settle(store, &warm_up)?;
             let rate = fleet.uploads() as f64 / fill_and_settle(store, &fleet)?;
             Question { service: &service, span: fleet.span, weight: fleet.total().weight }.ask(store)?;
             fact(&format!("{}: {}", workload.name, store.name()), rounded(rate));

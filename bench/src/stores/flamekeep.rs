@@ -55,7 +55,7 @@ impl Api {
         loop {
             let (backlog, inbox) = self.waiting_rows()?;
             let waiting = backlog + inbox;
-            if waiting == 0.0 && last == 0.0 {
+            if waiting == 0.0 {
                 return Ok(());
             }
             if waiting != last {
@@ -65,7 +65,8 @@ impl Api {
             let most = bar.length().unwrap_or(0).max(waiting as u64);
             bar.set_length(most);
             bar.set_position(most - waiting as u64);
-            sleep(Duration::from_millis(500));
+            // Asking costs the server CPU time too.
+            sleep(Duration::from_secs(3));
         }
     }
 

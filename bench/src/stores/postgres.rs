@@ -15,15 +15,16 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    /// `postmaster.pid` has the pid on its first line, the port on its fourth and the socket's folder
-    /// on its fifth.
     pub fn find(data_dir: &Path) -> Result<Self> {
-        let path = data_dir.join("postgres/postmaster.pid");
-        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let line = |index| text.lines().nth(index).context("postmaster.pid is cut short");
-        let mut config = Config::new();
-        config.host_path(line(4)?).port(line(3)?.parse()?).user("flamekeep").dbname("postgres");
-        Ok(Self { pid: line(0)?.parse()?, config })
+        let first_line = |file: &str| -> Result<String> {
+            let text =
+                fs::read_to_string(data_dir.join(file)).with_context(|| format!("cannot read {file}"))?;
+            Ok(text.lines().next().unwrap_or_default().to_owned())
+        };
+        Ok(Self {
+            pid: first_line("postgres/postmaster.pid")?.parse()?,
+            config: first_line("database-url")?.parse()?,
+        })
     }
 
     pub fn connect(&self) -> Result<Client> {

@@ -4,6 +4,9 @@ export PATH := $(CURDIR)/.tools/node/bin:$(PATH):$(HOME)/.cargo/bin
 # A make that is given a bare command looks for it on the PATH that it started with.
 SHELL := bash
 
+# Another set of packages would give their dependencies other features, and so build them again.
+BUILD_RELEASE := cargo build --locked --release -p flamekeep -p flamekeep-collector -p flamekeep-demo
+
 .PHONY: help setup run test lint bench
 .NOTPARALLEL:
 
@@ -15,7 +18,7 @@ setup: ## Install what building and running need, and nothing else
 
 run: ## Build, then start the server and profile a demo service until Ctrl-C
 	@scripts/setup run
-	cargo build --locked --release -p flamekeep -p flamekeep-collector -p flamekeep-demo
+	$(BUILD_RELEASE)
 	@scripts/demo
 
 test: ## Run every test, on real Postgres, perf events and Chromium
@@ -38,5 +41,6 @@ lint: ## Check formatting, lints and types, and that generated files are current
 
 bench: ## Run the storage benchmark; ARGS="--help" lists its scenarios and options
 	@scripts/setup bench
-	cargo build --locked --release -p flamekeep -p flamekeep-bench
+	$(BUILD_RELEASE)
+	cargo build --locked --release -p flamekeep-bench
 	"$${CARGO_TARGET_DIR:-target}/release/flamekeep-bench" run $(ARGS)

@@ -16,11 +16,17 @@ static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
 pub const OLDEST_POSTGRES: u32 = 14;
 
 /// Hot statements are planned once, perhaps while a table is empty, and must use their index ever
-/// after. A session whose client is gone must not keep a lock or a processor.
-const SESSION_SETTINGS: &str =
-    "SET jit = off; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
-    SET max_parallel_workers_per_gather = 0; SET default_transaction_isolation = 'read committed';
-    SET idle_in_transaction_session_timeout = '2min'; SET client_connection_check_interval = '500ms';
+/// after; Citus alone needs a statement's values to plan it. A session whose client is gone must
+/// not keep a lock or a processor.
+const SESSION_SETTINGS: &str = "
+    SELECT set_config('plan_cache_mode', 'force_generic_plan', false)
+    WHERE NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus');
+    SET enable_seqscan = off;
+    SET jit = off;
+    SET max_parallel_workers_per_gather = 0;
+    SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = '2min';
+    SET client_connection_check_interval = '500ms';
     SET client_min_messages = warning";
 
 #[derive(Debug, thiserror::Error)]

@@ -39,12 +39,20 @@ pub async fn create(connection: &mut PgConnection, retention: &Retention, now: i
         for &(tier, start) in partitions {
             let (table, number, end) =
                 (table_name(tier, start), tier as i16, start + tier.partition_seconds());
-            let statements = format!(
-                "CREATE TABLE {table} (LIKE blocks INCLUDING STORAGE) WITH (toast_tuple_target = 4080);
-                 ALTER TABLE blocks ATTACH PARTITION {table} FOR VALUES FROM ({number}, {start}) TO ({number}, {end});
-                 INSERT INTO block_partitions (tier, starts_at, ends_at) VALUES ({number}, {start}, {end})"
-            );
-            sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut *transaction).await?;
+            // One at a time, since Citus passes a statement's whole text on to its workers.
+            for statement in [
+                format!(
+                    "CREATE TABLE {table} (LIKE blocks INCLUDING STORAGE) WITH (toast_tuple_target = 4080)"
+                ),
+                format!(
+                    "ALTER TABLE blocks ATTACH PARTITION {table} FOR VALUES FROM ({number}, {start}) TO ({number}, {end})"
+                ),
+                format!(
+                    "INSERT INTO block_partitions (tier, starts_at, ends_at) VALUES ({number}, {start}, {end})"
+                ),
+            ] {
+                sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut *transaction).await?;
+            }
         }
         transaction.commit().await?;
     }

@@ -68,16 +68,20 @@ pub(super) fn painted_svg(
 ) -> Vec<u8> {
     let total = tree.total().weight;
     let shift = (u128::BITS - total.leading_zeros()).saturating_sub(EXACT_BITS);
+    // Only the palettes for a language colour by these.
+    let is_annotated = matches!(style.palette, Palette::Multi(_));
+    let spell =
+        |frame: &Frame| guarded(&Annotations { kernel: is_annotated, jit: is_annotated }.spell(frame));
     let mut lines = Vec::new();
     let least_weight = (total as f64 * style.least_width_percent / 100.0) as u128;
-    let _ = for_each_stack(&merge_by_name(tree, guarded_name), least_weight, |stack, weight| {
+    let _ = for_each_stack(&merge_by_name(tree, spell), least_weight, |stack, weight| {
         lines.push(format!("{stack} {}", weight >> shift));
         Ok(())
     });
 
     let mut palette = PaletteMap::default();
     for (frame, color) in colors {
-        palette.insert(guarded_name(frame), *color);
+        palette.insert(spell(frame), *color);
     }
     let mut options = options(info, style, total);
     options.palette_map = Some(&mut palette);
@@ -113,9 +117,8 @@ fn options<'a>(info: &ExportInfo, style: &SvgStyle, total: u128) -> Options<'a> 
     options
 }
 
-fn guarded_name(frame: &Frame) -> String {
-    let name = Annotations { kernel: true, jit: true }.spell(frame);
-    let name = display::printable(&name);
+fn guarded(name: &str) -> String {
+    let name = display::printable(name);
     let before = if name.starts_with(|c: char| c == '#' || c.is_whitespace()) { GUARD } else { "" };
     let ends_in_space =
         name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()).ends_with(char::is_whitespace);

@@ -1,9 +1,12 @@
-//! The commands that ask a server, for scripts and terminals.
+//! The commands for scripts and terminals. All but `fold` and `render` ask a server.
 
 mod client;
 mod compare;
+mod files;
+mod fold;
 mod graph;
 mod inventory;
+mod render;
 mod selection;
 mod table;
 mod top;
@@ -24,6 +27,8 @@ pub enum Command {
     Flamegraph(graph::FlamegraphArgs),
     Diff(graph::DiffArgs),
     Compare(compare::Args),
+    Fold(fold::Args),
+    Render(render::Args),
     Status(inventory::StatusArgs),
     DeleteService(inventory::DeleteArgs),
     /// Print a shell's completions
@@ -46,6 +51,8 @@ pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode>
         Command::Top(args) => top::run(args),
         Command::Flamegraph(args) => graph::flamegraph(args),
         Command::Diff(args) => graph::diff(args),
+        Command::Fold(args) => fold::run(args),
+        Command::Render(args) => render::run(args),
         Command::Status(args) => inventory::status(args),
         Command::DeleteService(args) => inventory::delete_service(args),
         Command::Completions { shell } => {

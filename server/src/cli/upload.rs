@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
 use flamekeep_profile::{ProfileType, Unit, display};
@@ -123,7 +123,7 @@ fn compressed_body(path: &Path) -> Result<Vec<u8>> {
     if start.is_empty() {
         bail!("the file is empty");
     } else if start.starts_with(PERF_DATA_MAGIC) && !is_stdin {
-        perf_script(path)
+        Ok(perf_script(path, |text| zstd::encode_all(text, 0))??)
     } else if COMPRESSED_MAGICS.iter().any(|magic| start.starts_with(magic)) {
         let mut body = Vec::new();
         input.read_to_end(&mut body)?;
@@ -134,7 +134,7 @@ fn compressed_body(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// perf.data holds addresses. Only the host that has the binaries can name them, so that is done here.
-fn perf_script(path: &Path) -> Result<Vec<u8>> {
+pub(super) fn perf_script<T>(path: &Path, read: impl FnOnce(ChildStdout) -> T) -> Result<T> {
     let mut perf = Command::new("perf")
         .args(["script", "--header", "--input"])
         .arg(path)
@@ -147,9 +147,9 @@ fn perf_script(path: &Path) -> Result<Vec<u8>> {
                  linux-tools-generic on Ubuntu), or upload the output of `perf script` from the recording host"
             )
         })?;
-    let body = zstd::encode_all(perf.stdout.take().expect("stdout is piped"), 0);
+    let body = read(perf.stdout.take().expect("stdout is piped"));
     match perf.wait()? {
-        status if status.success() => Ok(body?),
+        status if status.success() => Ok(body),
         status => bail!("`perf script` failed ({status})"),
     }
 }

@@ -5,6 +5,7 @@ mod api;
 mod caps;
 mod compare;
 mod exactness;
+mod fold;
 mod lifecycle;
 mod retention;
 mod support;

@@ -3,7 +3,15 @@ import { defineConfig } from "vite";
 export default defineConfig({
   // Relative URLs let the page work under any path prefix.
   base: "./",
-  // Nothing is inlined as a data: URL, so a policy of `default-src 'self'` is enough.
-  build: { assetsInlineLimit: 0, emptyOutDir: true, modulePreload: { polyfill: false } },
+  build: {
+    // Nothing is inlined as a data: URL, so a policy of `default-src 'self'` is enough.
+    assetsInlineLimit: 0,
+    emptyOutDir: true,
+    modulePreload: { polyfill: false },
+    rolldownOptions: {
+      // Libraries say "use client" for the sake of rendering on a server, which this page does not do.
+      onLog: (level, log, report) => log.code === "MODULE_LEVEL_DIRECTIVE" || report(level, log),
+    },
+  },
   server: { proxy: { "/api": process.env.FLAMEKEEP_SERVER ?? "http://127.0.0.1:4040" } },
 });

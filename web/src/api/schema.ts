@@ -1,0 +1,1532 @@
+// Generated from `flamekeep openapi` by `npm run api:generate`. Do not edit.
+
+export interface paths {
+    "/api/v1/collectors": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The collectors that were heard from in the last week */
+        get: operations["collectors"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/compare": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * What changed between two selections, how sure that is, and what it costs
+         * @description With only a service, its newest deployment is set against the one before, over the time in which both
+         *     ran if there is such a time.
+         */
+        get: operations["compare"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/deployments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * A service's versions: when and where each ran, and what it cost against the one before
+         * @description Without `from` and `to`, of all time.
+         */
+        get: operations["deployments"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Two selections as one tree
+         * @description It takes the parameters of `compare`, and its JSON holds that answer too. Folded text has the lines
+         *     `a;b;c base target`, with exact weights. The other formats' headers state the target's range.
+         */
+        get: operations["diff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/flamegraph": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * A flame graph
+         * @description JSON is trimmed to `max_nodes` with every total kept, and `focus` opens any part in full detail.
+         *     The other formats state their range in the headers `Flamekeep-From`, `-To` and `-Resolution`.
+         */
+        get: operations["flamegraph"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleet": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every service by cost, with its current version and the verdict on that */
+        get: operations["fleet"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleet/top": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The functions or modules that cost most over all services, and the services in which they do */
+        get: operations["fleet_top"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/labels": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * A service's labels and their values
+         * @description Without `type`, of every type; without `from` and `to`, of all time.
+         */
+        get: operations["labels"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/profiles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Store a profile
+         * @description The body is a profile in any format that the server reads: plain, gzip or zstd. Once the reply
+         *     has come, the profile is durable and queries include it.
+         */
+        post: operations["upload"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/services": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * The services and their types
+         * @description Without `from` and `to`, all that have data.
+         */
+        get: operations["services"];
+        put?: never;
+        post?: never;
+        /** Delete a service and all of its data */
+        delete: operations["delete_service"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Retention, the rollup backlog, and the space that each service and tier takes */
+        get: operations["status"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/timeline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Weight over time */
+        get: operations["timeline"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/top": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The heaviest functions */
+        get: operations["top"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/healthz": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether the process is alive */
+        get: operations["healthz"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Prometheus metrics */
+        get: operations["metrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/readyz": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether the database answers and takes writes */
+        get: operations["readyz"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+}
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        /** @enum {string} */
+        Aggregation: "sum" | "mean";
+        Backlog: {
+            /**
+             * Format: int64
+             * @description Blocks that are due to be rolled up.
+             */
+            due_blocks: number;
+            /**
+             * Format: int64
+             * @description Rows of acknowledged uploads that are in no rollup yet, due or not.
+             */
+            inbox_rows: number;
+        };
+        /** @description A deployment against the one before, in short. `compare` has the rest. */
+        Brief: {
+            base_version: string;
+            /** Format: double */
+            blamed_percent: number;
+            change: components["schemas"]["Estimate"] | null;
+            change_percent: components["schemas"]["Estimate"] | null;
+            /** @description The function that changed most. */
+            function: string | null;
+            sentence: string;
+            target_version: string;
+            verdict: components["schemas"]["Verdict"];
+        };
+        /** @enum {string} */
+        ChangeScope: "self" | "total";
+        Collector: components["schemas"]["CollectorReport"] & {
+            host: string;
+            /** Format: int64 */
+            last_heard: number;
+        };
+        CollectorReport: {
+            /** @description What the collector says of itself: its version, event, frequency and so on. */
+            facts: {
+                [key: string]: string;
+            };
+            troubles: string[];
+        };
+        Collectors: {
+            collectors: components["schemas"]["Collector"][];
+        };
+        /** @enum {string} */
+        CommonCause: "unknown" | "code";
+        /** @description The change that all functions share: per request where requests are given, else per instance. */
+        CommonChange: {
+            cause: components["schemas"]["CommonCause"];
+            change_percent: components["schemas"]["Estimate"];
+            significant: boolean;
+        };
+        /** @enum {string} */
+        ComparedLoad: "estimate" | "equal";
+        ComparedSide: components["schemas"]["Summary"] & {
+            /**
+             * Format: double
+             * @description The mean while it ran, of all its instances together.
+             */
+            cost: number;
+            /** Format: double */
+            instance_cost: number;
+            instances: number;
+            /** @description With `range`, selects this side in any other query. */
+            match: string;
+            /** @description How many slices of time showed its drift. */
+            slices: number;
+            version: string | null;
+        };
+        Comparison: components["schemas"]["ComparisonReport"] & {
+            base: components["schemas"]["ComparedSide"];
+            /** @description Whether the sides ran at the same time. */
+            concurrent: boolean;
+            /** @description The query string that opens this comparison on the web page. */
+            page: string;
+            service: string;
+            target: components["schemas"]["ComparedSide"];
+            type: string;
+            unit: components["schemas"]["Unit"];
+        };
+        /** @description The outcome of a comparison. Costs are in `cost_unit`; percents are changes, so 25 is a quarter more. */
+        ComparisonReport: {
+            /**
+             * Format: double
+             * @description The net of the significant changes, as a percent of the service.
+             */
+            blamed_percent: number;
+            /** @description What limits this verdict. */
+            caveats: string[];
+            change: components["schemas"]["Estimate"] | null;
+            change_percent: components["schemas"]["Estimate"] | null;
+            common: components["schemas"]["CommonChange"] | null;
+            cost_unit: string;
+            /**
+             * Format: double
+             * @description A change of this percent of the service, in any one function, is found nine times in ten.
+             */
+            detectable_percent: number | null;
+            /** @description Significant changes by size, then cost that only moved, then the largest other differences. */
+            functions: components["schemas"]["FunctionChange"][];
+            /**
+             * Format: double
+             * @description The change in cost per instance, with no allowance for traffic.
+             */
+            instance_change_percent: number | null;
+            per_request: components["schemas"]["PerRequest"] | null;
+            /** @description The verdict and its main reason, for people. */
+            sentence: string;
+            verdict: components["schemas"]["Verdict"];
+        };
+        /** @description The part of a range that an answer really covers. */
+        Coverage: {
+            /** Format: int64 */
+            from: number;
+            /**
+             * Format: int64
+             * @description The finest buckets that are still kept at `from`.
+             */
+            resolution_seconds: number;
+            /** Format: int64 */
+            to: number;
+        };
+        Deployment: {
+            comparison: components["schemas"]["Brief"] | null;
+            /**
+             * Format: double
+             * @description The mean while it ran, of all its instances together.
+             */
+            cost: number;
+            /** @description Whether it is the newest that still ran when the service was last seen. */
+            current: boolean;
+            /** Format: int64 */
+            first_seen: number;
+            hosts: number;
+            /** Format: double */
+            instance_cost: number;
+            instances: number;
+            /** Format: int64 */
+            last_seen: number;
+            /** @description Its share of the running instances at each of `times`, from 0 to 1. */
+            rollout: number[];
+            version: string;
+        };
+        Deployments: {
+            cost_unit: string;
+            /** @description Newest first. */
+            deployments: components["schemas"]["Deployment"][];
+            /** @description From the first of these deployments to the last. */
+            range: components["schemas"]["Coverage"];
+            service: string;
+            /** Format: int64 */
+            step_seconds: number;
+            /** @description The start of each step. */
+            times: number[];
+            type: string;
+            unit: components["schemas"]["Unit"];
+            warnings: string[];
+        };
+        Diff: components["schemas"]["Comparison"] & {
+            frames: components["schemas"]["FrameName"][];
+            nodes: components["schemas"]["DiffNodes"];
+            scales: components["schemas"]["DiffScales"];
+        };
+        /** @enum {string} */
+        DiffColoring: "significant" | "all";
+        /** @enum {string} */
+        DiffFormat: "json" | "folded" | "svg";
+        /**
+         * @description Columns of equal length, in pre-order with siblings sorted by name. Node 0 is the root. Weights are
+         *     exact sums, for snapshot types too; a node's change is `target - base * scale`.
+         */
+        DiffNodes: {
+            base: number[];
+            base_samples: number[];
+            base_self: number[];
+            /** @description The weight of the children that were left out. */
+            base_trimmed: number[];
+            /** @description Whether it is a function that changed, not just a caller or callee of one. */
+            blamed: boolean[];
+            /** @description An index into `frames`. */
+            frame: number[];
+            parent: number[];
+            /** @description Whether it changed beyond noise, after allowing for traffic. */
+            significant: boolean[];
+            target: number[];
+            target_samples: number[];
+            target_self: number[];
+            target_trimmed: number[];
+        };
+        /** @description What a base weight is multiplied by before it is set against a target weight, in each view. */
+        DiffScales: {
+            /**
+             * Format: double
+             * @description For equal time on one instance.
+             */
+            absolute: number;
+            /**
+             * Format: double
+             * @description For equal traffic.
+             */
+            adjusted: number;
+            /**
+             * Format: double
+             * @description For equal totals.
+             */
+            share: number;
+        };
+        /**
+         * @description What is held equal between the sides: traffic, the total, or time on one instance.
+         * @enum {string}
+         */
+        DiffView: "adjusted" | "share" | "absolute";
+        ErrorBody: {
+            error: components["schemas"]["ErrorDetail"];
+        };
+        ErrorDetail: {
+            /** @description A stable name for the kind of error. */
+            code: string;
+            message: string;
+        };
+        /** @description A figure with its 95% confidence interval. A null bound is no bound. */
+        Estimate: {
+            /** Format: double */
+            high: number | null;
+            /** Format: double */
+            low: number | null;
+            /** Format: double */
+            value: number;
+        };
+        FlameGraph: components["schemas"]["Summary"] & {
+            frames: components["schemas"]["FrameName"][];
+            matched: components["schemas"]["Total"] | null;
+            nodes: components["schemas"]["FlameNodes"];
+        };
+        /** @enum {string} */
+        FlameGraphFormat: "json" | "folded" | "svg" | "pprof" | "speedscope";
+        /** @description Columns of equal length, in pre-order with siblings sorted by name. Node 0 is the root. */
+        FlameNodes: {
+            /** @description An index into `frames`. */
+            frame: number[];
+            parent: number[];
+            /** @description Of the total. */
+            samples: number[];
+            self: number[];
+            total: number[];
+            /** @description The weight of the children that were left out. */
+            trimmed: number[];
+        };
+        Fleet: {
+            /**
+             * Format: double
+             * @description Costs are means over the part of the range in which any service was seen, so they add up to this.
+             */
+            cost: number;
+            cost_unit: string;
+            range: components["schemas"]["Coverage"];
+            /** @description Costliest first. */
+            services: components["schemas"]["FleetService"][];
+            /** Format: int64 */
+            step_seconds: number;
+            /** @description The start of each step. */
+            times: number[];
+            type: string;
+            unit: components["schemas"]["Unit"];
+        };
+        /** @description A function is known by its name, so a library that is linked into many binaries adds up. */
+        FleetFunction: {
+            kind: components["schemas"]["FrameKind"];
+            /** @description Empty where it differs between services. */
+            module: string;
+            name: string;
+            self: number;
+            /** Format: double */
+            self_cost: number;
+            /**
+             * Format: double
+             * @description Of the whole fleet.
+             */
+            self_percent: number;
+            service_count: number;
+            /** @description The ten in which it costs most. */
+            services: components["schemas"]["FleetShare"][];
+            total: number;
+            /** Format: double */
+            total_cost: number;
+        };
+        /** @enum {string} */
+        FleetGrouping: "function" | "module";
+        FleetService: {
+            comparison: components["schemas"]["Brief"] | null;
+            /** Format: double */
+            cost: number;
+            hosts: number;
+            /** Format: int64 */
+            last_seen: number;
+            name: string;
+            /** @description The cost at each of `times`. */
+            sparkline: number[];
+            /** @description The newest version that still runs. */
+            version: string | null;
+        };
+        FleetShare: {
+            name: string;
+            /** Format: double */
+            self_cost: number;
+            /** Format: double */
+            total_cost: number;
+        };
+        FleetTop: {
+            /**
+             * Format: double
+             * @description Of the whole fleet.
+             */
+            cost: number;
+            cost_unit: string;
+            /** @description Costliest self first. */
+            functions: components["schemas"]["FleetFunction"][];
+            range: components["schemas"]["Coverage"];
+            type: string;
+            unit: components["schemas"]["Unit"];
+        };
+        /** @enum {string} */
+        FrameKind: "function" | "kernel" | "jit" | "unnamed" | "thread" | "marker";
+        FrameName: {
+            kind: components["schemas"]["FrameKind"];
+            module: string;
+            name: string;
+        };
+        /** @description One function's cost on both sides. No stack counts towards two significant changes, so they add up. */
+        FunctionChange: {
+            /** Format: double */
+            base: number;
+            /** Format: int64 */
+            base_samples: number | null;
+            /** @description `target` less `expected`. */
+            change: components["schemas"]["Estimate"];
+            change_percent: components["schemas"]["Estimate"] | null;
+            /** @description The function that this one replaces, or that its cost moved to or from. */
+            counterpart: string | null;
+            /**
+             * Format: double
+             * @description What the base would cost under the target's load.
+             */
+            expected: number;
+            kind: components["schemas"]["FrameKind"];
+            module: string;
+            name: string;
+            /** @description The call path, root first, on which it changed most. */
+            path: string[];
+            presence: components["schemas"]["Presence"];
+            scope: components["schemas"]["ChangeScope"];
+            /**
+             * Format: double
+             * @description The change as a percent of the whole service.
+             */
+            service_percent: number;
+            /** @description Whether the change is beyond noise. Between two single profiles that is not enough for a verdict. */
+            significant: boolean;
+            /** Format: double */
+            target: number;
+            /** Format: int64 */
+            target_samples: number | null;
+            verdict: components["schemas"]["FunctionVerdict"];
+        };
+        /** @enum {string} */
+        FunctionVerdict: "regressed" | "improved" | "unchanged" | "inconclusive" | "moved";
+        /**
+         * @description What one bar of a graph stands for.
+         * @enum {string}
+         */
+        Grouping: "function" | "module" | "process";
+        Label: {
+            /** @description Whether it tells replicas apart. */
+            instance: boolean;
+            name: string;
+            /** @description Whether there are more values than these. */
+            truncated: boolean;
+            values: string[];
+        };
+        LabelList: {
+            labels: components["schemas"]["Label"][];
+            range: components["schemas"]["Coverage"];
+        };
+        PartSpace: {
+            /**
+             * Format: int64
+             * @description The stored values, plus 100 bytes a row for its header and index entry.
+             */
+            bytes: number;
+            name: string;
+            /** Format: int64 */
+            rows: number;
+        };
+        /** @description Weight per request, in the unit of the profile's type. */
+        PerRequest: {
+            /** Format: double */
+            base: number;
+            /** Format: double */
+            change_percent: number;
+            /** Format: double */
+            target: number;
+        };
+        /** @enum {string} */
+        Presence: "both" | "new" | "gone";
+        /** @description Sums over the profiles of an answer. `docs/api.md` explains each. */
+        QualityReport: {
+            charged_ns: number;
+            charged_weight: number;
+            duration_ms: number;
+            estimated_weight: number;
+            hosts: number;
+            lost_samples: number;
+            other_weight: number;
+            profiles: number;
+            statement: string;
+            throttles: number;
+            truncated_weight: number;
+            unnamed_weight: number;
+        };
+        RetentionStatus: {
+            /** Format: int64 */
+            keep_seconds: number;
+            /**
+             * Format: int64
+             * @description The oldest time that is answered at this resolution.
+             */
+            oldest: number;
+            /** Format: int64 */
+            resolution_seconds: number;
+        };
+        Service: {
+            /**
+             * Format: int64
+             * @description The start of its oldest 10-second bucket.
+             */
+            first_seen: number;
+            /**
+             * Format: int64
+             * @description The end of its newest.
+             */
+            last_seen: number;
+            name: string;
+            types: components["schemas"]["ServiceType"][];
+        };
+        Services: {
+            range: components["schemas"]["TimeRange"];
+            services: components["schemas"]["Service"][];
+        };
+        ServiceSpace: {
+            /** Format: int64 */
+            bytes: number;
+            name: string;
+            /** @description The inbox, each tier of rollups, the dictionaries and the series. */
+            parts: components["schemas"]["PartSpace"][];
+        };
+        ServiceType: {
+            name: string;
+            unit: components["schemas"]["Unit"];
+        };
+        Status: {
+            backlog: components["schemas"]["Backlog"];
+            /**
+             * Format: int64
+             * @description What Postgres has on disk for this database, with indexes and free space. Under Citus, the
+             *     coordinator's alone.
+             */
+            database_bytes: number;
+            retention: components["schemas"]["RetentionStatus"][];
+            /** @description Largest first. */
+            services: components["schemas"]["ServiceSpace"][];
+        };
+        Summary: {
+            aggregation: components["schemas"]["Aggregation"];
+            nearest: components["schemas"]["TimeRange"] | null;
+            quality: components["schemas"]["QualityReport"];
+            range: components["schemas"]["Coverage"];
+            total: components["schemas"]["Total"];
+            type: string;
+            unit: components["schemas"]["Unit"];
+            warnings: string[];
+        };
+        Timeline: components["schemas"]["Summary"] & {
+            /** @description Heaviest first. */
+            series: components["schemas"]["TimelineSeries"][];
+            /** Format: int64 */
+            step_seconds: number;
+            /** @description The start of each step. The range may cut the first and the last. */
+            times: number[];
+        };
+        TimelineSeries: {
+            /** @description Whether this is the sum of the values beyond the limit. */
+            other: boolean;
+            samples: number[];
+            /** @description Null where the timeline is not split, for series that lack the label, and for `other`. */
+            value: string | null;
+            weights: number[];
+        };
+        /** @description `[from, to)` in Unix seconds. */
+        TimeRange: {
+            /** Format: int64 */
+            from: number;
+            /** Format: int64 */
+            to: number;
+        };
+        Top: components["schemas"]["Summary"] & {
+            functions: components["schemas"]["TopFunction"][];
+        };
+        TopFunction: components["schemas"]["FrameName"] & {
+            /** @description The weight of the stacks that end in it. */
+            self: number;
+            self_samples: number;
+            /** @description The weight of the stacks that pass through it. */
+            total: number;
+            total_samples: number;
+        };
+        /** @enum {string} */
+        TopOrder: "self" | "total";
+        Total: {
+            /** @description Null where the input gave weights alone. */
+            samples: number | null;
+            weight: number;
+        };
+        /** @enum {string} */
+        Unit: "nanoseconds" | "bytes" | "count" | "millionths";
+        UploadedProfile: {
+            /** @description Null where the input does not say. */
+            samples: number | null;
+            type: string;
+            unit: components["schemas"]["Unit"];
+            weight: number;
+        };
+        UploadReply: {
+            /** @description One for each type, summed over sample labels. */
+            profiles: components["schemas"]["UploadedProfile"][];
+            range: components["schemas"]["TimeRange"] | null;
+            warnings: string[];
+        };
+        /** @enum {string} */
+        Verdict: "regressed" | "improved" | "unchanged" | "inconclusive";
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export interface operations {
+    collectors: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Collectors"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    compare: {
+        parameters: {
+            query: {
+                /** @description Matchers that the base has beside `match`. */
+                base?: string;
+                /** @description Instead of `from`, for the base. */
+                base_from?: string;
+                /** @description How many requests the base served. With `target_requests`, tells traffic from a slowdown of everything. */
+                base_requests?: number;
+                base_to?: string;
+                /** @description A deployment; the server chooses the time. By default the one before the target. */
+                base_version?: string;
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description How many functions, 50 by default. */
+                limit?: number;
+                load?: components["schemas"]["ComparedLoad"];
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                service: string;
+                /** @description Matchers that the target has beside `match`. */
+                target?: string;
+                target_from?: string;
+                target_requests?: number;
+                target_to?: string;
+                /** @description By default the newest, unless the sides are given by matchers or times. */
+                target_version?: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description "Unchanged" means that the cost is known to within this many percent, 5 by default. */
+                tolerance?: number;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    deployments: {
+        parameters: {
+            query: {
+                /** @description How many of the newest to compare with the one before, 5 by default. With 0, no stacks are read. */
+                compare?: number;
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description How many of the newest to list, 20 by default. */
+                limit?: number;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                service: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Deployments"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    diff: {
+        parameters: {
+            query: {
+                /** @description Matchers that the base has beside `match`. */
+                base?: string;
+                /** @description Instead of `from`, for the base. */
+                base_from?: string;
+                /** @description How many requests the base served. With `target_requests`, tells traffic from a slowdown of everything. */
+                base_requests?: number;
+                base_to?: string;
+                /** @description A deployment; the server chooses the time. By default the one before the target. */
+                base_version?: string;
+                /** @description Show a function that calls itself as one frame. */
+                collapse_recursion?: boolean;
+                /** @description For SVG. */
+                color?: components["schemas"]["DiffColoring"];
+                /** @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. */
+                focus?: string;
+                format?: components["schemas"]["DiffFormat"];
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Only the stacks that pass through the function of this name. */
+                function?: string;
+                /** @description What one node stands for. */
+                group?: components["schemas"]["Grouping"];
+                /** @description Leaves first. With `function`, its callers rather than its callees. */
+                invert?: boolean;
+                /** @description How many functions, 50 by default. */
+                limit?: number;
+                load?: components["schemas"]["ComparedLoad"];
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                /** @description For JSON and SVG: how many of the heaviest nodes to keep, 8192 by default. */
+                max_nodes?: number;
+                /** @description The module of `function`; any by default. */
+                module?: string;
+                service: string;
+                /** @description Matchers that the target has beside `match`. */
+                target?: string;
+                target_from?: string;
+                target_requests?: number;
+                target_to?: string;
+                /** @description By default the newest, unless the sides are given by matchers or times. */
+                target_version?: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description "Unchanged" means that the cost is known to within this many percent, 5 by default. */
+                tolerance?: number;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+                /** @description For SVG. JSON has the scales of all views. */
+                view?: components["schemas"]["DiffView"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diff"];
+                    "image/svg+xml": string;
+                    "text/plain": string;
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    flamegraph: {
+        parameters: {
+            query: {
+                /** @description Show a function that calls itself as one frame. */
+                collapse_recursion?: boolean;
+                /** @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. */
+                focus?: string;
+                format?: components["schemas"]["FlameGraphFormat"];
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Only the stacks that pass through the function of this name. */
+                function?: string;
+                /** @description What one node stands for. */
+                group?: components["schemas"]["Grouping"];
+                /** @description Leaves first. With `function`, its callers rather than its callees. */
+                invert?: boolean;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                /** @description For JSON: how many of the heaviest nodes to keep, 8192 by default. */
+                max_nodes?: number;
+                /** @description The module of `function`; any by default. */
+                module?: string;
+                /** @description For JSON: a regular expression. `matched` sums the stacks with a name that it finds, trimmed or not. */
+                search?: string;
+                service: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FlameGraph"];
+                    "application/octet-stream": string;
+                    "image/svg+xml": string;
+                    "text/plain": string;
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    fleet: {
+        parameters: {
+            query?: {
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Prometheus label matchers, applied to every service. */
+                match?: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+                /** @description Whether to compare each service's current version with the one before; true by default. */
+                verdicts?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Fleet"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    fleet_top: {
+        parameters: {
+            query?: {
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                group?: components["schemas"]["FleetGrouping"];
+                /** @description How many, 50 by default. */
+                limit?: number;
+                /** @description Prometheus label matchers, applied to every service. */
+                match?: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FleetTop"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    labels: {
+        parameters: {
+            query: {
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description How many values of each label, 1000 by default. */
+                limit?: number;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                service: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LabelList"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    upload: {
+        parameters: {
+            query?: {
+                /** @description Recognised by content if left out. */
+                format?: string;
+                /** @description When the profile starts. By default the file's own time if that is within retention, else now. */
+                from?: string;
+                /** @description `NAME=VALUE`; repeat it for more. */
+                label?: string[];
+                /** @description The values are sample counts at this many hertz. */
+                rate?: number;
+                /** @description Needed for a file; a collector's upload names its own services. */
+                service?: string;
+                to?: string;
+                /** @description What the file's values measure. With `cpu`, they are nanoseconds unless `unit` or `rate` says otherwise. */
+                type?: string;
+                /** @description The unit of the file's values. */
+                unit?: string;
+            };
+            header?: {
+                /** @description A repeat of the request with this key counts once */
+                "Idempotency-Key"?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UploadReply"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    services: {
+        parameters: {
+            query?: {
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Services"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    delete_service: {
+        parameters: {
+            query: {
+                service: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    status: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Status"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    timeline: {
+        parameters: {
+            query: {
+                /** @description A label, each value of which gets a series. */
+                by?: string;
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Only the stacks that pass through the function of this name. */
+                function?: string;
+                /** @description How many values of `by` to show, 10 by default. The rest are summed. */
+                limit?: number;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                /** @description The module of `function`; any by default. */
+                module?: string;
+                service: string;
+                /** @description In seconds. It is raised to what the data allows; by default there are up to 400 steps. */
+                step?: number;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Timeline"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    top: {
+        parameters: {
+            query: {
+                /** @description Show a function that calls itself as one frame. */
+                collapse_recursion?: boolean;
+                /** @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. */
+                focus?: string;
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Only the stacks that pass through the function of this name. */
+                function?: string;
+                /** @description What one node stands for. */
+                group?: components["schemas"]["Grouping"];
+                /** @description Leaves first. With `function`, its callers rather than its callees. */
+                invert?: boolean;
+                /** @description How many functions, 100 by default. */
+                limit?: number;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                /** @description The module of `function`; any by default. */
+                module?: string;
+                order?: components["schemas"]["TopOrder"];
+                service: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Top"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    healthz: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+        };
+    };
+    metrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+        };
+    };
+    readyz: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+        };
+    };
+}

@@ -1,0 +1,43 @@
+import { QueryClient, useQuery, type UseQueryResult } from "@tanstack/react-query";
+
+import { useView } from "../view/navigation";
+import { type ApiError, get } from "./client";
+import type { Answer, Params, Route } from "./types";
+
+const LIVE_REFRESH_MS = 5000;
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    // Answers are large and rarely equal, so comparing them is wasted. A server on loopback needs no network.
+    queries: { retry: false, refetchOnWindowFocus: false, structuralSharing: false, networkMode: "always" },
+  },
+});
+
+export type Query<Name extends Route> = UseQueryResult<Answer<Name>, ApiError>;
+
+interface Options<Name extends Route> {
+  enabled?: boolean;
+  /** Refreshes even if the view is not live. */
+  poll?: boolean;
+  /** Whether the answer to earlier parameters may stand in. By default it may. */
+  keepsWhile?: (earlier: Params<Name>) => boolean;
+}
+
+/** While another answer loads, the last one stays, marked `isPlaceholderData`, so that nothing flickers. */
+export function useApi<Name extends Route>(
+  route: Name,
+  params: Params<Name>,
+  options: Options<Name> = {},
+): Query<Name> {
+  const { live } = useView();
+  return useQuery<Answer<Name>, ApiError>({
+    queryKey: [route, params],
+    queryFn: ({ signal }) => get(route, params, signal),
+    enabled: options.enabled ?? true,
+    placeholderData: (answer, earlier) =>
+      earlier && options.keepsWhile?.(earlier.queryKey[1] as Params<Name>) === false ? undefined : answer,
+    staleTime: LIVE_REFRESH_MS,
+    gcTime: 60_000,
+    refetchInterval: live || options.poll ? LIVE_REFRESH_MS : false,
+  });
+}

@@ -1,0 +1,49 @@
+import { Icon } from "./Icon";
+import { Popover } from "./Popover";
+
+export const FORMATS = {
+  svg: { text: "SVG image", extension: "svg" },
+  folded: { text: "Folded stacks", extension: "folded" },
+  pprof: { text: "pprof", extension: "pb.gz" },
+  speedscope: { text: "speedscope", extension: "speedscope.json" },
+} as const;
+
+export type Format = keyof typeof FORMATS;
+
+export interface Download {
+  title: string;
+  fileStem: string;
+  urls: Partial<Record<Format, string>>;
+}
+
+export function DownloadMenu({ downloads }: { downloads: readonly Download[] }) {
+  return (
+    <Popover
+      label="Download"
+      className="button square"
+      button={
+        <>
+          <Icon name="download" />
+          <span className="visually-hidden">Download</span>
+        </>
+      }
+    >
+      {(close) =>
+        downloads.map(({ title, fileStem, urls }) => (
+          <div key={title} className="menu" role="group" aria-label={title}>
+            <p className="menu-title">{title}</p>
+            {(Object.entries(urls) as [Format, string][]).map(([format, url]) => (
+              <a key={format} href={url} download={`${fileStem}.${FORMATS[format].extension}`} onClick={close}>
+                {FORMATS[format].text}
+              </a>
+            ))}
+          </div>
+        ))
+      }
+    </Popover>
+  );
+}
+
+export function inEveryFormat(urlOf: (format: Format) => string): Download["urls"] {
+  return Object.fromEntries((Object.keys(FORMATS) as Format[]).map((format) => [format, urlOf(format)]));
+}

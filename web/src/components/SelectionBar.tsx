@@ -1,0 +1,38 @@
+import type { ReactNode } from "react";
+
+import { navigate, useView } from "../view/navigation";
+import type { Catalog, Selection } from "../view/selection";
+import { pageOf, UNFOCUSED } from "../view/view";
+import { Select } from "./controls";
+import { LabelFilter } from "./LabelFilter";
+
+interface Props {
+  catalog: Catalog;
+  selection: Selection;
+  children?: ReactNode;
+}
+
+/** Service, type and labels: what every page about one service starts with. */
+export function SelectionBar({ catalog, selection, children }: Props) {
+  const view = useView();
+  const types = catalog.services.find(({ name }) => name === selection.service)?.types ?? [];
+  const range = view.view === "explore" ? { from: view.from, to: view.to } : {};
+  return (
+    <div className="toolbar">
+      <Select
+        label="Service"
+        value={selection.service}
+        options={catalog.services.map(({ name }) => [name, name] as const)}
+        onChange={(service) => navigate(pageOf(view, view.view, { service, type: "", match: "", ...range }))}
+      />
+      <Select
+        label="Type"
+        value={selection.type}
+        options={types.map(({ name }) => [name, name] as const)}
+        onChange={(type) => navigate({ type, ...UNFOCUSED })}
+      />
+      <LabelFilter label="Filter by label" selection={selection} onChange={(match) => navigate({ match })} />
+      {children}
+    </div>
+  );
+}

@@ -1,0 +1,51 @@
+import { Link } from "../components/controls";
+import { Icon } from "../components/Icon";
+import { Popover } from "../components/Popover";
+import type { View } from "../view/view";
+import { shortName } from "./labels";
+import type { FramePath } from "./tree";
+
+/** Deeper paths fold their start into a menu. */
+const SHOWN_STEPS = 3;
+
+interface Props {
+  label: string;
+  path: FramePath;
+  /** The change of view that focuses a path. */
+  to: (path: FramePath) => Partial<View>;
+}
+
+/** The way back from a focused frame. */
+export function Trail({ label, path, to }: Props) {
+  const steps = path.map(({ name }, index) => (
+    <Link
+      key={index}
+      to={to(path.slice(0, index + 1))}
+      title={name}
+      aria-current={index === path.length - 1 ? "location" : undefined}
+    >
+      {shortName(name)}
+    </Link>
+  ));
+  const folded = steps.slice(0, -SHOWN_STEPS);
+  return (
+    <nav className="trail" aria-label={label}>
+      <Link to={to([])} aria-current={path.length === 0 ? "location" : undefined}>
+        all
+      </Link>
+      {folded.length > 0 && (
+        <>
+          <Icon name="right" />
+          <Popover label="Earlier callers" className="trail-more" button={`${folded.length} more`}>
+            {(close) => (
+              <div className="menu" onClick={close}>
+                {folded}
+              </div>
+            )}
+          </Popover>
+        </>
+      )}
+      {steps.slice(-SHOWN_STEPS).flatMap((step, index) => [<Icon key={`before ${index}`} name="right" />, step])}
+    </nav>
+  );
+}

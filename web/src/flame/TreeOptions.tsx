@@ -1,0 +1,55 @@
+import type { ReactNode } from "react";
+
+import { Checkbox, Select } from "../components/controls";
+import { Icon } from "../components/Icon";
+import { Popover } from "../components/Popover";
+import { navigate, useView } from "../view/navigation";
+import { UNFOCUSED, type View } from "../view/view";
+
+/** The parameters that shape a tree, as the API takes them. */
+export function shapeOf({ group, invert, collapse_recursion }: View) {
+  return { group, invert, collapse_recursion };
+}
+
+export function TreeOptions({ children }: { children?: ReactNode }) {
+  const { group, invert, collapse_recursion } = useView();
+  const inUse = [invert && "inverted", collapse_recursion && "no recursion", group !== "function" && `by ${group}`];
+  return (
+    <Popover
+      label="How stacks are shown"
+      className={`button ${inUse.some(Boolean) ? "in-use" : ""}`}
+      button={
+        <>
+          <Icon name="sliders" />
+          {["Stacks", inUse.filter(Boolean).join(", ")].filter(Boolean).join(": ")}
+        </>
+      }
+    >
+      {() => (
+        <div className="form">
+          <Select
+            label="Group by"
+            value={group}
+            options={[
+              ["function", "function"],
+              ["module", "module"],
+              ["process", "process"],
+            ]}
+            onChange={(group) => navigate({ group, function: "", module: "", ...UNFOCUSED })}
+          />
+          <Checkbox
+            label="Invert: leaves first"
+            checked={invert}
+            onChange={(invert) => navigate({ invert, function: "", module: "", ...UNFOCUSED })}
+          />
+          <Checkbox
+            label="Collapse recursion"
+            checked={collapse_recursion}
+            onChange={(collapse_recursion) => navigate({ collapse_recursion, ...UNFOCUSED })}
+          />
+          {children}
+        </div>
+      )}
+    </Popover>
+  );
+}

@@ -1,0 +1,44 @@
+import type { Summary } from "../api/types";
+import { Figures } from "../components/QualityLine";
+import { formatCount, formatRate, formatShare, formatWeight, marginOfError, rateOf } from "../format/quantity";
+
+/** Below this, the margin is over 40% of the figure. */
+const FEW_SAMPLES = 30;
+
+interface Props {
+  summary: Summary;
+  total: number;
+  self: number;
+  samples: number;
+}
+
+/** What a frame costs, and how sure that is. */
+export function WeightFigures({ summary, total, self, samples }: Props) {
+  const withShare = (weight: number) =>
+    `${formatWeight(weight, summary)} · ${formatShare(weight, summary.total.weight)}`;
+  // An uploaded file may not say how long it ran, and then has no rate.
+  const hasRate = summary.aggregation === "sum" && summary.quality.duration_ms > 0;
+  const margin = samples > 0 && marginOfError(samples);
+  return (
+    <>
+      <Figures
+        rows={[
+          ["Total", withShare(total)],
+          ["Self", withShare(self)],
+          [
+            "Mean over the range",
+            hasRate && formatRate(rateOf(total, summary.range.to - summary.range.from, summary), summary),
+          ],
+          ["Samples", samples > 0 ? samples.toLocaleString("en-US") : "not counted"],
+          [
+            "Margin of error (95%)",
+            margin !== false && `± ${formatWeight(total * margin, summary)} · ± ${formatShare(margin, 1)}`,
+          ],
+        ]}
+      />
+      {samples > 0 && samples < FEW_SAMPLES && (
+        <p className="warning">Rests on only {formatCount(samples, "sample")}. A longer range would be surer.</p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,16 @@
+/** The address of the server that serves a page, with any path prefix. */
+export function serverUrl(pageUrl: string): string {
+  return new URL(".", pageUrl).href.replace(/\/$/, "");
+}
+
+/** Profiles one command as a service, or without a service the whole host. */
+export function collectorCommand(pageUrl: string, service?: string): string {
+  const start = `flamekeep-collector --server ${shellWord(serverUrl(pageUrl))}`;
+  if (service === undefined) return `sudo ${start}`;
+  return `${start} --service ${shellWord(service)} --label version=1.0 -- ./your-program`;
+}
+
+/** People paste these commands into a shell, and a service's name can be any text. */
+function shellWord(text: string): string {
+  return /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}

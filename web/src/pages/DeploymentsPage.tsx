@@ -1,0 +1,136 @@
+import type { Answer, Deployment } from "../api/types";
+import { useApi } from "../api/useApi";
+import { extentOf, IntervalBar } from "../charts/IntervalBar";
+import { Sparkline } from "../charts/Sparkline";
+import { Link, LiveToggle } from "../components/controls";
+import { SelectionBar } from "../components/SelectionBar";
+import { Command, Loaded, Notice } from "../components/states";
+import { VerdictBadge } from "../components/VerdictBadge";
+import { shortName } from "../flame/labels";
+import { formatCost, formatInterval, formatPercent } from "../format/cost";
+import { collectorCommand } from "../format/command";
+import { formatCount } from "../format/quantity";
+import { formatDuration, formatInstant, formatSpan } from "../format/time";
+import { withLabel } from "../view/matchers";
+import { useView } from "../view/navigation";
+import { rangeOf } from "../view/range";
+import { type Catalog, selectionOf } from "../view/selection";
+import { pageOf } from "../view/view";
+
+const MAX_LISTED = 100;
+/** A comparison reads the stacks of both deployments, so the older ones wait for a click. */
+const MAX_JUDGED = 10;
+
+export function DeploymentsPage({ catalog }: { catalog: Catalog }) {
+  const selection = selectionOf(useView(), catalog);
+  const { service, type, match } = selection;
+  const query = useApi("deployments", { service, type, match, limit: MAX_LISTED, compare: MAX_JUDGED });
+  return (
+    <div className="page">
+      <SelectionBar catalog={catalog} selection={selection}>
+        <LiveToggle />
+      </SelectionBar>
+      <section className="card">
+        <header className="card-head">
+          <h1 className="ellipsis">Deployments of {service}</h1>
+          <span className="muted">Each against the one before, adjusted for traffic</span>
+        </header>
+        <Loaded query={query}>
+          {(answer) =>
+            answer.deployments.length > 0 ? (
+              <DeploymentTable answer={answer} />
+            ) : (
+              <Notice icon="info" title="No deployments">
+                <p>
+                  A deployment is a value of the label <code>version</code>, and no profile of this selection has one.
+                  Give it to the collector:
+                </p>
+                <Command text={collectorCommand(location.href, service)} />
+              </Notice>
+            )
+          }
+        </Loaded>
+      </section>
+    </div>
+  );
+}
+
+function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
+  const view = useView();
+  const { service, deployments, cost_unit, range } = answer;
+  const extent = extentOf(deployments.flatMap(({ comparison }) => comparison?.change_percent ?? []));
+  const exploring = ({ version, first_seen, last_seen }: Deployment) =>
+    pageOf(view, "explore", {
+      service,
+      match: withLabel(view.match, "version", version),
+      ...rangeOf({ from: first_seen, to: last_seen }),
+    });
+  return (
+    <table className="table deployments" aria-label="Deployments">
+      <thead>
+        <tr>
+          <th>Version</th>
+          <th>First seen</th>
+          <th title={formatSpan(range)}>Rollout</th>
+          <th className="number">Cost</th>
+          <th className="number">Per instance</th>
+          <th>Verdict</th>
+          <th className="number">Change</th>
+          <th>95% interval</th>
+        </tr>
+      </thead>
+      <tbody>
+        {deployments.map((deployment, index) => {
+          const { version, first_seen, last_seen, current, comparison } = deployment;
+          const change = comparison?.change_percent;
+          const comparing = pageOf(view, "compare", { service, target_version: version });
+          return (
+            <tr key={version}>
+              <td>
+                <Link className="name ellipsis" to={exploring(deployment)}>
+                  {version}
+                </Link>
+                <p className="muted">{current ? "running" : "retired"}</p>
+              </td>
+              <td>
+                {formatInstant(first_seen)}
+                <p className="muted">ran for {formatDuration(last_seen - first_seen)}</p>
+              </td>
+              <td>
+                <Sparkline values={deployment.rollout} max={1} label={`Share of instances that ran ${version}`} />
+              </td>
+              <td className="number">
+                {formatCost(deployment.cost, cost_unit)}
+                <p className="muted">{deployment.hosts > 0 && formatCount(deployment.hosts, "host")}</p>
+              </td>
+              <td className="number">{formatCost(deployment.instance_cost, cost_unit)}</td>
+              <td>
+                {comparison && (
+                  <Link to={comparing} title={comparison.sentence}>
+                    <VerdictBadge verdict={comparison.verdict} />
+                  </Link>
+                )}
+                {comparison?.function && <p className="muted ellipsis">{shortName(comparison.function)}</p>}
+                {!comparison &&
+                  (index < deployments.length - 1 ? (
+                    <Link to={comparing}>Compare</Link>
+                  ) : (
+                    <span className="muted">Nothing before it</span>
+                  ))}
+              </td>
+              <td className="number">{change && <strong>{formatPercent(change.value)}</strong>}</td>
+              <td>
+                {change && (
+                  <>
+                    <IntervalBar estimate={change} extent={extent} tone={comparison.verdict} />
+                    <p className="muted">{formatInterval(change, formatPercent)}</p>
+                  </>
+                )}
+              </td>
+            </tr>
+          );
+        })}
+      </tbody>
+    </table>
+  );
+}

@@ -1,0 +1,73 @@
+import type { Comparison, FunctionChange } from "../../api/types";
+import { extentOf, IntervalBar } from "../../charts/IntervalBar";
+import { Link } from "../../components/controls";
+import { moveBetweenRows } from "../../components/rowKeys";
+import { VERDICTS } from "../../components/VerdictBadge";
+import { shortName } from "../../flame/labels";
+import { pathOfNames } from "../../flame/tree";
+import { formatCostChange, formatInterval, formatPercent } from "../../format/cost";
+
+/** The paths of changes are paths of this shape of tree. */
+const PLAIN_TREE = { group: "function", collapse_recursion: false, invert: false } as const;
+
+/** In the server's order: real changes by size, then cost that moved, then what may be noise. */
+export function ChangesTable({ comparison: { functions, cost_unit } }: { comparison: Comparison }) {
+  const extent = extentOf(functions.map(({ change }) => change));
+  const cost = (value: number) => formatCostChange(value, cost_unit);
+  return (
+    <div className="pane scrolling">
+      <table className="table changes" aria-label="Ranked changes">
+        <thead>
+          <tr>
+            <th>Function</th>
+            <th className="number">Change</th>
+            <th>95% interval</th>
+          </tr>
+        </thead>
+        <tbody onKeyDown={moveBetweenRows}>
+          {functions.map((row, index) => (
+            <tr key={index} className={row.significant ? row.verdict : "noise"}>
+              <td>
+                <Link
+                  className="row-link ellipsis"
+                  to={{ ...PLAIN_TREE, focus: pathOfNames(row.path) }}
+                  title={[row.name, row.module].filter(Boolean).join("\n")}
+                  tabIndex={index === 0 ? 0 : -1}
+                >
+                  {shortName(row.name)}
+                </Link>
+                <p className="muted ellipsis">{noteOn(row)}</p>
+              </td>
+              <td className="number">
+                <strong>{cost(row.change.value)}</strong>
+                <p className="muted">{row.change_percent ? formatPercent(row.change_percent.value) : "new"}</p>
+              </td>
+              <td>
+                <IntervalBar estimate={row.change} extent={extent} tone={row.significant ? row.verdict : ""} />
+                <p className="muted ellipsis">{formatInterval(row.change, cost)}</p>
+              </td>
+            </tr>
+          ))}
+          {functions.length === 0 && (
+            <tr>
+              <td colSpan={3} className="muted">
+                No function has enough samples on both sides to be judged.
+              </td>
+            </tr>
+          )}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+function noteOn({ verdict, significant, scope, presence, counterpart, module }: FunctionChange): string {
+  return [
+    significant || verdict === "moved" ? VERDICTS[verdict].text : "Within noise",
+    presence === "gone" && "gone",
+    scope === "total" && "with callees",
+    counterpart ? `see ${shortName(counterpart)}` : module,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}

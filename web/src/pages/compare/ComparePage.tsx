@@ -1,0 +1,57 @@
+import { useCallback } from "react";
+
+import type { Answer } from "../../api/types";
+import { useApi } from "../../api/useApi";
+import { IconButton, Link, LiveToggle } from "../../components/controls";
+import { SelectionBar } from "../../components/SelectionBar";
+import { Loaded } from "../../components/states";
+import { shapeOf } from "../../flame/TreeOptions";
+import { useZoomableTree } from "../../flame/useZoomableTree";
+import { navigate, useView } from "../../view/navigation";
+import { type Catalog, selectionOf } from "../../view/selection";
+import { DiffPanel } from "./DiffPanel";
+import { diffTree } from "./diffTree";
+import { LoadOptions } from "./LoadOptions";
+import { SideCard } from "./SideCard";
+import { comparisonParams, isLatest, LATEST, swapped } from "./sides";
+import { VerdictBanner } from "./VerdictBanner";
+
+const MAX_DEPLOYMENTS = 200;
+
+export function ComparePage({ catalog }: { catalog: Catalog }) {
+  const view = useView();
+  const selection = selectionOf(view, catalog);
+  const params = { ...comparisonParams(view, selection), ...shapeOf(view) };
+  const treeOf = useCallback((diff: Answer<"diff">) => diffTree(diff, view.scale), [view.scale]);
+  const zoomable = useZoomableTree("diff", params, view.focus, treeOf);
+  const { service, type, match } = selection;
+  const deployments = useApi("deployments", { service, type, match, compare: 0, limit: MAX_DEPLOYMENTS }).data;
+  const shared = { selection, deployments: deployments?.deployments ?? [] };
+  return (
+    <div className="page filling">
+      <h1 className="visually-hidden">Compare {service}</h1>
+      <SelectionBar catalog={catalog} selection={selection}>
+        {!isLatest(view) && (
+          <Link className="button" to={LATEST}>
+            Latest deployment
+          </Link>
+        )}
+        <LoadOptions />
+        <LiveToggle />
+      </SelectionBar>
+      <Loaded query={zoomable.query}>
+        {(diff) => (
+          <>
+            <VerdictBanner comparison={diff} />
+            <div className="sides">
+              <SideCard name="base" comparison={diff} {...shared} />
+              <IconButton icon="swap" label="Swap the sides" onClick={() => navigate(swapped(view, diff))} />
+              <SideCard name="target" comparison={diff} {...shared} />
+            </div>
+            <DiffPanel zoomable={zoomable} params={params} selection={selection} />
+          </>
+        )}
+      </Loaded>
+    </div>
+  );
+}

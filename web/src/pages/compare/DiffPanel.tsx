@@ -1,0 +1,139 @@
+import { useMemo } from "react";
+
+import { apiUrl } from "../../api/client";
+import type { Answer, Params } from "../../api/types";
+import { Checkbox, Link, Segments, Select } from "../../components/controls";
+import { type Download, DownloadMenu, inEveryFormat } from "../../components/DownloadMenu";
+import { QualityLine } from "../../components/QualityLine";
+import { Notice } from "../../components/states";
+import { ChangeLegend, KindLegend } from "../../flame/legends";
+import { searchPattern } from "../../flame/search";
+import { SearchBox } from "../../flame/SearchBox";
+import { Trail } from "../../flame/Trail";
+import { shapeOf, TreeOptions } from "../../flame/TreeOptions";
+import type { ZoomableTree } from "../../flame/useZoomableTree";
+import { navigate, useView } from "../../view/navigation";
+import { halves } from "../../view/range";
+import type { Selection } from "../../view/selection";
+import { pathNames, type View } from "../../view/view";
+import { ChangesTable } from "./ChangesTable";
+import { DiffGraph } from "./DiffGraphs";
+import { LATEST, SIDE_TITLES, SIDES, sideSelection } from "./sides";
+
+interface Props {
+  zoomable: ZoomableTree<"diff">;
+  params: Params<"diff">;
+  selection: Selection;
+}
+
+export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params, selection }: Props) {
+  const view = useView();
+  const pattern = useMemo(() => searchPattern(view.search, shown?.tree.frames ?? []), [view.search, shown]);
+  if (!whole || !shown) return null;
+  const diff = whole.answer;
+  if (SIDES.every((name) => diff[name].total.weight === 0)) return <NothingToCompare selection={selection} />;
+  return (
+    <section className="card stacks" aria-label="Changes">
+      <header className="card-head">
+        <SearchBox tree={whole.tree} pattern={pattern} />
+        <span className="spacer" />
+        <TreeOptions>
+          <Select
+            label="Scale the baseline"
+            value={view.scale}
+            options={[
+              ["adjusted", "to the target's traffic"],
+              ["share", "to the same total"],
+              ["absolute", "to the same time"],
+            ]}
+            onChange={(scale) => navigate({ scale })}
+          />
+          <Checkbox
+            label="Colour changes that may be noise"
+            checked={view.color === "all"}
+            onChange={(all) => navigate({ color: all ? "all" : "significant" })}
+          />
+        </TreeOptions>
+        <Segments
+          label="Graph"
+          value={view.graph}
+          options={[
+            ["diff", "Differential"],
+            ["sides", "Side by side"],
+          ]}
+          onChange={(graph) => navigate({ graph })}
+        />
+        <DownloadMenu downloads={downloadsOf(diff, params, view)} />
+      </header>
+      <div className={`panes ${view.graph === "diff" ? "both" : ""}`}>
+        <div className="pane">
+          <div className="pane-head" aria-busy={isLoadingDetail}>
+            <Trail label="Zoom trail" path={view.focus} to={(focus) => ({ focus })} />
+            {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
+            <span className="spacer" />
+            {view.graph === "diff" ? <ChangeLegend /> : <KindLegend />}
+          </div>
+          {view.graph === "diff" ? (
+            <DiffGraph graph={shown} search={pattern} />
+          ) : (
+            <div className="panes halves">
+              {SIDES.map((name) => (
+                <div key={name} className="pane">
+                  <h2 className="pane-head">
+                    {SIDE_TITLES[name]} <span className="muted ellipsis">{diff[name].version ?? diff[name].match}</span>
+                  </h2>
+                  <DiffGraph graph={shown} search={pattern} side={name} />
+                </div>
+              ))}
+            </div>
+          )}
+        </div>
+        {view.graph === "diff" && <ChangesTable comparison={diff} />}
+      </div>
+      <footer className="card-foot">
+        {SIDES.map((name) => (
+          <QualityLine key={name} summary={diff[name]} of={SIDE_TITLES[name]} />
+        ))}
+      </footer>
+    </section>
+  );
+}
+
+function NothingToCompare({ selection }: { selection: Selection }) {
+  const [before, after] = halves(selection);
+  const ranges = { base_from: before.from, base_to: before.to, target_from: after.from, target_to: after.to };
+  return (
+    <section className="card stacks">
+      <Notice icon="swap" title="Choose what to compare">
+        <p>
+          Deployments are the values of the label <code>version</code>. Any two ranges or sets of labels can be compared
+          too.
+        </p>
+        <Link className="button primary" to={{ ...LATEST, ...ranges }}>
+          Compare recent data with the time before
+        </Link>
+      </Notice>
+    </section>
+  );
+}
+
+/** pprof and speedscope have no way to hold two sides, so each side is a file of its own. */
+function downloadsOf(diff: Answer<"diff">, params: Params<"diff">, view: View): Download[] {
+  const focus = pathNames(view.focus);
+  const diffUrl = (format: "svg" | "folded") =>
+    apiUrl("diff", { ...params, focus, format, view: view.scale, color: view.color });
+  return [
+    {
+      title: "Differential",
+      fileStem: `${diff.service}-diff`,
+      urls: { svg: diffUrl("svg"), folded: diffUrl("folded") },
+    },
+    ...SIDES.map((name) => ({
+      title: SIDE_TITLES[name],
+      fileStem: `${diff.service}-${name}`,
+      urls: inEveryFormat((format) =>
+        apiUrl("flamegraph", { ...sideSelection(diff, name), ...shapeOf(view), focus, format }),
+      ),
+    })),
+  ];
+}

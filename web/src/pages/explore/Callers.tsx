@@ -1,0 +1,59 @@
+import type { Params } from "../../api/types";
+import { Link } from "../../components/controls";
+import { Icon } from "../../components/Icon";
+import { Loaded } from "../../components/states";
+import { ProfileGraph, profileTree } from "../../flame/ProfileGraph";
+import { Trail } from "../../flame/Trail";
+import { at, ROOT } from "../../flame/tree";
+import { type Graph, useZoomableTree } from "../../flame/useZoomableTree";
+import { formatShare, formatWeight } from "../../format/quantity";
+import { navigate, useView } from "../../view/navigation";
+import { UNFOCUSED } from "../../view/view";
+
+export function FunctionHeading({ graph: { answer, tree } }: { graph: Graph<"flamegraph"> }) {
+  const view = useView();
+  const total = at(tree.total, ROOT);
+  return (
+    <div className="pane-head function-heading">
+      <h2 className="ellipsis" title={view.function}>
+        {view.function} <span className="muted">{view.module}</span>
+      </h2>
+      <span className="muted nowrap">
+        {total === 0
+          ? "is in no stack of this selection"
+          : `${formatWeight(total, answer)} · ${formatShare(total, answer.total.weight)} of all`}
+      </span>
+      <span className="spacer" />
+      <Link className="button small" to={{ function: "", module: "", ...UNFOCUSED }}>
+        <Icon name="close" />
+        All functions
+      </Link>
+    </div>
+  );
+}
+
+export function CallersGraph({ params, search }: { params: Params<"flamegraph">; search: RegExp | undefined }) {
+  const { callers_focus } = useView();
+  const { query, shown } = useZoomableTree("flamegraph", { ...params, invert: true }, callers_focus, profileTree);
+  return (
+    <>
+      <div className="pane-head">
+        <h3>Callers</h3>
+        <Trail label="Zoom trail of the callers" path={callers_focus} to={(callers_focus) => ({ callers_focus })} />
+      </div>
+      <Loaded query={query}>
+        {() =>
+          shown && (
+            <ProfileGraph
+              label="Callers"
+              graph={shown}
+              focus={callers_focus}
+              search={search}
+              onFocus={(callers_focus) => navigate({ callers_focus })}
+            />
+          )
+        }
+      </Loaded>
+    </>
+  );
+}

@@ -1,0 +1,115 @@
+import { memo } from "react";
+
+import type { Answer, TopFunction } from "../../api/types";
+import { useApi } from "../../api/useApi";
+import { Link } from "../../components/controls";
+import { FunctionName } from "../../components/FunctionName";
+import { Icon } from "../../components/Icon";
+import { moveBetweenRows } from "../../components/rowKeys";
+import { Loaded } from "../../components/states";
+import { inspecting } from "../../flame/ProfileGraph";
+import { searchPattern } from "../../flame/search";
+import { formatBareWeight, formatShare } from "../../format/quantity";
+import { navigate, useView } from "../../view/navigation";
+import type { Selection } from "../../view/selection";
+import { pathNames, type View } from "../../view/view";
+
+const MAX_ROWS = 100;
+/** A search looks through many more functions than are listed. */
+const MAX_SEARCHED = 10_000;
+
+const ORDERS: Record<View["sort"], (a: TopFunction, b: TopFunction) => number> = {
+  self: (a, b) => b.self - a.self,
+  total: (a, b) => b.total - a.total,
+  name: (a, b) => a.name.localeCompare(b.name),
+};
+
+/** The costliest functions of the stacks in focus. */
+export function FunctionTable({ selection }: { selection: Selection }) {
+  const view = useView();
+  // An inverted path, or one from a function, is no path of the whole tree.
+  const focus = view.invert || view.function !== "" ? "" : pathNames(view.focus);
+  const query = useApi("top", {
+    ...selection,
+    group: view.group,
+    collapse_recursion: view.collapse_recursion,
+    focus,
+    order: view.sort === "total" ? "total" : "self",
+    limit: view.search === "" ? MAX_ROWS : MAX_SEARCHED,
+  });
+  const heading = (sort: View["sort"], text: string) => (
+    <th
+      className={sort === "name" ? "" : "number weight"}
+      aria-sort={view.sort !== sort ? undefined : sort === "name" ? "ascending" : "descending"}
+    >
+      <button type="button" onClick={() => navigate({ sort }, { replace: true })}>
+        {text}
+        {view.sort === sort && <Icon name={sort === "name" ? "up" : "down"} />}
+      </button>
+    </th>
+  );
+  return (
+    <div className="pane scrolling">
+      <Loaded query={query}>
+        {(top) => (
+          <table className="table dense" aria-label="Functions">
+            <thead>
+              <tr>
+                {heading("name", focus === "" ? "Function" : "Function, in the zoomed part")}
+                {heading("self", "Self")}
+                {heading("total", "Total")}
+              </tr>
+            </thead>
+            <Rows top={top} search={view.search} sort={view.sort} inspected={view.function} />
+          </table>
+        )}
+      </Loaded>
+    </div>
+  );
+}
+
+interface RowsProps extends Pick<View, "search" | "sort"> {
+  top: Answer<"top">;
+  inspected: string;
+}
+
+// Spared the zooms of the graph, which must fit in one screen refresh.
+const Rows = memo(function Rows({ top, search, sort, inspected }: RowsProps) {
+  const pattern = searchPattern(search, top.functions);
+  const found = top.functions.filter(({ name }) => pattern?.test(name) ?? true);
+  const heaviest = {
+    self: Math.max(...found.map((row) => row.self)),
+    total: Math.max(...found.map((row) => row.total)),
+  };
+  const cell = (weight: number, column: "self" | "total") => (
+    <td className="number meter" style={{ backgroundSize: `${(96 * weight) / (heaviest[column] || 1)}% 20px` }}>
+      {formatBareWeight(weight, top)}
+      <span className="muted share">{formatShare(weight, top.total.weight)}</span>
+    </td>
+  );
+  return (
+    <tbody onKeyDown={moveBetweenRows}>
+      {found
+        .slice(0, MAX_ROWS)
+        .sort(ORDERS[sort])
+        .map((row, index) => (
+          <tr key={`${row.kind} ${row.module} ${row.name}`} className={row.name === inspected ? "current" : ""}>
+            <td>
+              <Link className="row-link" to={inspecting(row)} tabIndex={index === 0 ? 0 : -1}>
+                <FunctionName frame={row} />
+              </Link>
+            </td>
+            {cell(row.self, "self")}
+            {cell(row.total, "total")}
+          </tr>
+        ))}
+      {(found.length === 0 || found.length >= MAX_ROWS) && (
+        <tr>
+          <td colSpan={3} className="muted">
+            {found.length === 0 ? "No function here matches." : `The costliest ${MAX_ROWS}. Search to find the others.`}
+          </td>
+        </tr>
+      )}
+    </tbody>
+  );
+});

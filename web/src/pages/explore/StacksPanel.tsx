@@ -1,0 +1,139 @@
+import { useMemo } from "react";
+
+import { apiUrl } from "../../api/client";
+import type { Params } from "../../api/types";
+import { useApi } from "../../api/useApi";
+import { Link, Segments } from "../../components/controls";
+import { DownloadMenu, inEveryFormat } from "../../components/DownloadMenu";
+import { Icon } from "../../components/Icon";
+import { QualityLine } from "../../components/QualityLine";
+import { Loaded } from "../../components/states";
+import { useSettled } from "../../components/useSettled";
+import { KindLegend } from "../../flame/legends";
+import { inspecting, ProfileGraph, profileTree } from "../../flame/ProfileGraph";
+import { findMatches, searchPattern } from "../../flame/search";
+import { SearchBox } from "../../flame/SearchBox";
+import { Trail } from "../../flame/Trail";
+import { follow, frameOf, lacksDetail } from "../../flame/tree";
+import { shapeOf, TreeOptions } from "../../flame/TreeOptions";
+import { type Graph, useZoomableTree } from "../../flame/useZoomableTree";
+import { formatShare } from "../../format/quantity";
+import { navigate, useView } from "../../view/navigation";
+import type { Catalog, Selection } from "../../view/selection";
+import { pathNames } from "../../view/view";
+import { CallersGraph, FunctionHeading } from "./Callers";
+import { EmptySelection } from "./EmptySelection";
+import { FunctionTable } from "./FunctionTable";
+
+/** The flame graph and the table. With a function chosen, the graph is of its callees, below one of its callers. */
+export function StacksPanel({ catalog, selection }: { catalog: Catalog; selection: Selection }) {
+  const view = useView();
+  const isInspecting = view.function !== "";
+  const params = {
+    ...selection,
+    ...shapeOf(view),
+    ...(isInspecting && { function: view.function, module: view.module, invert: false }),
+  };
+  const { query, whole, shown, isLoadingDetail } = useZoomableTree("flamegraph", params, view.focus, profileTree);
+  const pattern = useMemo(() => searchPattern(view.search, shown?.tree.frames ?? []), [view.search, shown]);
+  const share = useMatchedShare(params, whole, pattern);
+  const downloadOf = (title: string, changes: Partial<Params<"flamegraph">>) => ({
+    title,
+    fileStem: `${selection.service}-${selection.type}`,
+    urls: inEveryFormat((format) => apiUrl("flamegraph", { ...params, ...changes, format })),
+  });
+  const downloads = [
+    downloadOf(isInspecting ? "Callees" : "This view", { focus: pathNames(view.focus) }),
+    ...(isInspecting ? [downloadOf("Callers", { invert: true, focus: pathNames(view.callers_focus) })] : []),
+  ];
+
+  return (
+    <section className="card stacks" aria-label="Stacks">
+      <header className="card-head">
+        <SearchBox tree={whole?.tree} pattern={pattern} share={share} />
+        <span className="spacer" />
+        <TreeOptions />
+        <Segments
+          label="Panes"
+          value={view.panes}
+          options={[
+            ["both", "Both"],
+            ["graph", "Graph"],
+            ["table", "Table"],
+          ]}
+          onChange={(panes) => navigate({ panes })}
+        />
+        <DownloadMenu downloads={downloads} />
+      </header>
+      <Loaded query={query}>
+        {(answer) =>
+          answer.total.weight === 0 || !shown ? (
+            <EmptySelection catalog={catalog} selection={selection} summary={answer} />
+          ) : (
+            <>
+              <div className={`panes ${view.panes}`}>
+                {view.panes !== "table" && (
+                  <div className="pane">
+                    {isInspecting && whole && (
+                      <>
+                        <FunctionHeading graph={whole} />
+                        <CallersGraph params={params} search={pattern} />
+                      </>
+                    )}
+                    <div className="pane-head" aria-busy={isLoadingDetail}>
+                      {isInspecting && <h3>Callees</h3>}
+                      <Trail label="Zoom trail" path={view.focus} to={(focus) => ({ focus })} />
+                      {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
+                      <span className="spacer" />
+                      <FocusActions graph={shown} isSettled={!isLoadingDetail && !query.isPlaceholderData} />
+                    </div>
+                    <ProfileGraph
+                      label={isInspecting ? "Callees" : "Flame graph"}
+                      graph={shown}
+                      focus={view.focus}
+                      search={pattern}
+                      onFocus={(focus) => navigate({ focus })}
+                    />
+                  </div>
+                )}
+                {view.panes !== "graph" && <FunctionTable selection={selection} />}
+              </div>
+              <footer className="card-foot">
+                <QualityLine summary={answer} />
+                <KindLegend />
+              </footer>
+            </>
+          )
+        }
+      </Loaded>
+    </section>
+  );
+}
+
+function FocusActions({ graph: { tree }, isSettled }: { graph: Graph<"flamegraph">; isSettled: boolean }) {
+  const { focus } = useView();
+  if (focus.length === 0) return <span className="muted hint">Click a frame to zoom in</span>;
+  const node = follow(tree, focus);
+  if (tree.depth[node] !== focus.length) {
+    return isSettled && <span className="warning nowrap">No such stack here; showing its nearest caller</span>;
+  }
+  return (
+    <Link className="button quiet small" to={inspecting(frameOf(tree, node))}>
+      <Icon name="fork" />
+      Callers and callees
+    </Link>
+  );
+}
+
+/** Matches may hide in what was trimmed, so the server counts them. Until it has, the share is a lower bound. */
+function useMatchedShare(params: Params<"flamegraph">, whole: Graph<"flamegraph"> | undefined, pattern?: RegExp) {
+  const isTrimmed = useMemo(() => !!whole && lacksDetail(whole.tree, []), [whole]);
+  const search = pattern ? `(?i)${pattern.source}` : "";
+  const isSettled = useSettled(search) === search;
+  const enabled = isTrimmed && search !== "" && isSettled;
+  const exact = useApi("flamegraph", { ...params, search, max_nodes: 1 }, { enabled, keepsWhile: () => false }).data;
+  const seen = useMemo(() => whole && pattern && findMatches(whole.tree, pattern).weight, [whole, pattern]);
+  if (!whole || seen === undefined) return undefined;
+  if (exact?.matched) return `${formatShare(exact.matched.weight, exact.total.weight)} of all`;
+  return `${isTrimmed ? "≥ " : ""}${formatShare(seen, whole.answer.total.weight)} of all`;
+}

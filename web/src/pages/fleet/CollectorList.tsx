@@ -1,0 +1,65 @@
+import { useState } from "react";
+
+import type { Collector } from "../../api/types";
+import { Command } from "../../components/states";
+import { collectorCommand } from "../../format/command";
+import { formatAgo, formatDuration, formatInstant } from "../../format/time";
+
+const FIRST_ROWS = 8;
+/** Many windows of the usual ten seconds, so that one slow upload raises no alarm. */
+const SILENT_AFTER_SECONDS = 180;
+
+export function troublesOf({ troubles, last_heard }: Collector, now: number): string[] {
+  if (now - last_heard < SILENT_AFTER_SECONDS) return troubles;
+  return [`Silent for ${formatDuration(now - last_heard)}. Check that it runs and can reach this server.`, ...troubles];
+}
+
+/** Those in trouble come first. */
+export function CollectorList({ collectors, now }: { collectors: readonly Collector[]; now: number }) {
+  const [showsAll, setShowsAll] = useState(false);
+  if (collectors.length === 0) {
+    return (
+      <div className="notice">
+        <p className="muted">No collector has reported. To profile all of a host, run this on it:</p>
+        <Command text={collectorCommand(location.href)} />
+      </div>
+    );
+  }
+  const rows = collectors
+    .map((collector) => ({ ...collector, troubles: troublesOf(collector, now) }))
+    .sort((a, b) => Math.sign(b.troubles.length) - Math.sign(a.troubles.length));
+  return (
+    <>
+      <ul className="collectors">
+        {rows.slice(0, showsAll ? undefined : FIRST_ROWS).map(({ host, last_heard, facts, troubles }, index) => (
+          <li key={index} className={troubles.length > 0 ? "troubled" : ""}>
+            <div className="row">
+              <span className="dot" />
+              <strong className="ellipsis">{host}</strong>
+              <span className="spacer" />
+              <span className="muted nowrap" title={formatInstant(last_heard)}>
+                {formatAgo(last_heard, now)}
+              </span>
+            </div>
+            <p className="muted">
+              {Object.entries(facts)
+                .filter(([name]) => name !== "host")
+                .map(([name, value]) => `${name} ${value}`)
+                .join(" · ")}
+            </p>
+            {troubles.map((trouble) => (
+              <p key={trouble} className="warning">
+                {trouble}
+              </p>
+            ))}
+          </li>
+        ))}
+      </ul>
+      {!showsAll && rows.length > FIRST_ROWS && (
+        <button type="button" className="show-all" onClick={() => setShowsAll(true)}>
+          Show all {rows.length} collectors
+        </button>
+      )}
+    </>
+  );
+}

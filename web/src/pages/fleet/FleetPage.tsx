@@ -1,0 +1,77 @@
+import type { Answer, Collector } from "../../api/types";
+import { useApi } from "../../api/useApi";
+import { LiveToggle } from "../../components/controls";
+import { RangePicker } from "../../components/RangePicker";
+import { Stat } from "../../components/Stat";
+import { Loaded } from "../../components/states";
+import { formatCost } from "../../format/cost";
+import { formatCount, formatNumber } from "../../format/quantity";
+import { navigate, useView } from "../../view/navigation";
+import { type Catalog, rangeOfView } from "../../view/selection";
+import { CollectorList, troublesOf } from "./CollectorList";
+import { CostliestFunctions } from "./CostliestFunctions";
+import { ServiceTable } from "./ServiceTable";
+
+export function FleetPage({ catalog }: { catalog: Catalog }) {
+  const range = rangeOfView(useView(), catalog);
+  const fleet = useApi("fleet", { ...range, verdicts: true });
+  const collectors = useApi("collectors", {}, { poll: true });
+  const now = collectors.dataUpdatedAt / 1000;
+  return (
+    <div className="page">
+      <div className="toolbar">
+        <h1 className="page-title">Fleet</h1>
+        <span className="spacer" />
+        <RangePicker label="Time range" range={range} onChange={(range) => navigate(range)} />
+        <LiveToggle />
+      </div>
+      <Headlines fleet={fleet.data} collectors={collectors.data?.collectors} now={now} />
+      <section className="card" aria-label="Services">
+        <Loaded query={fleet}>{(fleet) => <ServiceTable fleet={fleet} catalog={catalog} />}</Loaded>
+      </section>
+      <div className="fleet-lower">
+        <CostliestFunctions range={range} />
+        <section className="card" aria-label="Collectors">
+          <header className="card-head">
+            <h2>Collectors</h2>
+          </header>
+          <Loaded query={collectors}>{({ collectors }) => <CollectorList collectors={collectors} now={now} />}</Loaded>
+        </section>
+      </div>
+    </div>
+  );
+}
+
+interface HeadlinesProps {
+  fleet: Answer<"fleet"> | undefined;
+  collectors: readonly Collector[] | undefined;
+  now: number;
+}
+
+function Headlines({ fleet, collectors, now }: HeadlinesProps) {
+  const services = fleet?.services ?? [];
+  const regressed = services.filter(({ comparison }) => comparison?.verdict === "regressed");
+  const judged = services.filter(({ comparison }) => comparison).length;
+  const troubled = collectors?.filter((collector) => troublesOf(collector, now).length > 0).length ?? 0;
+  const pending = "–";
+  return (
+    <dl className="card stats headlines">
+      <Stat
+        name="CPU in use"
+        value={fleet ? formatCost(fleet.cost, fleet.cost_unit) : pending}
+        note="mean over the range"
+      />
+      <Stat name="Services" value={fleet ? formatNumber(services.length) : pending} note="used CPU in the range" />
+      <Stat
+        name="Regressions"
+        value={fleet ? <span className={regressed.length > 0 ? "regressed" : ""}>{regressed.length}</span> : pending}
+        note={`among ${formatCount(judged, "latest deployment")}`}
+      />
+      <Stat
+        name="Collectors"
+        value={collectors ? formatNumber(collectors.length) : pending}
+        note={troubled > 0 ? `${troubled} in need of attention` : "none reports trouble"}
+      />
+    </dl>
+  );
+}

@@ -1,0 +1,46 @@
+import { useEffect } from "react";
+
+import { useApi } from "../api/useApi";
+import { CrashGuard, Failure, Loading, RetryButton } from "../components/states";
+import { ComparePage } from "../pages/compare/ComparePage";
+import { DeploymentsPage } from "../pages/DeploymentsPage";
+import { ExplorePage } from "../pages/explore/ExplorePage";
+import { FleetPage } from "../pages/fleet/FleetPage";
+import { WelcomePage } from "../pages/WelcomePage";
+import { useView } from "../view/navigation";
+import { Header, PAGE_TITLES } from "./Header";
+
+const PAGES = { fleet: FleetPage, explore: ExplorePage, compare: ComparePage, deployments: DeploymentsPage };
+
+export function App() {
+  const { view, service } = useView();
+  const { data, error, dataUpdatedAt } = useApi("services", {}, { poll: true });
+  const Page = PAGES[view];
+
+  useEffect(() => {
+    document.title = [service, PAGE_TITLES[view], "Flamekeep"].filter(Boolean).join(" · ");
+  }, [view, service]);
+
+  return (
+    <>
+      <Header />
+      <main>
+        {data && error && (
+          <p className="outage" role="alert">
+            {error.message}. What you see may be out of date. <RetryButton />
+          </p>
+        )}
+        {!data && (error ? <Failure error={error} /> : <Loading />)}
+        {data && (
+          <CrashGuard key={view}>
+            {data.services.length === 0 ? (
+              <WelcomePage />
+            ) : (
+              <Page catalog={{ services: data.services, now: dataUpdatedAt / 1000 }} />
+            )}
+          </CrashGuard>
+        )}
+      </main>
+    </>
+  );
+}

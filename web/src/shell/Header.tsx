@@ -1,0 +1,46 @@
+import { IconButton, Link } from "../components/controls";
+import logo from "../logo.svg";
+import { useView } from "../view/navigation";
+import { chooseTheme, useTheme } from "../view/theme";
+import { pageOf, type View } from "../view/view";
+import { Shortcuts } from "./Shortcuts";
+import { Uploader } from "./Uploader";
+
+export const PAGE_TITLES: Record<View["view"], string> = {
+  fleet: "Fleet",
+  explore: "Explore",
+  compare: "Compare",
+  deployments: "Deployments",
+};
+
+export function Header() {
+  const view = useView();
+  const otherTheme = useTheme() === "dark" ? "light" : "dark";
+  return (
+    <header className="masthead">
+      <Link className="brand" to={pageOf(view, "fleet")}>
+        <img src={logo} alt="" width={22} height={22} />
+        Flamekeep
+      </Link>
+      <nav aria-label="Pages">
+        {(Object.entries(PAGE_TITLES) as [View["view"], string][]).map(([page, title]) => (
+          <Link
+            key={page}
+            to={pageOf(view, page, { match: "" })}
+            aria-current={page === view.view ? "page" : undefined}
+          >
+            {title}
+          </Link>
+        ))}
+      </nav>
+      <span className="spacer" />
+      <Uploader />
+      <Shortcuts />
+      <IconButton
+        icon={otherTheme === "dark" ? "moon" : "sun"}
+        label={`Switch to the ${otherTheme} theme`}
+        onClick={() => chooseTheme(otherTheme)}
+      />
+    </header>
+  );
+}

@@ -1,0 +1,28 @@
+import type { Service } from "../api/types";
+import { fittedRange, type TimeRange } from "./range";
+import type { View } from "./view";
+
+/** The services that the server knows, and when it said so. */
+export interface Catalog {
+  services: readonly Service[];
+  now: number;
+}
+
+export interface Selection extends TimeRange {
+  service: string;
+  type: string;
+  match: string;
+}
+
+/** Fills in what the view leaves open. */
+export function selectionOf(view: View, { services, now }: Catalog): Selection {
+  const name = view.service || (services[0]?.name ?? "");
+  const service = services.filter((service) => service.name === name);
+  const types = service[0]?.types.map((type) => type.name) ?? [];
+  const type = view.type || (types.includes("cpu") ? "cpu" : (types[0] ?? "cpu"));
+  return { service: name, type, match: view.match, ...rangeOfView(view, { services: service, now }) };
+}
+
+export function rangeOfView({ from, to }: View, { services, now }: Catalog): TimeRange {
+  return from === "" && to === "" ? fittedRange(services, now) : { from: from || "now-1h", to: to || "now" };
+}

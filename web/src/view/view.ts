@@ -1,0 +1,84 @@
+import type { FramePath } from "../flame/tree";
+
+/** The values of each parameter that has a fixed set. The first is its default. */
+const CHOICES = {
+  view: ["fleet", "explore", "compare", "deployments"],
+  group: ["function", "module", "process"],
+  sort: ["self", "total", "name"],
+  panes: ["both", "graph", "table"],
+  graph: ["diff", "sides"],
+  scale: ["adjusted", "share", "absolute"],
+  color: ["significant", "all"],
+  load: ["estimate", "equal"],
+} as const;
+
+// prettier-ignore
+const TEXTS = [
+  "service", "type", "match", "from", "to", "by", "search", "function", "module",
+  "base", "base_version", "base_from", "base_to", "base_requests",
+  "target", "target_version", "target_from", "target_to", "target_requests",
+] as const;
+const FLAGS = ["live", "invert", "collapse_recursion"] as const;
+const PATHS = ["focus", "callers_focus"] as const;
+
+/** All that the page shows, as its URL holds it. Names are the API's, and empty text leaves the choice to the page. */
+export type View = { [Name in keyof typeof CHOICES]: (typeof CHOICES)[Name][number] } & Record<
+  (typeof TEXTS)[number],
+  string
+> &
+  Record<(typeof FLAGS)[number], boolean> &
+  Record<(typeof PATHS)[number], FramePath>;
+
+export const DEFAULT_VIEW = readView(new URLSearchParams());
+
+export function readView(params: URLSearchParams): View {
+  const text = (name: string) => params.get(name) ?? "";
+  return Object.fromEntries<unknown>([
+    ...Object.entries(CHOICES).map(
+      ([name, values]) => [name, values.find((value) => value === text(name)) ?? values[0]] as const,
+    ),
+    ...TEXTS.map((name) => [name, text(name)] as const),
+    ...FLAGS.map((name) => [name, ["1", "true"].includes(text(name))] as const),
+    ...PATHS.map((name) => [name, readPath(params.get(name), text(`${name}_modules`))] as const),
+  ]) as View;
+}
+
+export function writeView(view: View): URLSearchParams {
+  const params = new URLSearchParams();
+  const [page, ...choices] = Object.keys(CHOICES) as (keyof typeof CHOICES)[];
+  for (const name of [page ?? "view", ...TEXTS, ...choices]) {
+    if (view[name] !== DEFAULT_VIEW[name]) params.set(name, view[name]);
+  }
+  for (const name of FLAGS) if (view[name]) params.set(name, "1");
+  for (const name of PATHS) {
+    const path = view[name];
+    if (path.length > 0) params.set(name, pathNames(path));
+    if (path.some((step) => step.module !== undefined)) {
+      params.set(`${name}_modules`, path.map(({ module }) => (module === undefined ? "" : `@${module}`)).join(";"));
+    }
+  }
+  return params;
+}
+
+/** As the API's `focus` takes it. */
+export function pathNames(path: FramePath): string {
+  return path.map((step) => step.name).join(";");
+}
+
+function readPath(names: string | null, modules: string): FramePath {
+  const marks = modules.split(";");
+  return (names?.split(";") ?? []).map((name, index) => {
+    const mark = marks[index];
+    return mark ? { name, module: mark.slice(1) } : { name };
+  });
+}
+
+/** Another page about the same selection. */
+export function pageOf(view: View, page: View["view"], changes: Partial<View> = {}): View {
+  const { service, type, match, live } = view;
+  const selection = page === "fleet" ? {} : { service, type, match };
+  return { ...DEFAULT_VIEW, view: page, live, ...selection, ...changes };
+}
+
+/** A path means nothing in a tree of another shape. */
+export const UNFOCUSED = { focus: [], callers_focus: [] } satisfies Partial<View>;

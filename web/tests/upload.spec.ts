@@ -1,0 +1,57 @@
+import { gzipSync } from "node:zlib";
+
+import { expect, type Page } from "@playwright/test";
+
+import { graphOf, hoverFrame, test } from "./support/fixtures";
+
+async function drop(page: Page, name: string, text: string) {
+  const dataTransfer = await page.evaluateHandle(
+    ({ name, text }) => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File([text], name));
+      return transfer;
+    },
+    { name, text },
+  );
+  await page.getByRole("main").dispatchEvent("dragover", { dataTransfer });
+  await expect(page.getByText("Drop a profile to upload and open it")).toBeVisible();
+  await page.getByRole("main").dispatchEvent("drop", { dataTransfer });
+}
+
+test.beforeEach(({ page }) => page.goto("/"));
+
+test("a dropped file shows its progress and opens, apart from another of its name", async ({ page }) => {
+  await page.route(
+    "**/api/v1/profiles?*",
+    async (route) => {
+      await expect(page.getByRole("progressbar", { name: "Upload" })).toBeVisible();
+      await route.continue();
+    },
+    { times: 1 },
+  );
+  await drop(page, "run.folded", "main;first 30\nmain;second 10\n");
+  await expect(await hoverFrame(graphOf(page), [2, 0.5], "first")).toContainText("75.0%");
+
+  await drop(page, "run.folded", "main;third 5\n");
+  await expect(await hoverFrame(graphOf(page), [2, 0.5], "third")).toContainText("100%");
+});
+
+test("the button takes a compressed file with an awkward name", async ({ page }) => {
+  const [chooser] = await Promise.all([
+    page.waitForEvent("filechooser"),
+    page.getByRole("button", { name: "Open a file" }).click(),
+  ]);
+  await chooser.setFiles({
+    name: 'über "a=b",c.gz',
+    mimeType: "application/gzip",
+    buffer: gzipSync("main;packed 7\n"),
+  });
+  await hoverFrame(graphOf(page), [2, 0.5], "packed");
+});
+
+test("a bad file gets the server's reason", async ({ page }) => {
+  await drop(page, "cut.folded", "main;a 1\nmain;b 2\nmain;c\n");
+  await expect(page.getByRole("alert")).toContainText(/cut\.folded.*line 3/);
+  await page.getByRole("button", { name: "Dismiss" }).click();
+  await expect(page.getByRole("alert")).toBeHidden();
+});

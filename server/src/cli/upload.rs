@@ -160,7 +160,11 @@ fn describe(name: &str, receipt: &Receipt, args: &Args, client: &Client) -> Stri
     }
     let lines = receipt.profiles.iter().map(|stored| {
         let weight = display::weight(stored.weight, &ProfileType::new(&stored.type_name, stored.unit));
-        let samples = stored.samples.map(|samples| format!(" in {samples} samples")).unwrap_or_default();
+        let samples = stored
+            .samples
+            .filter(|&samples| samples != stored.weight)
+            .map(|samples| format!(" in {samples} samples"))
+            .unwrap_or_default();
         let page = Query::default()
             .with("view", "explore")
             .with("service", &args.service.service)

@@ -42,7 +42,7 @@ fn a_library_adds_up_over_services() {
     let server = Server::start();
     let sample = |binary: &str, leaf: &str| {
         format!(
-            "{binary} 1 1.0: 1000 cpu-clock:\n\t10 {leaf} (/lib/libz.so.1)\n\t20 main (/bin/{binary})\n\n"
+            "{binary} 100 12.000000:       1000 cpu-clock:\n\t10 {leaf} (/lib/libz.so.1)\n\t20 main (/bin/{binary})\n\n"
         )
     };
     server.upload(&[("service", "a")], sample("a", "inflate")).json();

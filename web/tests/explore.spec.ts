@@ -10,7 +10,7 @@ import { DEPLOYMENT_SECONDS, HOSTS, upload } from "./support/seed";
 // libz 1, parse_json 2, price_cart 2, render 2, send 2.
 const CHECKOUT = { view: "explore", service: "checkout" };
 
-const trailOf = (page: Page) => page.getByRole("navigation", { name: "Zoom trail", exact: true });
+const trailOf = (page: Page) => page.getByRole("navigation", { name: "Zoom trail" });
 const rowsOf = (page: Page) => page.getByRole("table", { name: "Functions" }).locator("tbody tr");
 
 test.describe("on version 1.0", () => {

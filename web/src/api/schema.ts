@@ -599,6 +599,8 @@ export interface components {
             /** Format: int64 */
             last_seen: number;
             name: string;
+            /** @description The version before it. Where there is one and `comparison` is null, the verdict is still to come. */
+            previous_version: string | null;
             /** @description The cost at each of `times`. */
             sparkline: number[];
             /** @description The newest version that still runs. */

@@ -5,6 +5,7 @@ import { type ApiError, get } from "./client";
 import type { Answer, Params, Route } from "./types";
 
 const LIVE_REFRESH_MS = 5000;
+const MAX_ASKS = 12;
 
 export const queryClient = new QueryClient({
   defaultOptions: {
@@ -19,6 +20,8 @@ interface Options<Name extends Route> {
   enabled?: boolean;
   /** Refreshes even if the view is not live. */
   poll?: boolean;
+  /** Asks again, a few times, for an answer that the server had no time to finish. */
+  isUnfinished?: (answer: Answer<Name>) => boolean;
   /** Whether the answer to earlier parameters may stand in. By default it may. */
   keepsWhile?: (earlier: Params<Name>) => boolean;
 }
@@ -38,6 +41,14 @@ export function useApi<Name extends Route>(
       earlier && options.keepsWhile?.(earlier.queryKey[1] as Params<Name>) === false ? undefined : answer,
     staleTime: LIVE_REFRESH_MS,
     gcTime: 60_000,
-    refetchInterval: live || options.poll ? LIVE_REFRESH_MS : false,
+    refetchInterval({ state: { data, dataUpdateCount } }) {
+      const asksAgain = data !== undefined && dataUpdateCount < MAX_ASKS && options.isUnfinished?.(data);
+      return live || options.poll || asksAgain ? LIVE_REFRESH_MS : false;
+    },
   });
+}
+
+/** In Unix seconds. An answer that stands in for another has no time of its own, and counts as final. */
+export function answeredAt(query: Pick<UseQueryResult, "dataUpdatedAt">): number {
+  return query.dataUpdatedAt === 0 ? Infinity : query.dataUpdatedAt / 1000;
 }

@@ -17,6 +17,9 @@ import { peakOf, snapToSteps, stackedColumns, stepsOf, sum } from "./steps";
 /** A shorter drag is a click that slipped. */
 const MIN_DRAG_CSS_PX = 4;
 
+/** A window of ten seconds is filed under its start and sent after its end. */
+const ARRIVING_SECONDS = 10;
+
 export interface Marker {
   time: number;
   flag: ReactNode;
@@ -25,6 +28,8 @@ export interface Marker {
 interface Props {
   label: string;
   timeline: Answer<"timeline">;
+  /** When the answer came. Its last moments are then incomplete, which must not read as a drop. */
+  answered: number;
   markers?: readonly Marker[];
   /** The axis reaches at least this rate, so that two timelines can share a scale. */
   minTopRate?: number;
@@ -40,7 +45,7 @@ export function seriesOf(timeline: Answer<"timeline">, theme: Theme) {
   }));
 }
 
-export function Timeline({ label, timeline, markers = [], minTopRate = 0, onSelect }: Props) {
+export function Timeline({ label, timeline, answered, markers = [], minTopRate = 0, onSelect }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const { widthCssPx, heightCssPx } = useSize(box);
   const theme = useTheme();
@@ -83,6 +88,7 @@ export function Timeline({ label, timeline, markers = [], minTopRate = 0, onSele
       : undefined;
   const hovered = pointer && steps.findLast((step) => step.from <= pointer.time);
   const shaded = dragged ?? hovered;
+  const arrivingFrom = steps.find((step) => step.to > answered - ARRIVING_SECONDS)?.from ?? Infinity;
   const percent = (seconds: number) => `${(100 * seconds) / (to - from)}%`;
 
   return (
@@ -101,6 +107,7 @@ export function Timeline({ label, timeline, markers = [], minTopRate = 0, onSele
             onLostPointerCapture={() => setDragStart(undefined)}
             onPointerLeave={() => setPointer(undefined)}
           />
+          {arrivingFrom < to && <div className="timeline-arriving" style={{ left: percent(arrivingFrom - from) }} />}
           {shaded && (
             <div
               className="timeline-shade"
@@ -123,7 +130,10 @@ export function Timeline({ label, timeline, markers = [], minTopRate = 0, onSele
       )}
       {pointer && shaded && (
         <Tooltip at={pointer}>
-          <p className="muted">{formatSpan(shaded)}</p>
+          <p className="muted">
+            {formatSpan(shaded)}
+            {shaded.to > arrivingFrom && ", still arriving"}
+          </p>
           {!dragged && hovered && (
             <>
               <p className="tooltip-name">

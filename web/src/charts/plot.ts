@@ -32,7 +32,7 @@ export function plotOptions(colours: readonly SeriesColours[], measure: Measure,
   return {
     legend: { show: false },
     cursor: { show: false },
-    padding: [8, 14, 0, 0],
+    padding: [8, 26, 0, 0],
     scales: { y: { range: [0, topRate > 0 ? topRate * 1.12 : 1] } },
     series: [
       {},
@@ -49,7 +49,7 @@ export function plotOptions(colours: readonly SeriesColours[], measure: Measure,
       {
         ...axis,
         size: isCpuTime(measure) ? 44 : 60,
-        space: 22,
+        space: 15,
         grid: { stroke: INKS[theme].grid, width: 1 },
         ...(measure.unit === "bytes" && { incrs: BYTE_TICKS }),
         values: (_plot, rates) => rates.map(formatTick),

@@ -1,4 +1,13 @@
-import { type KeyboardEvent, type MouseEvent, type ReactNode, useLayoutEffect, useMemo, useRef, useState } from "react";
+import {
+  type KeyboardEvent,
+  type MouseEvent,
+  type ReactNode,
+  useEffectEvent,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 
 import { type ClientPoint, Tooltip } from "../components/Tooltip";
 import { useSize } from "../components/useSize";
@@ -53,12 +62,12 @@ export function FlameGraph(props: Props) {
 
   const focusRow = at(tree.depth, focusNode);
   const isMeasured = size.widthCssPx > 0;
+  // A landmark that moves in a refresh must not scroll the graph from under the reader.
+  const topRowAtRoot = useEffectEvent(() => landmarkRow + 1 + CONTEXT_ROWS - Math.floor(size.heightCssPx / ROW_CSS_PX));
   useLayoutEffect(() => {
-    const element = scroller.current;
-    if (!element) return;
-    const landmarkTop = (landmarkRow + 1 + CONTEXT_ROWS) * ROW_CSS_PX - element.clientHeight;
-    element.scrollTo({ top: focusRow > 0 ? (focusRow - CONTEXT_ROWS) * ROW_CSS_PX : landmarkTop });
-  }, [focusRow, landmarkRow, isMeasured]);
+    if (isMeasured)
+      scroller.current?.scrollTo({ top: (focusRow > 0 ? focusRow - CONTEXT_ROWS : topRowAtRoot()) * ROW_CSS_PX });
+  }, [focusRow, isMeasured]);
 
   useLayoutEffect(() => {
     const [element, context] = [scroller.current, canvas.current?.getContext("2d")];

@@ -9,14 +9,15 @@ import type { FramePath } from "./tree";
 const SHOWN_STEPS = 3;
 
 interface Props {
-  label: string;
+  /** What the graph shows before any zoom. */
+  root: string;
   path: FramePath;
   /** The change of view that focuses a path. */
   to: (path: FramePath) => Partial<View>;
 }
 
 /** The way back from a focused frame. */
-export function Trail({ label, path, to }: Props) {
+export function Trail({ root, path, to }: Props) {
   const steps = path.map(({ name }, index) => (
     <Link
       key={index}
@@ -29,9 +30,9 @@ export function Trail({ label, path, to }: Props) {
   ));
   const folded = steps.slice(0, -SHOWN_STEPS);
   return (
-    <nav className="trail" aria-label={label}>
+    <nav className="trail" aria-label={`Zoom trail: ${root}`}>
       <Link to={to([])} aria-current={path.length === 0 ? "location" : undefined}>
-        all
+        {root}
       </Link>
       {folded.length > 0 && (
         <>

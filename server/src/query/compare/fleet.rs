@@ -59,7 +59,10 @@ pub struct FleetService {
     /// The newest version that still runs.
     #[schema(required)]
     pub version: Option<String>,
-    /// That version against the one before. In a large fleet it can take a few requests to appear.
+    /// The version before it. Where there is one and `comparison` is null, the verdict is still to come.
+    #[schema(required)]
+    pub previous_version: Option<String>,
+    /// `version` against the one before. In a large fleet it can take a few requests to appear.
     #[schema(required)]
     pub comparison: Option<Brief>,
 }
@@ -118,7 +121,8 @@ impl Engine {
             rows.push(async {
                 let all =
                     Selection { range: TimeRange { from: 0, ..fleet.range }, ..member.selection.clone() };
-                let (version, comparison) = self.current_version(&all, briefs, Some(deadline)).await?;
+                let ([previous_version, version], comparison) =
+                    self.current_version(&all, briefs, Some(deadline)).await?;
                 Ok::<_, StoreError>(FleetService {
                     name: all.service,
                     cost: census.cost_of(member),
@@ -126,6 +130,7 @@ impl Engine {
                     last_seen: member.totals.seen.unwrap_or_default().to,
                     sparkline: census.sparkline(member, &times),
                     version,
+                    previous_version,
                     comparison,
                 })
             });
@@ -143,15 +148,16 @@ impl Engine {
         })
     }
 
-    /// The newest version that still runs, and with `briefs` its verdict. None is drawn after `deadline`.
+    /// The newest version that still runs, after the one before it, and with `briefs` its verdict. None is
+    /// drawn after `deadline`.
     pub async fn current_version(
         &self,
         all: &Selection,
         briefs: Option<&Briefs>,
         deadline: Option<Instant>,
-    ) -> Result<(Option<String>, Option<Brief>)> {
+    ) -> Result<([Option<String>; 2], Option<Brief>)> {
         let versions = self.versions(&self.select(all).await?, all.range).await?;
-        let Some(current) = Version::current(&versions) else { return Ok((None, None)) };
+        let Some(current) = Version::current(&versions) else { return Ok(([None, None], None)) };
         let mut brief = None;
         if let (Some(briefs), Some(before)) = (briefs, current.checked_sub(1)) {
             let pair = [&versions[before], &versions[current]];
@@ -165,7 +171,8 @@ impl Engine {
             }
             brief = brief.or_else(|| briefs.last_known(all, pair));
         }
-        Ok((Some(versions[current].name.clone()), brief))
+        let names = [current.checked_sub(1), Some(current)].map(|index| Some(versions[index?].name.clone()));
+        Ok((names, brief))
     }
 
     /// One selection for each service that has the type. Services that give it another unit than the

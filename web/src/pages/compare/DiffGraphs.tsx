@@ -44,7 +44,7 @@ export function DiffGraph({ graph: { answer: diff, tree: both }, search, side }:
       nodeStyle={nodeStyle}
       focus={view.focus}
       search={search}
-      landmarkRow={landmarkRow}
+      landmarkRow={side ? 0 : landmarkRow}
       onFocus={(focus) => navigate({ focus })}
       onInspect={(node) => {
         const selection = sideSelection(diff, side ?? (at(diff.nodes.target, node) > 0 ? "target" : "base"));

@@ -68,7 +68,7 @@ export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params,
       <div className={`panes ${view.graph === "diff" ? "both" : ""}`}>
         <div className="pane">
           <div className="pane-head" aria-busy={isLoadingDetail}>
-            <Trail label="Zoom trail" path={view.focus} to={(focus) => ({ focus })} />
+            <Trail root="All stacks" path={view.focus} to={(focus) => ({ focus })} />
             {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
             <span className="spacer" />
             {view.graph === "diff" ? <ChangeLegend /> : <KindLegend />}

@@ -1,5 +1,5 @@
 import type { Comparison, Deployment } from "../../api/types";
-import { useApi } from "../../api/useApi";
+import { answeredAt, useApi } from "../../api/useApi";
 import { peakOf, stepsOf } from "../../charts/steps";
 import { Timeline } from "../../charts/Timeline";
 import { Link, Select } from "../../components/controls";
@@ -63,10 +63,11 @@ export function SideCard({ name, comparison, selection, deployments }: Props) {
       <div className="timeline-box short">
         {side.range.from < side.range.to && (
           <Loaded query={timeline}>
-            {(timeline) => (
+            {(answer) => (
               <Timeline
                 label={`Cost of the ${title.toLowerCase()} over time. Drag to choose a range.`}
-                timeline={timeline}
+                timeline={answer}
+                answered={answeredAt(timeline)}
                 minTopRate={otherTimeline && peakOf(stepsOf(otherTimeline))}
                 onSelect={(span) => change(rangeOf(span))}
               />

@@ -38,8 +38,7 @@ export function CallersGraph({ params, search }: { params: Params<"flamegraph">;
   return (
     <>
       <div className="pane-head">
-        <h3>Callers</h3>
-        <Trail label="Zoom trail of the callers" path={callers_focus} to={(callers_focus) => ({ callers_focus })} />
+        <Trail root="Callers" path={callers_focus} to={(callers_focus) => ({ callers_focus })} />
       </div>
       <Loaded query={query}>
         {() =>

@@ -81,8 +81,11 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
                       </>
                     )}
                     <div className="pane-head" aria-busy={isLoadingDetail}>
-                      {isInspecting && <h3>Callees</h3>}
-                      <Trail label="Zoom trail" path={view.focus} to={(focus) => ({ focus })} />
+                      <Trail
+                        root={isInspecting ? "Callees" : "All stacks"}
+                        path={view.focus}
+                        to={(focus) => ({ focus })}
+                      />
                       {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
                       <span className="spacer" />
                       <FocusActions graph={shown} isSettled={!isLoadingDetail && !query.isPlaceholderData} />
@@ -112,7 +115,7 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
 
 function FocusActions({ graph: { tree }, isSettled }: { graph: Graph<"flamegraph">; isSettled: boolean }) {
   const { focus } = useView();
-  if (focus.length === 0) return <span className="muted hint">Click a frame to zoom in</span>;
+  if (focus.length === 0) return <span className="muted nowrap">Click a frame to zoom in</span>;
   const node = follow(tree, focus);
   if (tree.depth[node] !== focus.length) {
     return isSettled && <span className="warning nowrap">No such stack here; showing its nearest caller</span>;

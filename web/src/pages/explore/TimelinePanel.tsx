@@ -1,5 +1,5 @@
 import type { Answer } from "../../api/types";
-import { useApi } from "../../api/useApi";
+import { answeredAt, useApi } from "../../api/useApi";
 import { seriesOf, Timeline } from "../../charts/Timeline";
 import { Link, Select } from "../../components/controls";
 import { Swatch } from "../../components/FunctionName";
@@ -60,6 +60,7 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
           <Timeline
             label="Cost over time. Drag to choose a range."
             timeline={timeline}
+            answered={answeredAt(query)}
             markers={markers}
             onSelect={(span) => navigate({ ...rangeOf(span), live: false })}
           />

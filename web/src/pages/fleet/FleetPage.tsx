@@ -14,7 +14,14 @@ import { ServiceTable } from "./ServiceTable";
 
 export function FleetPage({ catalog }: { catalog: Catalog }) {
   const range = rangeOfView(useView(), catalog);
-  const fleet = useApi("fleet", { ...range, verdicts: true });
+  const fleet = useApi(
+    "fleet",
+    { ...range, verdicts: true },
+    {
+      isUnfinished: ({ services }) =>
+        services.some((service) => service.previous_version != null && !service.comparison),
+    },
+  );
   const collectors = useApi("collectors", {}, { poll: true });
   const now = collectors.dataUpdatedAt / 1000;
   return (
@@ -56,11 +63,7 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
   const pending = "–";
   return (
     <dl className="card stats headlines">
-      <Stat
-        name="CPU in use"
-        value={fleet ? formatCost(fleet.cost, fleet.cost_unit) : pending}
-        note="mean over the range"
-      />
+      <Stat name="CPU in use" value={fleet ? formatCost(fleet.cost, fleet.cost_unit) : pending} note="on average" />
       <Stat name="Services" value={fleet ? formatNumber(services.length) : pending} note="used CPU in the range" />
       <Stat
         name="Regressions"

@@ -103,7 +103,8 @@ export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catal
 
 function ServiceCells({ service, fleet }: { service: Answer<"fleet">["services"][number]; fleet: Answer<"fleet"> }) {
   const view = useView();
-  const { name, cost, sparkline, hosts, version, comparison } = service;
+  const { name, cost, sparkline, hosts, version, previous_version, comparison } = service;
+  const comparing = pageOf(view, "compare", { service: name });
   return (
     <>
       <td className="number">
@@ -129,12 +130,14 @@ function ServiceCells({ service, fleet }: { service: Answer<"fleet">["services"]
       </td>
       <td>
         {comparison ? (
-          <Link className="row" to={pageOf(view, "compare", { service: name })} title={comparison.sentence}>
+          <Link className="row" to={comparing} title={comparison.sentence}>
             <VerdictBadge verdict={comparison.verdict} figure={verdictFigure(comparison)} />
             <span className="muted ellipsis">
               {comparison.function ? `in ${shortName(comparison.function)}` : `against ${comparison.base_version}`}
             </span>
           </Link>
+        ) : previous_version != null ? (
+          <Link to={comparing}>Not judged yet: compare with {previous_version}</Link>
         ) : (
           <span className="muted">{version == null ? "No version label" : "No earlier version"}</span>
         )}

@@ -39,6 +39,7 @@ pub struct CallTree {
     /// Each node's parent and frame.
     links: Vec<(NodeId, FrameId)>,
     self_amounts: Vec<Amount>,
+    /// Of the first nodes; those that [`Self::append`] made are added when they are first needed.
     children: HashMap<(NodeId, FrameId), NodeId>,
 }
 
@@ -58,7 +59,6 @@ impl CallTree {
     pub fn reserve(&mut self, nodes: usize) {
         self.links.reserve(nodes);
         self.self_amounts.reserve(nodes);
-        self.children.reserve(nodes);
     }
 
     pub fn intern(&mut self, frame: Frame) -> FrameId {
@@ -68,11 +68,28 @@ impl CallTree {
     /// The node for `frame` called from `parent`, made if it is new.
     #[inline]
     pub fn child(&mut self, parent: NodeId, frame: FrameId) -> NodeId {
+        if self.children.len() + 1 < self.links.len() {
+            self.index_appended();
+        }
         *self.children.entry((parent, frame)).or_insert_with(|| {
             self.links.push((parent, frame));
             self.self_amounts.push(Amount::ZERO);
             NodeId(self.links.len() as u32 - 1)
         })
+    }
+
+    /// Like [`Self::child`] and many times faster, for a node that the caller knows to be new.
+    #[inline]
+    pub fn append(&mut self, parent: NodeId, frame: FrameId) -> NodeId {
+        self.links.push((parent, frame));
+        self.self_amounts.push(Amount::ZERO);
+        NodeId(self.links.len() as u32 - 1)
+    }
+
+    #[cold]
+    fn index_appended(&mut self) {
+        let unindexed = self.links.iter().copied().zip((0..).map(NodeId)).skip(self.children.len() + 1);
+        self.children.extend(unindexed);
     }
 
     /// Charges `amount` to the stack that ends at `node`.

@@ -40,6 +40,11 @@ pub fn function_costs(tree: &CallTree) -> Vec<FunctionCost> {
         }
     }
 
+    ranked(tree, costs)
+}
+
+/// Those of `costs` that have weight, heaviest self first. `tree` names their frames.
+pub fn ranked(tree: &CallTree, mut costs: Vec<FunctionCost>) -> Vec<FunctionCost> {
     costs.retain(|cost| !cost.total.is_zero());
     costs.sort_unstable_by(|a, b| {
         let by_weight = (b.own.weight, b.total.weight).cmp(&(a.own.weight, a.total.weight));

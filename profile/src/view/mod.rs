@@ -6,7 +6,7 @@ mod invert;
 mod reshape;
 
 pub use flame::{Bar, flame, heaviest_nodes, pre_order};
-pub use functions::{FunctionCost, function_costs, matching_total};
+pub use functions::{FunctionCost, function_costs, matching_total, ranked};
 pub use invert::{callers, inverted};
 pub use reshape::{Grouping, callees, focused, grouped, without_recursion};
 

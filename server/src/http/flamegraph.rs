@@ -12,7 +12,7 @@ use super::error::ErrorBody;
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count, given};
 use super::{ApiError, AppState, export};
 use crate::offload::offload;
-use crate::query::{Answer, Detail, Summary, Total, View};
+use crate::query::{Answer, Detail, Summary, Summed, Total, View};
 
 pub const DEFAULT_NODES: usize = 8192;
 pub const MAX_NODES: usize = 1 << 20;
@@ -103,14 +103,16 @@ pub async fn flamegraph(
     let format = params.format.unwrap_or_default();
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)?;
     let search = given(params.search).map(|pattern| search_pattern(&pattern)).transpose()?;
-    let detail = if format == Format::Pprof { Detail::Lines } else { Detail::Functions };
-    let answer = app.engine.stacks(&selection, detail).await?;
+    let summed = app.engine.summed(&selection).await?;
+    let file = move |summed: Summed, view: &View, detail, format| {
+        export::file(summed.into_answer(detail)?, view, &selection, format)
+    };
     offload(move || match format {
-        Format::Json => Ok(Json(draw(answer, &view, max_nodes, search.as_ref())?).into_response()),
-        Format::Folded => export::folded(answer, &view),
-        Format::Svg => export::file(answer, &view, &selection, export::SVG),
-        Format::Pprof => export::file(answer, &view, &selection, export::PPROF),
-        Format::Speedscope => export::file(answer, &view, &selection, export::SPEEDSCOPE),
+        Format::Json => Ok(Json(draw(summed, &view, max_nodes, search.as_ref())?).into_response()),
+        Format::Folded => export::folded(summed.into_answer(Detail::Functions)?, &view),
+        Format::Svg => file(summed, &view, Detail::Functions, export::SVG),
+        Format::Pprof => file(summed, &view, Detail::Lines, export::PPROF),
+        Format::Speedscope => file(summed, &view, Detail::Functions, export::SPEEDSCOPE),
     })
     .await
 }
@@ -121,23 +123,15 @@ fn search_pattern(pattern: &str) -> Result<Regex, ApiError> {
 }
 
 fn draw(
-    answer: Answer,
+    summed: Summed,
     view: &View,
     max_nodes: usize,
     search: Option<&Regex>,
 ) -> Result<FlameGraph, ApiError> {
-    let Answer { summary, tree, mut memory } = answer;
     let max_nodes = max_nodes + view.focus.len();
-    memory.grow(BAR_BYTES * if view.invert { max_nodes } else { max_nodes.min(tree.node_count()) })?;
-    let matched_in = |tree: &CallTree| {
-        search.map(|it| view::matching_total(tree, |frame| it.is_match(&frame.name)).into())
-    };
-    let tree = view.merge_frames(tree);
-    // An inverted tree is not built whole, so it cannot be searched.
-    let matched_before = view.invert.then(|| matched_in(&tree));
-    let tree = view.turn(tree, 2 * max_nodes);
-    let matched = matched_before.unwrap_or_else(|| matched_in(&tree));
-
+    let finds = search.map(|pattern| |frame: &Frame| pattern.is_match(&frame.name));
+    let (Answer { summary, tree, mut memory }, matched) = summed.into_view(view, max_nodes, finds)?;
+    memory.grow(BAR_BYTES * max_nodes.min(tree.node_count()))?;
     let bars = view::flame(&tree, max_nodes);
     let (frames, frame) = frame_table(&tree, bars.iter().map(|bar| tree.frame_id(bar.node)));
     let column = |field: fn(&Bar) -> u128| bars.iter().map(field).collect();
@@ -149,7 +143,7 @@ fn draw(
         samples: column(|bar| bar.total.samples),
         trimmed: column(|bar| bar.trimmed),
     };
-    Ok(FlameGraph { summary, frames, nodes, matched })
+    Ok(FlameGraph { summary, frames, nodes, matched: matched.map(Total::from) })
 }
 
 /// Each of the frames once, and for each use of one its index among those.

@@ -1,7 +1,6 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use flamekeep_profile::view::function_costs;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -10,10 +9,7 @@ use super::flamegraph::{FrameName, MAX_NODES};
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count};
 use super::{ApiError, AppState};
 use crate::offload::offload;
-use crate::query::{Answer, Detail, Summary};
-
-/// How much of an inverted tree is summed.
-const INVERTED_NODES: usize = 200_000;
+use crate::query::{Answer, Summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -72,11 +68,9 @@ pub async fn top(
     let limit = count("limit", params.limit, 100, MAX_NODES)?;
     // On its own, inverting changes no function's cost.
     view.invert &= view.function.is_some() || !view.focus.is_empty();
-    let answer = app.engine.stacks(&selection, Detail::Functions).await?;
+    let summed = app.engine.summed(&selection).await?;
     let reply = offload(move || {
-        let Answer { summary, tree, memory: _memory } = answer;
-        let tree = view.apply(tree, INVERTED_NODES);
-        let mut costs = function_costs(&tree);
+        let (Answer { summary, tree, memory: _memory }, mut costs) = summed.into_costs(&view)?;
         if params.order == Some(Order::Total) {
             costs.sort_by_key(|cost| std::cmp::Reverse(cost.total.weight));
         }
@@ -87,7 +81,7 @@ pub async fn top(
             self_samples: cost.own.samples,
             total_samples: cost.total.samples,
         });
-        Json(Top { summary, functions: functions.collect() }).into_response()
+        Ok(Json(Top { summary, functions: functions.collect() }).into_response())
     });
-    Ok(reply.await)
+    reply.await
 }

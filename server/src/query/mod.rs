@@ -1,9 +1,12 @@
 //! Answers questions about stored profiles. It knows neither SQL nor HTTP.
 
 pub mod compare;
+mod heaviest;
 mod labels;
 mod stacks;
 mod summary;
+mod summed;
+mod sums;
 mod timeline;
 mod view;
 
@@ -17,6 +20,7 @@ use crate::store::{Coverage, Grain, Piece, Result, Selected, Store, Totals};
 pub use labels::Label;
 pub use stacks::{Answer, Detail, Group, SharedTree};
 pub use summary::{Aggregation, QualityReport, Summary, Total};
+pub use summed::Summed;
 pub use timeline::{Timeline, TimelineOptions, TimelineSeries, round_step};
 pub use view::{FunctionName, View};
 

@@ -1,16 +1,15 @@
-//! Sums stored stacks into call trees.
+//! Builds whole call trees from summed stacks.
 
 use std::collections::BTreeMap;
 
-use flamekeep_profile::{Amount, CallTree, Frame, NodeId, Rescale};
+use flamekeep_profile::{Amount, CallTree, Frame, FrameId, NodeId};
 
+use super::sums::{Part, Stacks, Sums, sum_stacks};
 use super::{Engine, Selection, Summary};
 use crate::budget::Reservation;
 use crate::clock::TimeRange;
 use crate::offload::offload;
-use crate::store::{
-    Coverage, Dictionary, Generation, Grain, PackedStacks, Piece, Result, Selected, StackSums, Totals,
-};
+use crate::store::{Coverage, Dictionary, Generation, Grain, Piece, Result, Selected, Totals};
 
 /// A node of a call tree with its index entry, and its total while a view is computed.
 const TREE_NODE_BYTES: usize = 100;
@@ -28,6 +27,8 @@ pub struct SharedTree {
     pub tree: CallTree,
     pub memory: Reservation,
     detail: Detail,
+    /// Where each dictionary's nodes are in the tree; the root for those that are not in it.
+    places: BTreeMap<Generation, Vec<NodeId>>,
 }
 
 /// Some stacks, as nodes of a [`SharedTree`]. A node may be listed more than once.
@@ -46,30 +47,13 @@ pub struct Answer {
 
 impl Engine {
     pub fn empty_tree(&self, detail: Detail) -> SharedTree {
-        SharedTree { tree: CallTree::default(), memory: self.memory.reservation(), detail }
+        SharedTree::new(self.memory.reservation(), detail)
     }
 
     /// Every stack of a selection; for a snapshot type, their mean.
     pub async fn stacks(&self, selection: &Selection, detail: Detail) -> Result<Answer> {
-        let selected = self.select(selection).await?;
-        let whole =
-            self.grouped_stacks(&selected, selection.range, Grain::STACKS, self.empty_tree(detail), |_| {
-                Some(())
-            });
-        let (SharedTree { mut tree, memory, .. }, mut groups, coverage) = whole.await?;
-        let Group { totals, stacks } = groups.remove(&()).unwrap_or_default();
-        let summary = self.summary(selection, &selected, &totals, coverage).await?;
-        let shown_weight = summary.total.weight;
-        let tree = offload(move || {
-            stacks.into_iter().for_each(|(node, amount)| tree.add(node, amount));
-            if shown_weight != totals.amount.weight {
-                let mut mean = Rescale::new(totals.amount.weight, shown_weight);
-                tree.map_amounts(|amount| Amount { weight: mean.scale(amount.weight), ..amount });
-            }
-            tree
-        })
-        .await;
-        Ok(Answer { summary, tree, memory })
+        let summed = self.summed(selection).await?;
+        offload(move || summed.into_answer(detail)).await
     }
 
     /// Stacks by the key that each piece is given; a piece with none is left out. `tree` gains their
@@ -80,103 +64,89 @@ impl Engine {
         range: TimeRange,
         grain: Grain,
         tree: SharedTree,
-        mut key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
+        key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
     ) -> Result<(SharedTree, BTreeMap<Key, Group>, Coverage)> {
-        let sums = Sums { groups: BTreeMap::new(), dictionaries: BTreeMap::new(), bytes: 0, shared: tree };
-        let fold = move |sums: &mut Sums<Key>, piece: Piece<'_>| {
-            key(&piece).map_or(Ok(()), |key| sums.add(key, &piece))
-        };
-        let (sums, coverage) = selected.scan(range, Grain { with_stacks: true, ..grain }, sums, fold).await?;
-        offload(move || sums.into_groups().map(|(tree, groups)| (tree, groups, coverage))).await
+        let Sums { totals, parts, coverage, memory } =
+            sum_stacks(selected, range, grain, tree.memory, key).await?;
+        let mut tree = SharedTree { memory, ..tree };
+        offload(move || {
+            let stacks = tree.take_in(parts, totals.len())?;
+            let groups =
+                totals.into_iter().zip(stacks).map(|((key, totals), stacks)| (key, Group { totals, stacks }));
+            Ok((tree, groups.collect(), coverage))
+        })
+        .await
     }
 }
 
-struct Sums<Key> {
-    groups: BTreeMap<Key, (Totals, BTreeMap<Generation, Pile>)>,
-    dictionaries: BTreeMap<Generation, Dictionary>,
-    /// What the piles have of the tree's reservation. With a second one, a query that can never fit
-    /// would take its own memory for that of others, and be told to try again.
-    bytes: usize,
-    shared: SharedTree,
-}
-
-/// One group's stacks in one dictionary. Sums take memory by the size of the dictionary, so parts
-/// are left packed until they would take as much.
-#[derive(Default)]
-struct Pile {
-    parts: Vec<Vec<u8>>,
-    part_bytes: usize,
-    sums: Option<StackSums>,
-}
-
-impl Pile {
-    fn add(&mut self, stacks: PackedStacks<'_>, node_count: usize) -> Result<()> {
-        if self.sums.is_none() && self.part_bytes + stacks.0.len() < node_count {
-            self.part_bytes += stacks.0.len() + size_of::<Vec<u8>>();
-            self.parts.push(stacks.0.to_vec());
-            return Ok(());
-        }
-        self.sums.get_or_insert_default().add_packed(stacks)
+impl SharedTree {
+    pub(super) fn new(memory: Reservation, detail: Detail) -> Self {
+        Self { tree: CallTree::default(), memory, detail, places: BTreeMap::new() }
     }
 
-    fn bytes(&self) -> usize {
-        self.part_bytes + self.sums.as_ref().map_or(0, StackSums::bytes)
-    }
-
-    fn into_stacks(mut self, spare: &mut StackSums) -> Result<Vec<(NodeId, Amount)>> {
-        let sums = self.sums.as_mut().unwrap_or(spare);
-        self.parts.iter().try_for_each(|part| sums.add_packed(PackedStacks(part)))?;
-        let stacks = sums.iter().collect();
-        spare.clear();
-        Ok(stacks)
-    }
-}
-
-impl<Key: Ord> Sums<Key> {
-    fn add(&mut self, key: Key, piece: &Piece<'_>) -> Result<()> {
-        let known = self.dictionaries.entry(piece.generation).or_default();
-        if known.node_count() < piece.dictionary.node_count() {
-            *known = piece.dictionary.clone();
-        }
-        let (totals, piles) = self.groups.entry(key).or_default();
-        totals.add(piece.totals);
-        let pile = piles.entry(piece.generation).or_default();
-        let before = pile.bytes();
-        pile.add(piece.stacks, known.node_count() as usize)?;
-        let growth = pile.bytes() - before;
-        self.bytes += growth;
-        Ok(self.shared.memory.grow(growth)?)
-    }
-
-    fn into_groups(mut self) -> Result<(SharedTree, BTreeMap<Key, Group>)> {
-        let mut shared = self.shared;
-        let shown_as = if shared.detail == Detail::Lines { Frame::clone } else { Frame::function };
-        let mut stacks: Vec<Vec<(NodeId, Amount)>> = vec![Vec::new(); self.groups.len()];
-        let mut spare = StackSums::default();
-        for (generation, dictionary) in &self.dictionaries {
-            let mut summed = Vec::with_capacity(stacks.len());
-            for (_, piles) in self.groups.values_mut() {
-                let of_group = piles.remove(generation).unwrap_or_default().into_stacks(&mut spare)?;
-                shared.memory.grow(size_of_val(of_group.as_slice()))?;
-                summed.push(of_group);
-            }
-            let (is_reached, count) = dictionary.reach(summed.iter().flatten().map(|&(node, _)| node));
-            // Later dictionaries mostly repeat the nodes of the first.
-            let (before, expected) =
-                (shared.tree.node_count(), count.saturating_sub(shared.tree.node_count()));
-            shared.memory.grow(expected * TREE_NODE_BYTES)?;
-            shared.tree.reserve(expected);
-            let places = dictionary.copy_into(&mut shared.tree, &is_reached, shown_as);
-            shared
-                .memory
-                .grow((shared.tree.node_count() - before).saturating_sub(expected) * TREE_NODE_BYTES)?;
-            for (all, mut new) in stacks.iter_mut().zip(summed) {
+    /// Gains the nodes of `parts`, and returns each group's stacks as nodes of its own.
+    pub(super) fn take_in(&mut self, parts: Vec<Part>, groups: usize) -> Result<Vec<Stacks>> {
+        let mut all: Vec<Stacks> = vec![Vec::new(); groups];
+        for Part { generation, dictionary, stacks } in parts {
+            let mut places = self.places.remove(&generation).unwrap_or_default();
+            self.place(&dictionary, stacks.iter().flatten().map(|&(node, _)| node), &mut places)?;
+            for (all, mut new) in all.iter_mut().zip(stacks) {
                 new.iter_mut().for_each(|(node, _)| *node = places[node.index()]);
                 if all.is_empty() { *all = new } else { all.append(&mut new) }
             }
+            self.places.insert(generation, places);
+            self.memory.shrink(dictionary.bytes());
         }
-        shared.memory.shrink(self.bytes);
-        let groups = self.groups.into_iter().zip(stacks);
-        Ok((shared, groups.map(|((key, (totals, _)), stacks)| (key, Group { totals, stacks })).collect()))
+        Ok(all)
+    }
+
+    fn place(
+        &mut self,
+        dictionary: &Dictionary,
+        leaves: impl Iterator<Item = NodeId>,
+        places: &mut Vec<NodeId>,
+    ) -> Result<()> {
+        const WANTED: NodeId = NodeId(u32::MAX);
+        let unknown = (dictionary.node_count() as usize).saturating_sub(places.len());
+        self.memory.grow(unknown * size_of::<NodeId>())?;
+        places.resize(places.len() + unknown, NodeId::ROOT);
+        let mut wanted = 0;
+        for mut node in leaves {
+            while node != NodeId::ROOT && places[node.index()] == NodeId::ROOT {
+                places[node.index()] = WANTED;
+                wanted += 1;
+                node = dictionary.node(node).0;
+            }
+        }
+        // Later dictionaries mostly repeat the nodes of the first.
+        let before = self.tree.node_count();
+        let expected = usize::saturating_sub(wanted, before);
+        self.memory.grow(expected * TREE_NODE_BYTES)?;
+        self.tree.reserve(expected);
+
+        // In an empty tree every node is new, until two of the dictionary's frames turn out to be one.
+        let mut all_are_new = before == 1;
+        let shown_as = if self.detail == Detail::Lines { Frame::clone } else { Frame::function };
+        let mut frames: Vec<Option<FrameId>> = vec![None; dictionary.frame_count() as usize];
+        for (first, page) in dictionary.node_pages().filter(|_| wanted > 0) {
+            for (index, &(parent, frame)) in (first..).zip(page) {
+                if places[index] != WANTED {
+                    continue;
+                }
+                let frame = *frames[frame.index()].get_or_insert_with(|| {
+                    let known = self.tree.frames().len();
+                    let id = self.tree.intern(shown_as(dictionary.frame(frame)));
+                    all_are_new &= id.index() == known;
+                    id
+                });
+                let parent = places[parent.index()];
+                places[index] = if all_are_new {
+                    self.tree.append(parent, frame)
+                } else {
+                    self.tree.child(parent, frame)
+                };
+            }
+        }
+        Ok(self.memory.grow((self.tree.node_count() - before).saturating_sub(expected) * TREE_NODE_BYTES)?)
     }
 }

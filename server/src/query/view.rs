@@ -32,6 +32,14 @@ impl View {
         self.turn(self.merge_frames(tree), max_nodes)
     }
 
+    /// Whether it leaves each stack that it keeps as it is.
+    pub fn is_plain(&self) -> bool {
+        self.grouping == Grouping::Function
+            && !self.collapse_recursion
+            && self.function.is_none()
+            && !self.invert
+    }
+
     /// The steps that keep every stack.
     pub fn merge_frames(&self, tree: CallTree) -> CallTree {
         let tree = view::grouped(tree, self.grouping);

@@ -9,3 +9,4 @@ mod fold;
 mod lifecycle;
 mod retention;
 mod support;
+mod views;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flamekeep_profile::view::{self, Grouping, function_costs};
+use flamekeep_profile::view::Grouping;
 use flamekeep_profile::{Frame, FrameKind, Unit};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::FleetSelection;
 use super::fleet::Member;
 use crate::offload::offload;
-use crate::query::{Aggregation, Answer, Detail, Engine};
+use crate::query::{Aggregation, Answer, Engine, View};
 use crate::store::{Coverage, Result};
 
 /// How many services are named for each function.
@@ -126,19 +126,17 @@ impl Engine {
         member: &Member,
         grouping: FleetGrouping,
     ) -> Result<(Weights, Aggregation)> {
-        let answer = self.stacks(&member.selection, Detail::Functions).await?;
-        Ok(offload(move || {
-            let Answer { summary, tree, memory: _memory } = answer;
-            let tree =
-                if grouping == FleetGrouping::Module { view::grouped(tree, Grouping::Module) } else { tree };
-            let costs = function_costs(&tree)
-                .into_iter()
-                .filter(|cost| tree.frame(cost.frame).kind != FrameKind::Thread);
+        let summed = self.summed(&member.selection).await?;
+        let grouping = if grouping == FleetGrouping::Module { Grouping::Module } else { Grouping::Function };
+        offload(move || {
+            let (Answer { summary, tree, .. }, costs) =
+                summed.into_costs(&View { grouping, ..View::default() })?;
+            let costs = costs.into_iter().filter(|cost| tree.frame(cost.frame).kind != FrameKind::Thread);
             let weights =
                 costs.map(|cost| (tree.frame(cost.frame).clone(), cost.own.weight, cost.total.weight));
-            (weights.collect(), summary.aggregation)
+            Ok((weights.collect(), summary.aggregation))
         })
-        .await)
+        .await
     }
 }
 

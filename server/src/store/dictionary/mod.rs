@@ -5,7 +5,7 @@ mod interner;
 mod shared_vec;
 
 use flamekeep_profile::upload::{decode_frame, encode_frame};
-use flamekeep_profile::{CallTree, Frame, FrameId, NodeId};
+use flamekeep_profile::{Frame, FrameId, NodeId};
 
 use super::codec::Chunk;
 use super::{Result, StoreError};
@@ -57,36 +57,22 @@ impl Dictionary {
         self.bytes
     }
 
-    /// Marks `leaves` and their callers, by node index, and counts them.
-    pub fn reach(&self, leaves: impl Iterator<Item = NodeId>) -> (Vec<bool>, usize) {
-        let mut is_reached = vec![false; self.nodes.len()];
-        is_reached[0] = true;
-        let mut count = 0;
-        for mut node in leaves {
-            while !std::mem::replace(&mut is_reached[node.index()], true) {
-                count += 1;
-                node = self.node(node).0;
-            }
-        }
-        (is_reached, count)
+    /// The parent and frame of each node, in pages, each with the index of its first node. Going
+    /// through these is much faster than asking for every node.
+    pub fn node_pages(&self) -> impl DoubleEndedIterator<Item = (usize, &[(NodeId, FrameId)])> {
+        self.nodes.pages()
     }
 
-    /// Gives `tree` the nodes that [`Self::reach`] marked, and says where each went.
-    pub fn copy_into(
-        &self,
-        tree: &mut CallTree,
-        is_reached: &[bool],
-        shown_as: fn(&Frame) -> Frame,
-    ) -> Vec<NodeId> {
-        let mut frames: Vec<Option<FrameId>> = vec![None; self.frames.len()];
-        let mut places = vec![NodeId::ROOT; self.nodes.len()];
-        for index in (1..is_reached.len()).filter(|&index| is_reached[index]) {
-            let (parent, frame) = self.nodes[index];
-            let frame =
-                *frames[frame.index()].get_or_insert_with(|| tree.intern(shown_as(self.frame(frame))));
-            places[index] = tree.child(places[parent.index()], frame);
+    /// A value for each node, from its parent's value and its frame.
+    pub fn pass_down<T: Copy>(&self, root: T, mut value: impl FnMut(T, FrameId) -> T) -> Vec<T> {
+        let mut values = Vec::with_capacity(self.nodes.len());
+        values.push(root);
+        for (first, page) in self.node_pages() {
+            for &(parent, frame) in &page[usize::from(first == 0)..] {
+                values.push(value(values[parent.index()], frame));
+            }
         }
-        places
+        values
     }
 
     fn push_frame(&mut self, frame: Frame) -> FrameId {

@@ -19,6 +19,11 @@ impl<T: Clone, const PAGE: usize> SharedVec<T, PAGE> {
         self.len
     }
 
+    /// Each with the index of its first item.
+    pub fn pages(&self) -> impl DoubleEndedIterator<Item = (usize, &[T])> {
+        self.pages.iter().enumerate().map(|(number, page)| (number * PAGE, page.as_slice()))
+    }
+
     pub fn push(&mut self, item: T) {
         if self.len.is_multiple_of(PAGE) {
             self.pages.push(Arc::default());

@@ -1,6 +1,7 @@
 //! Times are Unix seconds.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::thread::sleep;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub const MINUTE: i64 = 60;
 pub const HOUR: i64 = 60 * MINUTE;
@@ -29,6 +30,14 @@ impl Span {
 
 pub fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_secs() as i64)
+}
+
+/// Gives the time that it waited for.
+pub fn wait_for_multiple_of(step: i64) -> i64 {
+    let next = round_down(now(), step) + step;
+    let at = UNIX_EPOCH + Duration::from_secs(next as u64);
+    sleep(at.duration_since(SystemTime::now()).unwrap_or_default());
+    next
 }
 
 pub fn round_down(time: i64, step: i64) -> i64 {

@@ -11,7 +11,7 @@ use crate::fleet::{Fleet, WINDOW};
 use crate::load::{fill, in_parallel, progress};
 use crate::report::{Target, fact, heading, judged, quantile, rounded};
 use crate::stores::{Server, Sink, Store};
-use crate::time::{HOUR, Span, now, round_down};
+use crate::time::{HOUR, Span, now, wait_for_multiple_of};
 
 const HOSTS: u64 = 10_000;
 const HOSTS_PER_SERVICE: u64 = 250;
@@ -120,7 +120,8 @@ impl Record {
 /// still unsent a window after the span's end are given up.
 fn play(server: &Server, fleet: &mut Fleet) -> Result<Record> {
     let seconds = fleet.span.seconds();
-    fleet.span = Span::starting(round_down(now(), WINDOW) - WINDOW, seconds);
+    // Collectors upload a window during the one after it.
+    fleet.span = Span::starting(wait_for_multiple_of(WINDOW) - WINDOW, seconds);
     let fleet = &*fleet;
     let bar = progress("Flamekeep: live load".to_owned(), fleet.uploads());
     let upload_ms = Mutex::new(Vec::new());

@@ -67,7 +67,7 @@ def slowdown(collector: str) -> str:
 
 def main() -> None:
     parser = harness.options(__doc__, seconds=80)
-    parser.add_argument("workloads", nargs="*", default=["postgres", "python", "java", "slowdown"])
+    parser.add_argument("workloads", nargs="*", default=["postgres", "python", "java", "churn", "slowdown"])
     arguments = parser.parse_args()
     print("| Workload | Cores | Collector, settled | With its start | perf and inferno | Ratio | Memory |")
     print("| --- " * 7 + "|")

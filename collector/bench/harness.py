@@ -61,6 +61,8 @@ def build(name: str, folder: Path) -> list[str]:
     """The command for a workload, but for its last argument: how many milliseconds to run."""
     if name in AWKWARD:
         return [compile_c("awkward", folder), name]
+    if name == "churn":
+        return ["sh", "-c", f"trap exit INT; while :; do {compile_c('split', folder)} 50; done"]
     if name == "rust":
         run("rustc", "-C", "opt-level=3", "--edition", "2021", "-o", "rust", PROGRAMS / "orders.rs", folder=folder)
     if name == "go":

@@ -31,10 +31,26 @@ def churn(seconds: int) -> None:
         time.sleep(max(0.0, start + seconds * (number + 1) / PROCESSES - time.monotonic()))
 
 
+def large_host(collector: str) -> None:
+    """Two busy CPUs at 6,336 Hz give as many samples as 128 do at 99."""
+    with harness.scratch() as folder, harness.workload("postgres", folder) as pids:
+        words = [*harness.uploading(collector, folder), "--frequency", "6336", "--pid", harness.listed(pids)]
+        with harness.running(words, folder) as process:
+            start, peak = harness.cpu_seconds(pids), 0.0
+            for _ in range(600):
+                time.sleep(0.1)
+                peak = max(peak, harness.anonymous_megabytes(process.pid))
+            cores = (harness.cpu_seconds(pids) - start) / 60
+    print(f"As many samples as {cores * 64:.0f} busy CPUs give, for a minute: at most {peak:.1f} MB")
+
+
 def main() -> None:
     parser = harness.options(__doc__, seconds=1800)
     parser.add_argument("--churn", action="store_true", help="be the workload")
+    parser.add_argument("--large-host", action="store_true", help="sample Postgres at a very high rate instead")
     arguments = parser.parse_args()
+    if arguments.large_host:
+        return large_host(arguments.collector)
     if arguments.churn:
         return churn(arguments.seconds)
     readings = []

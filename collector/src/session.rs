@@ -23,7 +23,7 @@ use crate::worker::Worker;
 const CALM_PACE: Duration = Duration::from_millis(500);
 /// While processes come and go: often enough to meet one that lives 50 ms.
 const LIVELY_PACE: Duration = Duration::from_millis(25);
-const HAND_OVER_EVERY: Duration = Duration::from_secs(1);
+/// A smaller batch waits for up to a second, to spare the worker a wake-up.
 const HAND_OVER_FRAMES: usize = 16_000;
 
 pub struct Session {
@@ -52,18 +52,21 @@ impl Session {
     pub fn run(mut self) -> Result<u8> {
         let window = OpenWindow::open(self.interval, clock::wall(), clock::monotonic(), None);
         self.attach(self.configured_rate)?;
-        let mut handed_over = window.opened;
+        let mut second_began = window.opened;
         let mut progress = Progress { window, own_cpu: clock::own_cpu(), attach_error: None };
         let mut is_lively = true;
         loop {
             let was_signalled = self.wait(progress.window.due, is_lively);
             let stop = was_signalled.then(|| self.signals.take_stop()).flatten();
             let must_stop = stop.is_some_and(|signal| !self.target.pass_on(signal));
-            // An exit is a record like any other, so a calm drain means that nothing has ended.
-            let is_last = must_stop
-                || self.worker.has_failed()
-                || ((was_signalled || is_lively) && self.target.has_ended());
             let now = clock::monotonic();
+            let is_second_over = now > second_began + Duration::from_secs(1);
+            if is_second_over {
+                second_began = now;
+            }
+            let may_have_ended = was_signalled || is_lively || is_second_over;
+            let is_last =
+                must_stop || self.worker.has_failed() || (may_have_ended && self.target.has_ended());
             is_lively = self.drain(now);
             if is_last {
                 self.close_window(&mut progress, now);
@@ -75,14 +78,10 @@ impl Session {
                 progress.window =
                     OpenWindow::open(self.interval, clock::wall(), clock::monotonic(), Some(end));
                 self.adjust(&mut progress, &usage);
-                is_lively |= self.target.has_ended();
             } else if !batch.samples.is_empty()
-                && (batch.has_jit_code
-                    || batch.frames.len() > HAND_OVER_FRAMES
-                    || now > handed_over + HAND_OVER_EVERY)
+                && (batch.has_jit_code || batch.frames.len() > HAND_OVER_FRAMES || is_second_over)
             {
                 self.worker.offer(batch);
-                handed_over = now;
             }
         }
         drop(self.sampler);

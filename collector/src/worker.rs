@@ -16,9 +16,9 @@ use crate::fold::{Batch, Folder, Tally};
 
 /// At the end, within the ten seconds that Docker gives before it kills.
 const PATIENCE_WITH_SERVER: Duration = Duration::from_secs(8);
-const QUEUED_MESSAGES: usize = 8;
-/// A batch waits here while the queue is full, up to about 6 MB.
-const MOST_WAITING_FRAMES: usize = 250_000;
+const QUEUED_MESSAGES: usize = 4;
+/// A batch waits here while the queue is full, up to about 3 MB.
+const MOST_WAITING_FRAMES: usize = 120_000;
 
 pub struct Worker {
     messages: SyncSender<Message>,

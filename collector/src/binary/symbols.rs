@@ -5,6 +5,9 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::{Binary, Bytes, Elf, FileAddress, Span, debug_file, text_at};
 
+/// Several times what a browser has. A crafted file must not take all our memory.
+const MOST_SYMBOLS: usize = 1 << 22;
+
 pub struct Symbols {
     /// The fullest first.
     tables: Vec<Table>,
@@ -81,6 +84,7 @@ impl Table {
     ) -> Option<Self> {
         let strings = Span::of_section(elf, strings)?;
         let mut functions: Vec<Function> = symbols
+            .take(MOST_SYMBOLS)
             .filter(|symbol| {
                 symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && symbol.address() != 0
             })

@@ -60,7 +60,11 @@ impl Client {
             ensure!(!certificates.is_empty(), "--ca-file holds no PEM certificate");
             tls = tls.root_certs(RootCerts::new_with_certs(&certificates));
         }
+        let is_local = url
+            .parse::<Uri>()
+            .is_ok_and(|uri| matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]")));
         let config = Agent::config_builder()
+            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
             .tls_config(tls.build())
             .http_status_as_error(false)
             .max_redirects(0)

@@ -127,8 +127,9 @@ impl ProcessTable {
 
     pub fn thread_name(&mut self, pid: u32, tid: u32) -> Arc<str> {
         let read = || {
-            procfs::thread_name(tid)
-                .map_or("[unknown]".into(), |name| stable_thread_name(&name, pid == tid).into())
+            let name = procfs::thread_name(tid).unwrap_or_default();
+            // A thread that never chose a name has its program's.
+            stable_thread_name(&name, pid == tid || procfs::thread_name(pid).as_ref() == Some(&name)).into()
         };
         self.thread_names.entry(tid).or_insert_with(read).clone()
     }

@@ -9,6 +9,8 @@ use gimli::{
 
 use crate::binary::{FileAddress, Span};
 
+const MOST_INDEXED: usize = 1 << 20;
+
 pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 pub struct UnwindTables {
@@ -59,7 +61,9 @@ impl UnwindTables {
 fn index(section: &EhFrame<Reader<'_>>, bases: &BaseAddresses) -> Vec<(u64, usize)> {
     let mut index = Vec::new();
     let mut entries = section.entries(bases);
-    while let Ok(Some(entry)) = entries.next() {
+    while index.len() < MOST_INDEXED
+        && let Ok(Some(entry)) = entries.next()
+    {
         if let CieOrFde::Fde(partial) = entry
             && let Ok(description) = partial.parse(EhFrame::cie_from_offset)
         {

@@ -84,7 +84,7 @@ fn a_binary_overwritten_in_place_does_not_lend_its_names_to_the_next() {
     let scratch = Scratch::with("split");
     scratch.shell(&format!("cc -O2 -o awkward '{}'", source("awkward.c")));
     let recording =
-        scratch.record(&["sh", "-ec", "./split 300; sleep 2; cat awkward > split; ./split realigned 300"]);
+        scratch.record(&["sh", "-ec", "./split 300; sleep 3; cat awkward > split; ./split realigned 300"]);
     recording.assert_share(";main;sixty;", 0.2);
     recording.assert_share(";main;realigned;bottom;", 0.4);
 }

@@ -70,10 +70,7 @@ fn without_privileges_the_users_own_processes_are_sampled() {
         "./collector --config rules.toml --event cpu-clock",
     ));
     let later = start(61_003, "later");
-    for _ in 0..3 {
-        let length = fs::metadata(scratch.path("out")).unwrap().len();
-        wait_until("a window has closed", || fs::metadata(scratch.path("out")).unwrap().len() > length);
-    }
+    scratch.wait_for_windows(3);
     for mut process in [earlier, others, later] {
         process.finish();
     }

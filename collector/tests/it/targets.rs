@@ -72,6 +72,20 @@ fn a_cgroup_is_sampled_with_those_below_it_and_nothing_else() {
 }
 
 #[test]
+fn a_cgroup_that_a_restart_makes_anew_is_found_again() {
+    let cgroup = TestCgroup::v2();
+    require!(cgroup.is_some(), "root and cgroup v2");
+    let (cgroup, scratch) = (cgroup.unwrap(), Scratch::with("split"));
+    let mut collector = scratch.watch(scratch.collector("--cgroup").arg(&cgroup.folder));
+    std::fs::remove_dir(&cgroup.folder).unwrap();
+    let enter = cgroup.enter("");
+    scratch.wait_for_windows(3);
+    scratch.shell(&format!("{enter}; ./split 300"));
+    assert!(collector.terminate().success());
+    scratch.recording().assert_share(";main;sixty;", 0.4);
+}
+
+#[test]
 fn a_fixed_period_is_each_samples_weight() {
     require!(perf events);
     let scratch = Scratch::with("paging");

@@ -114,11 +114,17 @@ impl Scratch {
     /// Starts a collector on something that is already there, and returns once it is sampling.
     pub fn watch(&self, collector: &mut Command) -> Running {
         let running = Running::start(collector.args(["--output", "out", "--interval", "200ms"]));
+        self.wait_for_windows(1);
+        running
+    }
+
+    pub fn wait_for_windows(&self, count: usize) {
         let length = || fs::metadata(self.path("out")).map_or(0, |meta| meta.len());
         wait_until("the output exists", || length() > 0);
-        let empty = length();
-        wait_until("a window has closed", || length() > empty);
-        running
+        for _ in 0..count {
+            let before = length();
+            wait_until("a window has closed", || length() > before);
+        }
     }
 }
 

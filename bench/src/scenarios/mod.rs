@@ -1,5 +1,6 @@
 //! The measurements. Each starts a new server, and fails if an answer's total is not what was sent.
 
+mod comparison;
 mod history;
 mod hour;
 mod ingest;
@@ -26,6 +27,8 @@ pub enum Scenario {
     Disk,
     /// Flame graphs of 30 days against 1, and of 1,000 hosts against 100
     History,
+    /// A comparison of 1,000 hosts over a day, against its flame graph
+    Comparison,
     /// Uploads stored for each second of CPU time
     Ingest,
     /// 10,000 hosts uploading live, with queries running
@@ -58,8 +61,9 @@ pub fn run(setup: &Setup, chosen: &[Scenario]) -> Result<()> {
         }
     }
     type Measure = fn(&Setup) -> Result<()>;
-    let others: [(Scenario, Measure); 4] = [
+    let others: [(Scenario, Measure); 5] = [
         (Scenario::History, history::run),
+        (Scenario::Comparison, comparison::run),
         (Scenario::Ingest, ingest::run),
         (Scenario::Sustained, sustained::run),
         (Scenario::Memory, sustained::run_memory),

@@ -75,6 +75,17 @@ impl Api {
         Ok(answer["total"]["weight"].as_u64().context("the answer has no total")?.into())
     }
 
+    /// Gives the weight of the base and of the target.
+    pub fn compare(&self, service: &str, [base, target]: [Span; 2]) -> Result<[u128; 2]> {
+        let times = [base.from, base.to, target.from, target.to].map(|time| time.to_string());
+        let names = ["base_from", "base_to", "target_from", "target_to"];
+        let parameters: Vec<_> =
+            names.into_iter().zip(times.iter().map(String::as_str)).chain([("service", service)]).collect();
+        let answer: serde_json::Value = serde_json::from_slice(&self.get("api/v1/compare", &parameters)?)?;
+        let weight = |side: &str| answer[side]["total"]["weight"].as_u64().context("the answer has no total");
+        Ok([weight("base")?.into(), weight("target")?.into()])
+    }
+
     pub fn distinct_stacks(&self, service: &str, span: Span) -> Result<usize> {
         Ok(self.query(service, span, "folded")?.iter().filter(|&&byte| byte == b'\n').count())
     }

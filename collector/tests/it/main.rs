@@ -22,6 +22,7 @@ mod delivery;
 mod discovery;
 mod names;
 mod operating;
+mod regression;
 mod stacks;
 mod support;
 mod targets;

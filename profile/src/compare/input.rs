@@ -52,7 +52,7 @@ pub struct Options {
     pub load: Load,
     /// "Unchanged" means that the service's cost is known to within this many percent.
     pub tolerance_percent: f64,
-    /// How many functions to list.
+    /// How many functions to list, unless more than that changed or moved.
     pub limit: usize,
     /// What the sentence calls the base and the target.
     pub names: [String; 2],

@@ -85,7 +85,6 @@ pub fn compare(base: &Side, target: &Side, options: &Options) -> Comparison {
     report.verdict = verdict;
     report.sentence = wording::sentence(report, reason, options);
     report.caveats = wording::caveats(report, &evidence, sides, options);
-    report.functions.truncate(options.limit);
 
     comparison.scales.adjusted = scale;
     comparison.typical_excess = evidence.excess(None);

@@ -114,7 +114,10 @@ async fn answer(
         let SideFacts { ref summary, cost, instance_cost, instances, slices } = compared.sides[side];
         let (matchers, version) =
             (question.sides[side].matchers.to_string(), question.versions[side].clone());
-        ComparedSide { summary: summary.clone(), matchers, version, cost, instance_cost, instances, slices }
+        let mut summary = summary.clone();
+        // The sides were not read, so what they lack is not the reason.
+        summary.warnings.retain(|_| question.obstacle.is_none());
+        ComparedSide { summary, matchers, version, cost, instance_cost, instances, slices }
     });
     let comparison = Comparison {
         service: question.sides[0].service.clone(),

@@ -113,7 +113,7 @@ impl Question {
         all: &Selection,
         is_capped: bool,
     ) -> Result<(), ApiError> {
-        let known = app.engine.versions(&app.engine.select(all).await?, all.range).await?;
+        let known = app.engine.versions(all).await?;
         let find = |name: &String| {
             known
                 .iter()
@@ -143,13 +143,9 @@ impl Question {
                 self.obstacle = Some(obstacle);
                 for (side, version) in self.sides.iter_mut().zip(&self.versions) {
                     side.range = TimeRange { from: side.range.to, ..side.range };
-                    // No series has a label that is both empty and not.
-                    let nothing = || {
-                        side.matchers.clone().and_equal(VERSION_LABEL, "").and_equal(VERSION_LABEL, "none")
-                    };
-                    side.matchers = version
-                        .as_ref()
-                        .map_or_else(nothing, |name| side.matchers.clone().and_equal(VERSION_LABEL, name));
+                    if let Some(version) = version {
+                        side.matchers = side.matchers.clone().and_equal(VERSION_LABEL, version);
+                    }
                 }
             }
         }

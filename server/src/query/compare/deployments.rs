@@ -38,6 +38,7 @@ pub struct Deployments {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Deployment {
     pub version: String,
+    /// May be before the range.
     pub first_seen: i64,
     pub last_seen: i64,
     /// Whether it is the newest that still ran when the service was last seen.
@@ -62,7 +63,7 @@ impl Engine {
         briefs: &Briefs,
     ) -> Result<Deployments> {
         let selected = self.select(all).await?;
-        let versions = self.versions(&selected, all.range).await?;
+        let versions = self.versions(all).await?;
         let first_listed = versions.len().saturating_sub(options.limit);
         let listed = &versions[first_listed..];
         let profile_type = selected.profile_type(&all.type_name);
@@ -94,7 +95,7 @@ impl Engine {
         let current = Version::current(&versions);
         let mut deployments = Vec::with_capacity(listed.len());
         for (index, version) in versions.iter().enumerate().skip(first_listed).rev() {
-            let Version { name, seen, totals } = version;
+            let Version { name, first_seen, seen, totals } = version;
             let at = |&time: &i64| steps.get(&(name.clone(), time));
             let share = |(time, &all): (&i64, &f64)| {
                 at(time).filter(|_| all > 0.0).map_or(0.0, |it| meter.exposure(&it.quality) / all)
@@ -106,7 +107,7 @@ impl Engine {
             };
             deployments.push(Deployment {
                 version: name.clone(),
-                first_seen: seen.from,
+                first_seen: *first_seen,
                 last_seen: seen.to,
                 current: current == Some(index),
                 hosts: selected.host_count(&totals.series),

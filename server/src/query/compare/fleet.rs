@@ -156,7 +156,7 @@ impl Engine {
         briefs: Option<&Briefs>,
         deadline: Option<Instant>,
     ) -> Result<([Option<String>; 2], Option<Brief>)> {
-        let versions = self.versions(&self.select(all).await?, all.range).await?;
+        let versions = self.versions(all).await?;
         let Some(current) = Version::current(&versions) else { return Ok(([None, None], None)) };
         let mut brief = None;
         if let (Some(briefs), Some(before)) = (briefs, current.checked_sub(1)) {

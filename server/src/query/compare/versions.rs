@@ -20,6 +20,9 @@ const MIN_OVERLAP_SECONDS: i64 = MINUTE;
 #[derive(Clone, Debug)]
 pub struct Version {
     pub name: String,
+    /// Of all time, so that the order of versions does not depend on the range.
+    pub first_seen: i64,
+    /// Within the range.
     pub seen: TimeRange,
     pub totals: Totals,
 }
@@ -36,19 +39,23 @@ impl Version {
 }
 
 impl Engine {
-    /// Oldest first.
-    pub async fn versions(&self, selected: &Selected, range: TimeRange) -> Result<Vec<Version>> {
+    /// Those that ran in the selection's range, oldest first.
+    pub async fn versions(&self, all: &Selection) -> Result<Vec<Version>> {
+        let selected = self.select(&Selection { range: TimeRange::EVER, ..all.clone() }).await?;
         let grain = Grain { per_series: selected.is_instance_label(VERSION_LABEL), ..Grain::TOTALS };
         let name = |piece: &Piece<'_>| piece.label(VERSION_LABEL).map(str::to_owned);
-        let (by_name, _) = self.grouped_totals(selected, range, grain, name).await?;
-        let versions = by_name
-            .into_iter()
-            .filter_map(|(name, totals)| Some(Version { name, seen: totals.seen?, totals }));
+        let (within, _) = self.grouped_totals(&selected, all.range, grain, name).await?;
+        let (earlier, _) =
+            self.grouped_totals(&selected, TimeRange { from: 0, to: all.range.from }, grain, name).await?;
+        let versions = within.into_iter().filter_map(|(name, totals)| {
+            let first_seen = earlier.get(&name).unwrap_or(&totals).seen?.from;
+            Some(Version { name, first_seen, seen: totals.seen?, totals })
+        });
         let mut versions: Vec<Version> = versions.collect();
-        versions.sort_by_cached_key(|version| (version.seen.from, natural_order(&version.name)));
+        versions.sort_by_cached_key(|version| (version.first_seen, natural_order(&version.name)));
         // Files of no duration that are uploaded in a row keep the order of their uploads.
         let started_together = |a: &Version, b: &Version| {
-            b.seen.from - a.seen.from <= SAME_START_SECONDS && b.seen.from < a.seen.to
+            b.first_seen - a.first_seen <= SAME_START_SECONDS && b.first_seen < a.seen.to
         };
         for together in versions.chunk_by_mut(started_together) {
             together.sort_by_cached_key(|version| natural_order(&version.name));

@@ -68,6 +68,8 @@ fn versions_that_took_turns_are_each_read_at_their_own_time() {
 
     uploader.deploy("shop", "b", 0..4, 16..20, 1.0);
     assert_eq!(minutes(&uploader, &compare(&server, "shop", &[])), [[0, 8], [8, 16]]);
+    let late = compare(&server, "shop", &[("from", &uploader.time(10).to_string())]);
+    assert_eq!(late["target"]["version"], "a", "a range does not change the order of versions");
     let list = server.get("deployments", &[("service", "shop")]).json();
     let rolled_back = &list["deployments"][1];
     assert_eq!((&rolled_back["version"], &rolled_back["current"]), (&json!("b"), &json!(true)));

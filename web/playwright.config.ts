@@ -10,6 +10,6 @@ export default defineConfig({
   reporter: "list",
   // Generous, so that a loaded machine is slow and not wrong.
   timeout: 180_000,
-  expect: { timeout: 30_000 },
+  expect: { timeout: 12_000 },
   use: { launchOptions: chromiumOptions(), viewport: { width: 1280, height: 720 }, timezoneId: "Asia/Kolkata" },
 });

@@ -16,7 +16,7 @@ test("from the first page, two clicks find the regression in the diff", async ({
   await expect(verdictOf(page)).toContainText("best_promotion");
   const first = page.getByRole("table", { name: "Ranked changes" }).locator("tbody tr").first();
   await expect(first).toContainText("best_promotion");
-  await expect(first).toContainText(/\+0\.667 cores\+500%\+0\.\d+ cores to \+0\.\d+ cores/);
+  await expect(first).toContainText(/\+0\.667 cores\+500%\+0\.\d+ to \+0\.\d+ cores/);
 
   // The function that changed is orange, and one that did not is grey.
   await expect(await hoverFrame(diffOf(page), [5, 0.45], "best_promotion")).toContainText("+500%");

@@ -12,10 +12,11 @@ import { formatRate } from "../format/quantity";
 import { formatSpan, type Span } from "../format/time";
 import { type Theme, useTheme } from "../view/theme";
 import { plotOptions, seriesColours } from "./plot";
-import { peakOf, snapToSteps, stackedColumns, stepsOf, sum } from "./steps";
+import { inLanes, peakOf, snapToSteps, stackedColumns, stepsOf, sum } from "./steps";
 
 /** A shorter drag is a click that slipped. */
 const MIN_DRAG_CSS_PX = 4;
+const LANE_CSS_PX = 24;
 
 /** A window of ten seconds is filed under its start and sent after its end. */
 const ARRIVING_SECONDS = 10;
@@ -114,17 +115,15 @@ export function Timeline({ label, timeline, answered, markers = [], minTopRate =
               style={{ left: percent(shaded.from - from), width: percent(shaded.to - shaded.from) }}
             />
           )}
-          {markers
-            .filter(({ time }) => time >= from && time < to)
-            .map(({ time, flag }, index) => (
-              <div
-                key={index}
-                className={`timeline-marker ${time - from > 0.9 * (to - from) ? "late" : ""}`}
-                style={{ left: percent(time - from) }}
-              >
-                {flag}
-              </div>
-            ))}
+          {inLanes(markers, timeline.range).map(({ time, flag, lane }, index) => (
+            <div
+              key={index}
+              className={`timeline-marker ${time - from > 0.9 * (to - from) ? "late" : ""}`}
+              style={{ left: percent(time - from), paddingTop: lane * LANE_CSS_PX }}
+            >
+              {flag}
+            </div>
+          ))}
         </>,
         overlay,
       )}

@@ -48,11 +48,11 @@ export function plotOptions(colours: readonly SeriesColours[], measure: Measure,
       },
       {
         ...axis,
-        size: isCpuTime(measure) ? 44 : 60,
+        size: isCpuTime(measure) ? 50 : 64,
         space: 15,
         grid: { stroke: INKS[theme].grid, width: 1 },
         ...(measure.unit === "bytes" && { incrs: BYTE_TICKS }),
-        values: (_plot, rates) => rates.map(formatTick),
+        values: (_plot, rates) => rates.map((rate) => (topRate > 0 ? formatTick(rate) : "")),
       },
     ],
   } satisfies Partial<uPlot.Options>;

@@ -7,12 +7,33 @@ export interface Step extends Span {
   rates: number[];
 }
 
-/** The range may cut the first and the last step, whose rates then rest on less time. */
+/** With this many profiles of a series in a step, one more or less hardly shows. */
+const ENOUGH_WINDOWS = 10;
+
+/**
+ * A profile counts at its start, so steps of 10 s would show profiles of 15 s as spikes and gaps. Steps are joined
+ * until each holds a whole number of windows. The range may cut the first and the last, which then rest on less time.
+ */
 export function stepsOf(timeline: Answer<"timeline">): Step[] {
-  const { times, series, range, step_seconds } = timeline;
-  return times.map((time, index) => {
-    const [from, to] = [Math.max(time, range.from), Math.min(time + step_seconds, range.to)];
-    return { from, to, rates: series.map(({ weights }) => rateOf(weights[index] ?? 0, to - from, timeline)) };
+  const { times, series, range, step_seconds, quality } = timeline;
+  // To the nearest 5 s, since a first or last window is shorter than the others.
+  const windowSeconds = 5 * Math.round(quality.duration_ms / Math.max(1, quality.profiles) / 5000);
+  let seconds = step_seconds;
+  while (seconds % windowSeconds !== 0 && seconds < ENOUGH_WINDOWS * windowSeconds) seconds += step_seconds;
+
+  const indicesByStart = new Map<number, number[]>();
+  for (const [index, time] of times.entries()) {
+    const start = time - (time % seconds);
+    indicesByStart.set(start, [...(indicesByStart.get(start) ?? []), index]);
+  }
+  return [...indicesByStart].map(([start, indices]) => {
+    const [from, to] = [Math.max(start, range.from), Math.min(start + seconds, range.to)];
+    const rates = series.map(({ weights }) => {
+      const parts = indices.map((index) => weights[index] ?? 0).filter((weight) => weight > 0);
+      const weight = timeline.aggregation === "mean" ? sum(parts) / (parts.length || 1) : sum(parts);
+      return rateOf(weight, Math.max(to - from, windowSeconds), timeline);
+    });
+    return { from, to, rates };
   });
 }
 
@@ -42,4 +63,16 @@ export function sum(values: readonly number[]): number {
 
 export function peakOf(steps: readonly Step[]): number {
   return Math.max(0, ...steps.map(({ rates }) => sum(rates)));
+}
+
+/** The markers within `range`, which must come oldest first. One that would cover the last goes a lane lower. */
+export function inLanes<Marker extends { time: number }>(markers: readonly Marker[], range: Span) {
+  const [lanes, flagWidth] = [3, (range.to - range.from) / 16];
+  let last = { time: -Infinity, lane: 0 };
+  return markers
+    .filter(({ time }) => time >= range.from && time < range.to)
+    .map((marker) => {
+      last = { time: marker.time, lane: marker.time - last.time < flagWidth ? (last.lane + 1) % lanes : 0 };
+      return { ...marker, lane: last.lane };
+    });
 }

@@ -4,7 +4,7 @@ import { shortName } from "../flame/labels";
 import { useTheme } from "../view/theme";
 
 /** Longer names lose their outer scopes, since a table would cut off the telling end. */
-const MAX_WHOLE_LENGTH = 32;
+const MAX_WHOLE_LENGTH = 24;
 
 export function FunctionName({ frame }: { frame: Frame }) {
   const theme = useTheme();

@@ -1,6 +1,14 @@
 import type { Summary } from "../api/types";
 import { Figures } from "../components/QualityLine";
-import { formatCount, formatRate, formatShare, formatWeight, marginOfError, rateOf } from "../format/quantity";
+import {
+  formatCount,
+  formatRate,
+  formatShare,
+  formatWeight,
+  marginOfError,
+  rateOf,
+  secondsOf,
+} from "../format/quantity";
 
 /** Below this, the margin is over 40% of the figure. */
 const FEW_SAMPLES = 30;
@@ -25,10 +33,7 @@ export function WeightFigures({ summary, total, self, samples }: Props) {
         rows={[
           ["Total", withShare(total)],
           ["Self", withShare(self)],
-          [
-            "Mean over the range",
-            hasRate && formatRate(rateOf(total, summary.range.to - summary.range.from, summary), summary),
-          ],
+          ["On average", hasRate && formatRate(rateOf(total, secondsOf(summary), summary), summary)],
           ["Samples", samples > 0 ? samples.toLocaleString("en-US") : "not counted"],
           [
             "Margin of error (95%)",

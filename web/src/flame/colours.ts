@@ -15,7 +15,7 @@ export function inkOn(fill: string): string {
 }
 
 // Hues are OKLCH, whose equal lightness keeps one text colour readable on all. Green and violet mark kinds of code.
-const MODULE_HUES = [62, 40, 88, 250, 20, 75, 225, 30, 52, 98];
+const MODULE_HUES = [62, 40, 88, 250, 20, 75, 225, 30, 52, 245];
 const KERNEL_HUE = 300;
 const JIT_HUE = 150;
 const MORE_HUE = 50;
@@ -25,8 +25,8 @@ const LESS_HUE = 250;
 export function frameColour(frame: Frame, theme: Theme): string {
   const shade = ((hash(frame.name) % 5) - 2) * 0.014;
   // Cool hues look the stronger at one chroma.
-  const tint = (hue: number, chroma = hue < 120 ? 0.095 : 0.065) =>
-    theme === "light" ? oklch(0.86 + shade, chroma, hue) : oklch(0.745 + shade, chroma, hue);
+  const tint = (hue: number, chroma = hue < 120 ? 0.1 : 0.065) =>
+    theme === "light" ? oklch(0.86 + shade, chroma, hue) : oklch(0.785 + shade, chroma, hue);
   switch (frame.kind) {
     case "kernel":
       return tint(KERNEL_HUE);
@@ -35,7 +35,7 @@ export function frameColour(frame: Frame, theme: Theme): string {
     case "function":
       return tint(MODULE_HUES[hash(frame.module || packageOf(frame.name)) % MODULE_HUES.length] ?? 0);
     case "unnamed":
-      return oklch(theme === "light" ? 0.84 : 0.68, 0, 0);
+      return oklch(theme === "light" ? 0.84 : 0.7, 0, 0);
     case "thread":
     case "marker":
       return oklch(theme === "light" ? 0.91 : 0.35, 0.015, 265);

@@ -1,4 +1,4 @@
-import type { Unit } from "../api/types";
+import type { Summary, Unit } from "../api/types";
 
 /** What a weight measures. */
 export interface Measure {
@@ -55,6 +55,11 @@ export function isCpuTime(measure: Measure): boolean {
 export function rateOf(weight: number, seconds: number, measure: Measure): number {
   if (measure.aggregation === "mean") return weight;
   return seconds > 0 ? weight / seconds : 0;
+}
+
+/** The time that a selection's weight is spread over. One profile, as of a file, knows its own. */
+export function secondsOf({ quality, range }: Summary): number {
+  return quality.profiles === 1 ? quality.duration_ms / 1000 : range.to - range.from;
 }
 
 /** A result of `rateOf`: "1.5 cores", "12 MiB/s". */

@@ -80,7 +80,8 @@ export function SideCard({ name, comparison, selection, deployments }: Props) {
           <>
             <span className="ellipsis">
               <strong>{formatCost(side.cost, comparison.cost_unit)}</strong> on{" "}
-              {formatCount(side.instances, "instance")}, {formatCost(side.instance_cost, comparison.cost_unit)} each
+              {formatCount(side.instances, "instance")}
+              {side.instances > 1 && `, ${formatCost(side.instance_cost, comparison.cost_unit)} each`}
             </span>
             <Link to={pageOf(view, "explore", covered)}>Explore the {title.toLowerCase()}</Link>
           </>

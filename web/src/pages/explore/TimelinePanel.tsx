@@ -5,7 +5,7 @@ import { Link, Select } from "../../components/controls";
 import { Swatch } from "../../components/FunctionName";
 import { Loading } from "../../components/states";
 import { shortName } from "../../flame/labels";
-import { formatRate, formatWeight, isCpuTime, rateOf } from "../../format/quantity";
+import { formatRate, formatWeight, isCpuTime, rateOf, secondsOf } from "../../format/quantity";
 import { sum } from "../../charts/steps";
 import { withLabel } from "../../view/matchers";
 import { navigate, useView } from "../../view/navigation";
@@ -16,6 +16,7 @@ import { pageOf } from "../../view/view";
 
 /** As many series as have colours that can be told apart. */
 const MAX_SERIES = 8;
+const MAX_MARKERS = 100;
 
 export function TimelinePanel({ selection }: { selection: Selection }) {
   const view = useView();
@@ -25,7 +26,7 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
   const query = useApi("timeline", { ...selection, ...inspected, by: view.by, limit: MAX_SERIES });
   const labels = useApi("labels", selection).data?.labels ?? [];
   const { service, type } = selection;
-  const deployments = useApi("deployments", { service, type, compare: 0 }).data?.deployments ?? [];
+  const deployments = useApi("deployments", { service, type, compare: 0, limit: MAX_MARKERS }).data?.deployments ?? [];
   const markers = deployments.toReversed().map(({ version, first_seen }) => ({
     time: first_seen,
     flag: (
@@ -38,6 +39,8 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
     ),
   }));
   const timeline = query.data;
+  // One profile, as of a file, has no course over time, and leaves the room to its stacks.
+  const isOneProfile = timeline?.quality.profiles === 1;
   return (
     <section className="card" aria-label="Timeline">
       <header className="card-head plain">
@@ -55,8 +58,8 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
           onChange={(by) => navigate({ by })}
         />
       </header>
-      <div className="timeline-box" aria-busy={query.isPlaceholderData}>
-        {timeline && (
+      <div className={isOneProfile ? "" : "timeline-box"} aria-busy={query.isPlaceholderData}>
+        {timeline && !isOneProfile && (
           <Timeline
             label="Cost over time. Drag to choose a range."
             timeline={timeline}
@@ -72,16 +75,17 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
 }
 
 function titleOf(timeline: Answer<"timeline">): string {
+  if (timeline.quality.profiles === 1) return `One profile of ${timeline.type}`;
   if (isCpuTime(timeline)) return "CPU cores";
   return timeline.aggregation === "mean" ? timeline.type : `${timeline.type} a second`;
 }
 
 function totalsOf(timeline: Answer<"timeline">, isOfFunction: boolean): string {
-  const { range, total, aggregation, series, quality } = timeline;
+  const { total, aggregation, series, quality } = timeline;
   if (total.weight === 0) return "";
   if (aggregation === "mean") return isOfFunction ? "" : `${formatWeight(total.weight, timeline)} on average`;
   const weight = sum(series.flatMap(({ weights }) => weights));
-  const mean = `${formatRate(rateOf(weight, range.to - range.from, timeline), timeline)} on average · `;
+  const mean = `${formatRate(rateOf(weight, secondsOf(timeline), timeline), timeline)} on average · `;
   return `${quality.duration_ms > 0 ? mean : ""}${formatWeight(weight, timeline)} in all`;
 }
 

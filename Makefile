@@ -7,11 +7,11 @@ SHELL := bash
 # Another set of packages would give their dependencies other features, and so build them again.
 BUILD_RELEASE := cargo build --locked --release -p flamekeep -p flamekeep-collector -p flamekeep-demo
 
-.PHONY: help setup run test lint bench
+.PHONY: help setup run test lint bench interop
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Install what building and running need, and nothing else
 	@scripts/setup run
@@ -31,7 +31,7 @@ test: ## Run every test, on real Postgres, perf events and Chromium
 lint: ## Check formatting, lints and types, and that generated files are current
 	@scripts/setup lint
 	cargo fmt --all --check
-	shellcheck --external-sources .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
+	shellcheck --external-sources .ci/run interop/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
 	npm --prefix web run lint
 	npm --prefix web run typecheck
 	cargo clippy --locked --workspace --all-targets -- -D warnings
@@ -44,3 +44,8 @@ bench: ## Run the storage benchmark; ARGS="--help" lists its scenarios and optio
 	$(BUILD_RELEASE)
 	cargo build --locked --release -p flamekeep-bench
 	"$${CARGO_TARGET_DIR:-target}/release/flamekeep-bench" run $(ARGS)
+
+interop: ## Run released SDKs and clients against a live server; needs Go, a JDK and Maven
+	@scripts/setup run
+	cargo build --locked -p flamekeep
+	interop/run "$${CARGO_TARGET_DIR:-target}/debug/flamekeep" $(ARGS)

@@ -1,6 +1,7 @@
 # Postgres, the server, and a collector that profiles this whole Linux host.
 #
 #   docker compose up --build        then open http://127.0.0.1:4040
+#   docker compose --profile grafana up --build     also Grafana, at http://127.0.0.1:3000
 #
 # Before you publish the port beyond loopback, set FLAMEKEEP_ADMIN_TOKEN.
 
@@ -53,6 +54,29 @@ services:
       FLAMEKEEP_TOKEN: ${FLAMEKEEP_ADMIN_TOKEN:-}
       FLAMEKEEP_HOST_ROOT: /proc/1/root
     volumes: [spool:/var/lib/flamekeep-collector]
+
+  grafana:
+    profiles: [grafana]
+    image: grafana/grafana:12.1.1
+    restart: unless-stopped
+    depends_on: [server]
+    environment:
+      FLAMEKEEP_SERVER: http://server:4040
+      FLAMEKEEP_TOKEN: ${FLAMEKEEP_ADMIN_TOKEN:-}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/deployments.json
+      # It talks to the server and to nobody else.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/datasource.yml:/etc/grafana/provisioning/datasources/flamekeep.yml:ro
+      - ./deploy/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/flamekeep.yml:ro
+      - ./deploy/grafana/deployments.json:/etc/grafana/dashboards/deployments.json:ro
 
 networks:
   database: { internal: true }

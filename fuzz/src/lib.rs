@@ -1,11 +1,12 @@
 //! What must hold for any input, besides that nothing panics, hangs or exhausts memory.
 
 use flamekeep_profile::export::{self, ExportInfo, SvgStyle};
-use flamekeep_profile::formats::{self, Format, ReadOptions};
+use flamekeep_profile::formats::wire::Delivery;
+use flamekeep_profile::formats::{self, Format, FormatError, ReadOptions};
 use flamekeep_profile::{Limits, Profile};
 
 /// Small, so that the fuzzer reaches them.
-const LIMITS: Limits = Limits {
+pub const LIMITS: Limits = Limits {
     decompressed_bytes: 1 << 18,
     depth: 128,
     name_bytes: 1024,
@@ -27,6 +28,16 @@ pub fn read(bytes: &[u8], format: Option<Format>) -> Vec<Profile> {
         assert!(stacks.stacks().all(|(leaf, _)| stacks.ancestry(leaf).count() <= LIMITS.depth));
     }
     profiles
+}
+
+/// The limits hold for a whole request. Returns its weight.
+pub fn delivered(outcome: Result<Delivery, FormatError>) -> Option<u128> {
+    let message = outcome.as_ref().map_or_else(FormatError::to_string, |delivery| delivery.warnings.concat());
+    assert!(!message.contains(char::is_control), "a message can be printed");
+    let trees: Vec<_> = outcome.ok()?.profiles.into_iter().map(|(_, profile)| profile.stacks).collect();
+    assert!(trees.len() <= LIMITS.profiles);
+    assert!(trees.iter().map(|tree| tree.node_count()).sum::<usize>() <= LIMITS.nodes);
+    Some(trees.iter().map(|tree| tree.total().weight).sum())
 }
 
 pub fn export(Profile { profile_type, window, stacks, .. }: &Profile) {

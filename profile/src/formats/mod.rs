@@ -12,12 +12,15 @@ pub mod jfr;
 pub(crate) mod measure;
 mod names;
 mod options;
+pub mod otlp;
 mod perf_script;
 pub mod pprof;
 mod profile_set;
+pub mod pyroscope;
 mod skipped;
 mod speedscope;
 mod text;
+pub mod wire;
 
 use std::io::Read;
 

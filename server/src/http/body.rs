@@ -26,6 +26,12 @@ impl std::ops::Deref for UploadBody {
     }
 }
 
+impl AsRef<[u8]> for UploadBody {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
 impl FromRequest<Arc<App>> for UploadBody {
     type Rejection = ApiError;
 

@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::time::Duration;
 
-use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use bytesize::ByteSize;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -48,7 +48,7 @@ pub struct ErrorBody {
     pub error: ErrorDetail,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct ErrorDetail {
     /// A stable name for the kind of error.
     pub code: &'static str,
@@ -130,7 +130,8 @@ pub fn refusal(status: StatusCode, body: impl Serialize) -> Response {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let (status, error) = self.explain();
-        refusal(status, ErrorBody { error })
+        // For the routes of other systems, which word their errors in their own ways.
+        (Extension(error.clone()), refusal(status, ErrorBody { error })).into_response()
     }
 }
 

@@ -4,6 +4,7 @@ mod access;
 mod admission;
 mod body;
 mod compare;
+mod compat;
 mod error;
 mod export;
 mod flamegraph;
@@ -75,6 +76,7 @@ fn query_routes() -> Routes {
         .routes(routes!(inventory::services))
         .routes(routes!(inventory::labels))
         .routes(routes!(inventory::collectors))
+        .merge(compat::query_routes())
         .merge(compare::routes())
 }
 
@@ -84,6 +86,7 @@ fn other_routes() -> Routes {
         .routes(routes!(profiles::upload))
         .routes(routes!(inventory::status))
         .routes(routes!(inventory::delete_service))
+        .merge(compat::upload_routes())
 }
 
 /// Routes that ask for no token.
@@ -120,6 +123,7 @@ fn router(app: Arc<App>) -> Router {
         .method_not_allowed_fallback(async || ApiError::WrongMethod)
         .layer(CatchPanicLayer::custom(error::panicked))
         .layer(middleware::from_fn_with_state(app.clone(), health::observe))
+        .layer(middleware::from_fn(compat::restate_errors))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .with_state(app)
 }

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use flamekeep_profile::{Amount, Frame, Limits, Profile, ProfileType, Unit, UnixMillis, Window};
 
 use super::IngestError;
-use crate::clock::{DAY, MINUTE, TimeRange, floor_to, rfc3339};
+use crate::clock::{DAY, HOUR, MINUTE, TimeRange, floor_to, rfc3339};
 use crate::store::{CollectorReport, Entry, FINEST_STEP, Receipt, Stacks};
 
 const MAX_AHEAD: i64 = 10 * MINUTE;
@@ -62,6 +62,13 @@ impl Prepared {
             estimates_cpu: false,
         };
         self.add_entry(service, entry).map(drop)
+    }
+
+    /// Makes what has been added count once, if a request with the same hash comes again within an
+    /// hour. Unlike a client's key, this takes no round trip of its own.
+    pub fn count_once(&mut self, request_hash: u128) {
+        let receipt = Receipt::of_content(request_hash, self.now.seconds() + HOUR);
+        self.services.values_mut().for_each(|service| service.receipt = Some(receipt));
     }
 
     /// Whether a profile that starts then would be stored.

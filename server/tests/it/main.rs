@@ -4,6 +4,7 @@
 mod api;
 mod caps;
 mod compare;
+mod compat;
 mod exactness;
 mod fold;
 mod lifecycle;

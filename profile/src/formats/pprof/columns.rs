@@ -77,9 +77,13 @@ impl Column {
 }
 
 fn describe(value_type: &proto::ValueType, tables: &Tables<'_>) -> Result<(ProfileType, u128), FormatError> {
-    let unit_name = tables.string(value_type.unit)?;
-    let (unit, size) = unit_named(&unit_name).unwrap_or((Unit::Count, 1));
-    let name = match &*tables.string(value_type.r#type)? {
+    Ok(measured_type(&tables.string(value_type.r#type)?, &tables.string(value_type.unit)?))
+}
+
+/// What a sample type becomes, and the weight of a value of 1.
+pub(in crate::formats) fn measured_type(name: &str, unit_name: &str) -> (ProfileType, u128) {
+    let (unit, size) = unit_named(unit_name).unwrap_or((Unit::Count, 1));
+    let name = match name {
         "" | "sample" | SAMPLES if unit == Unit::Count => SAMPLES.to_owned(),
         "" | "cpu-clock" | "task-clock" | "cpu-time" if unit == Unit::Nanoseconds => {
             ProfileType::CPU_NAME.to_owned()
@@ -94,5 +98,5 @@ fn describe(value_type: &proto::ValueType, tables: &Tables<'_>) -> Result<(Profi
             _ => name.to_owned(),
         },
     };
-    Ok((ProfileType::new(name, unit), size.into()))
+    (ProfileType::new(name, unit), size.into())
 }

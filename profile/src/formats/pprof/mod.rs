@@ -10,7 +10,9 @@ use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_f
 use super::{FormatError, Parsed, ProfileSet};
 use crate::{Limits, NodeId, UnixMillis, Window};
 use columns::Column;
+pub(super) use columns::measured_type;
 use tables::Tables;
+pub(super) use tables::binary_address;
 
 /// A time within a year of 1970 was never set, or not in nanoseconds.
 const EARLIEST_TIME_NS: i64 = 366 * 86_400 * 1_000_000_000;
@@ -77,18 +79,18 @@ pub fn convert(
             set.add(column.type_id, labels, stack, column.amount(&sample.value)?)?;
         }
     }
-    let mut parsed = set.finish(window(message))?;
+    let mut parsed = set.finish(window_of(message.time_nanos, message.duration_nanos))?;
     if skipped > 0 {
         parsed.warnings.push(format!("the negative values of {skipped} samples were left out"));
     }
     Ok(parsed)
 }
 
-fn window(message: &proto::Profile) -> Option<Window> {
+pub(super) fn window_of(time_nanos: i64, duration_nanos: i64) -> Option<Window> {
     let millis = |nanos: i64| UnixMillis(nanos / 1_000_000);
-    (message.time_nanos >= EARLIEST_TIME_NS).then(|| Window {
-        start: millis(message.time_nanos),
-        end: millis(message.time_nanos.saturating_add(message.duration_nanos.max(0))),
+    (time_nanos >= EARLIEST_TIME_NS).then(|| Window {
+        start: millis(time_nanos),
+        end: millis(time_nanos.saturating_add(duration_nanos.max(0))),
     })
 }
 

@@ -88,8 +88,7 @@ impl<'m> Tables<'m> {
             frames.push(set.frame_id(Frame { source, ..Frame::new(kind, name, module.clone()) })?);
         }
         if frames.is_empty() {
-            let bias = mapping.memory_start.wrapping_sub(mapping.file_offset);
-            let offset = location.address.wrapping_sub(if bias == FIXED_LOAD_ADDRESS { 0 } else { bias });
+            let offset = binary_address(location.address, mapping.memory_start, mapping.file_offset);
             let build_id = self.string(mapping.build_id)?.to_ascii_lowercase().into();
             let address = (location.address != 0).then_some(CodeAddress { build_id, offset });
             frames.push(set.frame_id(Frame::unnamed(&module, address))?);
@@ -102,6 +101,12 @@ impl<'m> Tables<'m> {
         let name = self.string(index)?;
         Ok(self.demangled.entry(index).or_insert_with(|| demangle(&name).into()).clone())
     }
+}
+
+/// An address in a process, as one of the binary that is mapped there.
+pub(in crate::formats) fn binary_address(address: u64, memory_start: u64, file_offset: u64) -> u64 {
+    let bias = memory_start.wrapping_sub(file_offset);
+    address.wrapping_sub(if bias == FIXED_LOAD_ADDRESS { 0 } else { bias })
 }
 
 fn missing(what: &str, id: impl std::fmt::Display) -> FormatError {

@@ -3,11 +3,14 @@
 mod export;
 mod folded;
 mod jfr;
+mod otlp;
 mod perf_script;
 mod pprof;
 mod properties;
+mod pyroscope;
 mod saved;
 mod speedscope;
+mod wire;
 
 use std::path::Path;
 

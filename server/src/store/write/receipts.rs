@@ -22,6 +22,11 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    /// For a request that is known by a hash of all that it holds.
+    pub fn of_content(hash: u128, expires_at: i64) -> Self {
+        Self { stream: hash, sequence: 0, first: 0, expires_at: Some(expires_at) }
+    }
+
     pub fn of_stream(position: StreamPosition, follows: Option<u32>) -> Self {
         let StreamPosition { stream, sequence } = position;
         let first = follows.filter(|&previous| previous < sequence).map_or(sequence, |previous| previous + 1);

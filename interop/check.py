@@ -1,0 +1,175 @@
+"""Runs released clients against a live server, and checks functions, labels and totals.
+
+check.py FLAMEKEEP BUILT [CHECK...], where BUILT is the folder that interop/run filled.
+"""
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, Request, build_opener
+
+from recorder import Recorder
+
+HERE = Path(__file__).parent
+
+
+class Mismatch(Exception):
+    pass
+
+
+def expect(what: str, got: object, wanted: object) -> None:
+    if got != wanted:
+        raise Mismatch(f"{what}: wanted {wanted!r}, got {got!r}")
+
+
+@dataclass
+class Server:
+    url: str
+    token: str
+    built: Path
+
+    def text(self, route: str, **query: str) -> str:
+        headers = {"Authorization": f"Bearer {self.token}"}
+        request = Request(f"{self.url}/api/v1/{route}?{urlencode(query)}", headers=headers)
+        with build_opener(ProxyHandler({})).open(request) as reply:
+            return str(reply.read().decode())
+
+    def get(self, route: str, **query: str) -> Any:
+        return json.loads(self.text(route, **query))
+
+    def labels(self, service: str) -> dict[str, list[str]]:
+        return {label["name"]: label["values"] for label in self.get("labels", service=service)["labels"]}
+
+    def workload(self, service: str, **query: str) -> list[str]:
+        """Which of the two functions that every language's shop has are in the selection."""
+        stacks = self.text("flamegraph", service=service, format="folded", **query)
+        return [name for name in ("slow_checkout", "fast_lookup") if name in stacks]
+
+    def run(self, *command: str | Path, **environment: str) -> str:
+        environment = {**os.environ, "SERVER": self.url, "TOKEN": self.token, **environment}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=180)
+        if done.returncode != 0:
+            raise Mismatch(f"{command[0]} failed: {done.stderr}")
+        return done.stdout
+
+
+def check_sdk(server: Server, service: str, source: str, types: set[str], *command: str | Path, **more: str) -> str:
+    with Recorder(server.url) as recorder:
+        server.run(*command, SERVER=recorder.url, PYROSCOPE_SERVER_ADDRESS=recorder.url, **more)
+    expect("refusals", [upload.reply for upload in recorder.uploads if upload.status != 200], [])
+    sent = [upload.totals() for upload in recorder.uploads]
+    sums = sum(sent, Counter[str]())
+    expect("types that were not sent", types - set(sums), set())
+    for name, weight in sums.items():
+        top = server.get("top", service=service, type=name)
+        if top["aggregation"] == "mean":
+            snapshots = sum(name in totals for totals in sent)
+            weight = (weight + snapshots // 2) // snapshots
+        expect(f"the total of {name}", top["total"]["weight"], weight)
+    expect("functions", server.workload(service), ["slow_checkout", "fast_lookup"])
+    expect("functions under a label", server.workload(service, match='{endpoint="checkout"}'), ["slow_checkout"])
+    labels = server.labels(service)
+    expect("labels", [labels.get(name) for name in ("region", "tenant", "source")], [["eu-west"], ["team-a"], [source]])
+    return f"{len(sent)} uploads; exact totals of {', '.join(sorted(sums))}"
+
+
+def python(server: Server) -> str:
+    command = server.built / "python/bin/python", HERE / "python/shop.py"
+    return check_sdk(server, "shop.python", "pyspy", {"cpu", "alloc_space", "inuse_space"}, *command)
+
+
+def node(server: Server) -> str:
+    return check_sdk(server, "shop.node", "nodespy", {"cpu", "wall", "inuse_space"}, "node", HERE / "node/shop.cjs")
+
+
+def go(server: Server) -> str:
+    types = {"cpu", "alloc_space", "inuse_space", "goroutine", "mutex_duration", "block_duration"}
+    return check_sdk(server, "shop.go", "gospy", types, server.built / "go/shop")
+
+
+def java(server: Server) -> str:
+    agent = server.built / "java/agent.jar"
+    return check_sdk(
+        server,
+        "shop.java",
+        "javaspy",
+        {"cpu"},
+        *("java", f"-javaagent:{agent}", "-cp", server.built / "java", "Shop"),
+        PYROSCOPE_APPLICATION_NAME="shop.java",
+        PYROSCOPE_FORMAT="jfr",
+        PYROSCOPE_BASIC_AUTH_USER="any",
+        PYROSCOPE_BASIC_AUTH_PASSWORD=server.token,
+        PYROSCOPE_TENANT_ID="team-a",
+        PYROSCOPE_LABELS="region=eu-west",
+        PYROSCOPE_UPLOAD_INTERVAL="2s",
+    )
+
+
+def otlp(server: Server) -> str:
+    server.run(server.built / "go/otlp")
+    for service in ("otlp.protobuf", "otlp.json", "otlp.grpc"):
+        stacks = sorted(server.text("flamegraph", service=service, format="folded").splitlines())
+        expect(service, stacks, ["worker;main;libz.so.1+0x4a10 50000000", "worker;main;slow_checkout 150000000"])
+        labels = {"service.version": ["1.4"], "source": ["go.opentelemetry.io/ebpf-profiler"], "version": ["1.4"]}
+        expect(f"the labels of {service}", server.labels(service), labels)
+    return "exact stacks and labels over HTTP in protobuf and JSON, and over gRPC"
+
+
+def connect(server: Server) -> str:
+    server.run(server.built / "go/connect")
+    return "Push and nine queries in protobuf, JSON and gRPC"
+
+
+def pprof(server: Server) -> str:
+    """Opens what the check `go` left, straight from its URL."""
+    url = server.url.replace("//", f"//any:{server.token}@") + "/api/v1/flamegraph?service=shop.go&format=pprof"
+    with tempfile.TemporaryDirectory() as saved:
+        report = server.run("go", "tool", "pprof", "-top", "-unit=ns", "-nodefraction=0", url, PPROF_TMPDIR=saved)
+    top = server.get("top", service="shop.go")
+    expect("the total", re.findall(r"of (\d+)ns total", report), [str(top["total"]["weight"])])
+    wanted = [str(function["total"]) for function in top["functions"] if function["name"] == "main.slow_checkout"]
+    got = re.findall(r"(\d+)ns +\S+% +main\.slow_checkout", report)
+    expect("main.slow_checkout", (len(got), got), (1, wanted))
+    return "the same totals as /api/v1/top"
+
+
+def main() -> int:
+    flamekeep, built, *chosen = sys.argv[1:]
+    checks: list[Callable[[Server], str]] = [python, node, go, java, otlp, connect, pprof]
+    if unknown := set(chosen) - {check.__name__ for check in checks}:
+        sys.exit(f"there is no check {', '.join(unknown)}")
+    token, failures = secrets.token_hex(16), 0
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("FLAMEKEEP_")}
+    environment |= {"FLAMEKEEP_ADMIN_TOKEN": token, "FLAMEKEEP_LOG": "error"}
+    with tempfile.TemporaryDirectory() as folder:
+        # As root, the server runs Postgres as another user, who has to get in.
+        os.chmod(folder, 0o755)
+        command = [flamekeep, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data"]
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                assert process.stdout
+                url = process.stdout.readline().removeprefix("listening on ").strip()
+                server = Server(url or sys.exit("the server did not start"), token, Path(built))
+                for check in (check for check in checks if not chosen or check.__name__ in chosen):
+                    try:
+                        print(f"ok    {check.__name__:8} {check(server)}", flush=True)
+                    except Mismatch as mismatch:
+                        print(f"FAIL  {check.__name__:8} {mismatch}", flush=True)
+                        failures += 1
+            finally:
+                process.terminate()
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,30 @@
+// A service that Pyroscope's Node SDK profiles.
+// @ts-check
+const Pyroscope = require("@pyroscope/nodejs");
+
+/** @param {number} milliseconds */
+function burn(milliseconds) {
+  for (const end = Date.now() + milliseconds; Date.now() < end; );
+}
+
+function slow_checkout() {
+  burn(2000);
+}
+
+function fast_lookup() {
+  burn(1000);
+}
+
+Pyroscope.init({
+  appName: "shop.node",
+  serverAddress: process.env.SERVER,
+  authToken: process.env.TOKEN,
+  tenantID: "team-a",
+  tags: { region: "eu-west" },
+  wall: { collectCpuTime: true },
+});
+Pyroscope.start();
+Pyroscope.wrapWithLabels({ endpoint: "checkout" }, slow_checkout);
+fast_lookup();
+const kept = Array.from({ length: 200_000 }, (_, id) => ({ id }));
+Pyroscope.stop().then(() => (kept.length = 0));

@@ -1,0 +1,82 @@
+//! Words an error as the caller's protocol does. Clients go by these codes when they decide to retry.
+
+use axum::extract::Request;
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use flamekeep_profile::formats::otlp::proto::Status;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
+use super::rpc::{Codec, GRPC_STATUS};
+use crate::http::error::{ErrorDetail, refusal};
+
+#[derive(Clone, Copy)]
+enum Protocol {
+    Ingest,
+    Connect,
+    OtlpHttp(Codec),
+    Grpc(Codec),
+}
+
+/// Lies outside every other layer, so that it also meets a refused token or a full queue.
+pub async fn restate_errors(request: Request, next: Next) -> Response {
+    let protocol = Protocol::of(&request);
+    let mut response = next.run(request).await;
+    match (protocol, response.extensions_mut().remove::<ErrorDetail>()) {
+        (Some(protocol), Some(error)) => protocol.refusal(response.status(), error),
+        _ => response,
+    }
+}
+
+impl Protocol {
+    fn of(request: &Request) -> Option<Self> {
+        let path = request.uri().path();
+        match Codec::of(request.headers()) {
+            Some(codec) if codec.is_grpc => Some(Self::Grpc(codec)),
+            Some(codec) if path == "/v1development/profiles" => Some(Self::OtlpHttp(codec)),
+            _ if path == "/ingest" || path == "/pyroscope/ingest" => Some(Self::Ingest),
+            _ => (path.starts_with("/push.v1.") || path.starts_with("/querier.v1.")).then_some(Self::Connect),
+        }
+    }
+
+    fn refusal(self, status: StatusCode, ErrorDetail { code, message }: ErrorDetail) -> Response {
+        // What is too large or too old stays so: it must not be `resource_exhausted`, which is retried.
+        let (rpc_status, name, number) = match status.as_u16() {
+            401 => (status, "unauthenticated", 16),
+            403 => (status, "permission_denied", 7),
+            404 | 405 => (StatusCode::NOT_IMPLEMENTED, "unimplemented", 12),
+            // OpenTelemetry retries gRPC's `RESOURCE_EXHAUSTED` only with further details.
+            429 => (status, "resource_exhausted", 14),
+            408 | 503 => (StatusCode::SERVICE_UNAVAILABLE, "unavailable", 14),
+            504 => (status, "deadline_exceeded", 4),
+            500.. => (StatusCode::INTERNAL_SERVER_ERROR, "internal", 13),
+            _ => (StatusCode::BAD_REQUEST, "invalid_argument", 3),
+        };
+        match self {
+            Self::Ingest => {
+                let status = if code == "bad_profile" { StatusCode::UNPROCESSABLE_ENTITY } else { status };
+                refusal(status, ErrorDetail { code: name, message })
+            }
+            Self::Connect => refusal(rpc_status, ErrorDetail { code: name, message }),
+            Self::OtlpHttp(codec) => {
+                let (mut head, _) = refusal(status, ()).into_parts();
+                head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(codec.content_type));
+                Response::from_parts(head, codec.encoding.encode(&Status { code: number, message }).into())
+            }
+            Self::Grpc(codec) => {
+                let headers = [
+                    (header::CONTENT_TYPE, codec.content_type.to_owned()),
+                    (GRPC_STATUS, number.to_string()),
+                    (HeaderName::from_static("grpc-message"), header_safe(&message)),
+                ];
+                headers.into_response()
+            }
+        }
+    }
+}
+
+/// Percent-encoded, and short enough for any client's limit on headers.
+pub fn header_safe(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+    utf8_percent_encode(&text[..text.floor_char_boundary(1000)], ESCAPED).to_string()
+}

@@ -1,0 +1,162 @@
+//! Flame graphs and pprof messages, summed over the services that a selector means.
+
+use flamekeep_profile::export::{ExportInfo, pprof_message};
+use flamekeep_profile::formats::FormatError;
+use flamekeep_profile::formats::pprof::proto as pprof;
+use flamekeep_profile::formats::pyroscope::Sides;
+use flamekeep_profile::formats::pyroscope::querier::*;
+use flamekeep_profile::{Amount, CallTree, Frame, UnixMillis, Window, view};
+
+use super::not_kept;
+use super::scope::{Asker, parse_type_id, time_range};
+use crate::http::ApiError;
+use crate::offload::offload;
+use crate::query::Detail;
+
+const DEFAULT_NODES: usize = 8192;
+const MAX_NODES: usize = 1 << 20;
+/// A node of the summed tree, and what laying it out takes.
+const NODE_BYTES: usize = 200;
+/// A frame of a pprof sample, as a number and then as JSON.
+const PPROF_FRAME_BYTES: usize = 20;
+
+pub async fn flame_graph(
+    asker: &mut Asker,
+    request: SelectMergeStacktracesRequest,
+) -> Result<SelectMergeStacktracesResponse, ApiError> {
+    let mut reply = SelectMergeStacktracesResponse::default();
+    match request.format {
+        0 | FORMAT_FLAME_GRAPH => {
+            let (tree, _) = stacks(asker, &request, Detail::Functions).await?;
+            let graph = offload(move || Sides::one(tree).flame_graph(max_nodes(request.max_nodes)));
+            reply.flamegraph = graph.await.map_err(too_heavy)?;
+        }
+        FORMAT_PPROF => reply.pprof = Some(PprofProfile { profile: Some(to_pprof(asker, request).await?) }),
+        _ => {
+            return Err(ApiError::NotFound(
+                "the formats are flame graph and pprof, not tree or dot".to_owned(),
+            ));
+        }
+    }
+    Ok(reply)
+}
+
+pub async fn diff(asker: &mut Asker, request: DiffRequest) -> Result<DiffResponse, ApiError> {
+    let (Some(left), Some(right)) = (request.left, request.right) else {
+        return Err(ApiError::BadParameter("a diff needs both `left` and `right`".to_owned()));
+    };
+    if parse_type_id(&left.profile_type_id)? != parse_type_id(&right.profile_type_id)? {
+        return Err(ApiError::BadParameter("the two sides of a diff are of one profile type".to_owned()));
+    }
+    let max_nodes = max_nodes(left.max_nodes).max(max_nodes(right.max_nodes));
+    let (left, _) = stacks(asker, &left, Detail::Functions).await?;
+    let (right, _) = stacks(asker, &right, Detail::Functions).await?;
+    let graph = offload(move || Sides::two(left, &right).flame_graph(max_nodes));
+    Ok(DiffResponse { flamegraph: graph.await.map_err(too_heavy)? })
+}
+
+pub async fn pprof(
+    asker: &mut Asker,
+    request: SelectMergeProfileRequest,
+) -> Result<pprof::Profile, ApiError> {
+    let request = SelectMergeStacktracesRequest {
+        profile_type_id: request.profile_type_id,
+        label_selector: request.label_selector,
+        start: request.start,
+        end: request.end,
+        max_nodes: request.max_nodes,
+        stack_trace_selector: request.stack_trace_selector,
+        profile_id_selector: request.profile_id_selector,
+        trace_id_selector: request.trace_id_selector,
+        ..Default::default()
+    };
+    to_pprof(asker, request).await
+}
+
+/// With the one sample type that was asked for, and whole unless `max_nodes` is given.
+async fn to_pprof(
+    asker: &mut Asker,
+    request: SelectMergeStacktracesRequest,
+) -> Result<pprof::Profile, ApiError> {
+    let (tree, info) = stacks(asker, &request, Detail::Lines).await?;
+    let (tree, frames) = offload(move || {
+        let mut tree = tree;
+        tree.map_amounts(|amount| Amount::new(0, amount.weight));
+        if request.max_nodes > 0 {
+            tree = Sides::one(tree).pruned(max_nodes(request.max_nodes)).tree;
+        }
+        let frames: usize = tree.stacks().map(|(leaf, _)| tree.ancestry(leaf).count()).sum();
+        (tree, frames)
+    })
+    .await;
+    asker.memory.grow(frames * PPROF_FRAME_BYTES)?;
+    Ok(offload(move || pprof_message(&tree, &info)).await)
+}
+
+async fn stacks(
+    asker: &mut Asker,
+    request: &SelectMergeStacktracesRequest,
+    detail: Detail,
+) -> Result<(CallTree, ExportInfo), ApiError> {
+    let ids = [&request.profile_id_selector, &request.trace_id_selector, &request.span_selector];
+    if ids.iter().any(|ids| !ids.is_empty()) {
+        return Err(not_kept());
+    }
+    let type_id = parse_type_id(&request.profile_type_id)?;
+    let range = time_range(request.start, request.end)?;
+    let mut sum = CallTree::default();
+    let mut info =
+        ExportInfo { title: request.label_selector.clone(), profile_type: type_id.measured(), window: None };
+    for scope in asker.scopes(&request.label_selector, Some(&type_id), range).await? {
+        // An empty answer would go looking for the nearest data.
+        if asker.engine.select(&scope.selection).await?.is_empty() {
+            continue;
+        }
+        let answer = asker.engine.stacks(&scope.selection, detail).await?;
+        let covered = answer.summary.range;
+        let [start, end] = [covered.from, covered.to].map(UnixMillis::from_seconds);
+        info.window = Some(Window { start, end }).filter(|_| request.end != 0);
+        let (tree, before) = (answer.tree, sum.node_count());
+        sum = offload(move || {
+            if before == 1 && sum.total().is_zero() {
+                tree
+            } else {
+                sum.merge(&tree);
+                sum
+            }
+        })
+        .await;
+        drop(answer.memory);
+        asker.memory.grow((sum.node_count() - before) * NODE_BYTES)?;
+    }
+    let path = call_site(request.stack_trace_selector.as_ref());
+    let tree = offload(move || {
+        if type_id.counts_samples {
+            sum.map_amounts(|amount| Amount::new(amount.samples, amount.samples));
+        }
+        if path.is_empty() {
+            sum
+        } else {
+            view::focused(&sum, &Vec::from_iter(path.iter().map(String::as_str)))
+        }
+    });
+    Ok((tree.await, info))
+}
+
+/// The names with which the wanted stacks begin, spelt as in folded text.
+pub fn call_site(selector: Option<&StackTraceSelector>) -> Vec<String> {
+    let sites = selector.iter().flat_map(|selector| &selector.call_site);
+    sites.map(|site| Frame::named(site.name.as_str()).folded_name().into_owned()).collect()
+}
+
+/// Below zero is Pyroscope's way to ask for all.
+fn max_nodes(asked: i64) -> usize {
+    match asked {
+        0 => DEFAULT_NODES,
+        _ => usize::try_from(asked).map_or(MAX_NODES, |asked| asked.min(MAX_NODES)),
+    }
+}
+
+fn too_heavy(error: FormatError) -> ApiError {
+    ApiError::BadParameter(error.to_string())
+}

@@ -62,7 +62,8 @@ def slowdown(collector: str) -> str:
             runs = [subprocess.run(words, env=environment, capture_output=True, check=True) for words in commands]
             ratios.append(1 - float(runs[0].stdout) / float(runs[1].stdout))
     low, median, high = (share * 99 / FAST_HERTZ for share in statistics.quantiles(ratios))
-    return f"The target pays {median / 99 * 1e6:.0f} µs a sample: {median:.2%} at 99 Hz (quartiles {low:.2%}, {high:.2%})."
+    quartiles = f"quartiles {low:.2%}, {high:.2%}"
+    return f"The target pays {median / 99 * 1e6:.0f} µs a sample: {median:.2%} at 99 Hz ({quartiles})."
 
 
 def main() -> None:

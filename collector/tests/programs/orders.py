@@ -4,10 +4,11 @@ import json
 import re
 import sys
 import time
+from typing import Any
 
 
 def sort_orders() -> int:
-    orders = [{"id": index * 7919 % 2003, "name": f"order {index}"} for index in range(2000)]
+    orders: list[dict[str, Any]] = [{"id": index * 7919 % 2003, "name": f"order {index}"} for index in range(2000)]
     orders.sort(key=lambda order: order["id"])
     return sum(1 for order in json.loads(json.dumps(orders)) if re.search("7$", order["name"]))
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::delivery::{Client, Spool};
 use crate::discovery::Rules;
@@ -86,6 +86,15 @@ pub struct Options {
     /// Takes a sample every N events (nanoseconds, for a clock), in place of a frequency
     #[arg(long, global = true, env = "FLAMEKEEP_PERIOD", value_name = "N", conflicts_with = "frequency", value_parser = value_parser!(u64).range(1..1 << 63))]
     period: Option<u64>,
+    /// Whether to record the instruction of each sample, for annotation
+    #[arg(
+        long,
+        global = true,
+        env = "FLAMEKEEP_HOT_ADDRESSES",
+        value_name = "HOW",
+        default_value = "precise"
+    )]
+    pub hot_addresses: Addresses,
     /// The length of a window
     #[arg(long, global = true, env = "FLAMEKEEP_INTERVAL", default_value = "10s", value_parser = interval)]
     pub interval: Duration,
@@ -111,6 +120,15 @@ pub struct Options {
 pub enum EventChoice {
     Auto,
     Named(Event),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Addresses {
+    /// With the hardware's precise sampling, where it has that
+    Precise,
+    /// Wherever the interrupt finds the thread
+    Imprecise,
+    Off,
 }
 
 impl Options {

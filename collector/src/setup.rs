@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use flamekeep_profile::{Labels, ProfileType, SOURCE_LABEL};
 use tracing::{info, warn};
 
-use crate::cli::{EventChoice, Options};
+use crate::cli::{Addresses, EventChoice, Options};
 use crate::delivery::{Destination, OutputFile};
 use crate::discovery::{Discovery, Naming};
 use crate::fold::KernelSymbols;
@@ -76,7 +76,11 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     troubles.iter().for_each(|trouble| warn!("{trouble}"));
 
     Ok(Session {
-        worker: Worker::start(ProfileType::of_event(settings.event.name), destination)?,
+        worker: Worker::start(
+            ProfileType::of_event(settings.event.name),
+            options.hot_addresses != Addresses::Off,
+            destination,
+        )?,
         tracker: Tracker::new(Discovery::new(naming, rules, &options.host_root), settings.event),
         governor: options.max_overhead.map(Governor::new),
         configured_rate: settings.rate,
@@ -109,7 +113,14 @@ pub fn settings(options: &Options, access: Access) -> Result<Settings> {
         ),
         _ => {}
     }
-    Ok(Settings { event, rate, with_kernel: access.kernel, ring_budget: options.ring_memory as usize })
+    let precision = if options.hot_addresses == Addresses::Precise { access.precision(event) } else { 0 };
+    Ok(Settings {
+        event,
+        rate,
+        precision,
+        with_kernel: access.kernel,
+        ring_budget: options.ring_memory as usize,
+    })
 }
 
 fn lasting_troubles(target: &Target, access: Access) -> Vec<String> {

@@ -94,6 +94,7 @@ impl Tracker {
             jit: has_jit_code.then(|| self.processes.jit(pid)).flatten(),
             frames: first..frames.len(),
             is_whole,
+            is_exact: sample.is_exact,
             period,
         });
     }
@@ -152,7 +153,7 @@ mod tests {
             tracker.take(decode(bytes, None).unwrap(), Duration::ZERO);
         }
 
-        let mut folder = Folder::new(ProfileType::of_event("cycles"));
+        let mut folder = Folder::new(ProfileType::of_event("cycles"), true);
         folder.add(&tracker.batch);
         let folded = folder.close(Window::default(), tracker.close_window(Duration::ZERO));
         let text = folded.write(Vec::new(), &UploadHead::default(), &Default::default()).unwrap();

@@ -32,13 +32,17 @@ enum Message {
 }
 
 impl Worker {
-    pub fn start(profile_type: ProfileType, mut destination: Destination) -> Result<Self> {
+    pub fn start(
+        profile_type: ProfileType,
+        keeps_addresses: bool,
+        mut destination: Destination,
+    ) -> Result<Self> {
         let (messages, queue) = sync_channel(QUEUED_MESSAGES);
         let is_full = Arc::new(AtomicBool::new(false));
         let fullness = is_full.clone();
         let thread =
             std::thread::Builder::new().name("fold".into()).stack_size(8 << 20).spawn(move || {
-                let mut folder = Folder::new(profile_type);
+                let mut folder = Folder::new(profile_type, keeps_addresses);
                 let (mut was_full, mut logged) = (false, BTreeSet::new());
                 for message in queue {
                     match message {

@@ -50,6 +50,8 @@ pub struct CodeAddress {
     pub build_id: Arc<str>,
     /// Where the function starts, as an address of the binary's own symbol table.
     pub offset: u64,
+    /// Whether it is an offset in the file instead, which is all that a process's mappings tell.
+    pub is_file_offset: bool,
 }
 
 impl Frame {

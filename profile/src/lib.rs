@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod addresses;
 mod amount;
 pub mod compare;
 pub mod display;
@@ -18,10 +19,12 @@ mod limits;
 mod profile;
 mod profile_type;
 mod quality;
+pub mod symbols;
 mod tree;
 pub mod upload;
 pub mod view;
 
+pub use addresses::{AddressAmounts, Code, HotAddresses, is_build_id};
 pub use amount::{Amount, Rescale};
 pub use frame::{CodeAddress, Frame, FrameKind, SourceLine};
 pub use labels::{INSTANCE_LABELS, Labels, SOURCE_LABEL, VERSION_LABEL};

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use flamekeep_profile::symbols::LINKAGE_SECTIONS;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSegment};
 
@@ -128,7 +129,7 @@ impl Binary {
                 .segments()
                 .map(|segment| Span::new(segment.address(), segment.file_range()))
                 .collect(),
-            linkage_tables: [".plt", ".plt.sec", ".plt.got"].into_iter().filter_map(section).collect(),
+            linkage_tables: LINKAGE_SECTIONS.into_iter().filter_map(section).collect(),
             bytes,
             origin,
         })

@@ -1,5 +1,6 @@
 //! A binary's function symbols. Names stay in the file; only an index of 16 bytes a symbol is kept.
 
+use flamekeep_profile::symbols::obscurity;
 use object::read::elf::{ElfSymbol64, Sym};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
@@ -94,11 +95,9 @@ impl Table {
                 name: symbol.elf_symbol().st_name(LittleEndian),
             })
             .collect();
-        // Of aliases, `malloc` is preferred to `__libc_malloc`.
         let text = strings.bytes(elf.data());
         let obscurity = |function: &Function| {
-            let name = text_at(text, function.name as usize).unwrap_or_default();
-            (function.size == 0, name.iter().take_while(|&&byte| byte == b'_').count(), name.len(), name)
+            obscurity(text_at(text, function.name as usize).unwrap_or_default(), function.size > 0)
         };
         functions
             .sort_unstable_by(|a, b| a.start.cmp(&b.start).then_with(|| obscurity(a).cmp(&obscurity(b))));

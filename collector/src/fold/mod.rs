@@ -1,5 +1,6 @@
 //! The second stage: names the frames of unwound samples, and folds them into each window's profiles.
 
+mod addresses;
 mod kernel;
 mod namer;
 mod names;
@@ -58,6 +59,8 @@ pub struct RawSample {
     /// In the batch's frames, leaf first.
     pub frames: Range<usize>,
     pub is_whole: bool,
+    /// Whether the hardware recorded the very instruction.
+    pub is_exact: bool,
     pub period: u64,
 }
 

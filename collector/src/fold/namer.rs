@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use flamekeep_profile::symbols::{LINKAGE_NAME, function_name, shortened};
 use flamekeep_profile::upload::encode_frame;
 use flamekeep_profile::{CodeAddress, Frame, FrameKind};
 use foldhash::HashMap;
@@ -129,10 +130,10 @@ impl Namer {
         let mut function =
             |name| self.frames.intern(&Frame::new(FrameKind::Function, name, binary.name.clone()));
         if let Some(name) = binary.go.as_ref().and_then(|table| table.name(binary.bytes(), address)) {
-            return function(names::shortened(String::from_utf8_lossy(name).into_owned()));
+            return function(shortened(String::from_utf8_lossy(name).into_owned()));
         }
         if binary.is_linkage_stub(address) {
-            return function("[plt]".to_owned());
+            return function(LINKAGE_NAME.to_owned());
         }
         let load = || LoadedSymbols {
             binary: Arc::downgrade(binary),
@@ -146,11 +147,14 @@ impl Namer {
             Some((FileAddress(start), symbol)) => *self
                 .by_address
                 .entry((Some(binary.id), start))
-                .or_insert_with(|| function(names::function_name(symbol))),
+                .or_insert_with(|| function(function_name(symbol))),
             None => {
                 let start = binary.unwind.function_start(binary.bytes(), address);
-                let address = start
-                    .map(|FileAddress(offset)| CodeAddress { build_id: binary.build_id.clone(), offset });
+                let address = start.map(|FileAddress(offset)| CodeAddress {
+                    build_id: binary.build_id.clone(),
+                    offset,
+                    is_file_offset: false,
+                });
                 self.frames.intern(&Frame::unnamed(&binary.name, address))
             }
         }
@@ -161,11 +165,9 @@ impl Namer {
         let found = symbols.name(address);
         self.saw_loadable_kernel_code |= found.is_none_or(|(_, module)| module.is_some());
         self.frames.intern(&match found {
-            Some((name, module)) => Frame::new(
-                FrameKind::Kernel,
-                names::function_name(name.as_bytes()),
-                module.unwrap_or(KERNEL_MODULE),
-            ),
+            Some((name, module)) => {
+                Frame::new(FrameKind::Kernel, function_name(name.as_bytes()), module.unwrap_or(KERNEL_MODULE))
+            }
             None => Frame::unnamed(KERNEL_MODULE, None),
         })
     }

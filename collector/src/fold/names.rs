@@ -1,39 +1,11 @@
-//! Makes names readable, and strips from them what differs from run to run or build to build, which
-//! would mint new frames for ever and defeat comparisons.
+//! Strips from names what differs from run to run, which would mint new frames for ever and defeat
+//! comparisons.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use cpp_demangle::{DemangleOptions, Symbol};
+use flamekeep_profile::symbols::shortened;
 use regex::Regex;
-
-const LONGEST_NAME: usize = 4096;
-/// What compilers append to their specialised copies and cold parts of a function.
-const CLONE_SUFFIXES: [&str; 8] =
-    [".llvm.", ".constprop.", ".isra.", ".part.", ".cold", ".lto_priv.", ".localalias", ".__uniq."];
-
-/// Takes a name from a symbol table. C++ loses its parameters, as in `perf report`.
-pub fn function_name(symbol: &[u8]) -> String {
-    let symbol = String::from_utf8_lossy(symbol);
-    let starts_suffix = |&at: &usize| {
-        symbol[at..].starts_with('@') || CLONE_SUFFIXES.iter().any(|suffix| symbol[at..].starts_with(suffix))
-    };
-    let end = memchr::memchr2_iter(b'.', b'@', symbol.as_bytes()).find(starts_suffix);
-    let symbol = &symbol[..end.filter(|&end| end > 0).unwrap_or(symbol.len())];
-    let options = DemangleOptions::new().no_params().no_return_type();
-    shortened(match rustc_demangle::try_demangle(symbol) {
-        Ok(rust) => format!("{rust:#}"),
-        Err(_) => Some(symbol)
-            .filter(|symbol| symbol.starts_with("_Z") && symbol.len() <= LONGEST_NAME)
-            .and_then(|symbol| Symbol::new(symbol).ok()?.demangle_with_options(&options).ok())
-            .unwrap_or_else(|| symbol.to_owned()),
-    })
-}
-
-pub fn shortened(mut name: String) -> String {
-    name.truncate(name.floor_char_boundary(LONGEST_NAME));
-    name
-}
 
 /// Takes a name from a perf map. All of V8's tiers of one function become one frame.
 pub fn jit_name(name: &str) -> String {
@@ -71,22 +43,6 @@ pub fn stable_thread_name(name: &str, is_first_thread: bool) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn symbols_are_demangled_and_clones_merged() {
-        for (symbol, name) in [
-            ("_ZN4shop4Cart5priceEiRKSs", "shop::Cart::price"),
-            ("_ZN4shop4cart5price17h0123456789abcdefE.llvm.123", "shop::cart::price"),
-            ("_RNvNtCs1234_4shop4cart5price", "shop::cart::price"),
-            ("_Z5parsePKc.cold", "parse"),
-            ("tcp_ack.constprop.0.isra.0", "tcp_ack"),
-            ("memcpy@@GLIBC_2.14", "memcpy"),
-            ("_Zebra", "_Zebra"),
-            ("f", "f"),
-        ] {
-            assert_eq!(function_name(symbol.as_bytes()), name);
-        }
-    }
 
     #[test]
     fn generated_names_lose_what_changes() {

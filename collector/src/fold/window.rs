@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use flamekeep_profile::upload::{SectionHead, UploadHead, UploadWriter};
-use flamekeep_profile::{Amount, Frame, Labels, ProfileType, Quality, VERSION_LABEL, Window};
+use flamekeep_profile::{Amount, Frame, HotAddresses, Labels, ProfileType, Quality, VERSION_LABEL, Window};
 use foldhash::HashMap;
 
+use super::addresses::Leaves;
 use super::namer::{Frames, Namer};
 use super::versions::Versions;
 use super::{Batch, Tally};
@@ -21,6 +22,7 @@ const TEXT_BUDGET: usize = 64 << 20;
 
 pub struct Folder {
     profile_type: ProfileType,
+    keeps_addresses: bool,
     namer: Namer,
     versions: Versions,
     profiles: HashMap<Arc<Identity>, Stacks>,
@@ -33,6 +35,8 @@ pub struct Folder {
 struct Stacks {
     /// Frames, root first, with their samples and weight.
     amounts: HashMap<Box<[u32]>, (u64, u64)>,
+    /// One for each identity that it sums.
+    leaves: Vec<Leaves>,
     samples: u64,
     quality: Quality,
 }
@@ -42,14 +46,23 @@ type StackLine = (Box<[u32]>, (u64, u64));
 /// A closed window, ready to be written.
 pub struct Folded<'a> {
     frames: &'a Frames,
-    sections: Vec<(SectionHead, Vec<StackLine>)>,
+    sections: Vec<(SectionHead, Vec<StackLine>, HotAddresses)>,
     pub troubles: BTreeSet<String>,
 }
 
 impl Folder {
-    pub fn new(profile_type: ProfileType) -> Self {
+    pub fn new(profile_type: ProfileType, keeps_addresses: bool) -> Self {
         let (namer, versions, profiles, troubles) = Default::default();
-        Self { profile_type, namer, versions, profiles, stack_bytes: 0, text_bytes: 0, troubles }
+        Self {
+            profile_type,
+            keeps_addresses,
+            namer,
+            versions,
+            profiles,
+            stack_bytes: 0,
+            text_bytes: 0,
+            troubles,
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -87,6 +100,10 @@ impl Folder {
                 stacks.quality.unnamed_weight += u128::from(sample.period);
                 METRICS.unnamed_samples.inc();
             }
+            if let Some(leaf) = batch.frames[sample.frames.clone()].first().filter(|_| self.keeps_addresses) {
+                stacks.leaves.resize_with(1, Leaves::default);
+                self.stack_bytes += stacks.leaves[0].add(sample, leaf, stack[0]);
+            }
             stacks.samples += 1;
             if let Some((samples, weight)) = stacks.amounts.get_mut(&stack[..]) {
                 *samples += 1;
@@ -120,19 +137,23 @@ impl Folder {
         // The kernel does not say whose samples it lost, so they are shared out like those that came.
         let mut samples_left: u128 = series.values().map(|stacks| u128::from(stacks.samples)).sum();
         let mut lost_left = u128::from(tally.lost_samples);
-        let sections =
-            series.into_iter().map(|((service, labels), Stacks { amounts, samples, mut quality })| {
+        let sections = series.into_iter().map(
+            |((service, labels), Stacks { amounts, leaves, samples, mut quality })| {
                 quality.lost_samples = lost_left * u128::from(samples) / samples_left;
                 lost_left -= quality.lost_samples;
                 samples_left -= u128::from(samples);
                 let mut lines: Vec<_> = amounts.into_iter().collect();
                 // Neighbours then share their outer frames, which is what compresses.
                 lines.sort_unstable();
+                let mut addresses = HotAddresses::default();
+                leaves.into_iter().for_each(|leaves| leaves.move_into(&mut addresses));
                 (
                     SectionHead { service, profile_type: self.profile_type.clone(), window, labels, quality },
                     lines,
+                    addresses,
                 )
-            });
+            },
+        );
         Folded {
             sections: sections.collect(),
             frames: &self.namer.frames,
@@ -150,6 +171,7 @@ impl Stacks {
             let sum = self.amounts.entry(stack).or_default();
             *sum = (sum.0 + samples, sum.1.saturating_add(weight));
         }
+        self.leaves.append(&mut other.leaves);
         self.samples += other.samples;
         self.quality += &other.quality;
     }
@@ -157,7 +179,7 @@ impl Stacks {
 
 impl Folded<'_> {
     pub fn services(&self) -> impl Iterator<Item = &String> {
-        self.sections.iter().map(|(head, _)| &head.service)
+        self.sections.iter().map(|(head, ..)| &head.service)
     }
 
     /// `last_seen` has the sequence number of the last upload that held each service.
@@ -168,7 +190,7 @@ impl Folded<'_> {
         last_seen: &HashMap<String, u32>,
     ) -> io::Result<W> {
         let mut writer = UploadWriter::new(out, head)?;
-        for (head, lines) in &self.sections {
+        for (head, lines, addresses) in &self.sections {
             writer.section(head)?;
             if let Some(&sequence) = last_seen.get(&head.service) {
                 writer.follows(sequence)?;
@@ -177,6 +199,7 @@ impl Folded<'_> {
                 let amount = Amount::new((*samples).into(), (*weight).into());
                 writer.stack(stack.iter().map(|&frame| self.frames.text(frame)), amount)?;
             }
+            writer.addresses(addresses)?;
         }
         writer.finish()
     }

@@ -62,6 +62,8 @@ pub struct Sample<'a> {
     /// Which of the events that we opened took it, or was inherited to take it.
     pub event_id: u64,
     pub period: u64,
+    /// Whether the hardware recorded the very instruction, rather than one that the interrupt found.
+    pub is_exact: bool,
     /// Leaf first.
     pub kernel_chain: &'a [[u8; 8]],
     /// `None` in a kernel thread.
@@ -103,7 +105,7 @@ pub fn decode(bytes: &[u8], fixed_period: Option<u64>) -> Option<Record<'_>> {
     let misc = u16::from_ne_bytes(fields.array()?);
     fields.take(2)?;
     Some(match kind {
-        PERF_RECORD_SAMPLE => Record::Sample(sample(fields, fixed_period)?),
+        PERF_RECORD_SAMPLE => Record::Sample(sample(fields, misc, fixed_period)?),
         PERF_RECORD_MMAP2 => {
             let (pid, _tid) = (fields.u32()?, fields.u32()?);
             let (start, length, offset) = (fields.u64()?, fields.u64()?, fields.u64()?);
@@ -134,7 +136,7 @@ pub fn decode(bytes: &[u8], fixed_period: Option<u64>) -> Option<Record<'_>> {
     })
 }
 
-fn sample(mut fields: Fields<'_>, fixed_period: Option<u64>) -> Option<Sample<'_>> {
+fn sample(mut fields: Fields<'_>, misc: u16, fixed_period: Option<u64>) -> Option<Sample<'_>> {
     let (pid, tid, _time, event_id) = (fields.u32()?, fields.u32()?, fields.u64()?, fields.u64()?);
     let period = fixed_period.or_else(|| fields.u64())?;
     let chain_length = fields.u64()?;
@@ -155,7 +157,8 @@ fn sample(mut fields: Fields<'_>, fixed_period: Option<u64>) -> Option<Sample<'_
             chain: part(chain, USER_CONTEXT),
         })
     };
-    Some(Sample { pid, tid, event_id, period, kernel_chain: part(chain, KERNEL_CONTEXT), user })
+    let is_exact = u32::from(misc) & PERF_RECORD_MISC_EXACT_IP != 0;
+    Some(Sample { pid, tid, event_id, period, is_exact, kernel_chain: part(chain, KERNEL_CONTEXT), user })
 }
 
 fn part(chain: &[[u8; 8]], context: u64) -> &[[u8; 8]] {

@@ -21,6 +21,8 @@ use crate::{advice, arch, clock, sys};
 pub struct Settings {
     pub event: Event,
     pub rate: Rate,
+    /// perf's `precise_ip`.
+    pub precision: u8,
     pub with_kernel: bool,
     pub ring_budget: usize,
 }
@@ -61,7 +63,13 @@ impl Access {
         if event.needs_kernel() && !self.kernel {
             bail!("{} happen in the kernel, which may not be sampled. {}", event.name, advice::KERNEL);
         }
-        let settings = Settings { event, rate: Rate::Frequency(1), with_kernel: self.kernel, ring_budget: 0 };
+        let settings = Settings {
+            event,
+            rate: Rate::Frequency(1),
+            precision: 0,
+            with_kernel: self.kernel,
+            ring_budget: 0,
+        };
         let mut attributes = sample_attributes(settings, 8);
         attributes.set_disabled(1);
         for cpu in OnlineCpus::read()?.numbers {
@@ -72,6 +80,26 @@ impl Access {
             }
         }
         Ok(())
+    }
+
+    /// The best precision at which every CPU samples `event`. The highest, 3, is not asked for: it needs
+    /// one particular counter, which may be in use.
+    pub fn precision(self, event: Event) -> u8 {
+        let is_offered = |&precision: &u8| {
+            let settings = Settings {
+                event,
+                rate: Rate::Frequency(1),
+                precision,
+                with_kernel: self.kernel,
+                ring_budget: 0,
+            };
+            let mut attributes = sample_attributes(settings, 8);
+            attributes.set_disabled(1);
+            // On this process, since a PMU that serves one process serves a whole CPU too.
+            let opens = |&cpu: &u32| sys::open_event(attributes, 0, cpu, 0).is_ok();
+            event.is_hardware() && OnlineCpus::read().is_ok_and(|online| online.numbers.iter().all(opens))
+        };
+        [2, 1].into_iter().find(is_offered).unwrap_or(0)
     }
 }
 
@@ -258,6 +286,7 @@ fn tracking_attributes() -> perf_event_attr {
 fn sample_attributes(settings: Settings, stack_bytes: u32) -> perf_event_attr {
     let mut attributes = base_attributes(settings.event);
     attributes.sample_type = SAMPLE_FIELDS;
+    attributes.set_precise_ip(settings.precision.into());
     attributes.sample_regs_user = arch::SAMPLED_MASK;
     attributes.sample_stack_user = stack_bytes;
     attributes.set_exclude_kernel((!settings.with_kernel).into());

@@ -24,6 +24,7 @@ pub fn encode_frame(frame: &Frame) -> String {
     }
     if let Some(address) = &frame.address {
         let _ = write!(attributes, "`o{:x}`b{}", address.offset, field(&address.build_id));
+        attributes.push_str(if address.is_file_offset { "`p" } else { "" });
     }
     if let Some(source) = &frame.source {
         let _ = write!(attributes, "`f{}`l{}`s{}", field(&source.file), source.line, source.start_line);
@@ -49,6 +50,7 @@ pub fn decode_frame(text: &[u8]) -> Frame {
                 frame.address.get_or_insert_default().offset = u64::from_str_radix(&value, 16).unwrap_or(0);
             }
             b'b' => frame.address.get_or_insert_default().build_id = value.into(),
+            b'p' => frame.address.get_or_insert_default().is_file_offset = true,
             b'f' => frame.source.get_or_insert_default().file = value.into(),
             b'l' => frame.source.get_or_insert_default().line = value.parse().unwrap_or(0),
             b'i' => frame.source.get_or_insert_default().is_inlined = true,

@@ -15,6 +15,7 @@
 //! # end
 //! ```
 
+mod addresses;
 mod frame_text;
 mod reader;
 mod writer;

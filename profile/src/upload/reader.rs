@@ -1,8 +1,10 @@
 use std::str::FromStr;
 
 use super::frame_text::{decode_frame, unescape};
-use super::{MAGIC, SectionHead, StreamPosition, UploadHead, VERSION};
-use crate::{Amount, CallTree, Labels, Limits, Profile, ProfileType, Quality, Unit, UnixMillis, Window};
+use super::{MAGIC, SectionHead, StreamPosition, UploadHead, VERSION, addresses};
+use crate::{
+    Amount, CallTree, HotAddresses, Labels, Limits, Profile, ProfileType, Quality, Unit, UnixMillis, Window,
+};
 
 #[derive(Debug)]
 pub struct Upload<'a> {
@@ -16,6 +18,7 @@ pub struct Section<'a> {
     /// See [`UploadWriter::follows`](super::UploadWriter::follows).
     pub follows: Option<u32>,
     pub lines: Vec<StackLine<'a>>,
+    pub addresses: HotAddresses,
 }
 
 /// A stack that is within the limits, left as text: a server knows most stacks by their hash and
@@ -100,6 +103,7 @@ struct Draft<'a> {
     labels: Labels,
     quality: Quality,
     lines: Vec<StackLine<'a>>,
+    addresses: addresses::Draft,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -149,6 +153,14 @@ impl<'a> Reader<'a, '_> {
                     *self.section()?.quality.figures_mut()[index] = count(figure, "quality figure")?;
                 }
             }
+            b"code" | b"at" if self.stacks >= self.limits.nodes => {
+                return Err(format!("an upload holds at most {} stacks and addresses", self.limits.nodes));
+            }
+            b"code" | b"at" => {
+                self.stacks += 1;
+                let addresses = &mut self.section()?.addresses;
+                if name == b"code" { addresses.code(value)? } else { addresses.at(value)? }
+            }
             // A header of a later release.
             _ => {}
         }
@@ -186,12 +198,20 @@ impl<'a> Reader<'a, '_> {
 
 impl<'a> Draft<'a> {
     fn finish(self) -> Result<Section<'a>, UploadError> {
-        let Self { first_line, follows, service, profile_type, window, labels, quality, lines } = self;
+        let Self { first_line, follows, service, profile_type, window, labels, quality, lines, addresses } =
+            self;
         let missing =
             |header| UploadError { line: first_line, cause: format!("the profile has no `# {header}`") };
         let profile_type = profile_type.ok_or_else(|| missing("type"))?;
         let window = window.ok_or_else(|| missing("window"))?;
-        Ok(Section { head: SectionHead { service, profile_type, window, labels, quality }, follows, lines })
+        let addresses = (addresses.finish(|| lines.iter().map(|line| line.amount).sum()))
+            .map_err(|cause| UploadError { line: first_line, cause })?;
+        Ok(Section {
+            addresses,
+            head: SectionHead { service, profile_type, window, labels, quality },
+            follows,
+            lines,
+        })
     }
 }
 
@@ -226,7 +246,7 @@ fn pieces(text: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-fn split_at_first(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
+pub(super) fn split_at_first(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
     memchr::memchr(separator, text).map_or((text, &[]), |at| (&text[..at], &text[at + 1..]))
 }
 
@@ -237,7 +257,7 @@ fn number<N: FromStr>(text: &[u8], what: &str) -> Result<N, String> {
     })
 }
 
-fn count(text: &[u8], what: &str) -> Result<u128, String> {
+pub(super) fn count(text: &[u8], what: &str) -> Result<u128, String> {
     Some(number(text, what)?)
         .filter(|&count| count <= Amount::MAX_INPUT)
         .ok_or_else(|| format!("the {what} is above 2^96"))

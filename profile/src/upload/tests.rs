@@ -18,7 +18,11 @@ fn frames() -> impl Strategy<Value = Frame> {
             start_line,
             is_inlined: line % 2 == 0,
         }),
-        address: address.map(|(build_id, offset)| CodeAddress { build_id: build_id.into(), offset }),
+        address: address.map(|(build_id, offset)| CodeAddress {
+            build_id: build_id.into(),
+            offset,
+            is_file_offset: offset % 2 == 1,
+        }),
         ..Frame::new(kind, name, module)
     })
 }
@@ -85,4 +89,28 @@ fn a_refusal_names_the_line_and_the_cause() {
     assert_eq!(refusal(&format!("{START}a;b;c;d 1 1\n")), "line 5: a stack has at most 3 frames");
     assert_eq!(refusal("# flamekeep 1\n# profile shop\n# end\n"), "line 2: the profile has no `# type`");
     assert_eq!(refusal("# flamekeep 2\n"), "line 1: this release reads upload format 1, not 2: upgrade it");
+}
+
+#[test]
+fn hot_addresses_are_read_back_and_checked() {
+    let mut addresses = crate::HotAddresses::default();
+    for (name, is_exact) in [("shop", true), ("#a` b\n", false), ("", false)] {
+        let code =
+            crate::Code { build_id: "ab12".into(), module: name.into(), process: name.into(), is_exact };
+        addresses.of(code).extend([(u64::MAX, Amount::new(1, 10)), (0x4a10, Amount::new(2, 20))]);
+    }
+    let mut writer = UploadWriter::new(Vec::new(), &UploadHead::default()).unwrap();
+    writer.addresses(&addresses).unwrap();
+    let written = String::from_utf8(writer.finish().unwrap()).unwrap();
+    let (_, lines) = written.split_once('\n').unwrap();
+    let text = format!("{START}a 9 90\n{lines}");
+    assert_eq!(read_upload(text.as_bytes(), &Limits::default()).unwrap().sections[0].addresses, addresses);
+
+    let too_much = "line 2: the profile's hot addresses add up to more than its stacks";
+    assert_eq!(refusal(&format!("{START}a 9 89\n{lines}")), too_much);
+    assert_eq!(refusal(&format!("{START}# at 10 1 1\n")), "line 5: this belongs after a `# code` line");
+    assert_eq!(
+        refusal(&format!("{START}# code ../x skid a`b\n")),
+        "line 5: a build id is 1 to 64 bytes in lower-case hex"
+    );
 }

@@ -2,7 +2,7 @@ use std::io::{self, Write};
 
 use super::frame_text::{encode_frame, escape};
 use super::{MAGIC, SectionHead, UploadHead, VERSION};
-use crate::{Amount, CallTree, Labels, Quality};
+use crate::{Amount, CallTree, HotAddresses, Labels, Quality};
 
 /// Writes an upload piece by piece, so that the text never has to exist uncompressed.
 pub struct UploadWriter<W: Write> {
@@ -57,6 +57,11 @@ impl<W: Write> UploadWriter<W> {
             self.out.write_all(frame.as_bytes())?;
         }
         writeln!(self.out, " {} {}", amount.samples, amount.weight)
+    }
+
+    /// Of the section's stacks; they may cover only some of those.
+    pub fn addresses(&mut self, addresses: &HotAddresses) -> io::Result<()> {
+        super::addresses::write(&mut self.out, addresses)
     }
 
     pub fn tree(&mut self, tree: &CallTree) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flamekeep_profile::formats::{self, Format, ReadOptions};
 use flamekeep_profile::upload::{self, SectionHead, StackLine};
-use flamekeep_profile::{Labels, UnixMillis, Window};
+use flamekeep_profile::{Amount, Labels, UnixMillis, Window};
 
 use super::{IngestError, Prepared};
 use crate::store::{CollectorReport, Entry, Line, Receipt, Stacks, TextHash};
@@ -66,7 +66,9 @@ impl NativeRequest {
             prepared.bytes += size_of_val(lines.as_slice());
             let estimates_cpu = profile_type.name == "cycles" && quality.charged_ns > 0;
             let stacks = Stacks::Lines { text: text.clone(), lines };
-            let entry = Entry { profile_type, labels, window, quality, stacks, estimates_cpu };
+            let addresses = section.addresses;
+            prepared.bytes += addresses.count() * 2 * size_of::<(u64, Amount)>();
+            let entry = Entry { profile_type, labels, window, quality, stacks, addresses, estimates_cpu };
             let of_service = prepared.add_entry(self.service.as_ref().unwrap_or(&service), entry)?;
             let follows = section.follows.filter(|_| self.service.is_none());
             of_service.receipt =

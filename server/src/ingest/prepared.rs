@@ -59,6 +59,7 @@ impl Prepared {
             window,
             quality,
             stacks: Stacks::Tree(stacks),
+            addresses: Default::default(),
             estimates_cpu: false,
         };
         self.add_entry(service, entry).map(drop)

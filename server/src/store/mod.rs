@@ -30,7 +30,7 @@ use sqlx::PgPool;
 use crate::clock::Clock;
 pub use catalog::{Cohort, Series};
 pub use citus::enable_citus;
-pub use codec::{PackedStacks, SeriesSet, StackSums, Totals};
+pub use codec::{PackedAddresses, PackedStacks, SeriesSet, StackSums, Totals};
 pub use collectors::{Collector, CollectorReport};
 pub use connect::{OLDEST_POSTGRES, OpenError};
 pub use dictionary::{Dictionary, TextHash};

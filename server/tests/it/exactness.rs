@@ -1,13 +1,13 @@
 //! Any interleaving of uploads, retries, late data, rollups, retention and crashes, on two servers,
-//! gives the answers of plain addition.
+//! gives the answers of plain addition, for stacks and for hot addresses.
 
 use std::time::Duration;
 
 use flamekeep::clock::{Clock, DAY, HOUR, MINUTE, TimeRange, floor_to};
 use flamekeep::query::{Selection, TimelineOptions};
-use flamekeep::store::{Receipt, Result, Store, StoreOptions};
-use flamekeep_profile::Amount;
+use flamekeep::store::{Entry, Receipt, Result, Store, StoreOptions};
 use flamekeep_profile::upload::StreamPosition;
+use flamekeep_profile::{Amount, Code, HotAddresses};
 use futures_util::future::join_all;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -26,6 +26,7 @@ struct Upload {
     host: u32,
     version: u32,
     stacks: Folded,
+    addresses: HotAddresses,
     position: StreamPosition,
 }
 
@@ -68,7 +69,10 @@ async fn retried<T, Attempt: Future<Output = Result<T>>>(mut attempt: impl FnMut
 
 async fn send(store: &Store, upload: &Upload) -> Result<()> {
     let (host, version) = (format!("web-{}", upload.host), upload.version.to_string());
-    let entries = vec![entry(upload.at, &[("host", &host), ("version", &version)], &upload.stacks)];
+    let entries = vec![Entry {
+        addresses: upload.addresses.clone(),
+        ..entry(upload.at, &[("host", &host), ("version", &version)], &upload.stacks)
+    }];
     store.write(upload.service, entries, Some(Receipt::of_stream(upload.position, None))).await.map(drop)
 }
 
@@ -84,7 +88,14 @@ impl World {
             let weight = if period > 0 { samples * period } else { random.random_range(1..1u128 << 70) };
             (frames.join(";"), Amount::new(samples, weight))
         };
-        let stacks = (0..5).map(|_| stack()).collect();
+        let stacks: Folded = (0..5).map(|_| stack()).collect();
+        // Some uploads have none, so that rows hold members with and without.
+        let mut addresses = HotAddresses::default();
+        for &amount in stacks.values().take(random.random_range(0..4)) {
+            let build_id = ["aa", "bb"].choose(random).copied().unwrap().into();
+            let code = Code { build_id, is_exact: random.random(), ..Code::default() };
+            *addresses.of(code).entry(random.random_range(0..6) << 31).or_default() += amount;
+        }
         Upload {
             service: SERVICES.choose(random).unwrap(),
             at: self.clock.now() - random.random_range(0..reach),
@@ -92,6 +103,7 @@ impl World {
             host: random.random_range(0..40),
             version: random.random_range(1..3),
             stacks,
+            addresses,
             position: StreamPosition { stream: random.random_range(0..3), sequence: sequence as u32 },
         }
     }
@@ -171,6 +183,19 @@ impl World {
                     matchers: matchers.parse().unwrap(),
                     range: asked,
                 };
+                let (addresses, range) = retried(|_| node.addresses(&selection)).await;
+                let mut expected = HotAddresses::default();
+                let wanted = acknowledged.iter().filter(|it| it.service == service && selects(it));
+                for upload in wanted.filter(|it| (range.from..range.to).contains(&it.at)) {
+                    for (code, amounts) in &upload.addresses.0 {
+                        let sums = expected.of(code.clone());
+                        amounts
+                            .iter()
+                            .for_each(|(&address, &amount)| *sums.entry(address).or_default() += amount);
+                    }
+                }
+                assert_eq!(addresses, expected, "{service} {matchers} {range:?}");
+
                 let options = TimelineOptions::default();
                 let timeline = retried(|_| node.engine.timeline(&selection, &options)).await;
                 let range = timeline.summary.range;
@@ -256,6 +281,7 @@ fn run(seed: u64) {
         4
     );
     assert_eq!(world.database.count("blocks WHERE tier IN (3, 6) AND generation > 0"), 0);
+    assert!(world.database.count("blocks WHERE tier IN (3, 6) AND addresses IS NOT NULL") > 0);
     let partitions = world.database.sql("SELECT tier || ' ' || starts_at FROM block_partitions");
     assert!(first_partitions.iter().any(|partition| !partitions.contains(partition)));
 }

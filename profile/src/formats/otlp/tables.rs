@@ -78,12 +78,13 @@ impl<'r> Tables<'r> {
         }
         if frames.is_empty() {
             // The eBPF profiler, which types its frames, sends addresses as the binary has them.
-            let offset = match frame_type {
-                Some(_) => location.address,
+            let (offset, is_file_offset) = match frame_type {
+                Some(_) => (location.address, false),
                 None => binary_address(location.address, mapping.memory_start, mapping.file_offset),
             };
             let build_id = self.attributes(&mapping.attribute_indices)?.remove(BUILD_ID).unwrap_or_default();
-            let address = CodeAddress { build_id: build_id.to_ascii_lowercase().into(), offset };
+            let address =
+                CodeAddress { build_id: build_id.to_ascii_lowercase().into(), offset, is_file_offset };
             frames.push(Frame::unnamed(&module, (location.address != 0).then_some(address)));
         }
         Ok(frames)

@@ -88,9 +88,10 @@ impl<'m> Tables<'m> {
             frames.push(set.frame_id(Frame { source, ..Frame::new(kind, name, module.clone()) })?);
         }
         if frames.is_empty() {
-            let offset = binary_address(location.address, mapping.memory_start, mapping.file_offset);
+            let (offset, is_file_offset) =
+                binary_address(location.address, mapping.memory_start, mapping.file_offset);
             let build_id = self.string(mapping.build_id)?.to_ascii_lowercase().into();
-            let address = (location.address != 0).then_some(CodeAddress { build_id, offset });
+            let address = (location.address != 0).then_some(CodeAddress { build_id, offset, is_file_offset });
             frames.push(set.frame_id(Frame::unnamed(&module, address))?);
         }
         Ok(frames)
@@ -103,10 +104,15 @@ impl<'m> Tables<'m> {
     }
 }
 
-/// An address in a process, as one of the binary that is mapped there.
-pub(in crate::formats) fn binary_address(address: u64, memory_start: u64, file_offset: u64) -> u64 {
+/// An address in a process, as one of the binary that is mapped there, and whether that is an offset
+/// in the file. A mapping that is not placed anywhere has the binary's own addresses.
+pub(in crate::formats) fn binary_address(address: u64, memory_start: u64, file_offset: u64) -> (u64, bool) {
     let bias = memory_start.wrapping_sub(file_offset);
-    address.wrapping_sub(if bias == FIXED_LOAD_ADDRESS { 0 } else { bias })
+    if bias == FIXED_LOAD_ADDRESS {
+        (address, false)
+    } else {
+        (address.wrapping_sub(bias), memory_start != 0)
+    }
 }
 
 fn missing(what: &str, id: impl std::fmt::Display) -> FormatError {

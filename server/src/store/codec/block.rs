@@ -1,5 +1,5 @@
 use super::bytes::{Cursor, open, put_slice, seal, seal_plain};
-use super::{PackedStacks, Totals};
+use super::{PackedAddresses, PackedStacks, Totals};
 use crate::store::Result;
 
 /// The data of one series, or the sum over a cohort, in one bucket.
@@ -8,13 +8,16 @@ pub struct Member {
     pub totals: Totals,
     /// Made by [`pack`](super::pack).
     pub stacks: Vec<u8>,
+    /// Made by [`pack_addresses`](super::pack_addresses).
+    pub addresses: Vec<u8>,
 }
 
-/// The two columns of a row of `inbox` or `blocks`: its members' totals, and their stacks.
+/// The columns of a row of `inbox` or `blocks`: its members' totals, stacks and hot addresses.
 #[derive(Debug)]
 pub struct EncodedBlock {
     pub totals: Vec<u8>,
     pub stacks: Vec<u8>,
+    pub addresses: Option<Vec<u8>>,
 }
 
 impl EncodedBlock {
@@ -33,11 +36,16 @@ impl EncodedBlock {
             member.totals.encode(bucket, &mut totals);
             put_slice(&mut stacks, &member.stacks);
         }
-        Self { totals: seal(&totals), stacks: seal(&stacks) }
+        let addresses = members.iter().any(|member| !member.addresses.is_empty()).then(|| {
+            let mut addresses = Vec::new();
+            members.iter().for_each(|member| put_slice(&mut addresses, &member.addresses));
+            seal(&addresses)
+        });
+        Self { totals: seal(&totals), stacks: seal(&stacks), addresses }
     }
 
     pub fn bytes(&self) -> usize {
-        self.totals.len() + self.stacks.len()
+        self.totals.len() + self.stacks.len() + self.addresses.as_ref().map_or(0, Vec::len)
     }
 }
 
@@ -46,12 +54,18 @@ pub struct Block {
     bucket: i64,
     totals: Vec<u8>,
     stacks: Option<Vec<u8>>,
+    addresses: Option<Vec<u8>>,
 }
 
 impl Block {
-    /// Without `stacks`, every member's are empty.
-    pub fn open(bucket: i64, totals: &[u8], stacks: Option<&[u8]>) -> Result<Self> {
-        Ok(Self { bucket, totals: open(totals)?, stacks: stacks.map(open).transpose()? })
+    /// Without `stacks` or `addresses`, every member's are empty.
+    pub fn open(bucket: i64, totals: &[u8], stacks: Option<&[u8]>, addresses: Option<&[u8]>) -> Result<Self> {
+        Ok(Self {
+            bucket,
+            totals: open(totals)?,
+            stacks: stacks.map(open).transpose()?,
+            addresses: addresses.map(open).transpose()?,
+        })
     }
 
     /// How many nodes a dictionary must have to name all of its stacks.
@@ -64,13 +78,15 @@ impl Block {
         Ok(bound)
     }
 
-    pub fn members(&self) -> impl Iterator<Item = Result<(Totals, PackedStacks<'_>)>> {
+    pub fn members(&self) -> impl Iterator<Item = Result<(Totals, PackedStacks<'_>, PackedAddresses<'_>)>> {
         let mut totals = Cursor(&self.totals);
         let mut stacks = self.stacks.as_deref().map(Cursor);
+        let mut addresses = self.addresses.as_deref().map(Cursor);
         std::iter::from_fn(move || {
             (!totals.0.is_empty()).then(|| {
                 let packed = stacks.as_mut().map(Cursor::slice).transpose()?.unwrap_or_default();
-                Ok((Totals::decode(self.bucket, &mut totals)?, PackedStacks(packed)))
+                let hot = addresses.as_mut().map(Cursor::slice).transpose()?.unwrap_or_default();
+                Ok((Totals::decode(self.bucket, &mut totals)?, PackedStacks(packed), PackedAddresses(hot)))
             })
         })
     }

@@ -1,11 +1,13 @@
 //! The bytes in the database's `bytea` columns. `docs/architecture.md` describes them.
 
+mod addresses;
 mod block;
 mod bytes;
 mod chunk;
 mod stacks;
 mod totals;
 
+pub use addresses::{PackedAddresses, SortedAddresses, pack_addresses, sum_addresses};
 pub use block::{Block, EncodedBlock, Member};
 pub use chunk::{Chunk, EncodedChunk};
 pub use stacks::{PackedStacks, StackSums, pack};

@@ -30,6 +30,7 @@ pub struct Selected {
     types: Arc<[ProfileType]>,
     horizons: Horizons,
     cohorts: Arc<BTreeMap<CohortId, Chosen>>,
+    reads_addresses: bool,
 }
 
 #[derive(Clone)]
@@ -59,6 +60,7 @@ impl Store {
             types: Arc::default(),
             horizons,
             cohorts: Arc::default(),
+            reads_addresses: false,
         };
         let Some(service) = service else { return Ok(selected) };
         let version = sqlx::query_as!(
@@ -154,6 +156,11 @@ impl Selected {
     /// Whether telling the values of `label` apart takes a per-series [`Grain`].
     pub fn is_instance_label(&self, label: &str) -> bool {
         self.cohorts.values().any(|chosen| chosen.cohort.omits(label))
+    }
+
+    /// The same, but its scans read hot addresses too.
+    pub fn with_addresses(&self) -> Self {
+        Self { reads_addresses: true, ..self.clone() }
     }
 
     /// Only the series that `keep` accepts.

@@ -20,6 +20,7 @@ pub struct Reads {
     pub inbox_cohorts: Vec<i32>,
     pub inbox_range: TimeRange,
     pub with_stacks: bool,
+    pub with_addresses: bool,
 }
 
 #[derive(Debug)]
@@ -31,11 +32,12 @@ pub struct Row {
     pub generation: i32,
     pub totals: Vec<u8>,
     pub stacks: Option<Vec<u8>>,
+    pub addresses: Option<Vec<u8>>,
 }
 
 impl Row {
     pub fn open(&self) -> Result<Block> {
-        Block::open(self.bucket, &self.totals, self.stacks.as_deref())
+        Block::open(self.bucket, &self.totals, self.stacks.as_deref(), self.addresses.as_deref())
             .map_err(|error| error.at(|| self.place()))
     }
 
@@ -57,6 +59,7 @@ impl Pages<'_> {
             match rows.try_next().await? {
                 Some(row) => {
                     bytes += size_of::<Row>() + row.totals.len() + row.stacks.as_ref().map_or(0, Vec::len);
+                    bytes += row.addresses.as_ref().map_or(0, Vec::len);
                     page.push(row);
                 }
                 None => self.0 = None,
@@ -71,7 +74,7 @@ pub fn read_pages<'c>(connection: &'c mut PgConnection, service: ServiceId, read
     let rows = sqlx::query_as!(
         Row,
         r#"SELECT block.tier, block.owner_id AS "owner_id!", block.bucket AS "bucket!",
-                  block.generation AS "generation!", block.totals AS "totals!", block.stacks
+                  block.generation AS "generation!", block.totals AS "totals!", block.stacks, block.addresses
            FROM unnest($2::smallint[], $3::integer[], $4::bigint[], $5::bigint[], $6::boolean[])
                     AS span (tier, owner_id, starts_at, ends_at, only_pending),
                 LATERAL (
@@ -83,14 +86,16 @@ pub fn read_pages<'c>(connection: &'c mut PgConnection, service: ServiceId, read
                     OFFSET 0
                 ) AS part,
                 LATERAL (
-                    SELECT tier, owner_id, bucket, generation, totals, CASE WHEN $10 THEN stacks END AS stacks
+                    SELECT tier, owner_id, bucket, generation, totals, CASE WHEN $10 THEN stacks END AS stacks,
+                           CASE WHEN $11 THEN addresses END AS addresses
                     FROM blocks
                     WHERE service_id = $1 AND tier = span.tier AND owner_id = span.owner_id
                       AND bucket >= part.starts_at AND bucket < part.ends_at AND run >= part.first_run
                     OFFSET 0
                 ) AS block
            UNION ALL
-           SELECT NULL, cohort_id, bucket, generation, totals, CASE WHEN $10 THEN stacks END
+           SELECT NULL, cohort_id, bucket, generation, totals, CASE WHEN $10 THEN stacks END,
+                  CASE WHEN $11 THEN addresses END
            FROM inbox WHERE service_id = $1 AND cohort_id = ANY($7) AND bucket >= $8 AND bucket < $9"#,
         service.0,
         &column(&reads.spans, |(span, _)| span.tier as i16),
@@ -102,6 +107,7 @@ pub fn read_pages<'c>(connection: &'c mut PgConnection, service: ServiceId, read
         reads.inbox_range.from,
         reads.inbox_range.to,
         reads.with_stacks,
+        reads.with_addresses,
     );
     Pages(Some(rows.fetch(connection)))
 }

@@ -9,7 +9,8 @@ use crate::offload::offload;
 use crate::store::codec::Block;
 use crate::store::tiers::{Tier, tile};
 use crate::store::{
-    Cohort, CohortId, Coverage, Dictionary, Generation, PackedStacks, Result, Series, ServiceId, Totals,
+    Cohort, CohortId, Coverage, Dictionary, Generation, PackedAddresses, PackedStacks, Result, Series,
+    ServiceId, Totals,
 };
 
 /// How finely a scan must tell its data apart. Coarser is faster.
@@ -36,6 +37,8 @@ pub struct Piece<'a> {
     pub totals: &'a Totals,
     /// Empty unless the grain asks for stacks.
     pub stacks: PackedStacks<'a>,
+    /// Empty unless the selection is [`Selected::with_addresses`].
+    pub addresses: PackedAddresses<'a>,
     pub generation: Generation,
     /// Names all of `stacks`.
     pub dictionary: &'a Dictionary,
@@ -84,8 +87,12 @@ impl Selected {
     fn plan(&self, coverage: Coverage, grain: Grain) -> (Reads, HashMap<i32, CohortId>) {
         let cohort_spans = tile(Tier::COHORT_CHAIN, coverage, grain.slice_seconds);
         let series_spans = tile(Tier::SERIES_CHAIN, coverage, grain.slice_seconds);
-        let mut reads =
-            Reads { inbox_range: coverage.range(), with_stacks: grain.with_stacks, ..Reads::default() };
+        let mut reads = Reads {
+            inbox_range: coverage.range(),
+            with_stacks: grain.with_stacks,
+            with_addresses: self.reads_addresses,
+            ..Reads::default()
+        };
         let mut shelves = HashMap::new();
         for (&id, chosen) in self.cohorts.iter() {
             reads.inbox_cohorts.push(id.0);
@@ -162,7 +169,7 @@ where
         let generation = Generation(row.generation);
         let is_of_series = row.tier.and_then(Tier::from_stored).is_some_and(Tier::is_per_series);
         for member in block.members() {
-            let (totals, stacks) = member?;
+            let (totals, stacks, addresses) = member?;
             let first = totals.series.first();
             let cohort = match first {
                 Some(series) if is_of_series => self.shelves.get(&series.shelf()).copied(),
@@ -181,6 +188,7 @@ where
                     series,
                     totals: &totals,
                     stacks,
+                    addresses,
                     generation,
                     dictionary,
                 };

@@ -51,10 +51,17 @@ impl Store {
             merger.sum()?;
             let members: Vec<_> =
                 merger.members.extract_if(.., |(target, _), _| needs_archiving(target)).collect();
-            for ((target, series), parts) in members {
+            for ((target, series), mut parts) in members {
                 let Some(translator) = translators.get_mut(&target.generation) else { continue };
                 let stacks = translator.translate(&parts.stacks, &mut interner)?;
-                merger.add(Target { generation: archive, ..target }, series, &parts.totals, stacks);
+                let addresses = parts.addresses.pop().unwrap_or_default();
+                merger.add(
+                    Target { generation: archive, ..target },
+                    series,
+                    &parts.totals,
+                    stacks,
+                    addresses,
+                );
             }
             let chunk = interner.additions();
             Ok::<_, StoreError>((merger, interner, chunk))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::clock::floor_to;
-use crate::store::codec::{EncodedBlock, Member, pack};
+use crate::store::codec::{EncodedBlock, Member, pack, sum_addresses};
 use crate::store::read::rows::Row;
 use crate::store::tiers::{Chain, Horizons, Tier};
 use crate::store::{Generation, PackedStacks, Result, SeriesId, StackSums, Totals};
@@ -23,6 +23,7 @@ pub struct Target {
 pub struct Parts {
     pub totals: Totals,
     pub stacks: Vec<Vec<u8>>,
+    pub addresses: Vec<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ impl Merger {
             let tiers: Vec<Tier> =
                 chains.iter().filter_map(|chain| horizons.finest_at(chain, row.bucket)).collect();
             for member in row.open()?.members() {
-                let (totals, stacks) = member.map_err(|error| error.at(|| row.place()))?;
+                let (totals, stacks, addresses) = member.map_err(|error| error.at(|| row.place()))?;
                 for &tier in &tiers {
                     let series = totals.series.first().filter(|_| tier.is_per_series());
                     let target = Target {
@@ -49,7 +50,7 @@ impl Merger {
                         bucket: floor_to(row.bucket, tier.step()),
                         generation: Generation(row.generation),
                     };
-                    self.add(target, series, &totals, stacks.0.to_vec());
+                    self.add(target, series, &totals, stacks.0.to_vec(), addresses.0.to_vec());
                 }
             }
             if self.unsummed_bytes > SUM_AT_BYTES {
@@ -59,11 +60,22 @@ impl Merger {
         Ok(())
     }
 
-    pub fn add(&mut self, target: Target, series: Option<SeriesId>, totals: &Totals, stacks: Vec<u8>) {
+    pub fn add(
+        &mut self,
+        target: Target,
+        series: Option<SeriesId>,
+        totals: &Totals,
+        stacks: Vec<u8>,
+        addresses: Vec<u8>,
+    ) {
         let parts = self.members.entry((target, series)).or_default();
         parts.totals.add(totals);
         self.unsummed_bytes += stacks.len() + size_of::<Vec<u8>>();
         parts.stacks.push(stacks);
+        if !addresses.is_empty() {
+            self.unsummed_bytes += addresses.len() + size_of::<Vec<u8>>();
+            parts.addresses.push(addresses);
+        }
     }
 
     /// Leaves each member one part.
@@ -73,6 +85,7 @@ impl Merger {
             let mut packed = pack(&self.sums.drain());
             packed.shrink_to_fit();
             parts.stacks.push(packed);
+            sum_addresses(&mut parts.addresses)?;
         }
         self.unsummed_bytes = 0;
         Ok(())
@@ -81,11 +94,12 @@ impl Merger {
     pub fn into_blocks(mut self) -> Result<Vec<(Target, EncodedBlock)>> {
         self.sum()?;
         let mut blocks: BTreeMap<Target, Vec<Member>> = BTreeMap::new();
-        for ((target, _), Parts { totals, mut stacks }) in self.members {
-            blocks
-                .entry(target)
-                .or_default()
-                .push(Member { totals, stacks: stacks.pop().unwrap_or_default() });
+        for ((target, _), Parts { totals, mut stacks, mut addresses }) in self.members {
+            blocks.entry(target).or_default().push(Member {
+                totals,
+                stacks: stacks.pop().unwrap_or_default(),
+                addresses: addresses.pop().unwrap_or_default(),
+            });
         }
         let encode = |(target, members): (Target, Vec<Member>)| {
             (target, EncodedBlock::compressed(target.bucket, &members))

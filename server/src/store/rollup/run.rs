@@ -60,9 +60,9 @@ impl<'a> Run<'a> {
         let end = sqlx::query!(
             r#"SELECT bucket, inbox_id, count(*) OVER () >= $3 OR bytes >= $4 AS "is_full!"
                FROM (
-                   SELECT bucket, inbox_id, octet_length(stacks) AS size,
-                          sum(octet_length(stacks)) OVER (ORDER BY bucket, inbox_id ROWS UNBOUNDED PRECEDING) AS bytes
-                   FROM inbox WHERE service_id = $1 AND bucket <= $2 ORDER BY bucket, inbox_id LIMIT $3
+                   SELECT bucket, inbox_id, size, sum(size) OVER (ORDER BY bucket, inbox_id ROWS UNBOUNDED PRECEDING) AS bytes
+                   FROM inbox, LATERAL (SELECT octet_length(stacks) + coalesce(octet_length(addresses), 0) AS size) AS sized
+                   WHERE service_id = $1 AND bucket <= $2 ORDER BY bucket, inbox_id LIMIT $3
                ) AS oldest
                WHERE bytes - size < $4 ORDER BY bucket DESC, inbox_id DESC LIMIT 1"#,
             self.service.0,
@@ -74,7 +74,7 @@ impl<'a> Run<'a> {
         let rows = sqlx::query_as!(
             Row,
             r#"DELETE FROM inbox WHERE service_id = $1 AND bucket <= $2 AND (bucket < $2 OR inbox_id <= $3)
-               RETURNING NULL::smallint AS tier, cohort_id AS owner_id, bucket, generation, totals, stacks AS "stacks?""#,
+               RETURNING NULL::smallint AS tier, cohort_id AS owner_id, bucket, generation, totals, stacks AS "stacks?", addresses"#,
             self.service.0,
             end.bucket,
             end.inbox_id,
@@ -112,7 +112,7 @@ impl<'a> Run<'a> {
             }
         }
 
-        let reads = Reads { spans, with_stacks: true, ..Reads::default() };
+        let reads = Reads { spans, with_stacks: true, with_addresses: true, ..Reads::default() };
         let mut merger = Merger::default();
         let mut pages = read_pages(self.transaction, self.service, &reads);
         while let Some(page) = Some(pages.next().await?).filter(|page| !page.is_empty()) {
@@ -180,7 +180,7 @@ impl<'a> Run<'a> {
                 Row,
                 r#"DELETE FROM blocks WHERE service_id = $1 AND tier = $2 AND owner_id = ANY($3) AND bucket = ANY($4)
                      AND (owner_id, bucket, generation) IN (SELECT * FROM unnest($3::integer[], $4::bigint[], $5::integer[]))
-                   RETURNING tier AS "tier?", owner_id, bucket, generation, totals, stacks AS "stacks?""#,
+                   RETURNING tier AS "tier?", owner_id, bucket, generation, totals, stacks AS "stacks?", addresses"#,
                 self.service.0,
                 tier as i16,
                 &column(split, |it| it.owner_id),
@@ -198,8 +198,9 @@ impl<'a> Run<'a> {
 
     async fn insert_blocks(&mut self, blocks: &[(Target, EncodedBlock)]) -> Result<()> {
         sqlx::query!(
-            "INSERT INTO blocks (service_id, run, tier, owner_id, bucket, generation, totals, stacks)
-             SELECT $1, $2, * FROM unnest($3::smallint[], $4::integer[], $5::bigint[], $6::integer[], $7::bytea[], $8::bytea[])",
+            "INSERT INTO blocks (service_id, run, tier, owner_id, bucket, generation, totals, stacks, addresses)
+             SELECT $1, $2, * FROM unnest($3::smallint[], $4::integer[], $5::bigint[], $6::integer[], $7::bytea[], $8::bytea[],
+                                          $9::bytea[])",
             self.service.0,
             self.number,
             &column(blocks, |(target, _)| target.tier as i16),
@@ -208,6 +209,7 @@ impl<'a> Run<'a> {
             &column(blocks, |(target, _)| target.generation.0),
             &column(blocks, |(_, block)| block.totals.as_slice()) as &[&[u8]],
             &column(blocks, |(_, block)| block.stacks.as_slice()) as &[&[u8]],
+            &column(blocks, |(_, block)| block.addresses.as_deref()) as &[Option<&[u8]>],
         )
         .execute(&mut *self.transaction)
         .await?;

@@ -169,14 +169,15 @@ async fn insert_rows(
     rows: Vec<InboxRow>,
 ) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO inbox (service_id, generation, cohort_id, bucket, totals, stacks)
-         SELECT $1, $2, * FROM unnest($3::integer[], $4::bigint[], $5::bytea[], $6::bytea[])",
+        "INSERT INTO inbox (service_id, generation, cohort_id, bucket, totals, stacks, addresses)
+         SELECT $1, $2, * FROM unnest($3::integer[], $4::bigint[], $5::bytea[], $6::bytea[], $7::bytea[])",
         service.0,
         generation.0,
         &column(&rows, |row| row.cohort.0),
         &column(&rows, |row| row.bucket),
         &column(&rows, |row| row.block.totals.as_slice()) as &[&[u8]],
         &column(&rows, |row| row.block.stacks.as_slice()) as &[&[u8]],
+        &column(&rows, |row| row.block.addresses.as_deref()) as &[Option<&[u8]>],
     )
     .execute(transaction)
     .await?;

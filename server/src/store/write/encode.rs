@@ -7,7 +7,7 @@ use flamekeep_profile::{Amount, NodeId, ProfileType, Quality, Rescale};
 use super::registrar::Registrar;
 use super::{Entry, Stacks, Written};
 use crate::clock::{DAY, TimeRange, ceil_to, floor_to};
-use crate::store::codec::{EncodedBlock, Member, pack};
+use crate::store::codec::{EncodedBlock, Member, SortedAddresses, pack, pack_addresses};
 use crate::store::dictionary::{Interner, Placed};
 use crate::store::{CohortId, FINEST_STEP, SeriesSet, Totals};
 
@@ -53,10 +53,21 @@ impl<'a> Encoder<'a> {
                     .push(format!("new stacks end in [other]: the service has used up {flag} for today"));
             }
             let quality = Quality { other_weight, ..entry.quality };
-            self.push(entry, &profile_type, quality, &stacks, &mut written.warnings);
+            self.push(
+                entry,
+                &profile_type,
+                quality,
+                &stacks,
+                entry.addresses.sorted(),
+                &mut written.warnings,
+            );
             if let Some(estimate) = estimate {
                 let mut rescale = Rescale::new(total.weight, estimate.weight);
                 stacks.iter_mut().for_each(|(_, amount)| amount.weight = rescale.scale(amount.weight));
+                let mut addresses = entry.addresses.sorted();
+                let mut rescale = Rescale::new(total.weight, estimate.weight);
+                (addresses.iter_mut().flat_map(|(_, entries)| entries))
+                    .for_each(|(_, amount)| amount.weight = rescale.scale(amount.weight));
                 let share = |weight| Rescale::new(total.weight, estimate.weight).scale(weight);
                 let quality = Quality {
                     truncated_weight: share(quality.truncated_weight),
@@ -65,7 +76,7 @@ impl<'a> Encoder<'a> {
                     estimated_weight: estimate.weight,
                     ..quality
                 };
-                self.push(entry, &ProfileType::cpu(), quality, &stacks, &mut written.warnings);
+                self.push(entry, &ProfileType::cpu(), quality, &stacks, addresses, &mut written.warnings);
             }
         }
         written
@@ -102,6 +113,7 @@ impl<'a> Encoder<'a> {
         profile_type: &ProfileType,
         quality: Quality,
         stacks: &[(NodeId, Amount)],
+        addresses: SortedAddresses<'_>,
         warnings: &mut Vec<String>,
     ) {
         let from = entry.window.start.seconds();
@@ -120,6 +132,6 @@ impl<'a> Encoder<'a> {
             series: SeriesSet::of(series),
         };
         let members = self.members.entry((cohort, floor_to(from, FINEST_STEP))).or_default();
-        members.push(Member { totals, stacks: pack(stacks) });
+        members.push(Member { totals, stacks: pack(stacks), addresses: pack_addresses(addresses) });
     }
 }

@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
-use flamekeep_profile::{Amount, CallTree, Labels, ProfileType, Quality, Window};
+use flamekeep_profile::{Amount, CallTree, HotAddresses, Labels, ProfileType, Quality, Window};
 use futures_util::FutureExt;
 use hashbrown::{HashMap, HashSet};
 use tokio::sync::{Semaphore, oneshot};
@@ -33,6 +33,7 @@ pub struct Entry {
     pub window: Window,
     pub quality: Quality,
     pub stacks: Stacks,
+    pub addresses: HotAddresses,
     /// Whether to share its charged CPU time out over its stacks, as a profile of the type `cpu`.
     pub estimates_cpu: bool,
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use flamekeep::budget::Budget;
 use flamekeep::clock::{Clock, MINUTE, TimeRange};
 use flamekeep::query::{Detail, Engine, Selection, Summary};
-use flamekeep::store::{Entry, Result, Stacks, Store, StoreOptions, Written};
-use flamekeep_profile::{Amount, CallTree, Frame, ProfileType, Quality, UnixMillis, Window};
+use flamekeep::store::{Entry, Grain, Piece, Result, Stacks, Store, StoreOptions, Written};
+use flamekeep_profile::{Amount, CallTree, Frame, HotAddresses, ProfileType, Quality, UnixMillis, Window};
 
 use super::database::{Database, RUNTIME};
 
@@ -28,6 +28,7 @@ pub fn entry(at: i64, labels: &[(&str, &str)], stacks: &Folded) -> Entry {
         window: Window { start: UnixMillis::from_seconds(at), end: UnixMillis::from_seconds(at + 10) },
         quality: Quality::default(),
         stacks: Stacks::Tree(tree),
+        addresses: Default::default(),
         estimates_cpu: false,
     }
 }
@@ -58,6 +59,15 @@ impl Node {
         let name =
             |leaf| answer.tree.stack(leaf).iter().map(|frame| &*frame.name).collect::<Vec<_>>().join(";");
         Ok((answer.tree.stacks().map(|(leaf, amount)| (name(leaf), amount)).collect(), answer.summary))
+    }
+
+    /// With the range that they cover.
+    pub async fn addresses(&self, selection: &Selection) -> Result<(HotAddresses, TimeRange)> {
+        let selected = self.engine.select(selection).await?.with_addresses();
+        let add = |sums: &mut HotAddresses, piece: Piece<'_>| piece.addresses.add_to(sums, |_| true);
+        let (sums, coverage) =
+            selected.scan(selection.range, Grain::TOTALS, HotAddresses::default(), add).await?;
+        Ok((sums, coverage.range()))
     }
 
     pub fn all(&self, service: &str, matchers: &str) -> (Folded, Summary) {

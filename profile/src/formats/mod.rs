@@ -32,6 +32,7 @@ pub use error::FormatError;
 pub use measure::unit_named;
 pub use names::{demangle, module_name};
 pub use options::{Format, PerfDetail, ReadOptions};
+pub use perf_script::event_name;
 pub use profile_set::{LabelsId, ProfileSet, TypeId, count_snapshots};
 
 use text::Text;

@@ -109,6 +109,13 @@ pub(super) fn head_lines(head: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
         .filter(|line| !line.is_empty())
 }
 
+/// Text from a web page or a mail has no-break spaces where it was padded.
+pub(super) fn with_plain_spaces(line: &[u8]) -> Option<Vec<u8>> {
+    line.windows(2)
+        .any(|pair| pair == "\u{a0}".as_bytes())
+        .then(|| String::from_utf8_lossy(line).replace('\u{a0}', " ").into())
+}
+
 /// A carriage return before a line feed is left to the readers, which trim white space anyway.
 fn line_end(head: &[u8]) -> u8 {
     if head.contains(&b'\r') && !head.trim_ascii_end().contains(&b'\n') { b'\r' } else { b'\n' }

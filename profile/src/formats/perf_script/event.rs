@@ -24,7 +24,7 @@ const MODIFIERS: &[u8] = b"ukhIGHpPSDWebRX";
 
 /// The event without what only says how it was sampled: `cycles:ppp` and `cycles/freq=99/` are
 /// `cycles`, and `cpu_core/cycles/P` is `cpu_core/cycles/`.
-pub(super) fn event_name(event: &[u8]) -> &[u8] {
+pub fn event_name(event: &[u8]) -> &[u8] {
     let is_modifiers = |text: &[u8]| text.iter().all(|letter| MODIFIERS.contains(letter));
     let event = match event.iter().rposition(|byte| matches!(byte, b':' | b'/')) {
         Some(at) if at > 0 && is_modifiers(&event[at + 1..]) => &event[..at + usize::from(event[at] == b'/')],

@@ -6,6 +6,7 @@
 //! ```
 
 use crate::formats::names::{demangle, module_name};
+use crate::formats::text::with_plain_spaces;
 use crate::{CodeAddress, Frame, FrameKind, SourceLine};
 
 /// The upper half of the address space.
@@ -46,7 +47,8 @@ pub(super) fn split_address(line: &[u8]) -> Option<(u64, usize, &[u8])> {
 }
 
 pub(super) fn parse_frame(address: u64, text: &[u8], wants_addresses: bool) -> FrameLine {
-    let text = String::from_utf8_lossy(text.trim_ascii());
+    let plain = with_plain_spaces(text);
+    let text = String::from_utf8_lossy(plain.as_deref().unwrap_or(text).trim_ascii());
     let (symbol, path) = split_module(&text);
     let is_jit = is_jit_file(module_name(path));
     let module = match path {

@@ -57,8 +57,20 @@ impl<'a> Header<'a> {
         address.is_hex().then(|| &self.rest[address.start..])
     }
 
+    /// Whether it says too much to be a comment or a frame, whatever the thread's name looks like.
+    pub fn is_complete(&self) -> bool {
+        (1..=LONGEST_THREAD_NAME).contains(&self.thread.len())
+            && !self.ids.is_empty()
+            && !self.event.is_empty()
+    }
+
     fn around_time(line: &'a [u8]) -> Option<Self> {
-        let time = fields(line).take(MOST_LEADING_FIELDS).find(Field::is_time)?;
+        let mut leading = fields(line).take(MOST_LEADING_FIELDS);
+        let mut time = leading.find(Field::is_time)?;
+        // In `tick 1.000: 4410 1703.011980:`, the first is part of the thread's name.
+        if may_be_in_name(line, time) {
+            time = leading.find(|it| it.text.ends_with(b":")).filter(Field::is_time).unwrap_or(time);
+        }
         let mut header = Self::leading(&line[..time.start]);
         let after = &line[time.end..];
         let mut following = fields(after);
@@ -81,10 +93,7 @@ impl<'a> Header<'a> {
         let event = fields(line).take(MOST_LEADING_FIELDS).find(|&field| {
             let follows_number = before.replace(field).is_some_and(|it| it.is_ids() || it.is_cpu());
             // In `job 7 io: 2 4410 cycles:`, the first candidate is part of the thread's name.
-            let may_be_name = || {
-                let next = fields(&line[field.end..]).next();
-                line[..field.end].trim_ascii_start().len() <= LONGEST_THREAD_NAME && next.is_some()
-            };
+            let may_be_name = || may_be_in_name(line, field) && fields(&line[field.end..]).next().is_some();
             field.is_event() && (is_generic(field.without_colon()) || (follows_number && !may_be_name()))
         })?;
         Some(Self {
@@ -121,4 +130,8 @@ impl<'a> Header<'a> {
             ..Self::default()
         }
     }
+}
+
+fn may_be_in_name(line: &[u8], field: Field<'_>) -> bool {
+    line[..field.end].trim_ascii_start().len() <= LONGEST_THREAD_NAME
 }

@@ -20,10 +20,10 @@ use hashbrown::HashMap;
 
 use super::measure::SAMPLES;
 use super::skipped::Skipped;
-use super::text::{Line, Text};
+use super::text::{Line, Text, with_plain_spaces};
 use super::{FormatError, LabelsId, Parsed, PerfDetail, ProfileSet, TypeId};
 use crate::{Amount, Frame, Limits, NodeId, ProfileType, Unit};
-use event::event_name;
+pub use event::event_name;
 use frame::{as_frame, parse_source, split_address};
 use header::{Anchor, Header};
 use stack::Stack;
@@ -85,7 +85,10 @@ impl Reader<'_> {
             (None, _) if self.stack.depth() > 0 => self.end_sample(),
             (None, _) => Ok(()),
             (Some(b'\t'), Some((address, rest))) if self.expects_frames() => self.frame(address, rest),
-            (_, frame) => self.other_line(Line { text, ..line }, frame),
+            (_, frame) => match with_plain_spaces(text) {
+                Some(text) => self.line(Line { text: &text, ..line }),
+                None => self.other_line(Line { text, ..line }, frame),
+            },
         }
     }
 
@@ -99,12 +102,13 @@ impl Reader<'_> {
         let is_next_frame = self.expects_frames() && frame.is_some();
         // A thread may be called `404` or `dd`, and a function `RegExp: a`.
         let header = Header::parse(text, self.anchor).filter(|header| match self.anchor {
-            Anchor::Time => !text.starts_with(b"# "),
-            Anchor::Event => text[0] != b'#' && (!is_next_frame || header.rest.is_empty()),
+            Anchor::Time => !text.starts_with(b"# ") || header.is_complete(),
+            Anchor::Event if text[0] == b'#' => header.is_complete() && header.rest.is_empty(),
+            Anchor::Event => !is_next_frame || header.rest.is_empty() || header.is_complete(),
             Anchor::None => !matches!(text[0], b'#' | b'\t') && !is_next_frame && source.is_none(),
         });
-        let is_record =
-            !is_next_frame && text[0] != b'#' && memchr::memmem::find(text, b"PERF_RECORD_").is_some();
+        let is_record = (header.is_some() || (!is_next_frame && text[0] != b'#'))
+            && memchr::memmem::find(text, b"PERF_RECORD_").is_some();
         match (header, frame, source) {
             _ if is_record => {
                 self.end_sample()?;

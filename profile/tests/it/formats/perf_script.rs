@@ -79,6 +79,9 @@ fn a_thread_may_have_any_name() {
         "flush [001]",
         ":-1",
         "#io",
+        "# 1 worker",
+        "tick 1.000: a",
+        "1.5 2.345678:",
         "a;b 1.5:",
         "数据",
     ] {
@@ -87,6 +90,35 @@ fn a_thread_may_have_any_name() {
         let tree = &parsed.profiles[0].stacks;
         let (leaf, amount) = tree.stacks().next().unwrap();
         assert_eq!((tree.stack(leaf)[0], amount.weight), (&Frame::thread(name), 820_000));
+    }
+}
+
+#[test]
+fn a_name_like_a_time_does_not_hide_the_samples_that_have_none() {
+    let sample = |thread: &str| format!("{thread} 8121         50 page-faults:\n{FRAMES}\n");
+    let parsed = read(sample("shop").repeat(3) + &sample("tick 1.000:") + &sample("# 1"));
+    assert_eq!((summaries(&parsed), parsed.warnings.len()), (vec!["page-faults count 5 250".into()], 0));
+}
+
+#[test]
+fn a_record_of_a_thread_named_like_an_address_is_no_sample() {
+    let start = "             404 22920 [001]   600.160719:";
+    let parsed = read(format!("{start} sched:sched_switch: prev=1\n{start} PERF_RECORD_COMM: 404:229/229\n"));
+    assert_eq!(summaries(&parsed), ["sched:sched_switch:samples count 1 1"]);
+}
+
+#[test]
+fn a_thread_named_like_an_address_is_no_frame_where_there_are_no_times() {
+    let parsed = read("       dead beef 22920 [001] sched:sched_switch: prev=1\n".repeat(3));
+    assert_eq!(dump(&parsed), "sched:sched_switch:samples count 3 3\ndead beef 3\n");
+}
+
+#[test]
+fn text_from_a_web_page_has_no_break_spaces() {
+    let text = String::from_utf8(fixture("two-events.perf.txt")).unwrap();
+    for pasted in [text.replace(' ', "\u{a0}"), text.replace(" (", "\u{a0}("), text.replace("  ", "\u{a0} ")]
+    {
+        assert_eq!(dump(&read(pasted)), dump(&read(&text)));
     }
 }
 

@@ -84,7 +84,6 @@ proptest! {
         thread in "[!-~]([ -~]{0,13}[!-~])?",
         fields in select(&["21 1.000000:", "21/22 [003] 1.000000001:", "-1/-1 K 7.123456:"][..]),
     ) {
-        prop_assume!(!thread.starts_with("# ") && thread != "#");
         let (mut text, mut wanted) = (String::new(), CallTree::default());
         for (leaf, amount) in tree.stacks() {
             writeln!(text, "{thread} {fields} {:10} cycles:u: ", amount.weight).unwrap();

@@ -106,6 +106,7 @@ fn what_is_not_a_profile_is_named_with_the_way_out() {
         (br#"[{"ph": "X"}]"#, "JSON, but not speedscope's"),
         (b"heap profile: 1: 8 [2: 16] @ heap/1048576\n", "go tool pprof -proto"),
         (b"  libc.so.1`read+0x8\n  app`main+0x2c\n               12\n", "not a profile"),
+        (b"goroutine 7 [running]:\nmain.main()\n\t/src/main.go:9 +0x6b\n", "not a profile"),
         (b"Top callers\n     12 read\n      7 write\n", "not a profile"),
         (b"Dear team,\nsee you at 10\nKind regards\n", "line 1: \"Dear team,\" is not a stack"),
     ] {

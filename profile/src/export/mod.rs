@@ -13,7 +13,7 @@ pub use diff::{DiffColoring, diff_folded, diff_svg};
 pub use folded::{Annotations, folded, folded_type_header, write_folded};
 pub use pprof::{pprof, pprof_message};
 pub use speedscope::speedscope;
-pub use svg::{Palette, SvgStyle, styled_svg, svg};
+pub use svg::{BackgroundColor, Palette, SvgStyle, styled_svg, svg};
 
 /// What a file says about its stacks.
 #[derive(Clone, Debug)]

@@ -12,6 +12,7 @@ use super::{Annotations, ExportInfo};
 use crate::{CallTree, Frame, ProfileType, display};
 
 pub use inferno::flamegraph::Palette;
+pub use inferno::flamegraph::color::BackgroundColor;
 
 /// Stands where inferno writes the unit, after each count.
 const UNIT_MARK: &str = "\u{1}";
@@ -33,6 +34,8 @@ pub struct SvgStyle {
     /// Frames narrower than this share of the whole are left out.
     pub least_width_percent: f64,
     pub palette: Palette,
+    /// `None` goes with the palette.
+    pub background: Option<BackgroundColor>,
     /// Hangs the graph from the top.
     pub icicle: bool,
 }
@@ -46,6 +49,7 @@ impl Default for SvgStyle {
             font_size_px: 12,
             least_width_percent: 0.01,
             palette: Palette::default(),
+            background: None,
             icicle: false,
         }
     }
@@ -110,6 +114,7 @@ fn options<'a>(info: &ExportInfo, style: &SvgStyle, total: u128) -> Options<'a> 
     options.font_size = style.font_size_px.max(1);
     options.min_width = style.least_width_percent;
     options.colors = style.palette;
+    options.bgcolors = style.background;
     options.direction = if style.icicle { Direction::Inverted } else { Direction::Straight };
     options.text_truncate_direction = TextTruncateDirection::Right;
     options.deterministic = true;

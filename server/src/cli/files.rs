@@ -23,14 +23,11 @@ pub struct Files {
     #[arg(long, short, env = "FLAMEKEEP_OUTPUT", value_name = "FILE")]
     output: Option<PathBuf>,
     /// Which event or type of the input to take, or what a folded file measures
-    #[arg(
-        long = "type",
-        short,
-        visible_alias = "event-filter",
-        env = "FLAMEKEEP_FILE_TYPE",
-        value_name = "TYPE"
-    )]
+    #[arg(long = "type", short, env = "FLAMEKEEP_FILE_TYPE", value_name = "TYPE")]
     type_name: Option<String>,
+    /// Which event to take, as perf names it
+    #[arg(long, env = "FLAMEKEEP_FILE_EVENT_FILTER", value_name = "EVENT", conflicts_with = "type_name")]
+    event_filter: Option<String>,
     /// The unit of a folded file's values: ns, us, ms, s, bytes, count or samples
     #[arg(long, env = "FLAMEKEEP_FILE_UNIT")]
     unit: Option<String>,
@@ -40,7 +37,7 @@ pub struct Files {
     /// folded, perf-script, pprof, speedscope, jfr or flamekeep [default: recognised by content]
     #[arg(long, env = "FLAMEKEEP_FILE_FORMAT")]
     format: Option<Format>,
-    /// Add the process id to each thread's name; needs `perf script -F +pid`
+    /// Add the process id to each thread's name; text needs `perf script -F +pid`
     #[arg(long, env = "FLAMEKEEP_FILE_PID")]
     pid: bool,
     /// Add the process and thread ids to each thread's name
@@ -73,7 +70,10 @@ impl Files {
                 }
             }
         }
-        choose(types)
+        match &self.event_filter {
+            Some(event) => of_event(types, event),
+            None => choose(types),
+        }
     }
 
     pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -108,10 +108,22 @@ impl Files {
         }
         let mut file = BufReader::new(File::open(path)?);
         if formats::is_perf_data(file.fill_buf()?) {
-            return Ok(perf_script(path, |text| formats::read_stream(text, &options, &limits))??);
+            let read = |text| formats::read_stream(text, &options, &limits);
+            return Ok(perf_script(path, self.pid || self.tid, read)??);
         }
         Ok(formats::read_stream(file, &options, &limits)?)
     }
+}
+
+/// Unlike `--type`, it never renames the only type.
+fn of_event(mut types: BTreeMap<ProfileType, CallTree>, event: &str) -> Result<(ProfileType, CallTree)> {
+    let name = String::from_utf8_lossy(formats::event_name(event.as_bytes())).into_owned();
+    let names = [format!("{name}:samples"), name.clone(), ProfileType::of_event(&name).name];
+    let found = names.iter().find_map(|name| types.keys().find(|of| of.name == *name).cloned());
+    found.and_then(|of| types.remove_entry(&of)).with_context(|| {
+        let others: Vec<&str> = types.keys().map(|of| of.name.as_str()).collect();
+        display::printable(&format!("the input has no event {event}, but {}", others.join(", "))).into_owned()
+    })
 }
 
 /// Types are never summed, so of several it takes `cpu` or else the best sampled, and names the rest.

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
-use flamekeep_profile::export::{self, ExportInfo, Palette, SvgStyle};
+use flamekeep_profile::export::{self, BackgroundColor, ExportInfo, Palette, SvgStyle};
 use flamekeep_profile::formats::unit_named;
 use flamekeep_profile::view::{self, Grouping};
 use flamekeep_profile::{Amount, CallTree, ProfileType, Unit};
@@ -57,6 +57,9 @@ pub struct Args {
         default_value = "hot"
     )]
     colors: Palette,
+    /// yellow, blue, green, grey or #rrggbb [default: as suits the palette]
+    #[arg(long, visible_alias = "bgcolor", env = "FLAMEKEEP_RENDER_BGCOLORS", value_name = "COLOUR")]
+    bgcolors: Option<BackgroundColor>,
     /// Start from the leaves, to see who calls each function
     #[arg(long, env = "FLAMEKEEP_RENDER_REVERSE")]
     reverse: bool,
@@ -97,6 +100,7 @@ pub fn run(args: Args) -> Result<()> {
             LeastWidth::Percent(percent) => percent,
         },
         palette: args.colors,
+        background: args.bgcolors,
         icicle: args.inverted,
     };
     let svg =

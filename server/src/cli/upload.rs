@@ -2,18 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
+use flamekeep_profile::formats::is_perf_data;
 use flamekeep_profile::{ProfileType, Unit, display};
+use nix::sys::signal::Signal::SIGPIPE;
 use serde::Deserialize;
 use ureq::http::Method;
 
 use super::client::{Client, Connection, Json, Query};
 use crate::clock::TimeRange;
 
-const PERF_DATA_MAGIC: &[u8] = b"PERFILE2";
 const COMPRESSED_MAGICS: [&[u8]; 2] = [&[0x1f, 0x8b], &[0x28, 0xb5, 0x2f, 0xfd]];
 
 /// Send profiles to the server: perf.data, perf script, folded, pprof, speedscope or JFR
@@ -122,8 +124,8 @@ fn compressed_body(path: &Path) -> Result<Vec<u8>> {
     let start = input.fill_buf()?;
     if start.is_empty() {
         bail!("the file is empty");
-    } else if start.starts_with(PERF_DATA_MAGIC) && !is_stdin {
-        Ok(perf_script(path, |text| zstd::encode_all(text, 0))??)
+    } else if is_perf_data(start) && !is_stdin {
+        Ok(perf_script(path, false, |text| zstd::encode_all(text, 0))??)
     } else if COMPRESSED_MAGICS.iter().any(|magic| start.starts_with(magic)) {
         let mut body = Vec::new();
         input.read_to_end(&mut body)?;
@@ -134,10 +136,12 @@ fn compressed_body(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// perf.data holds addresses. Only the host that has the binaries can name them, so that is done here.
-pub(super) fn perf_script<T>(path: &Path, read: impl FnOnce(ChildStdout) -> T) -> Result<T> {
+pub(super) fn perf_script<T>(path: &Path, wants_pid: bool, read: impl FnOnce(ChildStdout) -> T) -> Result<T> {
     let mut perf = Command::new("perf")
-        .args(["script", "--header", "--input"])
+        .args(["script", "--show-lost-events", "--input"])
         .arg(path)
+        // Once any field is named, perf prints a tracepoint's stack only if asked to.
+        .args(wants_pid.then_some("--fields=+pid,+ip,+sym,+dso"))
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .spawn()
@@ -149,7 +153,8 @@ pub(super) fn perf_script<T>(path: &Path, read: impl FnOnce(ChildStdout) -> T) -
         })?;
     let body = read(perf.stdout.take().expect("stdout is piped"));
     match perf.wait()? {
-        status if status.success() => Ok(body),
+        // A reader that gave up has its own cause to tell.
+        status if status.success() || status.signal() == Some(SIGPIPE as i32) => Ok(body),
         status => bail!("`perf script` failed ({status})"),
     }
 }

@@ -54,6 +54,14 @@ fn fold_takes_the_options_of_stackcollapse() {
 }
 
 #[test]
+fn an_event_is_picked_by_perf_s_name_and_never_renamed() {
+    assert!(run("fold --event-filter=cpu-clock:ppp", PERF_SCRIPT).output.contains("shop;main 30000000\n"));
+    let refused =
+        run("fold --event-filter=cycles", "shop 21 1.010000: 100 cpu-clock:\n\t4011e9 main (/srv/shop)\n");
+    assert_eq!(refused.messages, "flamekeep: the input has no event cycles, but cpu\n");
+}
+
+#[test]
 fn files_are_summed_into_a_file() {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("in.folded.zst"), folder.path().join("out.folded"));
@@ -80,6 +88,7 @@ fn render_takes_the_options_of_flamegraph_pl() {
     let svg =
         run("render --reverse --inverted --countname=us --minwidth=1% --colors=io --hash", stacks).output;
     assert!(svg.contains("<title>read (1.99 ms, 99.50%)</title>") && !svg.contains("<title>rare"));
+    assert!(run("render --bgcolor=#123456", stacks).output.contains("stop-color=\"#123456\""));
     assert!(
         run("render --countname=retries", stacks).output.contains("<title>b (500 retries, 25.00%)</title>")
     );

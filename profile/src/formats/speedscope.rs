@@ -42,7 +42,7 @@ struct Track {
     unit: String,
     end_value: Option<Number>,
     #[serde(default)]
-    samples: Vec<Box<[u32]>>,
+    samples: Vec<Box<[Index]>>,
     #[serde(default)]
     weights: Vec<Number>,
     #[serde(default)]
@@ -53,7 +53,23 @@ struct Track {
 struct Event {
     r#type: EventType,
     at: Number,
-    frame: u32,
+    frame: Index,
+}
+
+/// Into the frames. To JavaScript, and to whatever a file passed through, `2.0` is `2`.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+struct Index(u32);
+
+impl TryFrom<f64> for Index {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        let index = number as u32;
+        (f64::from(index) == number)
+            .then_some(Self(index))
+            .ok_or_else(|| format!("{number} is no frame's index"))
+    }
 }
 
 #[derive(Deserialize)]
@@ -143,7 +159,7 @@ impl Reader<'_> {
             let weight = measure.amount(decimal(&magnitude(at))?)?.weight as i128;
             Ok::<_, FormatError>(if is_negative(at) { -weight } else { weight })
         };
-        let mut open: Vec<(u32, NodeId)> = Vec::new();
+        let mut open: Vec<(Index, NodeId)> = Vec::new();
         let mut before = i128::MIN;
         for (event, number) in track.events.iter().zip(1..) {
             let now = position(&event.at)?;
@@ -175,7 +191,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn frame(&self, index: u32) -> Result<FrameId, FormatError> {
+    fn frame(&self, Index(index): Index) -> Result<FrameId, FormatError> {
         let frame = self.frames.get(index as usize).copied();
         frame.ok_or_else(|| invalid(format!("it refers to frame {index}, but has {}", self.frames.len())))
     }

@@ -85,7 +85,7 @@ pub(in crate::formats) fn measured_type(name: &str, unit_name: &str) -> (Profile
     let (unit, size) = unit_named(unit_name).unwrap_or((Unit::Count, 1));
     let name = match name {
         "" | "sample" | SAMPLES if unit == Unit::Count => SAMPLES.to_owned(),
-        "" | "cpu-clock" | "task-clock" | "cpu-time" if unit == Unit::Nanoseconds => {
+        "" | "cpu-clock" | "task-clock" | "cpu-time" | "itimer" | "ctimer" if unit == Unit::Nanoseconds => {
             ProfileType::CPU_NAME.to_owned()
         }
         "" => unit.name().to_owned(),

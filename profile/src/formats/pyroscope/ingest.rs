@@ -7,6 +7,7 @@ use prost::bytes::Bytes;
 
 use super::stack_lists::{fold_lines, fold_nodes};
 use super::{Name, deliver, read_pprof};
+use crate::formats::detect::format_of;
 use crate::formats::error::quoted;
 use crate::formats::jfr::{self, JfrOptions};
 use crate::formats::measure::SAMPLES;
@@ -109,7 +110,9 @@ impl Ingest {
         let listed = |text: &[u8], format| self.read_listed(text, format, type_and_unit, limits);
         let mut parsed = match self.format {
             _ if body.trim_ascii().is_empty() => Parsed::default(),
-            IngestFormat::Folded => listed(&body, Format::Folded)?,
+            IngestFormat::Folded => {
+                listed(&body, Format::Folded).map_err(|error| not_folded(&body).unwrap_or(error))?
+            }
             IngestFormat::Lines => listed(&fold_lines(&body), Format::Folded)?,
             IngestFormat::Trie => listed(&fold_nodes(&body, b"", limits)?, Format::Folded)?,
             IngestFormat::Tree => listed(&fold_nodes(&body, b";", limits)?, Format::Folded)?,
@@ -167,6 +170,18 @@ impl Ingest {
         let own_end = UnixMillis(start.0.saturating_add_unsigned(own.map_or(0, Window::duration_ms)));
         Some(Window { start, end: self.until.filter(|&until| until > start).unwrap_or(own_end) })
     }
+}
+
+/// `folded` is what a request with no `format` is taken for, whatever its body is.
+fn not_folded(body: &[u8]) -> Option<FormatError> {
+    let way_out = match format_of(body, None).ok()? {
+        Format::Folded => return None,
+        Format::Pprof => "add format=pprof",
+        Format::Jfr => "add format=jfr",
+        Format::Speedscope => "add format=speedscope",
+        Format::PerfScript | Format::Upload => "send it to /api/v1/profiles",
+    };
+    Some(FormatError::new(format!("the body is a profile, but not folded stacks: {way_out}")))
 }
 
 /// `mutex` or `block`, from a display name such as `mutex_duration`.

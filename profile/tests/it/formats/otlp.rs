@@ -56,6 +56,14 @@ fn values_with_a_unit_are_not_scaled_by_the_period() {
 }
 
 #[test]
+fn the_timers_of_async_profiler_measure_cpu() {
+    let mut batch = batch();
+    let strings = batch["dictionary"]["stringTable"].as_array_mut().unwrap();
+    *strings.iter_mut().find(|text| *text == "cpu").unwrap() = json!("itimer");
+    assert!(read(&batch).starts_with("shop: cpu nanoseconds 3 150"));
+}
+
+#[test]
 fn counts_beside_their_times_add_no_time() {
     let mut batch = batch();
     let profiles = batch.pointer_mut(PROFILES).unwrap().as_array_mut().unwrap();

@@ -146,3 +146,9 @@ fn no_weight_gives_no_graph_and_too_much_does_not_wrap() {
     tree.add_frames([Frame::named("a")], Amount::new(0, 1 << 63));
     assert!(Sides::one(tree).flame_graph(9).unwrap_err().is_too_large());
 }
+
+#[test]
+fn a_profile_that_is_sent_with_no_format_is_told_which() {
+    assert!(ingested("shop", Folded, fixture("go-cpu.pb.gz")).contains("add format=pprof"));
+    assert!(ingested("shop", Folded, fixture("jdk-17.jfr.zst")).contains("add format=jfr"));
+}

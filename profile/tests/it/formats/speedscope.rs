@@ -33,6 +33,16 @@ fn weights_are_scaled_exactly_and_threads_are_summed() {
 }
 
 #[test]
+fn an_index_may_be_written_with_a_point() {
+    let whole = file(&[&sampled("none", "[1, 2, 3]")]);
+    assert_eq!(
+        dump(&read(whole.replace("[0, 1]", "[0.0, 1.0]"))),
+        "samples count 0 6\nmain 2\nmain;parse 4\n"
+    );
+    check_refusal(whole.replace("[0, 1]", "[0, 0.5]"), "", "0.5 is no frame's index");
+}
+
+#[test]
 fn each_unit_is_a_type() {
     let (bytes, none) = (sampled("bytes", "[9007199254740993, 1, 1]"), sampled("none", "[1, 2, 3]"));
     assert_eq!(

@@ -38,11 +38,14 @@ class Server:
     token: str
     built: Path
 
-    def text(self, route: str, **query: str) -> str:
+    def download(self, route: str, **query: str) -> bytes:
         headers = {"Authorization": f"Bearer {self.token}"}
         request = Request(f"{self.url}/api/v1/{route}?{urlencode(query)}", headers=headers)
         with build_opener(ProxyHandler({})).open(request) as reply:
-            return str(reply.read().decode())
+            return bytes(reply.read())
+
+    def text(self, route: str, **query: str) -> str:
+        return self.download(route, **query).decode()
 
     def get(self, route: str, **query: str) -> Any:
         return json.loads(self.text(route, **query))
@@ -57,10 +60,10 @@ class Server:
 
     def run(self, *command: str | Path, **environment: str) -> str:
         environment = {**os.environ, "SERVER": self.url, "TOKEN": self.token, **environment}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=180)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
         if done.returncode != 0:
             raise Mismatch(f"{command[0]} failed: {done.stderr}")
-        return done.stdout
+        return done.stdout + done.stderr
 
 
 def check_sdk(server: Server, service: str, source: str, types: set[str], *command: str | Path, **more: str) -> str:
@@ -97,22 +100,37 @@ def go(server: Server) -> str:
     return check_sdk(server, "shop.go", "gospy", types, server.built / "go/shop")
 
 
+def java_agent(server: Server, service: str, **settings: str) -> tuple[list[str], dict[str, str]]:
+    """The command, and its environment."""
+    settings |= {
+        "APPLICATION_NAME": service,
+        "BASIC_AUTH_USER": "any",
+        "BASIC_AUTH_PASSWORD": server.token,
+        "TENANT_ID": "team-a",
+        "LABELS": "region=eu-west",
+        "UPLOAD_INTERVAL": "2s",
+    }
+    command = ["java", f"-javaagent:{server.built}/java/agent.jar", "-cp", f"{server.built}/java", "Shop"]
+    return command, {f"PYROSCOPE_{name}": value for name, value in settings.items()}
+
+
 def java(server: Server) -> str:
-    agent = server.built / "java/agent.jar"
-    return check_sdk(
-        server,
-        "shop.java",
-        "javaspy",
-        {"cpu"},
-        *("java", f"-javaagent:{agent}", "-cp", server.built / "java", "Shop"),
-        PYROSCOPE_APPLICATION_NAME="shop.java",
-        PYROSCOPE_FORMAT="jfr",
-        PYROSCOPE_BASIC_AUTH_USER="any",
-        PYROSCOPE_BASIC_AUTH_PASSWORD=server.token,
-        PYROSCOPE_TENANT_ID="team-a",
-        PYROSCOPE_LABELS="region=eu-west",
-        PYROSCOPE_UPLOAD_INTERVAL="2s",
-    )
+    command, environment = java_agent(server, "shop.java", FORMAT="jfr", PROFILER_ALLOC="512k", PROFILER_LOCK="1ms")
+    types = {"cpu", "alloc_in_new_tlab_bytes", "mutex_count"}
+    return check_sdk(server, "shop.java", "javaspy", types, *command, **environment)
+
+
+def java_otlp(server: Server) -> str:
+    """async-profiler's own encoder, which shares no code with OpenTelemetry's."""
+    command, environment = java_agent(server, "shop.java.otlp", FORMAT="otlp")
+    with Recorder(server.url) as recorder:
+        server.run(*command, PYROSCOPE_SERVER_ADDRESS=recorder.url, **environment)
+    expect("refusals", [upload.reply for upload in recorder.uploads if upload.status != 200], [])
+    # In this format the agent sends neither the application's name nor its labels.
+    sent = sum(upload.totals()["cpu"] for upload in recorder.uploads)
+    expect("the total of cpu", server.get("top", service="unknown_service")["total"]["weight"], sent)
+    expect("functions", server.workload("unknown_service"), ["slow_checkout", "fast_lookup"])
+    return f"{len(recorder.uploads)} uploads; the exact total of cpu"
 
 
 def otlp(server: Server) -> str:
@@ -131,7 +149,7 @@ def connect(server: Server) -> str:
 
 
 def pprof(server: Server) -> str:
-    """Opens what the check `go` left, straight from its URL."""
+    """Opens the Go service's profile straight from its URL."""
     url = server.url.replace("//", f"//any:{server.token}@") + "/api/v1/flamegraph?service=shop.go&format=pprof"
     with tempfile.TemporaryDirectory() as saved:
         report = server.run("go", "tool", "pprof", "-top", "-unit=ns", "-nodefraction=0", url, PPROF_TMPDIR=saved)
@@ -143,11 +161,27 @@ def pprof(server: Server) -> str:
     return "the same totals as /api/v1/top"
 
 
+def pgo(server: Server) -> str:
+    def inlines_hot_call(profile: str | Path) -> bool:
+        build = "go", "-C", HERE / "go", "build", "-gcflags=-m", f"-pgo={profile}", "-o", os.devnull, "./shop"
+        return "inlining call to price" in server.run(*build)
+
+    with tempfile.TemporaryDirectory() as folder:
+        profile = Path(folder) / "default.pgo"
+        profile.write_bytes(server.download("flamegraph", service="shop.go", format="pprof"))
+        expect("inlined without the export", inlines_hot_call("off"), False)
+        expect("inlined with the export", inlines_hot_call(profile), True)
+    return "go build inlines a hot call with our export, and not without"
+
+
 def main() -> int:
     flamekeep, built, *chosen = sys.argv[1:]
-    checks: list[Callable[[Server], str]] = [python, node, go, java, otlp, connect, pprof]
+    checks: list[Callable[[Server], str]] = [python, node, go, java, java_otlp, otlp, connect, pprof, pgo]
     if unknown := set(chosen) - {check.__name__ for check in checks}:
         sys.exit(f"there is no check {', '.join(unknown)}")
+    if {"pprof", "pgo"} & set(chosen):
+        # They read what it sends.
+        chosen.append("go")
     token, failures = secrets.token_hex(16), 0
     environment = {name: value for name, value in os.environ.items() if not name.startswith("FLAMEKEEP_")}
     environment |= {"FLAMEKEEP_ADMIN_TOKEN": token, "FLAMEKEEP_LOG": "error"}
@@ -162,9 +196,9 @@ def main() -> int:
                 server = Server(url or sys.exit("the server did not start"), token, Path(built))
                 for check in (check for check in checks if not chosen or check.__name__ in chosen):
                     try:
-                        print(f"ok    {check.__name__:8} {check(server)}", flush=True)
+                        print(f"ok    {check.__name__:10} {check(server)}", flush=True)
                     except Mismatch as mismatch:
-                        print(f"FAIL  {check.__name__:8} {mismatch}", flush=True)
+                        print(f"FAIL  {check.__name__:10} {mismatch}", flush=True)
                         failures += 1
             finally:
                 process.terminate()

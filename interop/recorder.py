@@ -1,6 +1,8 @@
 """Stands between an SDK and the server, and adds up what the SDK sent with none of the server's code."""
 
 import gzip
+import io
+import json
 import re
 import subprocess
 import tempfile
@@ -32,8 +34,9 @@ class Upload:
     def totals(self) -> Counter[str]:
         """The weight of each type, by Flamekeep's name for it."""
         if self.path.startswith("/push"):
-            samples = [sample for series in fields(plain(self.body), 1) for sample in fields(series, 2)]
-            return sum((pprof_totals(fields(sample, 1)[0], "") for sample in samples), Counter())
+            return sum((pprof_totals(profile, "") for profile in fields(plain(self.body), 1, 2, 1)), Counter())
+        if self.path.startswith("/v1development"):
+            return otlp_totals(plain(self.body))
         if not self.content_type.startswith("multipart"):
             return pprof_totals(self.body, "")
         parts = self.parts()
@@ -89,21 +92,37 @@ def plain(data: bytes) -> bytes:
     return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
 
 
-def fields(message: bytes, number: int) -> list[bytes]:
-    """Of a protobuf message that holds nothing but strings and messages."""
-    found, at = [], 0
-    while at < len(message):
-        tag, length, shift = message[at], 0, 0
-        while True:
-            at += 1
-            length |= (message[at] & 0x7F) << shift
-            shift += 7
-            if message[at] < 0x80:
-                break
-        at += 1 + length
-        if tag >> 3 == number:
-            found.append(message[at - length : at])
+def varint(stream: io.BytesIO) -> int:
+    number = shift = 0
+    while (byte := stream.read(1)[0]) >= 0x80:
+        number, shift = number | (byte & 0x7F) << shift, shift + 7
+    return number | byte << shift
+
+
+def fields(message: bytes, *path: int) -> list[bytes]:
+    """What a protobuf message holds at a path of field numbers, still encoded."""
+    if not path:
+        return [message]
+    stream, found = io.BytesIO(message), []
+    while stream.tell() < len(message):
+        number, wire_type = divmod(varint(stream), 8)
+        if wire_type == 0:
+            start, _ = stream.tell(), varint(stream)
+            value = message[start : stream.tell()]
+        else:
+            value = stream.read(varint(stream) if wire_type == 2 else {1: 8, 5: 4}[wire_type])
+        if number == path[0]:
+            found += fields(value, *path[1:])
     return found
+
+
+def otlp_totals(request: bytes) -> Counter[str]:
+    """The Java agent's request has one profile, of nanoseconds, and each sample's values in field 4."""
+    values = b"".join(fields(request, 1, 2, 2, 2, 4))
+    stream, total = io.BytesIO(values), 0
+    while stream.tell() < len(values):
+        total += varint(stream)
+    return Counter(cpu=total)
 
 
 def printed_by(command: list[str], data: bytes) -> str:
@@ -126,6 +145,16 @@ def pprof_totals(profile: bytes, contention: str) -> Counter[str]:
 
 
 def jfr_totals(recording: bytes) -> Counter[str]:
-    """The agent samples every 10 ms."""
-    counts = re.findall(r"jdk\.ExecutionSample +(\d+)", printed_by(["jfr", "summary"], recording))
-    return Counter(cpu=sum(map(int, counts)) * 10_000_000)
+    events = "jdk.ExecutionSample,jdk.ObjectAllocationInNewTLAB,jdk.JavaMonitorEnter"
+    printed = printed_by(["jfr", "print", "--json", "--stack-depth", "1", "--events", events], recording)
+    totals: Counter[str] = Counter()
+    for event in json.loads(printed)["recording"]["events"]:
+        match event["type"]:
+            case "jdk.ExecutionSample":
+                # The agent samples every 10 ms.
+                totals.update(cpu=10_000_000)
+            case "jdk.ObjectAllocationInNewTLAB":
+                totals.update(alloc_in_new_tlab_objects=1, alloc_in_new_tlab_bytes=event["values"]["tlabSize"])
+            case "jdk.JavaMonitorEnter":
+                totals.update(mutex_count=1)
+    return totals

@@ -3,9 +3,12 @@ import io.pyroscope.labels.v2.Pyroscope;
 
 /** A service that Pyroscope's Java agent profiles. */
 public class Shop {
+    static volatile byte[] kept;
+
     public static void main(String[] arguments) throws InterruptedException {
         Pyroscope.LabelsWrapper.run(new LabelsSet("endpoint", "checkout"), Shop::slow_checkout);
         fast_lookup();
+        contend();
         // Until the last window has gone.
         Thread.sleep(4000);
     }
@@ -17,6 +20,21 @@ public class Shop {
 
     static void fast_lookup() {
         burn(1000);
+    }
+
+    static void contend() throws InterruptedException {
+        Thread waiter = new Thread(Shop::allocate);
+        synchronized (Shop.class) {
+            waiter.start();
+            Thread.sleep(200);
+        }
+        waiter.join();
+    }
+
+    static synchronized void allocate() {
+        for (int order = 0; order < 50_000; order++) {
+            kept = new byte[1000];
+        }
     }
 
     static void burn(long milliseconds) {

@@ -20,6 +20,7 @@ Pyroscope.init({
   serverAddress: process.env.SERVER,
   authToken: process.env.TOKEN,
   tenantID: "team-a",
+  flushIntervalMs: 2000,
   tags: { region: "eu-west" },
   wall: { collectCpuTime: true },
 });
@@ -27,4 +28,5 @@ Pyroscope.start();
 Pyroscope.wrapWithLabels({ endpoint: "checkout" }, slow_checkout);
 fast_lookup();
 const kept = Array.from({ length: 200_000 }, (_, id) => ({ id }));
-Pyroscope.stop().then(() => (kept.length = 0));
+// The heap is sent only when a window ends.
+setTimeout(() => Pyroscope.stop().then(() => (kept.length = 0)), 3000);

@@ -12,7 +12,10 @@ import (
 	"github.com/grafana/pyroscope-go"
 )
 
-var kept [][]byte
+var (
+	kept  [][]byte
+	total uint64
+)
 
 func main() {
 	runtime.SetMutexProfileFraction(1)
@@ -51,7 +54,22 @@ func fast_lookup()   { burn(time.Second) }
 
 func burn(length time.Duration) {
 	for end := time.Now().Add(length); time.Now().Before(end); {
+		for range 1000 {
+			total = price(total)
+		}
 	}
+}
+
+// Too long for the compiler to inline, unless a profile tells it that the call is hot.
+func price(cents uint64) uint64 {
+	for item := range uint64(8) {
+		cents = cents*31 + cents>>3 ^ cents<<7 + item*item
+		cents = cents*37 + cents>>5 ^ cents<<9 + item*cents
+		cents = cents*41 + cents>>7 ^ cents<<11 + item*item
+		cents = cents*43 + cents>>9 ^ cents<<13 + item*cents
+		cents = cents*47 + cents>>11 ^ cents<<15 + item*item
+	}
+	return cents
 }
 
 func contend() {

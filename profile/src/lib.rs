@@ -8,6 +8,7 @@
 mod addresses;
 mod amount;
 pub mod compare;
+pub mod counters;
 pub mod display;
 #[cfg(feature = "formats")]
 pub mod export;
@@ -27,7 +28,7 @@ pub mod view;
 pub use addresses::{AddressAmounts, Code, HotAddresses, is_build_id};
 pub use amount::{Amount, Rescale};
 pub use frame::{CodeAddress, Frame, FrameKind, SourceLine};
-pub use labels::{INSTANCE_LABELS, Labels, SOURCE_LABEL, VERSION_LABEL};
+pub use labels::{HOST_SERVICE, INSTANCE_LABELS, Labels, SOURCE_LABEL, VERSION_LABEL};
 pub use limits::Limits;
 pub use profile::{Profile, UnixMillis, Window};
 pub use profile_type::{ProfileType, Unit};

@@ -164,6 +164,7 @@ impl Fleet {
             },
             labels,
             quality: Quality { charged_ns: amount.weight, ..Quality::default() },
+            counters: Default::default(),
         }
     }
 }

@@ -87,8 +87,9 @@ fn read_plain(input: impl Read, options: &ReadOptions, limits: &Limits) -> Resul
 }
 
 fn read_upload(text: &[u8], limits: &Limits) -> Result<Parsed, FormatError> {
-    let upload = upload::read_upload(text, limits)
+    let mut upload = upload::read_upload(text, limits)
         .map_err(|error| FormatError::new(error.cause).at_line(error.line))?;
+    upload.sections.retain(|section| section.head.service != crate::HOST_SERVICE);
     let mut parsed = Parsed::default();
     let mut nodes = 0;
     for section in &upload.sections {

@@ -20,6 +20,7 @@ mod frame_text;
 mod reader;
 mod writer;
 
+use crate::counters::Counters;
 use crate::{Labels, ProfileType, Quality, Window};
 
 pub use frame_text::{decode_frame, encode_frame};
@@ -60,6 +61,7 @@ pub struct SectionHead {
     pub window: Window,
     pub labels: Labels,
     pub quality: Quality,
+    pub counters: Counters,
 }
 
 #[cfg(test)]

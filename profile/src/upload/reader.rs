@@ -2,6 +2,7 @@ use std::str::FromStr;
 
 use super::frame_text::{decode_frame, unescape};
 use super::{MAGIC, SectionHead, StreamPosition, UploadHead, VERSION, addresses};
+use crate::counters::{Counter, Counters, Reading};
 use crate::{
     Amount, CallTree, HotAddresses, Labels, Limits, Profile, ProfileType, Quality, Unit, UnixMillis, Window,
 };
@@ -102,6 +103,7 @@ struct Draft<'a> {
     window: Option<Window>,
     labels: Labels,
     quality: Quality,
+    readings: Vec<(Counter, Reading)>,
     lines: Vec<StackLine<'a>>,
     addresses: addresses::Draft,
 }
@@ -161,6 +163,7 @@ impl<'a> Reader<'a, '_> {
                 let addresses = &mut self.section()?.addresses;
                 if name == b"code" { addresses.code(value)? } else { addresses.at(value)? }
             }
+            b"counter" => add_reading(&mut self.section()?.readings, value)?,
             // A header of a later release.
             _ => {}
         }
@@ -198,7 +201,7 @@ impl<'a> Reader<'a, '_> {
 
 impl<'a> Draft<'a> {
     fn finish(self) -> Result<Section<'a>, UploadError> {
-        let Self { first_line, follows, service, profile_type, window, labels, quality, lines, addresses } =
+        let Self { first_line, follows, service, profile_type, window, labels, quality, readings, lines, addresses } =
             self;
         let missing =
             |header| UploadError { line: first_line, cause: format!("the profile has no `# {header}`") };
@@ -208,7 +211,7 @@ impl<'a> Draft<'a> {
             .map_err(|cause| UploadError { line: first_line, cause })?;
         Ok(Section {
             addresses,
-            head: SectionHead { service, profile_type, window, labels, quality },
+            head: SectionHead { service, profile_type, window, labels, quality, counters: Counters::of(readings) },
             follows,
             lines,
         })
@@ -232,6 +235,20 @@ fn add_pair(pairs: &mut Labels, text: &[u8], limits: &Limits) -> Result<(), Stri
     pairs.insert(name.into(), value.into());
     if pairs.len() > limits.labels {
         return Err(format!("there can be at most {} labels", limits.labels));
+    }
+    Ok(())
+}
+
+/// `page-faults=1200`, or `cycles=41000000 estimated`. A counter of a later release is skipped.
+fn add_reading(readings: &mut Vec<(Counter, Reading)>, text: &[u8]) -> Result<(), String> {
+    let (name, rest) = split_at_first(text, b'=');
+    let Ok(counter) = unescape(name).parse() else { return Ok(()) };
+    let (value, remarks) = split_at_first(rest, b' ');
+    let is_estimated = pieces(remarks, b' ').any(|remark| remark == b"estimated");
+    readings.retain(|&(known, _)| known != counter);
+    readings.push((counter, Reading { value: number(value, "counter's value")?, is_estimated }));
+    if readings.len() > Counters::MOST {
+        return Err(format!("a profile has at most {} counters", Counters::MOST));
     }
     Ok(())
 }

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::counters::{Counter, Counters, Reading};
 use crate::{Amount, CallTree, CodeAddress, Frame, FrameKind, Limits, SourceLine, UnixMillis};
 
 const AWKWARD: &str = "[a-c;`\\\\#= \n\r\0x3é語]{0,8}";
@@ -59,6 +60,11 @@ proptest! {
             window: Window { start: UnixMillis(5), end: UnixMillis(10_005) },
             labels,
             quality: Quality { lost_samples: 3, charged_ns: 1 << 70, ..Quality::default() },
+            counters: Counters::of([
+                (Counter::TASK_CLOCK, Reading::exact(u64::MAX)),
+                (Counter::PAGE_FAULTS, Reading::exact(0)),
+                ("r1a8".parse().unwrap(), Reading { value: 7, is_estimated: true }),
+            ]),
         };
         let mut writer = UploadWriter::new(Vec::new(), &head).unwrap();
         writer.section(&section).unwrap();

@@ -34,6 +34,10 @@ impl<W: Write> UploadWriter<W> {
                 writeln!(self.out, "# quality {name}={figure}")?;
             }
         }
+        for (counter, count) in head.counters.iter() {
+            let remark = if count.estimated > 0 { " estimated" } else { "" };
+            writeln!(self.out, "# counter {counter}={}{remark}", count.value)?;
+        }
         Ok(())
     }
 

@@ -11,10 +11,11 @@ use flamekeep_profile::display::printable;
 use serde::Deserialize;
 
 use super::client::Connection;
-use super::print;
 use super::selection::{Selection, Sides};
 use super::table::{Align, Table, markdown_text};
+use super::{print, stat};
 use crate::clock::{TimeRange, rfc3339};
+use crate::query::CounterReading;
 
 /// 1 is any error, and 2 is clap's for wrong arguments.
 const EXIT_REGRESSED: u8 = 3;
@@ -88,6 +89,7 @@ struct Side {
     cost: f64,
     instances: usize,
     warnings: Vec<String>,
+    readings: Vec<CounterReading>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -131,6 +133,7 @@ fn text(report: &Report, context: &Context, link: &str) -> String {
     if !report.functions.is_empty() {
         parts.extend([sides_table(report, context).text(), functions_table(report).text()]);
     }
+    parts.extend(stat::side_by_side(&context.base.readings, &context.target.readings).map(|it| it.text()));
     parts.push(
         notes(report, context).map(|note| printable(&note).into_owned()).collect::<Vec<_>>().join("\n"),
     );
@@ -145,6 +148,8 @@ fn markdown(report: &Report, context: &Context, link: &str) -> String {
     if !report.functions.is_empty() {
         parts.extend([sides_table(report, context).markdown(), functions_table(report).markdown()]);
     }
+    parts
+        .extend(stat::side_by_side(&context.base.readings, &context.target.readings).map(|it| it.markdown()));
     parts.push(
         notes(report, context)
             .map(|note| format!("- {}", markdown_text(&note)))

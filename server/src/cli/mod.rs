@@ -8,6 +8,7 @@ mod graph;
 mod inventory;
 mod render;
 mod selection;
+mod stat;
 mod table;
 mod top;
 mod upload;
@@ -24,6 +25,7 @@ pub enum Command {
     Services(inventory::ServicesArgs),
     Deployments(inventory::DeploymentsArgs),
     Top(top::Args),
+    Stat(stat::Args),
     Flamegraph(graph::FlamegraphArgs),
     Diff(graph::DiffArgs),
     Compare(compare::Args),
@@ -49,6 +51,7 @@ pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode>
         Command::Services(args) => inventory::services(args),
         Command::Deployments(args) => inventory::deployments(args),
         Command::Top(args) => top::run(args),
+        Command::Stat(args) => stat::run(args),
         Command::Flamegraph(args) => graph::flamegraph(args),
         Command::Diff(args) => graph::diff(args),
         Command::Fold(args) => fold::run(args),

@@ -5,6 +5,7 @@ mod admission;
 mod body;
 mod compare;
 mod compat;
+mod counters;
 mod error;
 mod export;
 mod flamegraph;
@@ -73,6 +74,7 @@ fn query_routes() -> Routes {
         .routes(routes!(flamegraph::flamegraph))
         .routes(routes!(top::top))
         .routes(routes!(timeline::timeline))
+        .routes(routes!(counters::counters))
         .routes(routes!(inventory::services))
         .routes(routes!(inventory::labels))
         .routes(routes!(inventory::collectors))

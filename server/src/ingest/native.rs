@@ -56,7 +56,7 @@ impl NativeRequest {
             if self.clock_behind_ms.abs() > CLOCK_TOLERANCE_MS { self.clock_behind_ms } else { 0 };
         prepared.bytes += text.len();
         for section in upload.sections {
-            let SectionHead { service, profile_type, window, mut labels, quality } = section.head;
+            let SectionHead { service, profile_type, window, mut labels, quality, counters } = section.head;
             labels.extend(self.labels.clone());
             // A stream's window is never moved to the present: old weight would pass for new.
             let is_as_sent = upload.head.position.is_some() && self.from.or(self.to).is_none();
@@ -68,8 +68,10 @@ impl NativeRequest {
             let stacks = Stacks::Lines { text: text.clone(), lines };
             let addresses = section.addresses;
             prepared.bytes += addresses.count() * 2 * size_of::<(u64, Amount)>();
-            let entry = Entry { profile_type, labels, window, quality, stacks, addresses, estimates_cpu };
-            let of_service = prepared.add_entry(self.service.as_ref().unwrap_or(&service), entry)?;
+            let entry = Entry { profile_type, labels, window, quality, counters, stacks, addresses, estimates_cpu };
+            // The host's counters hold every service's, and would double those of the one that is named.
+            let renamed = self.service.as_ref().filter(|_| service != HOST_SERVICE);
+            let of_service = prepared.add_entry(renamed.unwrap_or(&service), entry)?;
             let follows = section.follows.filter(|_| self.service.is_none());
             of_service.receipt =
                 of_service.receipt.or(upload.head.position.map(|it| Receipt::of_stream(it, follows)));

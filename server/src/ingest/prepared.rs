@@ -58,6 +58,7 @@ impl Prepared {
             labels,
             window,
             quality,
+            counters: Default::default(),
             stacks: Stacks::Tree(stacks),
             addresses: Default::default(),
             estimates_cpu: false,

@@ -1,6 +1,7 @@
 //! Answers questions about stored profiles. It knows neither SQL nor HTTP.
 
 pub mod compare;
+mod counters;
 mod heaviest;
 mod labels;
 mod stacks;
@@ -17,6 +18,7 @@ use crate::budget::Budget;
 use crate::clock::TimeRange;
 use crate::matchers::Matchers;
 use crate::store::{Coverage, Grain, Piece, Result, Selected, Store, Totals};
+pub use counters::{CounterReading, CounterReport, CounterTimeline};
 pub use labels::Label;
 pub use stacks::{Answer, Detail, Group, SharedTree};
 pub use summary::{Aggregation, QualityReport, Summary, Total};

@@ -66,16 +66,21 @@ pub fn round_step(coverage: Coverage, points: i64) -> i64 {
     ROUND_STEPS.into_iter().find(fits).unwrap_or(ceil_to(shortest, DAY))
 }
 
+/// The step that was asked for, as far as the data allows.
+pub(super) fn chosen_step(coverage: Coverage, asked_seconds: Option<i64>) -> i64 {
+    match asked_seconds.map(|step| ceil_to(step.max(1), coverage.resolution_seconds)) {
+        Some(step) if coverage.range().seconds() / step <= MAX_POINTS => step,
+        Some(_) => round_step(coverage, MAX_POINTS),
+        None => round_step(coverage, DEFAULT_POINTS),
+    }
+}
+
 impl Engine {
     pub async fn timeline(&self, selection: &Selection, options: &TimelineOptions) -> Result<Timeline> {
         let selected = self.select(selection).await?;
         let per_series = options.by.as_ref().is_some_and(|label| selected.is_instance_label(label));
         let coverage = selected.coverage(selection.range, per_series);
-        let step = match options.step_seconds.map(|step| ceil_to(step.max(1), coverage.resolution_seconds)) {
-            Some(step) if coverage.range().seconds() / step <= MAX_POINTS => step,
-            Some(_) => round_step(coverage, MAX_POINTS),
-            None => round_step(coverage, DEFAULT_POINTS),
-        };
+        let step = chosen_step(coverage, options.step_seconds);
         let times: Vec<i64> = (floor_to(coverage.from, step)..coverage.to).step_by(step as usize).collect();
         let axis = Axis { coverage, step, points: times.len(), per_series, by: options.by.clone() };
 

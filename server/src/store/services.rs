@@ -1,6 +1,6 @@
 //! Listing, making and deleting services.
 
-use flamekeep_profile::Unit;
+use flamekeep_profile::{HOST_SERVICE, Unit};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -26,7 +26,7 @@ pub struct ServiceType {
 }
 
 impl Store {
-    /// By name: the services that had data around `range`, to the day.
+    /// By name: the services that had data around `range`, to the day. Whole hosts are not among them.
     pub async fn services(&self, range: TimeRange) -> Result<Vec<Service>> {
         let mut connection = self.queries.acquire().await?;
         let oldest = self.refresh_retention(&mut connection).await?.horizons.oldest();
@@ -51,6 +51,7 @@ impl Store {
         .fetch_all(&mut *connection)
         .await?;
         let mut names = service_names(&mut connection).await?;
+        names.retain(|_, name| name != HOST_SERVICE);
         let services = heads.into_iter().filter_map(|head| {
             let (name, types) = (names.remove(&head.service_id)?, types.remove(&head.service_id)?);
             Some(Service {

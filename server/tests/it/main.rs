@@ -5,6 +5,7 @@ mod api;
 mod caps;
 mod compare;
 mod compat;
+mod counters;
 mod exactness;
 mod fold;
 mod lifecycle;

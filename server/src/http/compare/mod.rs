@@ -15,8 +15,8 @@ use utoipa_axum::routes;
 use super::error::ErrorBody;
 use super::params::{Params, RangeParams, SeriesParams};
 use super::{ApiError, App, AppState, Routes};
-use crate::query::Summary;
 use crate::query::compare::{Compared, FleetGrouping, SideFacts};
+use crate::query::{CounterReport, Summary};
 use question::{CompareParams, LoadParam, Question};
 
 #[derive(OpenApi)]
@@ -58,6 +58,8 @@ pub struct Comparison {
 pub struct ComparedSide {
     #[serde(flatten)]
     summary: Summary,
+    #[serde(flatten)]
+    counters: CounterReport,
     /// With `range`, selects this side in any other query.
     #[serde(rename = "match")]
     matchers: String,
@@ -111,13 +113,23 @@ async fn answer(
         (None, None) => {}
     }
     let [base, target] = [0, 1].map(|side| {
-        let SideFacts { ref summary, cost, instance_cost, instances, slices } = compared.sides[side];
+        let SideFacts { ref summary, ref counters, cost, instance_cost, instances, slices } =
+            compared.sides[side];
         let (matchers, version) =
             (question.sides[side].matchers.to_string(), question.versions[side].clone());
         let mut summary = summary.clone();
         // The sides were not read, so what they lack is not the reason.
         summary.warnings.retain(|_| question.obstacle.is_none());
-        ComparedSide { summary, matchers, version, cost, instance_cost, instances, slices }
+        ComparedSide {
+            summary,
+            counters: counters.clone(),
+            matchers,
+            version,
+            cost,
+            instance_cost,
+            instances,
+            slices,
+        }
     });
     let comparison = Comparison {
         service: question.sides[0].service.clone(),

@@ -81,7 +81,7 @@ impl Meter {
 }
 
 /// The time that lies in any of `ranges`, so that a pause does not dilute a mean.
-pub(super) fn seconds_in(ranges: impl IntoIterator<Item = TimeRange>) -> i64 {
+pub(in crate::query) fn seconds_in(ranges: impl IntoIterator<Item = TimeRange>) -> i64 {
     let mut ranges: Vec<TimeRange> = ranges.into_iter().collect();
     ranges.sort_unstable_by_key(|range| range.from);
     let (mut seconds, mut reached) = (0, i64::MIN);

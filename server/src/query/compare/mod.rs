@@ -11,7 +11,7 @@ mod versions;
 use flamekeep_profile::CallTree;
 use flamekeep_profile::compare::{self, Comparison, Options};
 
-use super::{Engine, Selection, Summary};
+use super::{CounterReport, Engine, Selection, Summary};
 use crate::budget::Reservation;
 use crate::offload::offload;
 use crate::store::Result;
@@ -20,6 +20,7 @@ pub use deployments::{Deployment, DeploymentOptions, Deployments};
 pub use fleet::{Fleet, FleetSelection, FleetService};
 pub use fleet_top::{FleetFunction, FleetGrouping, FleetTop};
 use meter::Meter;
+pub(super) use meter::seconds_in;
 pub use versions::{Pairing, Version};
 
 /// What the statistics take for each node of a side's tree.
@@ -39,6 +40,7 @@ pub struct Compared {
 
 pub struct SideFacts {
     pub summary: Summary,
+    pub counters: CounterReport,
     pub cost: f64,
     pub instance_cost: f64,
     pub instances: usize,

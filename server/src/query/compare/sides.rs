@@ -11,7 +11,7 @@ use super::meter::{Meter, seconds_in};
 use crate::budget::Reservation;
 use crate::clock::{DAY, HOUR, TimeRange, ceil_to, floor_to};
 use crate::offload::offload;
-use crate::query::{Aggregation, Detail, Engine, Group, Selection, SharedTree};
+use crate::query::{Aggregation, CounterReport, Detail, Engine, Group, Selection, SharedTree};
 use crate::store::{Coverage, FINEST_STEP, Grain, Piece, Result, STEPS, Selected, Series, SeriesSet, Totals};
 
 /// Fewer slices would say too little about drift, and more would not repay their reading.
@@ -142,6 +142,7 @@ impl Engine {
             (meter.exposure(&quality), meter.per_weight_while_running(&quality, seconds));
         let facts = SideFacts {
             summary,
+            counters: CounterReport::new(&totals, seconds),
             cost: weight * cost_per_weight,
             instance_cost: weight * meter.per(exposure),
             instances: instance_count,

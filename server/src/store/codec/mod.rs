@@ -4,6 +4,7 @@ mod addresses;
 mod block;
 mod bytes;
 mod chunk;
+mod counters;
 mod stacks;
 mod totals;
 

@@ -1,15 +1,22 @@
+use flamekeep_profile::counters::Counters;
 use flamekeep_profile::{Amount, Quality};
 
 use super::bytes::{Cursor, put, put_signed};
+use super::counters;
 use crate::clock::TimeRange;
 use crate::store::ids::SHELF_SIZE;
 use crate::store::{Result, SeriesId};
+
+/// In the mask of quality figures, says that counters follow them. It is the last bit of a two-byte varint.
+const HAS_COUNTERS: u64 = 1 << 13;
+const _: () = assert!(1 << Quality::NAMES.len() <= HAS_COUNTERS, "a further figure has to skip that bit");
 
 /// All that is known of some profiles without their stacks. It adds up as they do.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
     pub amount: Amount,
     pub quality: Quality,
+    pub counters: Counters,
     /// From the first window's start to the last one's end; `None` for no profiles.
     pub seen: Option<TimeRange>,
     pub series: SeriesSet,
@@ -19,6 +26,7 @@ impl Totals {
     pub fn add(&mut self, other: &Self) {
         self.amount += other.amount;
         self.quality += &other.quality;
+        self.counters += &other.counters;
         self.seen = self.seen.into_iter().chain(other.seen).reduce(TimeRange::spanning);
         self.series.add(&other.series);
     }
@@ -31,8 +39,12 @@ impl Totals {
         put_signed(out, seen.from - bucket);
         put_signed(out, seen.seconds());
         let figures = self.quality.figures();
-        put(out, (0..).zip(figures).map(|(bit, figure)| u64::from(figure > 0) << bit).sum::<u64>());
+        let present: u64 = (0..).zip(figures).map(|(bit, figure)| u64::from(figure > 0) << bit).sum();
+        put(out, present | if self.counters.is_empty() { 0 } else { HAS_COUNTERS });
         figures.into_iter().filter(|&figure| figure > 0).for_each(|figure| put(out, figure));
+        if !self.counters.is_empty() {
+            counters::encode(&self.counters, out);
+        }
     }
 
     pub(super) fn decode(bucket: i64, cursor: &mut Cursor<'_>) -> Result<Self> {
@@ -42,7 +54,8 @@ impl Totals {
         let seen = Some(TimeRange { from, to: from.saturating_add(cursor.signed()?) });
         let mut quality = Quality::default();
         let mut figures = quality.figures_mut();
-        let mut present: u64 = cursor.number()?;
+        let mask: u64 = cursor.number()?;
+        let mut present = mask & !HAS_COUNTERS;
         while present != 0 {
             let figure = cursor.wide()?;
             // A later release may have more figures.
@@ -51,7 +64,8 @@ impl Totals {
             }
             present &= present - 1;
         }
-        Ok(Self { amount, quality, seen, series })
+        let counters = if mask & HAS_COUNTERS == 0 { Counters::default() } else { counters::decode(cursor)? };
+        Ok(Self { amount, quality, counters, seen, series })
     }
 }
 

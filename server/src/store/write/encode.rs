@@ -128,6 +128,8 @@ impl<'a> Encoder<'a> {
                 charged_weight: if quality.charged_ns > 0 { amount.weight } else { 0 },
                 ..quality
             },
+            // An estimate of CPU time carries them too. No answer adds two types, so they count once.
+            counters: entry.counters.clone(),
             seen: Some(TimeRange { from, to: (ceil_to(entry.window.end.0, 1000) / 1000).max(from + 1) }),
             series: SeriesSet::of(series),
         };

@@ -14,6 +14,7 @@ use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
+use flamekeep_profile::counters::Counters;
 use flamekeep_profile::{Amount, CallTree, HotAddresses, Labels, ProfileType, Quality, Window};
 use futures_util::FutureExt;
 use hashbrown::{HashMap, HashSet};
@@ -32,6 +33,7 @@ pub struct Entry {
     pub labels: Labels,
     pub window: Window,
     pub quality: Quality,
+    pub counters: Counters,
     pub stacks: Stacks,
     pub addresses: HotAddresses,
     /// Whether to share its charged CPU time out over its stacks, as a profile of the type `cpu`.

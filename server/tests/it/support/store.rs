@@ -27,6 +27,7 @@ pub fn entry(at: i64, labels: &[(&str, &str)], stacks: &Folded) -> Entry {
         labels: labels.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
         window: Window { start: UnixMillis::from_seconds(at), end: UnixMillis::from_seconds(at + 10) },
         quality: Quality::default(),
+        counters: Default::default(),
         stacks: Stacks::Tree(tree),
         addresses: Default::default(),
         estimates_cpu: false,

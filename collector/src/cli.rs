@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
+use crate::counting::Wanted;
 use crate::delivery::{Client, Spool};
 use crate::discovery::Rules;
 use crate::perf::{Event, Rate};
@@ -95,6 +96,9 @@ pub struct Options {
         default_value = "precise"
     )]
     pub hot_addresses: Addresses,
+    /// What to count beside sampling: `default`, perf's generic names and raw events (r1a8), or `off`
+    #[arg(long, global = true, env = "FLAMEKEEP_COUNTERS", value_name = "LIST", default_value = "default")]
+    pub counters: Wanted,
     /// The length of a window
     #[arg(long, global = true, env = "FLAMEKEEP_INTERVAL", default_value = "10s", value_parser = interval)]
     pub interval: Duration,

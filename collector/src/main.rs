@@ -12,6 +12,7 @@ mod arch;
 mod binary;
 mod cli;
 mod clock;
+mod counting;
 mod delivery;
 mod discovery;
 mod doctor;

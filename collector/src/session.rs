@@ -69,6 +69,7 @@ impl Session {
                 must_stop || self.worker.has_failed() || (may_have_ended && self.target.has_ended());
             is_lively = self.drain(now);
             if is_last {
+                self.tracker.counting.is_ending = true;
                 self.close_window(&mut progress, now);
                 break;
             }
@@ -97,7 +98,7 @@ impl Session {
 
     /// Says whether a signal has come.
     fn wait(&self, due: Duration, is_lively: bool) -> bool {
-        let samples = self.sampler.sample_fds();
+        let samples = self.sampler.sample_fds().chain(self.tracker.counting.fds());
         let tracking = self.sampler.tracking_fds().filter(|_| !is_lively);
         let all = [self.signals.as_fd()].into_iter().chain(samples).chain(tracking);
         let mut fds: Vec<_> = all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
@@ -145,6 +146,8 @@ impl Session {
         head.troubles
             .extend(progress.attach_error.iter().map(|error| format!("Sampling is interrupted: {error}")));
 
+        head.troubles.extend(self.tracker.counting.trouble());
+
         let window = progress.window.close(now);
         self.worker.close_window(&mut self.tracker.batch, window, tally, head);
         (window.end, usage)
@@ -176,6 +179,10 @@ impl Session {
     fn attach(&mut self, rate: Rate) -> Result<()> {
         METRICS.frequency.set(if let Rate::Frequency(hertz) = rate { hertz as i64 } else { 0 });
         METRICS.ring_bytes.set(self.sampler.ring_bytes() as i64);
-        self.target.attach(&mut self.sampler, rate, &mut self.tracker.ledger)
+        let Tracker { counting, ledger, .. } = &mut self.tracker;
+        counting.prepare(&self.target);
+        self.target.attach(&mut self.sampler, rate, ledger)?;
+        counting.attach(&self.target, ledger);
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use flamekeep_profile::{Labels, ProfileType, SOURCE_LABEL};
 use tracing::{info, warn};
 
 use crate::cli::{Addresses, EventChoice, Options};
+use crate::counting::Counting;
 use crate::delivery::{Destination, OutputFile};
 use crate::discovery::{Discovery, Naming};
 use crate::fold::KernelSymbols;
@@ -43,20 +44,23 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     let labels = options.labels();
     let own_name = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     let host = labels.get("host").filter(|host| !host.is_empty()).cloned().unwrap_or_else(own_name);
+    let defaults = pairs([("host", &host), (SOURCE_LABEL, "collector")]);
+    let counting = Counting::new(
+        &options.counters,
+        access,
+        defaults.clone().into_iter().chain(labels.clone()).collect(),
+    );
     let facts = pairs([
         ("host", &host),
         ("version", env!("CARGO_PKG_VERSION")),
         ("target", &target.describe()),
         ("event", settings.event.name),
+        ("counters", &counting.describe()),
         ("interval", &humantime::format_duration(options.interval).to_string()),
         ("architecture", std::env::consts::ARCH),
     ]);
-    let naming = Naming {
-        service: options.service.clone(),
-        command: target.command_name(),
-        defaults: pairs([("host", &host), (SOURCE_LABEL, "collector")]),
-        labels,
-    };
+    let naming =
+        Naming { service: options.service.clone(), command: target.command_name(), defaults, labels };
 
     let why = match (options.event, settings.event) {
         (EventChoice::Auto, Event::CPU_CLOCK) => " (this machine does not count cycles)",
@@ -75,13 +79,16 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     let troubles = lasting_troubles(&target, access);
     troubles.iter().for_each(|trouble| warn!("{trouble}"));
 
+    let mut tracker = Tracker::new(Discovery::new(naming, rules, &options.host_root), settings.event);
+    tracker.counting = counting;
+
     Ok(Session {
         worker: Worker::start(
             ProfileType::of_event(settings.event.name),
             options.hot_addresses != Addresses::Off,
             destination,
         )?,
-        tracker: Tracker::new(Discovery::new(naming, rules, &options.host_root), settings.event),
+        tracker,
         governor: options.max_overhead.map(Governor::new),
         configured_rate: settings.rate,
         interval: options.interval,

@@ -9,6 +9,7 @@ use flamekeep_profile::Quality;
 use foldhash::HashMap;
 
 use crate::binary::MappedName;
+use crate::counting::Counting;
 use crate::discovery::{Discovery, Identity};
 use crate::fold::{Batch, Location, RawSample, Tally};
 use crate::metrics::METRICS;
@@ -19,6 +20,7 @@ use crate::process::{Ledger, ProcessTable};
 pub struct Tracker {
     pub ledger: Ledger,
     pub batch: Batch,
+    pub counting: Counting,
     processes: ProcessTable,
     event: Event,
     lost_samples: u64,
@@ -31,6 +33,7 @@ impl Tracker {
         Self {
             ledger: Ledger::default(),
             batch: Batch::default(),
+            counting: Counting::default(),
             processes: ProcessTable::new(discovery),
             event,
             lost_samples: 0,
@@ -57,6 +60,7 @@ impl Tracker {
                 self.processes.forked(pid, tid, parent_pid, parent_tid);
                 if pid != parent_pid {
                     self.ledger.born(pid, Some(parent_pid));
+                    self.counting.forked(pid, parent_pid);
                 }
             }
             Record::Exit { pid, tid } => self.processes.exited(pid, tid, now),
@@ -102,6 +106,7 @@ impl Tracker {
     /// Says whether processes have been starting, ending or mapping code.
     pub fn finish_drain(&mut self, now: Duration) -> bool {
         self.processes.look_at_new_code();
+        self.counting.drain(&mut self.processes);
         self.processes.forget_exited(now);
         std::mem::take(&mut self.saw_process_records)
     }
@@ -112,10 +117,12 @@ impl Tracker {
             Event::CYCLES => among_the_living,
             _ => 0.0,
         };
+        let sampled = self.ledger.sampled_processes();
         let mut by_identity: HashMap<Arc<Identity>, Quality> = HashMap::default();
         for (identity, time) in self.ledger.close_window(nanoseconds_per_weight) {
             by_identity.entry(identity).or_default().charged_ns = time.as_nanos();
         }
+        let counted = self.counting.close_window(&sampled, &by_identity, &mut self.processes);
         for (identity, count) in self.throttles.drain() {
             METRICS.throttles.inc_by(count);
             by_identity.entry(identity).or_default().throttles = count.into();
@@ -124,7 +131,7 @@ impl Tracker {
         METRICS.lost_samples.inc_by(self.lost_samples);
         METRICS.processes.set(self.processes.len() as i64);
         METRICS.binaries.set(self.processes.binaries.len() as i64);
-        Tally { by_identity, lost_samples: std::mem::take(&mut self.lost_samples) }
+        Tally { by_identity, counted, lost_samples: std::mem::take(&mut self.lost_samples) }
     }
 }
 

@@ -20,6 +20,7 @@ pub use perf_map::JitProcess;
 pub use window::{Folded, Folder};
 
 use crate::binary::{Binary, FileAddress};
+use crate::counting::Readings;
 use crate::discovery::Identity;
 use crate::unwind::Code;
 
@@ -68,5 +69,6 @@ pub struct RawSample {
 #[derive(Default)]
 pub struct Tally {
     pub by_identity: HashMap<Arc<Identity>, Quality>,
+    pub counted: Vec<(Arc<Identity>, Readings)>,
     pub lost_samples: u64,
 }

@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use flamekeep_profile::counters::{Counter, Counters, Reading};
 use flamekeep_profile::upload::{SectionHead, UploadHead, UploadWriter};
-use flamekeep_profile::{Amount, Frame, HotAddresses, Labels, ProfileType, Quality, VERSION_LABEL, Window};
+use flamekeep_profile::{
+    Amount, Frame, HOST_SERVICE, HotAddresses, Labels, ProfileType, Quality, VERSION_LABEL, Window,
+};
 use foldhash::HashMap;
 
 use super::addresses::Leaves;
@@ -39,6 +42,7 @@ struct Stacks {
     leaves: Vec<Leaves>,
     samples: u64,
     quality: Quality,
+    readings: Vec<(Counter, Reading)>,
 }
 
 type StackLine = (Box<[u32]>, (u64, u64));
@@ -123,6 +127,9 @@ impl Folder {
         for (identity, quality) in tally.by_identity {
             profiles.entry(identity).or_default().quality += &quality;
         }
+        for (identity, readings) in tally.counted {
+            profiles.entry(identity).or_default().readings.extend(readings);
+        }
         let mut series: BTreeMap<(String, Labels), Stacks> = BTreeMap::new();
         for (identity, stacks) in profiles {
             let mut labels = identity.labels.clone();
@@ -132,14 +139,14 @@ impl Folder {
             labels.retain(|_, value| !value.is_empty());
             series.entry((identity.service.clone(), labels)).or_default().absorb(stacks);
         }
-        series.retain(|_, stacks| stacks.samples > 0);
+        series.retain(|_, stacks| stacks.samples > 0 || !stacks.readings.is_empty());
 
         // The kernel does not say whose samples it lost, so they are shared out like those that came.
         let mut samples_left: u128 = series.values().map(|stacks| u128::from(stacks.samples)).sum();
         let mut lost_left = u128::from(tally.lost_samples);
         let sections = series.into_iter().map(
-            |((service, labels), Stacks { amounts, leaves, samples, mut quality })| {
-                quality.lost_samples = lost_left * u128::from(samples) / samples_left;
+            |((service, labels), Stacks { amounts, leaves, samples, mut quality, readings })| {
+                quality.lost_samples = lost_left * u128::from(samples) / samples_left.max(1);
                 lost_left -= quality.lost_samples;
                 samples_left -= u128::from(samples);
                 let mut lines: Vec<_> = amounts.into_iter().collect();
@@ -147,11 +154,11 @@ impl Folder {
                 lines.sort_unstable();
                 let mut addresses = HotAddresses::default();
                 leaves.into_iter().for_each(|leaves| leaves.move_into(&mut addresses));
-                (
-                    SectionHead { service, profile_type: self.profile_type.clone(), window, labels, quality },
-                    lines,
-                    addresses,
-                )
+                // The server files `cycles` under `cpu` too, but only by way of its stacks.
+                let is_cpu = samples == 0 && (service == HOST_SERVICE || self.profile_type.name == "cycles");
+                let profile_type = if is_cpu { ProfileType::cpu() } else { self.profile_type.clone() };
+                let counters = Counters::of(readings);
+                (SectionHead { service, profile_type, window, labels, quality, counters }, lines, addresses)
             },
         );
         Folded {
@@ -174,6 +181,7 @@ impl Stacks {
         self.leaves.append(&mut other.leaves);
         self.samples += other.samples;
         self.quality += &other.quality;
+        self.readings.extend(other.readings);
     }
 }
 

@@ -1,11 +1,13 @@
 //! Perf events: opening them for a target, and reading their records in the order of time.
 
+mod counter;
 mod cpus;
 mod event;
 mod record;
 mod rings;
 mod sampler;
 
+pub use counter::{Countable, Marks, OpenCounter, RawCount};
 pub use event::{Event, Rate};
 pub use record::{Record, Sample, UserState};
 #[cfg(test)]

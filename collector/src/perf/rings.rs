@@ -55,24 +55,25 @@ pub(super) struct CpuRings {
 }
 
 impl CpuRings {
-    /// Each ring belongs to an idle event on our own thread, so it outlives the events that write to
-    /// it, and does not hang up when a profiled thread ends.
     pub fn new(cpu: u32, plan: RingPlan) -> io::Result<Self> {
-        let ring = |capacity: usize, wake_after: usize| {
-            let mut attributes = base_attributes(Event::DUMMY);
-            attributes.set_disabled(1);
-            attributes.set_watermark(1);
-            attributes.wakeup_watermark = wake_after as u32;
-            Ring::new(sys::open_event(attributes, 0, cpu, 0)?, capacity)
-        };
         // The less room there is, the sooner we must come.
         let wake_after = plan.sample_bytes / if plan.sample_bytes >= 2 << 20 { 2 } else { 4 };
         Ok(Self {
             cpu,
-            samples: ring(plan.sample_bytes, wake_after)?,
-            tracking: ring(plan.tracking_bytes, 1)?,
+            samples: idle_ring(cpu, plan.sample_bytes, wake_after)?,
+            tracking: idle_ring(cpu, plan.tracking_bytes, 1)?,
         })
     }
+}
+
+/// A ring belongs to an idle event on our own thread, so it outlives the events that write to it, and
+/// does not hang up when a profiled thread ends.
+pub(super) fn idle_ring(cpu: u32, capacity: usize, wake_after: usize) -> io::Result<Ring> {
+    let mut attributes = base_attributes(Event::DUMMY);
+    attributes.set_disabled(1);
+    attributes.set_watermark(1);
+    attributes.wakeup_watermark = wake_after as u32;
+    Ring::new(sys::open_event(attributes, 0, cpu, 0)?, capacity)
 }
 
 /// Hands over every record older than `until`, oldest first, with its CPU, straight from the rings.

@@ -292,6 +292,8 @@ fn sample_attributes(settings: Settings, stack_bytes: u32) -> perf_event_attr {
     attributes.set_exclude_kernel((!settings.with_kernel).into());
     // Newer kernels refuse an unprivileged event that could show their addresses in a call chain.
     attributes.set_exclude_callchain_kernel((!settings.with_kernel).into());
+    // Counters may take turns on the processor and be scaled up. Samples cannot.
+    attributes.set_pinned(settings.event.is_hardware().into());
     // Some PMUs refuse this filter; their idle samples are dropped later.
     attributes.set_exclude_idle(settings.event.is_clock().into());
     match settings.rate {

@@ -30,6 +30,14 @@ struct Account {
     weight: u64,
 }
 
+/// A process that has had samples in this window.
+pub struct Sampled {
+    pub pid: u32,
+    /// `None` for one that is ignored.
+    pub identity: Option<Arc<Identity>>,
+    pub weight: u64,
+}
+
 impl Ledger {
     /// For a process that was running before we began: its past is not counted.
     pub fn adopt(&mut self, pid: u32) {
@@ -66,6 +74,17 @@ impl Ledger {
 
     pub fn processes(&self) -> impl Iterator<Item = u32> {
         self.accounts.keys().copied()
+    }
+
+    pub fn sampled_processes(&self) -> Vec<Sampled> {
+        let sampled = self.accounts.iter().filter(|(_, account)| account.weight > 0);
+        sampled
+            .map(|(&pid, account)| Sampled {
+                pid,
+                identity: account.identity.clone(),
+                weight: account.weight,
+            })
+            .collect()
     }
 
     /// A process that had no sample keeps its time for the next window in which it has one.

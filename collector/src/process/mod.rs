@@ -7,6 +7,6 @@ pub mod procfs;
 mod root_dir;
 mod table;
 
-pub use ledger::Ledger;
+pub use ledger::{Ledger, Sampled};
 pub use root_dir::RootDir;
 pub use table::ProcessTable;

@@ -90,6 +90,15 @@ pub fn sysctl(name: &str) -> Option<i64> {
     fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok()
 }
 
+/// The time that all CPUs have spent on tasks and interrupts since boot.
+pub fn busy_time() -> Option<Duration> {
+    let text = fs::read_to_string("/proc/stat").ok()?;
+    // `cpu user nice system idle iowait irq softirq …`
+    let fields: Vec<&str> = text.lines().next()?.split_whitespace().collect();
+    let ticks: Option<u64> = [1, 2, 3, 6, 7].iter().map(|&at| fields.get(at)?.parse::<u64>().ok()).sum();
+    Some(Duration::from_millis(ticks? * TICK.as_millis() as u64))
+}
+
 pub struct Stat {
     pub parent: u32,
     pub is_zombie: bool,

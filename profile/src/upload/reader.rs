@@ -201,8 +201,18 @@ impl<'a> Reader<'a, '_> {
 
 impl<'a> Draft<'a> {
     fn finish(self) -> Result<Section<'a>, UploadError> {
-        let Self { first_line, follows, service, profile_type, window, labels, quality, readings, lines, addresses } =
-            self;
+        let Self {
+            first_line,
+            follows,
+            service,
+            profile_type,
+            window,
+            labels,
+            quality,
+            readings,
+            lines,
+            addresses,
+        } = self;
         let missing =
             |header| UploadError { line: first_line, cause: format!("the profile has no `# {header}`") };
         let profile_type = profile_type.ok_or_else(|| missing("type"))?;
@@ -211,7 +221,14 @@ impl<'a> Draft<'a> {
             .map_err(|cause| UploadError { line: first_line, cause })?;
         Ok(Section {
             addresses,
-            head: SectionHead { service, profile_type, window, labels, quality, counters: Counters::of(readings) },
+            head: SectionHead {
+                service,
+                profile_type,
+                window,
+                labels,
+                quality,
+                counters: Counters::of(readings),
+            },
             follows,
             lines,
         })

@@ -39,6 +39,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/counters": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * What `perf stat` shows: counts and rates, in all and over time
+         * @description The service `[host]` has those of whole hosts.
+         */
+        get: operations["counters"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/deployments": {
         parameters: {
             query?: never;
@@ -265,6 +285,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/ingest": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Store a profile, as Pyroscope does */
+        post: operations["pyroscope_ingest"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/metrics": {
         parameters: {
             query?: never;
@@ -282,6 +319,244 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Store OTLP profiles, over gRPC */
+        post: operations["otlp_export_over_grpc"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/push.v1.PusherService/Push": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Store pprof files, as Pyroscope does */
+        post: operations["pyroscope_push"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/pyroscope/ingest": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The same as `/ingest` */
+        post: operations["pyroscope_ingest_alias"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/Diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Two flame graphs as one */
+        post: operations["pyroscope_diff"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/GetProfileStats": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Whether there is data, and of what time */
+        post: operations["pyroscope_profile_stats"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/LabelNames": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The names of labels */
+        post: operations["pyroscope_label_names"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/LabelValues": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The values of one label */
+        post: operations["pyroscope_label_values"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/ProfileTypes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The types that there are, by Pyroscope's ids */
+        post: operations["pyroscope_profile_types"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/SelectHeatmap": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Always `unimplemented`: single profiles are not kept */
+        post: operations["pyroscope_heatmap"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/SelectMergeProfile": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A pprof message */
+        post: operations["pyroscope_pprof"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/SelectMergeSpanProfile": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Always `unimplemented`: spans are not kept */
+        post: operations["pyroscope_span_profile"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/SelectMergeStacktraces": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A flame graph */
+        post: operations["pyroscope_flame_graph"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/SelectSeries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Weight over time */
+        post: operations["pyroscope_select_series"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/querier.v1.QuerierService/Series": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The labels of each series */
+        post: operations["pyroscope_series"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/readyz": {
         parameters: {
             query?: never;
@@ -293,6 +568,26 @@ export interface paths {
         get: operations["readyz"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1development/profiles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Store OTLP profiles
+         * @description The layout is that of opentelemetry-proto 1.10 and 1.11.
+         */
+        post: operations["otlp_export"];
         delete?: never;
         options?: never;
         head?: never;
@@ -357,7 +652,7 @@ export interface components {
         };
         /** @enum {string} */
         ComparedLoad: "estimate" | "equal";
-        ComparedSide: components["schemas"]["Summary"] & {
+        ComparedSide: components["schemas"]["Summary"] & components["schemas"]["CounterReport"] & {
             /**
              * Format: double
              * @description The mean while it ran, of all its instances together.
@@ -413,6 +708,48 @@ export interface components {
             sentence: string;
             verdict: components["schemas"]["Verdict"];
         };
+        CounterReading: {
+            /** @description Whether some of it was scaled for multiplexing, or shared out among services by sampling. */
+            estimated: boolean;
+            name: string;
+            /** Format: double */
+            rate: number | null;
+            rate_unit: components["schemas"]["RateUnit"];
+            /**
+             * Format: double
+             * @description The part of the CPU time, from 0 to 1, that `value` covers: below 1 if only some hosts count it.
+             */
+            share: number;
+            /** @description Null for "not supported". */
+            value: number | null;
+        };
+        CounterReport: {
+            /** @description By perf's names; `task-clock` is in nanoseconds. Null where no host counted it. */
+            counters: {
+                [key: string]: number | null;
+            };
+            /**
+             * Format: double
+             * @description The time in which the selection has profiles.
+             */
+            elapsed_seconds: number;
+            /** @description The same counters with their rates, in perf's order. Empty if no profile carries counters. */
+            readings: components["schemas"]["CounterReading"][];
+        };
+        /** @description Null in a step in which it was not counted. */
+        CounterSeries: {
+            name: string;
+            rates: (number | null)[];
+            values: (number | null)[];
+        };
+        CounterTimeline: components["schemas"]["Summary"] & components["schemas"]["CounterReport"] & {
+            /** @description One for each counter that some host counted. */
+            series: components["schemas"]["CounterSeries"][];
+            /** Format: int64 */
+            step_seconds: number;
+            /** @description The start of each step. */
+            times: number[];
+        };
         /** @description The part of a range that an answer really covers. */
         Coverage: {
             /** Format: int64 */
@@ -434,7 +771,10 @@ export interface components {
             cost: number;
             /** @description Whether it is the newest that still ran when the service was last seen. */
             current: boolean;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description May be before the range.
+             */
             first_seen: number;
             hosts: number;
             /** Format: double */
@@ -724,6 +1064,8 @@ export interface components {
             truncated_weight: number;
             unnamed_weight: number;
         };
+        /** @enum {string} */
+        RateUnit: "cpus_utilized" | "per_cpu_second" | "ghz" | "per_cycle" | "percent_of_branches" | "percent_of_cache_references" | "percent_of_cycles";
         RetentionStatus: {
             /** Format: int64 */
             keep_seconds: number;
@@ -926,6 +1268,45 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    counters: {
+        parameters: {
+            query: {
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                service: string;
+                /** @description In seconds. It is raised to what the data allows; by default there are up to 400 steps. */
+                step?: number;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CounterTimeline"];
                 };
             };
             default: {
@@ -1485,6 +1866,49 @@ export interface operations {
             };
         };
     };
+    pyroscope_ingest: {
+        parameters: {
+            query: {
+                /** @description `folded` (the default), `lines`, `trie`, `tree`, `speedscope`, `pprof` or `jfr`. */
+                format?: string;
+                /** @description A Unix time in seconds, milliseconds, microseconds or nanoseconds, `now` or `now-1h`. */
+                from?: string;
+                /** @description `SERVICE{NAME=VALUE,…}`. For a format with no types of its own, `SERVICE.TYPE{…}`. */
+                name: string;
+                /** @description In hertz; 100 by default. */
+                sampleRate?: string;
+                /** @description Becomes the labels `pyroscope_spy` and `source`. */
+                spyName?: string;
+                until?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+                "multipart/form-data": string;
+            };
+        };
+        responses: {
+            /** @description Empty, unless there are warnings */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
     metrics: {
         parameters: {
             query?: never;
@@ -1500,6 +1924,425 @@ export interface operations {
                 };
                 content: {
                     "text/plain": string;
+                };
+            };
+        };
+    };
+    otlp_export_over_grpc: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/grpc": string;
+            };
+        };
+        responses: {
+            /** @description The outcome is in `grpc-status` */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+        };
+    };
+    pyroscope_push: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_ingest_alias: {
+        parameters: {
+            query: {
+                /** @description `folded` (the default), `lines`, `trie`, `tree`, `speedscope`, `pprof` or `jfr`. */
+                format?: string;
+                /** @description A Unix time in seconds, milliseconds, microseconds or nanoseconds, `now` or `now-1h`. */
+                from?: string;
+                /** @description `SERVICE{NAME=VALUE,…}`. For a format with no types of its own, `SERVICE.TYPE{…}`. */
+                name: string;
+                /** @description In hertz; 100 by default. */
+                sampleRate?: string;
+                /** @description Becomes the labels `pyroscope_spy` and `source`. */
+                spyName?: string;
+                until?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_diff: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_profile_stats: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_label_names: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_label_values: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_profile_types: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_heatmap: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_pprof: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_span_profile: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_flame_graph: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_select_series: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_series: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
                 };
             };
         };
@@ -1528,6 +2371,36 @@ export interface operations {
                 content: {
                     "text/plain": string;
                 };
+            };
+        };
+    };
+    otlp_export: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/x-protobuf": string;
+            };
+        };
+        responses: {
+            /** @description ExportProfilesServiceResponse */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description google.rpc.Status */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
         };
     };

@@ -1,11 +1,13 @@
 use flamekeep_profile::upload::{SectionHead, UploadHead, decode_frame, read_upload};
-use flamekeep_profile::{Amount, Frame, Limits, Quality};
+use flamekeep_profile::{Amount, Frame, HOST_SERVICE, Limits, Quality};
 
 /// An upload, or a file from `--output`.
 #[derive(Debug)]
 pub struct Recording {
     pub head: UploadHead,
     pub sections: Vec<SectionHead>,
+    /// The counters of the host as a whole, which are not among `sections`.
+    pub of_host: Vec<SectionHead>,
     pub stacks: Vec<Stack>,
 }
 
@@ -40,11 +42,9 @@ impl Recording {
                 });
             }
         }
-        Self {
-            head: upload.head,
-            sections: upload.sections.into_iter().map(|section| section.head).collect(),
-            stacks,
-        }
+        let heads = upload.sections.into_iter().map(|section| section.head);
+        let (of_host, sections) = heads.partition(|head| head.service == HOST_SERVICE);
+        Self { head: upload.head, sections, of_host, stacks }
     }
 
     /// Of the stacks whose path holds `part`.

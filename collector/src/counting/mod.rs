@@ -1,0 +1,210 @@
+//! What `perf stat` counts, for each service and window. `docs/counters.md` says which target is
+//! counted in which way.
+
+mod cpus;
+mod meter;
+mod trees;
+
+use std::collections::BTreeSet;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flamekeep_profile::counters::{Counter, Counters, Reading};
+use flamekeep_profile::{HOST_SERVICE, Labels, Quality};
+use foldhash::{HashMap, HashSet};
+
+use crate::discovery::Identity;
+use crate::perf::{Access, Countable};
+use crate::process::{Ledger, ProcessTable, Sampled, procfs};
+use crate::target::Target;
+use cpus::Cpus;
+pub use meter::Readings;
+use trees::Trees;
+
+/// The value of `--counters`.
+#[derive(Clone, Debug)]
+pub struct Wanted(BTreeSet<Counter>);
+
+/// The default counts nothing.
+#[derive(Default)]
+pub struct Counting {
+    countables: Vec<Countable>,
+    trees: Trees,
+    cpus: Cpus,
+    whole: Whole,
+    host: Arc<Identity>,
+    error: Option<String>,
+    /// Set before the last window closes, so that nothing is kept for a later one.
+    pub is_ending: bool,
+}
+
+/// What the counters on the CPUs are the totals of.
+#[derive(Default)]
+enum Whole {
+    /// Or a cgroup that has turned out to hold several services.
+    #[default]
+    Nothing,
+    Host {
+        busy: Duration,
+    },
+    OneService,
+}
+
+impl Counting {
+    /// `host_labels` are for the counts of the host as a whole.
+    pub fn new(wanted: &Wanted, access: Access, host_labels: Labels) -> Self {
+        Self {
+            countables: wanted.0.iter().filter_map(|&counter| Countable::probe(counter, access)).collect(),
+            host: Arc::new(Identity {
+                service: HOST_SERVICE.to_owned(),
+                labels: host_labels,
+                ..Identity::default()
+            }),
+            ..Self::default()
+        }
+    }
+
+    /// Those that are counted, for the list of collectors.
+    pub fn describe(&self) -> String {
+        let names: Vec<String> = self.countables.iter().map(|it| it.counter.to_string()).collect();
+        if names.is_empty() { "off".to_owned() } else { names.join(",") }
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        let left_out = self.trees.left_out;
+        let too_many = || {
+            format!("Processes with too many threads to count more than CPU time: {left_out}. Use --cgroup.")
+        };
+        let failed = self
+            .error
+            .as_ref()
+            .map(|error| format!("Only CPU time is counted ({error}). Name fewer --counters."));
+        failed.or_else(|| (left_out > 0).then(too_many))
+    }
+
+    /// Before the sampler attaches, which starts a command.
+    pub fn prepare(&mut self, target: &Target) {
+        if matches!(target, Target::Command(_, None)) {
+            self.error = self.trees.await_command(&self.countables).err().map(|error| error.to_string());
+        }
+    }
+
+    /// After each time that the sampler has attached. Counters are no reason to stop sampling.
+    pub fn attach(&mut self, target: &Target, ledger: &Ledger) {
+        if self.countables.is_empty() {
+            return;
+        }
+        let (cgroup, whole) = match target {
+            Target::Host => (None, Whole::Host { busy: procfs::busy_time().unwrap_or_default() }),
+            Target::Cgroup(_, folder) => (Some(folder.as_raw_fd()), Whole::OneService),
+            _ => return self.trees.cover(&self.countables, ledger.processes()),
+        };
+        if matches!(self.whole, Whole::Nothing) {
+            self.cpus.meter.pending.clear();
+        }
+        self.whole = whole;
+        self.error = self.cpus.attach(&self.countables, cgroup).err().map(|error| format!("{error:#}"));
+    }
+
+    pub fn forked(&mut self, pid: u32, parent: u32) {
+        self.trees.forked(pid, parent);
+    }
+
+    pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.cpus.marks.fds()
+    }
+
+    pub fn drain(&mut self, processes: &mut ProcessTable) {
+        self.cpus.drain(processes);
+    }
+
+    /// `charged` has the CPU time that the kernel accounted for.
+    pub fn close_window(
+        &mut self,
+        sampled: &[Sampled],
+        charged: &HashMap<Arc<Identity>, Quality>,
+        processes: &mut ProcessTable,
+    ) -> Vec<(Arc<Identity>, Readings)> {
+        if self.countables.is_empty() {
+            return Vec::new();
+        }
+        let task_clock = |nanoseconds: u128| (Counter::TASK_CLOCK, Reading::exact(nanoseconds as u64));
+        let mut counted = self.trees.close_window(sampled, processes, self.is_ending);
+        self.cpus.read();
+        if matches!(self.whole, Whole::OneService) && !sampled.is_empty() {
+            if let Some(owner) = sole_owner(sampled) {
+                let mut readings = self.cpus.take_exact();
+                readings.extend([task_clock(charged.values().map(|quality| quality.charged_ns).sum())]);
+                return vec![(owner, readings)];
+            }
+            self.whole = Whole::Nothing;
+        }
+
+        let exact: HashSet<SeriesKey<'_>> = counted.iter().map(|(owner, _)| series_of(owner)).collect();
+        let with_profile = sampled.iter().filter_map(|process| process.identity.as_deref()).map(series_of);
+        let others: HashSet<SeriesKey<'_>> = with_profile.filter(|series| !exact.contains(series)).collect();
+        let identities: HashSet<Arc<Identity>> = charged
+            .keys()
+            .chain(self.cpus.marked())
+            .filter(|it| others.contains(&series_of(it)))
+            .cloned()
+            .collect();
+        drop((exact, others));
+        for identity in identities {
+            let mut readings = self.cpus.take_estimate(&identity);
+            readings.extend([task_clock(charged.get(&identity).map_or(0, |quality| quality.charged_ns))]);
+            counted.push((identity, readings));
+        }
+        if let Whole::Host { busy } = &mut self.whole {
+            let mut readings = std::mem::take(&mut self.cpus.meter.pending);
+            let before = std::mem::replace(busy, procfs::busy_time().unwrap_or(*busy));
+            readings.extend([task_clock(busy.saturating_sub(before).as_nanos())]);
+            counted.push((self.host.clone(), readings));
+        }
+        counted
+    }
+}
+
+/// Identities that agree on this go into one profile, but for two builds of one program.
+type SeriesKey<'a> = (&'a str, &'a Labels);
+
+fn series_of(identity: &Identity) -> SeriesKey<'_> {
+    (&identity.service, &identity.labels)
+}
+
+/// The busiest of the processes, if all of them go into one profile.
+fn sole_owner<'a>(processes: impl IntoIterator<Item = &'a Sampled> + Clone) -> Option<Arc<Identity>> {
+    let owner = processes.clone().into_iter().max_by_key(|process| process.weight)?.identity.clone()?;
+    let goes_with_it = |other: &Identity| {
+        series_of(other) == series_of(&owner)
+            && (other.executable != owner.executable || other.build_id == owner.build_id)
+    };
+    processes
+        .into_iter()
+        .all(|process| process.identity.as_deref().is_some_and(goes_with_it))
+        .then_some(owner)
+}
+
+impl FromStr for Wanted {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Self, String> {
+        if list == "off" {
+            return Ok(Self(BTreeSet::new()));
+        }
+        // Every rate needs it.
+        let mut counters = BTreeSet::from([Counter::TASK_CLOCK]);
+        for name in list.split(',').map(str::trim) {
+            match name {
+                "default" => counters.extend(Counter::standard()),
+                name => counters.extend([name.parse::<Counter>()?]),
+            }
+        }
+        if counters.len() > Counters::MOST {
+            return Err(format!("there can be at most {} counters", Counters::MOST));
+        }
+        Ok(Self(counters))
+    }
+}

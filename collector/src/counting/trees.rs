@@ -1,0 +1,128 @@
+//! Counters on a command or on running processes, as `perf stat` opens them: a set for each process tree.
+
+use std::io;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use nix::libc::ESRCH;
+
+use super::meter::{Meter, Readings};
+use super::{Sampled, SeriesKey, series_of, sole_owner};
+use crate::discovery::Identity;
+use crate::perf::Countable;
+use crate::process::{ProcessTable, procfs};
+
+/// A thread that runs already takes one for each counter. Those that start later take none.
+const MOST_DESCRIPTORS: usize = 4096;
+
+#[derive(Default)]
+pub struct Trees {
+    /// By the pid of the root.
+    trees: HashMap<u32, Tree>,
+    roots: HashMap<u32, u32>,
+    /// Open before the command has a pid.
+    awaiting_command: Option<Meter>,
+    /// Processes that were left out, to keep to the descriptors.
+    pub left_out: usize,
+}
+
+#[derive(Default)]
+struct Tree {
+    meter: Meter,
+    owner: Option<Arc<Identity>>,
+}
+
+impl Trees {
+    pub fn await_command(&mut self, countables: &[Countable]) -> io::Result<()> {
+        self.awaiting_command = Some(open(countables, &[None])?);
+        Ok(())
+    }
+
+    /// Starts a tree at each process that is in none.
+    pub fn cover(&mut self, countables: &[Countable], pids: impl Iterator<Item = u32>) {
+        let mut used: usize = self.trees.values().map(|tree| tree.meter.descriptors()).sum();
+        self.left_out = 0;
+        for pid in pids {
+            if self.roots.contains_key(&pid) {
+                continue;
+            }
+            let threads: Vec<Option<u32>> = procfs::threads(pid).into_iter().map(Some).collect();
+            let meter = match self.awaiting_command.take() {
+                Some(meter) => meter,
+                None if used + threads.len() * countables.len() > MOST_DESCRIPTORS => {
+                    self.left_out += 1;
+                    continue;
+                }
+                // One that may not be counted may not be sampled either, and the sampler says so.
+                None => open(countables, &threads).unwrap_or_default(),
+            };
+            if meter.descriptors() > 0 {
+                used += meter.descriptors();
+                self.roots.insert(pid, pid);
+                self.trees.insert(pid, Tree { meter, owner: None });
+            }
+        }
+    }
+
+    pub fn forked(&mut self, pid: u32, parent: u32) {
+        match self.roots.get(&parent) {
+            Some(&root) => self.roots.insert(pid, root),
+            None => self.roots.remove(&pid),
+        };
+    }
+
+    /// The counts of the trees that are one service each. A tree that had no sample keeps its counts
+    /// until it has one, or ends.
+    pub fn close_window(
+        &mut self,
+        sampled: &[Sampled],
+        processes: &mut ProcessTable,
+        is_last: bool,
+    ) -> Vec<(Arc<Identity>, Readings)> {
+        let mut by_root: HashMap<Option<u32>, Vec<&Sampled>> = HashMap::default();
+        for process in sampled {
+            by_root.entry(self.roots.get(&process.pid).copied()).or_default().push(process);
+        }
+        self.roots.retain(|&pid, _| procfs::exists(pid));
+        let living: HashSet<u32> = self.roots.values().copied().collect();
+
+        let mut uncounted = by_root.remove(&None).unwrap_or_default();
+        let mut counted = Vec::new();
+        self.trees.retain(|root, tree| {
+            let goes_on = living.contains(root) && !is_last;
+            let members = by_root.remove(&Some(*root));
+            if members.is_none() && goes_on {
+                return true;
+            }
+            tree.meter.read();
+            let readings = std::mem::take(&mut tree.meter.pending);
+            let has_run = readings.values().any(|reading| reading.value > 0);
+            if let Some(members) = members {
+                tree.owner = sole_owner(members.iter().copied());
+                uncounted.extend(members.into_iter().filter(|_| tree.owner.is_none()));
+            } else if tree.owner.is_none() && has_run && procfs::exists(*root) {
+                tree.owner = processes.identity(*root);
+            }
+            counted.extend(tree.owner.clone().filter(|_| has_run).zip(Some(readings)));
+            goes_on
+        });
+        // Half of a service's counts over all of its CPU time would make wrong rates.
+        let incomplete: HashSet<SeriesKey<'_>> =
+            uncounted.iter().filter_map(|process| process.identity.as_deref()).map(series_of).collect();
+        counted.retain(|(owner, _)| !incomplete.contains(&series_of(owner)));
+        counted
+    }
+}
+
+fn open(countables: &[Countable], threads: &[Option<u32>]) -> io::Result<Meter> {
+    let on_all_threads = |countable: &Countable| {
+        let events = threads.iter().map(|&tid| countable.open_on_thread(tid));
+        let living =
+            events.filter(|event| !event.as_ref().is_err_and(|error| error.raw_os_error() == Some(ESRCH)));
+        Ok((countable.counter, living.collect::<io::Result<_>>()?))
+    };
+    Ok(Meter {
+        events: countables.iter().map(on_all_threads).collect::<io::Result<_>>()?,
+        ..Meter::default()
+    })
+}

@@ -292,6 +292,10 @@ fn number<N: FromStr>(text: &[u8], what: &str) -> Result<N, String> {
 }
 
 pub(super) fn count(text: &[u8], what: &str) -> Result<u128, String> {
+    // Two of these end every line, and parsing 128 bits from a string is slow.
+    if (1..20).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+        return Ok(text.iter().fold(0, |count, digit| 10 * count + u64::from(digit - b'0')).into());
+    }
     Some(number(text, what)?)
         .filter(|&count| count <= Amount::MAX_INPUT)
         .ok_or_else(|| format!("the {what} is above 2^96"))

@@ -125,7 +125,7 @@ impl SharedTree {
         self.tree.reserve(expected);
 
         // In an empty tree every node is new, until two of the dictionary's frames turn out to be one.
-        let mut all_are_new = before == 1;
+        let mut all_are_new = before == 1 && !dictionary.may_repeat();
         let shown_as = if self.detail == Detail::Lines { Frame::clone } else { Frame::function };
         let mut frames: Vec<Option<FrameId>> = vec![None; dictionary.frame_count() as usize];
         for (first, page) in dictionary.node_pages().filter(|_| wanted > 0) {

@@ -1,5 +1,7 @@
 //! Dictionaries in the database and in the cache.
 
+use std::ops::Range;
+
 use sqlx::PgConnection;
 
 use super::{Dictionary, Interner};
@@ -23,35 +25,6 @@ impl Store {
         self.cache.get(Key::Dictionary(service, generation)).unwrap_or_default()
     }
 
-    /// The dictionary with all that has been committed to it.
-    pub(in crate::store) async fn latest_dictionary(
-        &self,
-        connection: &mut PgConnection,
-        service: ServiceId,
-        generation: Generation,
-    ) -> Result<Dictionary> {
-        let mut dictionary = self.cached_dictionary(service, generation);
-        let chunks = sqlx::query_scalar!(
-            "SELECT data FROM dictionary_chunks
-             WHERE service_id = $1 AND generation = $2 AND end_node > $3 ORDER BY end_node",
-            service.0,
-            generation.0,
-            dictionary.node_count() as i32,
-        )
-        .fetch_all(connection)
-        .await?;
-        if chunks.is_empty() {
-            return Ok(dictionary);
-        }
-        let dictionary = offload(move || {
-            chunks.iter().try_for_each(|data| dictionary.extend(&Chunk::decode(data)?)).map(|()| dictionary)
-        })
-        .await
-        .map_err(|error| error.at(|| format!("dictionary {} of service {}", generation.0, service.0)))?;
-        self.cache_dictionary(service, generation, &dictionary);
-        Ok(dictionary)
-    }
-
     /// A dictionary that has at least `node_count` nodes.
     pub(in crate::store) async fn dictionary_with(
         &self,
@@ -61,16 +34,12 @@ impl Store {
         node_count: u32,
     ) -> Result<Dictionary> {
         let mut dictionary = self.cached_dictionary(service, generation);
-        if dictionary.node_count() < node_count {
-            dictionary = self.latest_dictionary(connection, service, generation).await?;
-        }
-        if dictionary.node_count() < node_count {
-            return Err(StoreError::Damaged(format!(
-                "dictionary {} of service {} has {} of its {node_count} nodes",
-                generation.0,
-                service.0,
-                dictionary.node_count(),
-            )));
+        let known = dictionary.node_count();
+        if known < node_count {
+            let id = (service, generation);
+            dictionary =
+                read_chunks(connection, id, known..node_count, dictionary, Dictionary::extend).await?;
+            self.cache.put(Key::Dictionary(service, generation), dictionary.bytes(), dictionary.clone());
         }
         Ok(dictionary)
     }
@@ -87,12 +56,7 @@ impl Store {
         generation: Generation,
         interner: Interner,
     ) {
-        self.cache_dictionary(service, generation, interner.dictionary());
         self.cache.put(Key::Interner(service, generation), interner.bytes(), interner);
-    }
-
-    fn cache_dictionary(&self, service: ServiceId, generation: Generation, dictionary: &Dictionary) {
-        self.cache.put(Key::Dictionary(service, generation), dictionary.bytes(), dictionary.clone());
     }
 
     pub(in crate::store) async fn join_small_chunks(&self) -> Result<()> {
@@ -125,6 +89,40 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// Gives `state` every chunk from the node `wanted.start` on. There must be all of `wanted`.
+pub async fn read_chunks<State: Send + 'static>(
+    connection: &mut PgConnection,
+    (service, generation): (ServiceId, Generation),
+    wanted: Range<u32>,
+    mut state: State,
+    mut take: impl FnMut(&mut State, &Chunk) -> Result<()> + Send + 'static,
+) -> Result<State> {
+    let chunks = sqlx::query_scalar!(
+        "SELECT data FROM dictionary_chunks
+             WHERE service_id = $1 AND generation = $2 AND end_node > $3 ORDER BY end_node",
+        service.0,
+        generation.0,
+        wanted.start as i32,
+    )
+    .fetch_all(connection)
+    .await?;
+    let read = move || {
+        let mut end = wanted.start;
+        for data in chunks {
+            let chunk = Chunk::decode(&data)?;
+            take(&mut state, &chunk)?;
+            end = chunk.end_node();
+        }
+        if end < wanted.end {
+            return Err(StoreError::Damaged(format!("it has {end} of its {} nodes", wanted.end)));
+        }
+        Ok(state)
+    };
+    offload(read)
+        .await
+        .map_err(|error| error.at(|| format!("dictionary {} of service {}", generation.0, service.0)))
 }
 
 fn join(sealed: impl Iterator<Item = Vec<u8>>) -> Result<Vec<EncodedChunk>> {

@@ -1,30 +1,13 @@
-use std::hash::BuildHasher;
-use std::sync::LazyLock;
+//! Gives stacks their nodes, for a writer that does not hold the dictionary itself.
 
-use flamekeep_profile::upload::{StackLine, decode_frame};
+use flamekeep_profile::upload::{StackLine, decode_frame, encode_frame};
 use flamekeep_profile::{Amount, CallTree, Frame, FrameId, NodeId};
-use foldhash::fast::RandomState;
-use hashbrown::{HashMap, HashTable};
-use xxhash_rust::xxh3::{SecretInput, xxh3_128_with_secret_input};
+use hashbrown::HashMap;
 
-use super::Dictionary;
-use crate::store::codec::EncodedChunk;
-
-/// Stands for the text of a stack or a frame. It is never stored, so each process keys it afresh,
-/// and nobody can prepare a collision.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TextHash([u32; 4]);
-
-impl TextHash {
-    pub fn of(text: &[u8]) -> Self {
-        static SECRET: LazyLock<SecretInput<[u8; 192]>> = LazyLock::new(|| {
-            let random = std::hash::RandomState::new();
-            SecretInput::new(std::array::from_fn(|index| random.hash_one(index) as u8))
-        });
-        let hash = xxh3_128_with_secret_input(text, &SECRET);
-        Self(std::array::from_fn(|word| (hash >> (32 * word)) as u32))
-    }
-}
+use super::recent::Recent;
+use super::{NODE_BYTES, TextHash, frame_bytes};
+use crate::store::Result;
+use crate::store::codec::{Chunk, EncodedChunk};
 
 /// Where a stack went.
 #[derive(Clone, Copy, Debug)]
@@ -34,99 +17,166 @@ pub enum Placed {
     Prefix(NodeId),
 }
 
-/// A dictionary with the indexes that only a writer needs.
-#[derive(Debug, Default)]
+/// By how many bytes a dictionary may grow.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Room {
+    pub for_any: usize,
+    /// For stacks that their profile has more than one sample of. A long tail seldom has, so this
+    /// is left for new code that matters.
+    pub for_recurring: usize,
+}
+
+impl Room {
+    pub const UNLIMITED: Self = Self { for_any: usize::MAX, for_recurring: usize::MAX };
+}
+
+/// The indexes of a dictionary. Short of memory, it forgets the nodes of rare stacks. Such a stack
+/// gets new nodes if it comes again, and readers merge the two.
+#[derive(Debug)]
 pub struct Interner {
-    dictionary: Dictionary,
-    hasher: RandomState,
-    frames: HashTable<FrameId>,
-    children: HashTable<NodeId>,
-    frames_by_text: HashMap<TextHash, FrameId>,
+    frames: HashMap<TextHash, FrameId>,
+    children: Recent<(NodeId, FrameId)>,
     /// Spares a known stack all work on its frames.
-    stacks_by_text: HashMap<TextHash, NodeId>,
-    /// The frame and node counts up to which the dictionary is in the database.
-    stored: (u32, u32),
-    max_bytes: usize,
+    stacks: Recent<TextHash>,
+    /// What is not in the database yet. It begins where the database ends.
+    added: Chunk,
+    dictionary_bytes: usize,
+    /// The sizes of the dictionary at which its room is used up.
+    limits: Room,
+}
+
+impl Default for Interner {
+    fn default() -> Self {
+        let (frames, children, stacks, limits) = Default::default();
+        let added = Chunk { first_node: 1, ..Chunk::default() };
+        Self { frames, children, stacks, added, dictionary_bytes: 0, limits }
+    }
 }
 
 impl Interner {
-    pub fn dictionary(&self) -> &Dictionary {
-        &self.dictionary
+    pub fn node_count(&self) -> u32 {
+        self.added.end_node()
     }
 
-    /// Continues from `committed`, which extends this one's dictionary, with room for `growth_bytes`.
-    pub fn resume(&mut self, committed: Dictionary, growth_bytes: usize) {
-        let known = (self.dictionary.frame_count(), self.dictionary.node_count());
-        if committed.node_count() > known.1 {
-            self.dictionary = committed;
+    pub fn dictionary_bytes(&self) -> usize {
+        self.dictionary_bytes
+    }
+
+    /// Its own memory.
+    pub fn bytes(&self) -> usize {
+        self.frames.allocation_size() + self.forgettable_bytes()
+    }
+
+    /// Takes in what others have committed, and remembers as much of it as fits `max_bytes`.
+    pub fn catch_up(&mut self, chunk: &Chunk, max_bytes: usize) -> Result<()> {
+        let (frames, nodes) = chunk.beyond(self.added.first_frame, self.added.first_node)?;
+        for text in frames {
+            self.frames.insert(TextHash::of(text), FrameId(self.added.first_frame));
+            self.added.first_frame += 1;
+            self.dictionary_bytes += frame_bytes(text);
         }
-        self.stored = (self.dictionary.frame_count(), self.dictionary.node_count());
-        (known.0..self.stored.0).for_each(|frame| self.index_frame(FrameId(frame)));
-        (known.1..self.stored.1).for_each(|node| self.index_node(NodeId(node)));
-        self.max_bytes = self.dictionary.bytes.saturating_add(growth_bytes);
+        if self.forgettable_bytes() < max_bytes {
+            (self.added.first_node..)
+                .zip(nodes)
+                .for_each(|(id, &link)| self.children.insert(link, NodeId(id)));
+        } else {
+            self.added.may_repeat = true;
+        }
+        self.added.first_node += nodes.len() as u32;
+        self.dictionary_bytes += nodes.len() * NODE_BYTES;
+        Ok(())
     }
 
-    /// What was added since [`Self::resume`]. Unless it is committed, the interner must be dropped.
-    pub fn additions(&self) -> Option<EncodedChunk> {
-        let (frames, nodes) = self.stored;
-        (self.dictionary.node_count() > nodes).then(|| self.dictionary.chunk_since(frames, nodes).encode())
+    pub fn allow(&mut self, room: Room) {
+        let [for_any, for_recurring] =
+            [room.for_any, room.for_recurring].map(|room| self.dictionary_bytes.saturating_add(room));
+        self.limits = Room { for_any, for_recurring };
     }
 
-    pub fn place_line(&mut self, hash: TextHash, text: &[u8]) -> Placed {
-        if let Some(&node) = self.stacks_by_text.get(&hash) {
+    /// What was added since the last call. Unless it is committed, the interner must be dropped.
+    pub fn take_additions(&mut self) -> Option<EncodedChunk> {
+        let next = Chunk {
+            first_frame: self.added.end_frame(),
+            first_node: self.added.end_node(),
+            may_repeat: self.added.may_repeat,
+            ..Chunk::default()
+        };
+        let added = std::mem::replace(&mut self.added, next);
+        (!added.nodes.is_empty()).then(|| added.encode())
+    }
+
+    /// Past `max_bytes`, forgets what has not come again lately.
+    pub fn keep_to(&mut self, max_bytes: usize) {
+        if self.forgettable_bytes() > max_bytes {
+            self.added.may_repeat |= self.children.forget_unused();
+            self.stacks.forget_unused();
+        }
+    }
+
+    pub fn place_line(&mut self, hash: TextHash, line: StackLine<'_>) -> Placed {
+        if let Some(node) = self.stacks.get(hash) {
             return Placed::Whole(node);
         }
+        let (limit, known_nodes) = (self.limit(recurs(line.amount)), self.node_count());
         let mut node = NodeId::ROOT;
-        for text in (StackLine { text, amount: Amount::ZERO }).frames() {
-            let hash = TextHash::of(text);
-            let known = self.frames_by_text.get(&hash).copied();
-            let Some(frame) = known.or_else(|| self.frame(&decode_frame(text))) else {
-                return Placed::Prefix(node);
-            };
-            if known.is_none() {
-                self.frames_by_text.insert(hash, frame);
-            }
-            match self.child(node, frame, known.is_none()) {
+        for text in line.frames() {
+            let mut id = self.frames.get(&TextHash::of(text)).copied();
+            match self.child(node, &mut id, || encode_frame(&decode_frame(text)), limit) {
                 Some(child) => node = child,
                 None => return Placed::Prefix(node),
             }
         }
-        self.stacks_by_text.insert(hash, node);
+        // Most stacks of a long tail never come a second time.
+        if node.0 < known_nodes {
+            self.stacks.insert(hash, node);
+        }
         Placed::Whole(node)
     }
 
     /// Where each of the tree's nodes went, by its index.
     pub fn place_tree(&mut self, tree: &CallTree) -> Vec<Placed> {
+        let mut is_recurring = vec![false; tree.node_count()];
+        for (mut node, _) in tree.stacks().filter(|&(_, amount)| recurs(amount)) {
+            while !std::mem::replace(&mut is_recurring[node.index()], true) {
+                node = tree.parent(node);
+            }
+        }
         let mut frames = vec![None; tree.frames().len()];
         let mut places = Vec::with_capacity(tree.node_count());
         places.push(Placed::Whole(NodeId::ROOT));
         for node in tree.nodes() {
-            let parent = places[tree.parent(node).index()];
-            places.push(self.place_under(
-                parent,
-                tree.frame_at(node),
-                &mut frames[tree.frame_id(node).index()],
-            ));
+            let (parent, id) = (places[tree.parent(node).index()], &mut frames[tree.frame_id(node).index()]);
+            places.push(self.place_under(parent, tree.frame_at(node), id, is_recurring[node.index()]));
         }
         places
     }
 
     /// `id` remembers the frame's id between calls.
-    pub fn place_under(&mut self, parent: Placed, frame: &Frame, id: &mut Option<FrameId>) -> Placed {
+    pub fn place_under(
+        &mut self,
+        parent: Placed,
+        frame: &Frame,
+        id: &mut Option<FrameId>,
+        is_recurring: bool,
+    ) -> Placed {
         let Placed::Whole(parent) = parent else { return parent };
-        let is_first_use = id.is_none();
-        *id = id.or_else(|| self.frame(frame));
-        id.and_then(|frame| self.child(parent, frame, is_first_use))
-            .map_or(Placed::Prefix(parent), Placed::Whole)
+        let child = self.child(parent, id, || encode_frame(frame), self.limit(is_recurring));
+        child.map_or(Placed::Prefix(parent), Placed::Whole)
     }
 
     /// The nodes to charge, distinct and ascending.
     pub fn leaves(&mut self, stacks: &[(Placed, Amount)]) -> Vec<(NodeId, Amount)> {
+        let mut other = None;
+        let mut leaf = |placed| match placed {
+            Placed::Whole(node) => node,
+            // There is always room for `[other]`.
+            Placed::Prefix(prefix) => {
+                self.child(prefix, &mut other, || encode_frame(&Frame::other()), usize::MAX).unwrap_or(prefix)
+            }
+        };
         // Sorting indices moves a sixth of the bytes that sorting amounts would.
-        let mut order: Vec<u64> = (0..)
-            .zip(stacks)
-            .map(|(index, &(placed, _))| u64::from(self.leaf(placed).0) << 32 | index)
-            .collect();
+        let mut order: Vec<u64> =
+            (0..).zip(stacks).map(|(index, &(placed, _))| u64::from(leaf(placed).0) << 32 | index).collect();
         order.sort_unstable();
         let amount = |key: &u64| stacks[*key as u32 as usize].1;
         let mut leaves = Vec::with_capacity(order.len());
@@ -136,54 +186,49 @@ impl Interner {
         leaves
     }
 
-    /// A stack that did not fit ends in `[other]`, for which there is always room.
-    fn leaf(&mut self, placed: Placed) -> NodeId {
-        let prefix = match placed {
-            Placed::Whole(node) => return node,
-            Placed::Prefix(prefix) => prefix,
-        };
-        let max_bytes = std::mem::replace(&mut self.max_bytes, usize::MAX);
-        let other = self.frame(&Frame::other()).and_then(|frame| self.child(prefix, frame, true));
-        self.max_bytes = max_bytes;
-        other.unwrap_or(prefix)
+    fn forgettable_bytes(&self) -> usize {
+        self.children.bytes() + self.stacks.bytes()
     }
 
-    pub fn bytes(&self) -> usize {
-        let indexes = self.frames.allocation_size() + self.children.allocation_size();
-        indexes + self.frames_by_text.allocation_size() + self.stacks_by_text.allocation_size()
+    fn limit(&self, is_recurring: bool) -> usize {
+        if is_recurring { self.limits.for_recurring } else { self.limits.for_any }
     }
 
-    fn frame(&mut self, frame: &Frame) -> Option<FrameId> {
-        let known = self.frames.find(self.hasher.hash_one(frame), |&id| self.dictionary.frame(id) == frame);
-        if known.is_some() || self.dictionary.bytes >= self.max_bytes {
-            return known.copied();
-        }
-        let id = self.dictionary.push_frame(frame.clone());
-        self.index_frame(id);
-        Some(id)
+    #[inline]
+    fn child(
+        &mut self,
+        parent: NodeId,
+        frame: &mut Option<FrameId>,
+        text: impl FnOnce() -> String,
+        limit: usize,
+    ) -> Option<NodeId> {
+        // Asked once, so that a new frame always gets its node: the node count alone says how much of
+        // a dictionary a reader has.
+        let has_room = self.dictionary_bytes < limit;
+        *frame = frame.or_else(|| self.frame(text().into_bytes(), has_room));
+        let link = (parent, (*frame)?);
+        self.children.get(link).or_else(|| {
+            let node = has_room.then(|| NodeId(self.node_count()))?;
+            self.children.insert(link, node);
+            self.added.nodes.push(link);
+            self.dictionary_bytes += NODE_BYTES;
+            Some(node)
+        })
     }
 
-    /// A frame that was just added gets its node whatever the room, because the node count alone
-    /// says how much of a dictionary a reader has.
-    fn child(&mut self, parent: NodeId, frame: FrameId, frame_may_be_new: bool) -> Option<NodeId> {
-        let link = (parent, frame);
-        let known = self.children.find(self.hasher.hash_one(link), |&id| self.dictionary.node(id) == link);
-        let frame_is_new = frame_may_be_new && frame.0 >= self.stored.0;
-        if known.is_some() || (self.dictionary.bytes >= self.max_bytes && !frame_is_new) {
-            return known.copied();
-        }
-        let id = self.dictionary.push_node(parent, frame);
-        self.index_node(id);
-        Some(id)
+    fn frame(&mut self, text: Vec<u8>, has_room: bool) -> Option<FrameId> {
+        let hash = TextHash::of(&text);
+        self.frames.get(&hash).copied().or_else(|| {
+            let id = has_room.then(|| FrameId(self.added.end_frame()))?;
+            self.frames.insert(hash, id);
+            self.dictionary_bytes += frame_bytes(&text);
+            self.added.frames.push(text);
+            Some(id)
+        })
     }
+}
 
-    fn index_frame(&mut self, id: FrameId) {
-        let hash = |&id: &FrameId| self.hasher.hash_one(self.dictionary.frame(id));
-        self.frames.insert_unique(hash(&id), id, hash);
-    }
-
-    fn index_node(&mut self, id: NodeId) {
-        let hash = |&id: &NodeId| self.hasher.hash_one(self.dictionary.node(id));
-        self.children.insert_unique(hash(&id), id, hash);
-    }
+/// A type that counts no samples has zero of them.
+fn recurs(amount: Amount) -> bool {
+    amount.samples != 1
 }

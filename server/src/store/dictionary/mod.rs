@@ -2,32 +2,42 @@
 
 mod chunks;
 mod interner;
+mod recent;
 mod shared_vec;
+mod text_hash;
 
-use flamekeep_profile::upload::{decode_frame, encode_frame};
+use flamekeep_profile::upload::decode_frame;
 use flamekeep_profile::{Frame, FrameId, NodeId};
 
+use super::Result;
 use super::codec::Chunk;
-use super::{Result, StoreError};
-pub(super) use chunks::{insert_chunk, open_dictionary};
-pub use interner::TextHash;
-pub(super) use interner::{Interner, Placed};
+pub(super) use chunks::{insert_chunk, open_dictionary, read_chunks};
+pub(super) use interner::{Interner, Placed, Room};
 use shared_vec::SharedVec;
+pub use text_hash::TextHash;
+
+const NODE_BYTES: usize = size_of::<(NodeId, FrameId)>();
+
+/// Roughly what a frame takes in memory.
+fn frame_bytes(text: &[u8]) -> usize {
+    size_of::<Frame>() + 64 + text.len()
+}
 
 /// A parent's id is below its child's. A clone is cheap and shares all but the newest entries, so a
-/// query reads one while a writer extends another, with no lock between them.
+/// query reads one while another query extends its own, with no lock between them.
 #[derive(Clone, Debug)]
 pub struct Dictionary {
     frames: SharedVec<Frame, 128>,
     nodes: SharedVec<(NodeId, FrameId), 4096>,
+    may_repeat: bool,
     bytes: usize,
 }
 
 impl Default for Dictionary {
     fn default() -> Self {
-        let mut dictionary = Self { frames: SharedVec::default(), nodes: SharedVec::default(), bytes: 0 };
-        dictionary.push_node(NodeId::ROOT, FrameId(0));
-        dictionary
+        let mut nodes = SharedVec::default();
+        nodes.push((NodeId::ROOT, FrameId(0)));
+        Self { frames: SharedVec::default(), nodes, may_repeat: false, bytes: 0 }
     }
 }
 
@@ -50,6 +60,11 @@ impl Dictionary {
     #[inline]
     pub fn frame(&self, frame: FrameId) -> &Frame {
         &self.frames[frame.index()]
+    }
+
+    /// Whether two nodes may have the same parent and frame.
+    pub fn may_repeat(&self) -> bool {
+        self.may_repeat
     }
 
     /// Roughly what it takes in memory.
@@ -75,42 +90,15 @@ impl Dictionary {
         values
     }
 
-    fn push_frame(&mut self, frame: Frame) -> FrameId {
-        let file = frame.source.as_ref().map_or(0, |source| source.file.len());
-        self.bytes += size_of::<Frame>() + 64 + frame.name.len() + frame.module.len() + file;
-        self.frames.push(frame);
-        FrameId(self.frame_count() - 1)
-    }
-
-    fn push_node(&mut self, parent: NodeId, frame: FrameId) -> NodeId {
-        self.bytes += size_of::<(NodeId, FrameId)>();
-        self.nodes.push((parent, frame));
-        NodeId(self.node_count() - 1)
-    }
-
-    /// A chunk may begin with entries that are here already, since small chunks get joined.
     fn extend(&mut self, chunk: &Chunk) -> Result<()> {
-        let known_frames = self.frame_count().checked_sub(chunk.first_frame);
-        let known_nodes = self.node_count().checked_sub(chunk.first_node);
-        let (Some(known_frames), Some(known_nodes)) = (known_frames, known_nodes) else {
-            return Err(StoreError::damaged("a dictionary chunk is missing"));
-        };
-        for text in chunk.frames.iter().skip(known_frames as usize) {
-            self.push_frame(decode_frame(text));
+        let (frames, nodes) = chunk.beyond(self.frame_count(), self.node_count())?;
+        for text in frames {
+            self.frames.push(decode_frame(text));
+            self.bytes += frame_bytes(text);
         }
-        for &(parent, frame) in chunk.nodes.iter().skip(known_nodes as usize) {
-            self.push_node(parent, frame);
-        }
+        self.nodes.extend(nodes);
+        self.bytes += size_of_val(nodes);
+        self.may_repeat |= chunk.may_repeat;
         Ok(())
-    }
-
-    fn chunk_since(&self, first_frame: u32, first_node: u32) -> Chunk {
-        let text = |frame| encode_frame(self.frame(FrameId(frame))).into_bytes();
-        Chunk {
-            first_frame,
-            frames: (first_frame..self.frame_count()).map(text).collect(),
-            first_node,
-            nodes: (first_node..self.node_count()).map(|node| self.node(NodeId(node))).collect(),
-        }
     }
 }

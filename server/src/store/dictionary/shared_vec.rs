@@ -25,15 +25,23 @@ impl<T: Clone, const PAGE: usize> SharedVec<T, PAGE> {
     }
 
     pub fn push(&mut self, item: T) {
-        if self.len.is_multiple_of(PAGE) {
-            self.pages.push(Arc::default());
+        self.extend(&[item]);
+    }
+
+    pub fn extend(&mut self, mut items: &[T]) {
+        while !items.is_empty() {
+            if self.len.is_multiple_of(PAGE) {
+                self.pages.push(Arc::default());
+            }
+            let page = Arc::make_mut(&mut self.pages[self.len / PAGE]);
+            let (fitting, rest) = items.split_at(items.len().min(PAGE - page.len()));
+            page.extend_from_slice(fitting);
+            if page.len() == PAGE {
+                page.shrink_to_fit();
+            }
+            self.len += fitting.len();
+            items = rest;
         }
-        let page = Arc::make_mut(&mut self.pages[self.len / PAGE]);
-        page.push(item);
-        if page.len() == PAGE {
-            page.shrink_to_fit();
-        }
-        self.len += 1;
     }
 }
 

@@ -9,7 +9,7 @@ use super::merger::{Merger, Target};
 use crate::clock::DAY;
 use crate::offload::offload;
 use crate::store::codec::pack;
-use crate::store::dictionary::{Interner, Placed, insert_chunk, open_dictionary};
+use crate::store::dictionary::{Interner, Placed, Room, insert_chunk, open_dictionary, read_chunks};
 use crate::store::{Dictionary, Generation, PackedStacks, Result, ServiceId, Store, StoreError};
 
 const ARCHIVE_LIFETIME: i64 = 90 * DAY;
@@ -43,11 +43,10 @@ impl Store {
                 Translator::new(self.dictionary_with(transaction, service, generation, bound).await?),
             );
         }
-        let (archive, committed) = self.current_archive(transaction, service).await?;
-        let mut interner = self.take_interner(service, archive);
+        let (archive, mut interner) = self.current_archive(transaction, service).await?;
 
         let (merger, interner, chunk) = offload(move || {
-            interner.resume(committed, usize::MAX);
+            interner.allow(Room::UNLIMITED);
             merger.sum()?;
             let members: Vec<_> =
                 merger.members.extract_if(.., |(target, _), _| needs_archiving(target)).collect();
@@ -63,7 +62,7 @@ impl Store {
                     addresses,
                 );
             }
-            let chunk = interner.additions();
+            let chunk = interner.take_additions();
             Ok::<_, StoreError>((merger, interner, chunk))
         })
         .await?;
@@ -77,7 +76,7 @@ impl Store {
         &self,
         transaction: &mut PgConnection,
         service: ServiceId,
-    ) -> Result<(Generation, Dictionary)> {
+    ) -> Result<(Generation, Interner)> {
         let now = self.clock.now();
         let newest = sqlx::query_scalar!(
             "SELECT min(generation) FROM dictionaries WHERE service_id = $1 AND generation < 0 AND closes_at > $2",
@@ -85,15 +84,16 @@ impl Store {
             now,
         );
         if let Some(generation) = newest.fetch_one(&mut *transaction).await?.map(Generation) {
-            let dictionary = self.latest_dictionary(transaction, service, generation).await?;
-            if dictionary.bytes() < self.options.dictionary_bytes {
-                return Ok((generation, dictionary));
+            let interner = self.take_interner(service, generation);
+            let known = interner.node_count();
+            let catch_up = |interner: &mut Interner, chunk: &_| interner.catch_up(chunk, usize::MAX);
+            let interner =
+                read_chunks(transaction, (service, generation), known..known, interner, catch_up).await?;
+            if interner.dictionary_bytes() < self.options.dictionary_bytes {
+                return Ok((generation, interner));
             }
         }
-        Ok((
-            open_dictionary(transaction, service, true, now + ARCHIVE_LIFETIME).await?,
-            Dictionary::default(),
-        ))
+        Ok((open_dictionary(transaction, service, true, now + ARCHIVE_LIFETIME).await?, Interner::default()))
     }
 }
 
@@ -129,6 +129,7 @@ impl Translator {
                         place,
                         self.source.frame(frame),
                         &mut self.frames[frame.index()],
+                        true,
                     );
                     self.nodes[node.index()] = Some(place);
                 }

@@ -9,9 +9,9 @@ use super::{Job, Written};
 use crate::clock::{DAY, floor_to};
 use crate::offload::offload;
 use crate::store::catalog::SeriesRow;
-use crate::store::dictionary::{Interner, insert_chunk, open_dictionary};
+use crate::store::dictionary::{Interner, Room, insert_chunk, open_dictionary, read_chunks};
 use crate::store::services::find_or_create_service;
-use crate::store::{Dictionary, Generation, Result, ServiceId, Store, column, lock};
+use crate::store::{Generation, Result, ServiceId, Store, column, lock};
 
 const DICTIONARY_LIFETIME: i64 = 7 * DAY;
 const MAX_REMEMBERED_SERVICES: usize = 50_000;
@@ -59,18 +59,19 @@ impl Store {
         let receipts = jobs.iter().filter_map(|job| job.receipt).collect();
         let new_streams = self.record_receipts(transaction, service, receipts).await?;
         let catalog = self.catalog(transaction, service, head.catalog_version()).await?;
-        let (mut interner, committed) = self.current_interner(transaction, service, &mut head).await?;
-        let generation = Generation(head.generation);
         let today = floor_to(self.clock.now(), DAY);
         if head.growth_day < today {
             (head.growth_day, head.growth_bytes) = (today, 0);
         }
+        let mut interner = self.current_interner(transaction, service, &mut head).await?;
+        let generation = Generation(head.generation);
 
         let store = self.clone();
         let (mut head, interner, chunk, written, rows, series) = offload(move || {
-            let room = store.options.daily_dictionary_bytes.saturating_sub(head.growth_bytes as usize);
-            interner.resume(committed, room);
-            let bytes_before = interner.dictionary().bytes();
+            let (daily, grown) = (store.options.daily_dictionary_bytes, head.growth_bytes as usize);
+            let for_recurring = daily.saturating_mul(2).saturating_sub(grown);
+            interner.allow(Room { for_any: daily.saturating_sub(grown), for_recurring });
+            let bytes_before = interner.dictionary_bytes();
             let catalog = catalog.read();
             let mut encoder =
                 Encoder::new(Registrar::new(&catalog, &store.options, head.next_shelf), &mut interner);
@@ -81,9 +82,10 @@ impl Store {
             let rows = encoder.take_rows();
             head.next_shelf = encoder.registrar.next_shelf;
             let series = encoder.registrar.into_rows();
-            head.node_count = interner.dictionary().node_count() as i32;
-            head.growth_bytes += (interner.dictionary().bytes() - bytes_before) as i64;
-            let chunk = interner.additions();
+            head.node_count = interner.node_count() as i32;
+            head.growth_bytes += (interner.dictionary_bytes() - bytes_before) as i64;
+            let chunk = interner.take_additions();
+            interner.keep_to(store.cache.interner_allowance());
             (head, interner, chunk, written, rows, series)
         })
         .await;
@@ -106,28 +108,31 @@ impl Store {
         Ok((written, generation, interner))
     }
 
-    /// The interner of the service's dictionary, or of a new one if that is too old or too large,
-    /// and all that has been committed to it.
+    /// The interner of the service's dictionary, or of a new one if that is too old or too large.
     async fn current_interner(
         &self,
         transaction: &mut PgConnection,
         service: ServiceId,
         head: &mut Head,
-    ) -> Result<(Interner, Dictionary)> {
-        let now = self.clock.now();
+    ) -> Result<Interner> {
         let generation = Generation(head.generation);
-        let interner = self.take_interner(service, generation);
-        if now < head.generation_closes_at {
-            let mut committed = interner.dictionary().clone();
-            if committed.node_count() < head.node_count as u32 {
-                committed =
-                    self.dictionary_with(transaction, service, generation, head.node_count as u32).await?;
+        let mut interner = self.take_interner(service, generation);
+        if self.clock.now() < head.generation_closes_at {
+            let unknown = interner.node_count()..head.node_count as u32;
+            if !unknown.is_empty() {
+                let allowance = self.cache.interner_allowance();
+                let catch_up = move |interner: &mut Interner, chunk: &_| interner.catch_up(chunk, allowance);
+                interner =
+                    read_chunks(transaction, (service, generation), unknown, interner, catch_up).await?;
             }
-            if committed.bytes() < self.options.dictionary_bytes {
-                return Ok((interner, committed));
+            // A new dictionary must take in the usual stacks again, so it waits for room to do so.
+            let lacks_room = head.growth_bytes as usize > self.options.daily_dictionary_bytes / 2;
+            if interner.dictionary_bytes() < self.options.dictionary_bytes || lacks_room {
+                return Ok(interner);
             }
         }
-        head.generation_closes_at = now + DICTIONARY_LIFETIME;
+        // At midnight, when the budget for growth is new.
+        head.generation_closes_at = floor_to(self.clock.now(), DAY) + DICTIONARY_LIFETIME;
         head.generation = open_dictionary(transaction, service, false, head.generation_closes_at).await?.0;
         Ok(Default::default())
     }

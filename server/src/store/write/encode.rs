@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use flamekeep_profile::upload::StackLine;
 use flamekeep_profile::{Amount, NodeId, ProfileType, Quality, Rescale};
 
 use super::registrar::Registrar;
-use super::{Entry, Stacks, Written};
+use super::{Entry, Line, Stacks, Written};
 use crate::clock::{DAY, TimeRange, ceil_to, floor_to};
 use crate::store::codec::{EncodedBlock, Member, SortedAddresses, pack, pack_addresses};
 use crate::store::dictionary::{Interner, Placed};
@@ -48,9 +49,9 @@ impl<'a> Encoder<'a> {
             let (mut stacks, other_weight) = self.place(&entry.stacks);
             if other_weight > 0 {
                 let flag = "--daily-dictionary-growth";
-                written
-                    .warnings
-                    .push(format!("new stacks end in [other]: the service has used up {flag} for today"));
+                written.warnings.push(format!(
+                    "rare new stacks end in [other]: the service has used up {flag} for today"
+                ));
             }
             let quality = Quality { other_weight, ..entry.quality };
             self.push(
@@ -99,7 +100,9 @@ impl<'a> Encoder<'a> {
                 tree.stacks().map(|(node, amount)| (places[node.index()], amount)).collect()
             }
             Stacks::Lines { text, lines } => (lines.iter().filter(|line| !line.amount.is_zero()))
-                .map(|line| (self.interner.place_line(line.hash, &text[line.span.clone()]), line.amount))
+                .map(|&Line { hash, ref span, amount }| {
+                    (self.interner.place_line(hash, StackLine { text: &text[span.clone()], amount }), amount)
+                })
                 .collect(),
         };
         let cut = placed.iter().filter(|(place, _)| matches!(place, Placed::Prefix(_)));

@@ -5,7 +5,7 @@
 //! callers, and a function that is called twice as often without its callees.
 
 use super::evidence::Evidence;
-use super::joint::Pair;
+use super::joint::{Pair, add_pair};
 use super::measures::Measures;
 use super::{BASE, MATERIAL_SHARE, Scope, TARGET};
 use crate::{FrameKind, NodeId};
@@ -44,7 +44,7 @@ pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
 
     let depths = function_depths(evidence);
     let mut taken = vec![false; joint.shape.node_count()];
-    let mut blamed = Vec::new();
+    let mut blamed: Vec<Blamed> = Vec::new();
     while blamed.len() < MAX_BLAMED {
         let merit = |measure: usize| {
             let contrast = evidence.contrast(measure, left[measure]);
@@ -58,7 +58,19 @@ pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
             .copied()
             .max_by(|&a, &b| merit(a).total_cmp(&merit(b)).then(depth(a).cmp(&depth(b))));
         let Some(best) = best else { break };
-        blamed.push(Blamed { measure: best, amounts: left[best] });
+        // A function whose own cost and whose callees went the same way is one finding.
+        let rises = |measure: usize, amounts: Pair| evidence.contrast(measure, amounts).change() > 0.0;
+        let is_same_finding = |earlier: &&mut Blamed| {
+            measures.list[earlier.measure].function == measures.list[best].function
+                && rises(earlier.measure, earlier.amounts) == rises(best, left[best])
+        };
+        match blamed.iter_mut().find(is_same_finding) {
+            Some(earlier) => {
+                earlier.measure = best;
+                add_pair(&mut earlier.amounts, left[best]);
+            }
+            None => blamed.push(Blamed { measure: best, amounts: left[best] }),
+        }
         let before = left.clone();
         set_aside(evidence, best, &mut taken, &mut left);
         candidates.retain(|&measure| left[measure] == before[measure] || stands(measure, left[measure]));
@@ -90,7 +102,7 @@ fn set_aside(evidence: &Evidence, blamed: usize, taken: &mut [bool], left: &mut 
     }
     for node in shape.nodes().rev() {
         let amounts = removed[node.index()];
-        super::joint::add_pair(&mut removed[shape.parent(node).index()], amounts);
+        add_pair(&mut removed[shape.parent(node).index()], amounts);
         if let Some(total) =
             measures.total_of[shape.frame_id(node).index()].filter(|_| sums.outermost[node.index()])
         {

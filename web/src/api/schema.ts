@@ -769,7 +769,7 @@ export interface components {
              * @description The mean while it ran, of all its instances together.
              */
             cost: number;
-            /** @description Whether it is the newest that still ran when the service was last seen. */
+            /** @description Whether it is the newest of those that did. */
             current: boolean;
             /**
              * Format: int64
@@ -784,6 +784,8 @@ export interface components {
             last_seen: number;
             /** @description Its share of the running instances at each of `times`, from 0 to 1. */
             rollout: number[];
+            /** @description Whether it still ran when the service was last seen. */
+            running: boolean;
             version: string;
         };
         Deployments: {

@@ -81,7 +81,7 @@ function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
       </thead>
       <tbody>
         {deployments.map((deployment, index) => {
-          const { version, first_seen, last_seen, current, comparison } = deployment;
+          const { version, first_seen, last_seen, current, running, comparison } = deployment;
           const change = comparison?.change_percent;
           const comparing = pageOf(view, "compare", { service, target_version: version });
           return (
@@ -90,7 +90,7 @@ function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
                 <Link className="name ellipsis" to={exploring(deployment)}>
                   {version}
                 </Link>
-                <p className="muted">{current ? "running" : "retired"}</p>
+                <p className="muted">{current ? "current" : running ? "still running" : "retired"}</p>
               </td>
               <td>
                 {formatInstant(first_seen)}

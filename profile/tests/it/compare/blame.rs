@@ -52,6 +52,16 @@ fn a_function_that_is_called_more_is_blamed_for_its_callees() {
 }
 
 #[test]
+fn a_function_that_grew_with_its_interrupts_is_named_once() {
+    let interrupts = ["timer", "network", "disk", "reschedule"].map(|name| format!("main;slow;{name}"));
+    let mut stacks = vec![("main;slow", 0.05, 0.35)];
+    stacks.extend(interrupts.iter().map(|stack| (stack.as_str(), 0.0001, 0.0007)));
+    let report = report(&with_stacks(&stacks), 2);
+    assert_eq!(blamed(&report), ["slow"], "{}", report.sentence);
+    assert!((report.functions[0].base - 0.5).abs() < 0.05 && (report.functions[0].target - 3.5).abs() < 0.35);
+}
+
+#[test]
 fn separate_changes_are_ranked_by_cost() {
     let report = report(&with_stacks(&[]).changing("fn9", 2.0).changing("fn2", 1.8).changing("fn20", 0.2), 3);
     assert_eq!((report.verdict, blamed(&report)), (Verdict::Regressed, vec!["fn2", "fn9", "fn20"]));

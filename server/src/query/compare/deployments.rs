@@ -41,7 +41,9 @@ pub struct Deployment {
     /// May be before the range.
     pub first_seen: i64,
     pub last_seen: i64,
-    /// Whether it is the newest that still ran when the service was last seen.
+    /// Whether it still ran when the service was last seen.
+    pub running: bool,
+    /// Whether it is the newest of those that did.
     pub current: bool,
     pub hosts: usize,
     pub instances: usize,
@@ -92,7 +94,7 @@ impl Engine {
 
         times.truncate(running.iter().rposition(|&exposure| exposure > 0.0).map_or(0, |last| last + 1));
 
-        let current = Version::current(&versions);
+        let (current, end) = (Version::current(&versions), Version::last_seen(&versions));
         let mut deployments = Vec::with_capacity(listed.len());
         for (index, version) in versions.iter().enumerate().skip(first_listed).rev() {
             let Version { name, first_seen, seen, totals } = version;
@@ -109,6 +111,7 @@ impl Engine {
                 version: name.clone(),
                 first_seen: *first_seen,
                 last_seen: seen.to,
+                running: version.runs_at(end),
                 current: current == Some(index),
                 hosts: selected.host_count(&totals.series),
                 instances: instance_keys(&selected, &totals.series).len(),

@@ -33,8 +33,17 @@ pub type Pairing = [Selection; 2];
 impl Version {
     /// The newest of `versions`, which are oldest first, that still runs. After a rollback that is not the last.
     pub fn current(versions: &[Self]) -> Option<usize> {
-        let end = versions.iter().map(|version| version.seen.to).max()?;
-        versions.iter().rposition(|version| version.seen.to + RUNNING_SECONDS > end)
+        let end = Self::last_seen(versions);
+        versions.iter().rposition(|version| version.runs_at(end))
+    }
+
+    pub fn last_seen(versions: &[Self]) -> i64 {
+        versions.iter().map(|version| version.seen.to).max().unwrap_or(0)
+    }
+
+    /// `end` is when the service was last seen.
+    pub fn runs_at(&self, end: i64) -> bool {
+        self.seen.to + RUNNING_SECONDS > end
     }
 }
 

@@ -73,6 +73,7 @@ fn versions_that_took_turns_are_each_read_at_their_own_time() {
     let list = server.get("deployments", &[("service", "shop")]).json();
     let rolled_back = &list["deployments"][1];
     assert_eq!((&rolled_back["version"], &rolled_back["current"]), (&json!("b"), &json!(true)));
+    assert_eq!(list["deployments"][0]["running"], false);
     assert_near(&rolled_back["cost"], 4.0);
 }
 
@@ -101,6 +102,7 @@ fn deployments_have_their_hosts_cost_rollout_and_verdict() {
         (&json!("1.10"), &json!(uploader.time(4)), &json!(uploader.time(12)))
     );
     assert_eq!((&new["hosts"], &old["hosts"], &new["current"]), (&json!(2), &json!(4), &json!(true)));
+    assert_eq!((&old["running"], &old["current"]), (&json!(true), &json!(false)));
     assert_near(&new["cost"], 2.4);
     let rollout = new["rollout"].as_array().unwrap();
     assert_eq!((rollout.first(), rollout.last()), (Some(&json!(0.0)), Some(&json!(0.5))));

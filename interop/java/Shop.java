@@ -6,33 +6,36 @@ public class Shop {
     static volatile byte[] kept;
 
     public static void main(String[] arguments) throws InterruptedException {
-        Pyroscope.LabelsWrapper.run(new LabelsSet("endpoint", "checkout"), Shop::slow_checkout);
-        fast_lookup();
-        contend();
+        // The agent does not sample while it writes a window, which on a busy machine takes seconds.
+        for (int round = 0; round < 8; round++) {
+            Pyroscope.LabelsWrapper.run(new LabelsSet("endpoint", "checkout"), Shop::slow_checkout);
+            fast_lookup();
+            contend();
+        }
         // Until the last window has gone.
         Thread.sleep(4000);
     }
 
     // The names are those of the same functions in the other languages.
     static void slow_checkout() {
-        burn(2000);
+        burn(600);
     }
 
     static void fast_lookup() {
-        burn(1000);
+        burn(300);
     }
 
     static void contend() throws InterruptedException {
         Thread waiter = new Thread(Shop::allocate);
         synchronized (Shop.class) {
             waiter.start();
-            Thread.sleep(200);
+            Thread.sleep(100);
         }
         waiter.join();
     }
 
     static synchronized void allocate() {
-        for (int order = 0; order < 50_000; order++) {
+        for (int order = 0; order < 10_000; order++) {
             kept = new byte[1000];
         }
     }

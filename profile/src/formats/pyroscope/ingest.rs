@@ -15,6 +15,8 @@ use crate::formats::wire::{Delivery, check_protobuf_size, take};
 use crate::formats::{self, Format, FormatError, Parsed, ReadOptions, decompress};
 use crate::{Labels, Limits, UnixMillis, Window};
 
+type TypeAndUnit<'a> = (&'a str, &'static str);
+
 #[derive(Clone, Debug)]
 pub struct Ingest {
     pub name: Name,
@@ -67,7 +69,7 @@ impl IngestFormat {
 impl Ingest {
     /// The application's name and the type that its suffix stands for. Only the formats that do not
     /// name their own types have one.
-    pub fn app_and_type(&self) -> Result<(&str, Option<(&str, &'static str)>), FormatError> {
+    pub fn app_and_type(&self) -> Result<(&str, Option<TypeAndUnit<'_>>), FormatError> {
         let has_suffix = !matches!(self.format, IngestFormat::Pprof | IngestFormat::Jfr);
         let Some((app, suffix)) = self.name.app.rsplit_once('.').filter(|_| has_suffix) else {
             return Ok((&self.name.app, None));
@@ -139,7 +141,7 @@ impl Ingest {
         &self,
         text: &[u8],
         format: Format,
-        type_and_unit: Option<(&str, &str)>,
+        type_and_unit: Option<TypeAndUnit<'_>>,
         limits: &Limits,
     ) -> Result<Parsed, FormatError> {
         let (type_name, unit) = type_and_unit.unzip();

@@ -26,6 +26,8 @@ pub enum OverBudget {
 pub struct Reservation {
     budget: Arc<Budget>,
     bytes: usize,
+    /// Of this and its siblings.
+    request_bytes: Arc<AtomicUsize>,
 }
 
 impl Budget {
@@ -34,7 +36,7 @@ impl Budget {
     }
 
     pub fn reservation(self: &Arc<Self>) -> Reservation {
-        Reservation { budget: self.clone(), bytes: 0 }
+        Reservation { budget: self.clone(), bytes: 0, request_bytes: Arc::default() }
     }
 
     pub fn used(&self) -> usize {
@@ -43,20 +45,28 @@ impl Budget {
 }
 
 impl Reservation {
+    /// Another for the same request. With an unrelated one, a request that can never fit would take
+    /// its own memory for that of others, and be told to try again.
+    pub fn sibling(&self) -> Self {
+        Self { budget: self.budget.clone(), bytes: 0, request_bytes: self.request_bytes.clone() }
+    }
+
     pub fn grow(&mut self, bytes: usize) -> Result<(), OverBudget> {
         let limit = self.budget.limit;
-        if self.bytes.saturating_add(bytes) > limit {
+        if self.request_bytes.load(Relaxed).saturating_add(bytes) > limit {
             return Err(OverBudget::Always { limit });
         }
         let take = |used: usize| Some(used + bytes).filter(|&total| total <= limit);
         self.budget.used.fetch_update(Relaxed, Relaxed, take).map_err(|_| OverBudget::ForNow)?;
         self.bytes += bytes;
+        self.request_bytes.fetch_add(bytes, Relaxed);
         Ok(())
     }
 
     pub fn shrink(&mut self, bytes: usize) {
         let bytes = bytes.min(self.bytes);
         self.bytes -= bytes;
+        self.request_bytes.fetch_sub(bytes, Relaxed);
         self.budget.used.fetch_sub(bytes, Relaxed);
     }
 

@@ -80,7 +80,7 @@ impl Engine {
 }
 
 impl SharedTree {
-    pub(super) fn new(memory: Reservation, detail: Detail) -> Self {
+    pub fn new(memory: Reservation, detail: Detail) -> Self {
         Self { tree: CallTree::default(), memory, detail, places: BTreeMap::new() }
     }
 

@@ -17,8 +17,6 @@ pub struct Sums<Key> {
     pub totals: BTreeMap<Key, Totals>,
     pub parts: Vec<Part>,
     pub coverage: Coverage,
-    /// A query has one. With two, a query that can never fit would take its own memory for that of
-    /// others, and be told to try again.
     pub memory: Reservation,
 }
 

@@ -68,7 +68,7 @@ impl Default for StoreOptions {
             instance_labels: INSTANCE_LABELS.iter().map(|&name| name.to_owned()).collect(),
             max_series: 200_000,
             max_cohorts: 2_000,
-            cache_bytes: 192 << 20,
+            cache_bytes: 128 << 20,
             dictionary_bytes: 32 << 20,
             daily_dictionary_bytes: 32 << 20,
             query_timeout: Duration::from_secs(60),

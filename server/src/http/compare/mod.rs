@@ -98,8 +98,13 @@ async fn answer(
     range: &RangeParams,
     params: &CompareParams,
 ) -> Result<(Comparison, Compared), ApiError> {
-    let question = Question::new(app, series, range, params).await?;
-    let compared = app.engine.compare(question.sides.each_ref(), question.options.clone()).await?;
+    let mut question = Question::new(app, series, range, params).await?;
+    let options = question.options.clone();
+    let compared = if question.may_be_shortened {
+        app.engine.compare_latest(&mut question.sides, options).await?
+    } else {
+        app.engine.compare(question.sides.each_ref(), options).await?
+    };
     let mut report = compared.comparison.report.clone();
     report.functions.truncate(question.options.limit);
     let warnings = compared

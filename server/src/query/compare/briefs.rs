@@ -74,9 +74,9 @@ impl Briefs {
         }
 
         let names = versions.map(|version| version.name.clone());
-        let pairing = engine.pairing(all, versions, true).await?;
+        let mut pairing = engine.pairing(all, versions, true).await?;
         let options = Options { limit: 1, names: names.clone(), ..Options::default() };
-        let report = engine.compare(pairing.each_ref(), options).await?.comparison.report;
+        let report = engine.compare_latest(&mut pairing, options).await?.comparison.report;
         let [base_version, target_version] = names;
         let brief = Brief {
             verdict: report.verdict,

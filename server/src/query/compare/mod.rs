@@ -12,9 +12,10 @@ use flamekeep_profile::CallTree;
 use flamekeep_profile::compare::{self, Comparison, Options};
 
 use super::{CounterReport, Engine, Selection, Summary};
-use crate::budget::Reservation;
+use crate::budget::{OverBudget, Reservation};
+use crate::clock::{MINUTE, floor_to};
 use crate::offload::offload;
-use crate::store::Result;
+use crate::store::{Result, StoreError};
 pub use briefs::{Brief, Briefs};
 pub use deployments::{Deployment, DeploymentOptions, Deployments};
 pub use fleet::{Fleet, FleetSelection, FleetService};
@@ -48,6 +49,29 @@ pub struct SideFacts {
 }
 
 impl Engine {
+    /// For ranges that nobody asked for by name. Where their stacks are too many for the memory of
+    /// queries, each side is cut down to its latest part, which is still exact.
+    pub async fn compare_latest(&self, sides: &mut Pairing, options: Options) -> Result<Compared> {
+        let mut is_shortened = false;
+        loop {
+            let seconds = sides[0].range.seconds().max(sides[1].range.seconds());
+            match self.compare(sides.each_ref(), options.clone()).await {
+                Err(StoreError::OverBudget(OverBudget::Always { .. })) if seconds > 4 * MINUTE => {
+                    for Selection { range, .. } in &mut *sides {
+                        range.from = range.from.max(floor_to(range.to - seconds / 4, MINUTE));
+                    }
+                    is_shortened = true;
+                }
+                Ok(mut compared) if is_shortened => {
+                    let caveat = "Only the latest part of each deployment is compared: all of it needs more than --query-memory.";
+                    compared.comparison.report.caveats.push(caveat.to_owned());
+                    return Ok(compared);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     /// Sets `options.cost_unit` itself.
     pub async fn compare(&self, [base, target]: [&Selection; 2], options: Options) -> Result<Compared> {
         let surveys = tokio::try_join!(self.survey(base), self.survey(target))?;
@@ -58,10 +82,13 @@ impl Engine {
         if concurrent {
             steps = [steps[0].max(steps[1]); 2];
         }
-        let (mut base, mut target) = tokio::try_join!(
-            self.read_side(base, surveys.0, steps[0], &meter),
-            self.read_side(target, surveys.1, steps[1], &meter),
-        )?;
+        let memory = self.memory.reservation();
+        // Both run to their end, so that a failure leaves no memory taken for a next attempt.
+        let (base, target) = tokio::join!(
+            self.read_side(base, surveys.0, steps[0], &meter, memory.sibling()),
+            self.read_side(target, surveys.1, steps[1], &meter, memory.sibling()),
+        );
+        let (mut base, mut target) = (base?, target?);
         for read in [&mut base, &mut target] {
             read.memory.grow(ANALYSIS_NODE_BYTES * read.side.stacks.node_count())?;
         }

@@ -117,10 +117,11 @@ impl Engine {
         survey: Survey,
         step: i64,
         meter: &Meter,
+        memory: Reservation,
     ) -> Result<ReadSide> {
         let grain = Grain { slice_seconds: step, ..Grain::STACKS };
         let slice = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, step) as u64);
-        let tree = self.empty_tree(Detail::Functions);
+        let tree = SharedTree::new(memory, Detail::Functions);
         let (tree, slices, coverage) =
             self.grouped_stacks(&survey.selected, selection.range, grain, tree, slice).await?;
         let mut totals = Totals::default();

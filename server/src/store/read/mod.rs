@@ -124,15 +124,20 @@ impl Selected {
     /// On how many hosts the selected series among `present` run. An instance that names no host
     /// counts as one.
     pub fn host_count(&self, present: &SeriesSet) -> usize {
-        let hosts =
-            self.series().filter(|(_, series)| present.contains(series.id)).filter_map(|(cohort, series)| {
-                let host = HOST_LABELS.iter().find_map(|name| cohort.label(Some(series), name));
-                host.map(|host| vec![host]).or_else(|| {
-                    (!series.instance.is_empty())
-                        .then(|| series.instance.iter().map(String::as_str).collect())
-                })
-            });
-        hosts.collect::<HashSet<Vec<&str>>>().len()
+        let mut hosts: HashSet<&[String]> = HashSet::new();
+        for Chosen { cohort, series, .. } in self.cohorts.values() {
+            let mut series = series.iter().filter(|series| present.contains(series.id));
+            let host =
+                HOST_LABELS.into_iter().find(|&name| cohort.labels.contains_key(name) || cohort.omits(name));
+            if let Some(shared) = host.and_then(|name| cohort.labels.get(name)) {
+                hosts.extend(series.next().map(|_| std::slice::from_ref(shared)));
+            } else if let Some(at) = cohort.omitted.iter().position(|name| Some(name.as_str()) == host) {
+                hosts.extend(series.map(|series| &series.instance[at..=at]));
+            } else {
+                hosts.extend(series.map(|series| &*series.instance).filter(|instance| !instance.is_empty()));
+            }
+        }
+        hosts.len()
     }
 
     /// Every type that the service has.

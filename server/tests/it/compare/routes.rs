@@ -228,3 +228,23 @@ fn nothing_to_compare_is_explained_and_bad_parameters_are_refused() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn deployments_too_varied_for_the_memory_are_compared_over_their_latest_part() {
+    let server = Server::start_with(&["--query-memory", "2MiB"]);
+    let uploader = Uploader::new(&server);
+    for (version, minute) in ["1", "2"].into_iter().flat_map(|version| (0..16).map(move |it| (version, it))) {
+        let rare: String = (0..300).map(|leaf| format!("main;at{minute};leaf{leaf} 1\n")).collect();
+        let body = format!("main;a 2000\nmain;b 2000\nmain;c 2000\nmain;hot {version}000\n{rare}");
+        let (from, to) = (uploader.time(minute).to_string(), uploader.time(minute + 1).to_string());
+        let label = format!("version={version}");
+        let query = [("service", "shop"), ("rate", "100"), ("label", &label), ("from", &from), ("to", &to)];
+        server.upload(&query, &body).json();
+    }
+    let answer = compare(&server, "shop", &[]);
+    assert_eq!(minutes(&uploader, &answer), [[12, 16], [12, 16]]);
+    assert_eq!((&answer["verdict"], &answer["functions"][0]["name"]), (&json!("regressed"), &json!("hot")));
+    assert!(answer["caveats"].to_string().contains("Only the latest part"), "{answer}");
+    let whole = server.get("compare", &[("service", "shop"), ("from", &uploader.time(0).to_string())]);
+    assert!(whole.refusal(422).contains("raise --query-memory"));
+}

@@ -58,7 +58,12 @@ fn a_function_that_grew_with_its_interrupts_is_named_once() {
     stacks.extend(interrupts.iter().map(|stack| (stack.as_str(), 0.0001, 0.0007)));
     let report = report(&with_stacks(&stacks), 2);
     assert_eq!(blamed(&report), ["slow"], "{}", report.sentence);
-    assert!((report.functions[0].base - 0.5).abs() < 0.05 && (report.functions[0].target - 3.5).abs() < 0.35);
+    let slow = &report.functions[0];
+    assert_eq!(slow.scope, Scope::Total);
+    assert!(
+        (slow.base - 0.5).abs() < 0.05 && (6.0..8.0).contains(&(slow.target / slow.expected)),
+        "{slow:?}"
+    );
 }
 
 #[test]

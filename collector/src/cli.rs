@@ -56,6 +56,9 @@ pub struct Options {
     /// Writes the profiles to this file, and uses no server
     #[arg(long, short, global = true, env = "FLAMEKEEP_OUTPUT", value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Sends the server the binaries that are sampled, and their debug files, where it lacks them
+    #[arg(long, global = true, env = "FLAMEKEEP_UPLOAD_BINARIES", conflicts_with = "output")]
+    pub upload_binaries: bool,
 
     /// Profiles these running processes, with all their threads and new children
     #[arg(long = "pid", global = true, env = "FLAMEKEEP_PID", value_name = "PID", value_delimiter = ',')]

@@ -8,7 +8,7 @@ use tracing::{info, warn};
 
 use crate::cli::{Addresses, EventChoice, Options};
 use crate::counting::Counting;
-use crate::delivery::{Destination, OutputFile};
+use crate::delivery::{BinaryOffers, Destination, OutputFile};
 use crate::discovery::{Discovery, Naming};
 use crate::fold::KernelSymbols;
 use crate::overhead::Governor;
@@ -36,6 +36,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
         Some(path) => Destination::File(OutputFile::create(path)?),
         None => Destination::server(options.client()?, options.spool()?)?,
     };
+    let offers = if options.upload_binaries { Some(BinaryOffers::start(options.client()?)?) } else { None };
     if let Some(address) = options.metrics_listen {
         metrics::serve(address)?;
     }
@@ -87,6 +88,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
             ProfileType::of_event(settings.event.name),
             options.hot_addresses != Addresses::Off,
             destination,
+            offers,
         )?,
         tracker,
         governor: options.max_overhead.map(Governor::new),

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use flamekeep_profile::upload::UploadHead;
 use flamekeep_profile::{ProfileType, Window};
 
-use crate::delivery::Destination;
+use crate::delivery::{BinaryOffers, Destination};
 use crate::fold::{Batch, Folder, Tally};
 
 /// At the end, within the ten seconds that Docker gives before it kills.
@@ -36,6 +36,7 @@ impl Worker {
         profile_type: ProfileType,
         keeps_addresses: bool,
         mut destination: Destination,
+        offers: Option<BinaryOffers>,
     ) -> Result<Self> {
         let (messages, queue) = sync_channel(QUEUED_MESSAGES);
         let is_full = Arc::new(AtomicBool::new(false));
@@ -46,7 +47,10 @@ impl Worker {
                 let (mut was_full, mut logged) = (false, BTreeSet::new());
                 for message in queue {
                     match message {
-                        Message::Samples(batch) => folder.add(&batch),
+                        Message::Samples(batch) => {
+                            folder.add(&batch);
+                            offers.iter().for_each(|offers| offers.note(&batch));
+                        }
                         Message::Close(window, tally, mut head) => {
                             let folded = folder.close(window, tally);
                             head.troubles.extend(folded.troubles.iter().take(20).cloned());
@@ -62,7 +66,11 @@ impl Worker {
                         fullness.store(was_full, Ordering::Relaxed);
                     }
                 }
+                let finishing = Instant::now();
                 destination.finish(PATIENCE_WITH_SERVER);
+                if let Some(offers) = offers {
+                    offers.finish(PATIENCE_WITH_SERVER.saturating_sub(finishing.elapsed()));
+                }
                 Ok(())
             })?;
         Ok(Self { messages, is_full, thread })

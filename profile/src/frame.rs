@@ -98,6 +98,11 @@ impl Frame {
         Self { address, ..Self::new(FrameKind::Unnamed, name, module) }
     }
 
+    /// Where it has no name, and the symbols of its build could give it one.
+    pub fn nameable_address(&self) -> Option<&CodeAddress> {
+        self.address.as_ref().filter(|it| self.kind == FrameKind::Unnamed && crate::is_build_id(&it.build_id))
+    }
+
     /// The frame without what differs inside one function. Trees merge by this.
     pub fn function(&self) -> Self {
         Self::new(self.kind, self.name.clone(), self.module.clone())

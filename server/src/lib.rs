@@ -1,6 +1,6 @@
 //! Flamekeep's server and command line.
 //!
-//! Dependencies point one way: `http → ingest | query → store`. Only `store` knows SQL, and only
+//! Dependencies point one way: `http → ingest | query | symbols → store`. Only `store` knows SQL, and only
 //! `http` knows axum.
 
 #![forbid(unsafe_code)]
@@ -18,4 +18,5 @@ pub mod query;
 pub mod rules;
 pub mod serve;
 pub mod store;
+pub mod symbols;
 pub mod time_text;

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use flamekeep::{cli, http, serve};
+use flamekeep::{cli, http, serve, symbols};
 
 // Uploads and queries allocate and free megabytes at a time, which glibc would map and unmap.
 #[global_allocator]
@@ -28,6 +28,9 @@ enum Command {
     EnableCitus(serve::CitusFlags),
     /// Print the OpenAPI document of the HTTP API.
     Openapi,
+    /// The process in which a server reads an uploaded binary.
+    #[command(hide = true)]
+    IndexBinary(symbols::IndexArgs),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +46,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(flags) => serve::run(*flags)?,
         Command::EnableCitus(flags) => serve::enable_citus(&flags)?,
         Command::Openapi => print_openapi()?,
+        Command::IndexBinary(args) => symbols::index_standard_input(&args)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -5,6 +5,7 @@ import "./styles/layout.css";
 import "./styles/tables.css";
 import "./styles/graphs.css";
 import "./styles/pages.css";
+import "./styles/code.css";
 
 import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";

@@ -1,5 +1,6 @@
 //! Where the symbols of a stripped binary may be: a separate file, or MiniDebugInfo.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSection};
@@ -11,8 +12,12 @@ use crate::sys::MappedFile;
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
 const LARGEST_MINI_DEBUG_INFO: usize = 16 << 20;
 
-/// Looks where gdb does: first in the process's own file system, then in ours.
 pub(super) fn separate(binary: &Binary, elf: &Elf<'_>) -> Option<Bytes> {
+    open_separate(binary, elf).map(|(_, bytes)| Bytes::Mapped(bytes))
+}
+
+/// Looks where gdb does: first in the process's own file system, then in ours.
+pub(super) fn open_separate(binary: &Binary, elf: &Elf<'_>) -> Option<(File, MappedFile)> {
     let origin = binary.origin.as_ref()?;
     let link = elf.gnu_debuglink().ok().flatten();
     let mut paths = Vec::new();
@@ -35,7 +40,7 @@ pub(super) fn separate(binary: &Binary, elf: &Elf<'_>) -> Option<Bytes> {
     let own_root = RootDir::of(std::process::id());
     let roots = origin.root.iter().chain(&own_root);
     let mut files = roots.flat_map(|root| paths.iter().filter_map(|path| root.open(path)));
-    files.find_map(|file| MappedFile::new(&file).ok().filter(belongs)).map(Bytes::Mapped)
+    files.find_map(|file| MappedFile::new(&file).ok().filter(belongs).map(|bytes| (file, bytes)))
 }
 
 /// An xz-compressed ELF file with the symbols that `.dynsym` lacks, as Fedora ships.

@@ -2,6 +2,7 @@
 
 mod cache;
 mod debug_file;
+mod files;
 mod go;
 mod symbols;
 
@@ -17,6 +18,7 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSegment};
 
 pub use cache::{BinaryCache, MappedName};
+pub use files::BuildFile;
 pub use go::{GoFrame, GoTable};
 pub use symbols::Symbols;
 

@@ -1,16 +1,20 @@
 //! Requests to the server, and what each answer means for an upload.
 
+use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use flamekeep_profile::UnixMillis;
 use flamekeep_profile::upload::CLOCK_HEADER;
-use ureq::Agent;
-use ureq::http::{HeaderValue, Uri};
+use serde_json::Value;
+use ureq::http::{HeaderValue, Response, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use ureq::{Agent, Body, SendBody};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+/// The server reads a binary before it answers.
+const LONGEST_FILE_UPLOAD: Duration = Duration::from_secs(900);
 
 pub struct Client {
     agent: Agent,
@@ -81,18 +85,43 @@ impl Client {
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
-        let mut response = match request.send(body) {
+        Self::judge(request.send(body)).err().unwrap_or(Outcome::Stored)
+    }
+
+    /// Posts nothing, or a file of that length, to a route under `/api/v1/`.
+    pub fn post_file(&self, route: &str, file: Option<(&mut dyn Read, u64)>) -> Result<Value, Outcome> {
+        let url = format!("{}{route}", self.url.trim_end_matches("profiles"));
+        let mut request = self.agent.post(url).config().timeout_global(Some(LONGEST_FILE_UPLOAD)).build();
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        let response = match file {
+            Some((reader, length)) => {
+                request.header("content-length", length).send(SendBody::from_reader(reader))
+            }
+            None => request.send_empty(),
+        };
+        let is_forbidden = response.as_ref().is_ok_and(|response| response.status() == 403);
+        Self::judge(response).map_err(|outcome| match outcome {
+            Outcome::Failed { cause, .. } if is_forbidden => Outcome::Refused(cause),
+            outcome => outcome,
+        })
+    }
+
+    /// The reply, if it is one of success.
+    fn judge(response: Result<Response<Body>, ureq::Error>) -> Result<Value, Outcome> {
+        let mut response = match response {
             Ok(response) => response,
             Err(error) => {
                 let cause = format!("the server cannot be reached ({error}). Check --server.");
-                return Outcome::Failed { cause, retry_after: None };
+                return Err(Outcome::Failed { cause, retry_after: None });
             }
         };
         let seconds =
             response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.trim().parse().ok());
         let retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
         let reply = response.body_mut().with_config().limit(4 << 20).read_to_vec().unwrap_or_default();
-        let reply: serde_json::Value = serde_json::from_slice(&reply).unwrap_or_default();
+        let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
         let message: String =
             reply["error"]["message"].as_str().unwrap_or("no reason given").chars().take(300).collect();
         let cause = format!(
@@ -101,13 +130,13 @@ impl Client {
             message.trim_end_matches('.').escape_debug()
         );
         let failed = |fix: &str| Outcome::Failed { cause: format!("{cause}{fix}"), retry_after };
-        match response.status().as_u16() {
+        Err(match response.status().as_u16() {
             // A proxy's login page says 200 too.
-            200..300 if reply.is_object() => Outcome::Stored,
+            200..300 if reply.is_object() => return Ok(reply),
             400 | 409 | 413 | 415 | 422 => Outcome::Refused(cause),
             401 | 403 => failed(" Check --token."),
             200..400 | 404 | 405 => failed(" Check that --server is Flamekeep's own address."),
             _ => failed(""),
-        }
+        })
     }
 }

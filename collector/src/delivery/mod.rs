@@ -1,5 +1,6 @@
 //! The third stage: gets each window to the server, by way of the spool, or into a file.
 
+mod binaries;
 mod client;
 mod courier;
 mod file;
@@ -12,6 +13,7 @@ use anyhow::Result;
 use flamekeep_profile::upload::{StreamPosition, UploadHead};
 use foldhash::HashMap;
 
+pub use binaries::BinaryOffers;
 pub use client::{Client, Outcome};
 pub use courier::Courier;
 pub use file::OutputFile;

@@ -18,6 +18,7 @@ macro_rules! require {
     };
 }
 
+mod annotation;
 mod counters;
 mod delivery;
 mod discovery;

@@ -1,5 +1,6 @@
 //! The commands for scripts and terminals. All but `fold` and `render` ask a server.
 
+mod annotate;
 mod client;
 mod compare;
 mod files;
@@ -8,7 +9,9 @@ mod graph;
 mod inventory;
 mod render;
 mod selection;
+mod sources;
 mod stat;
+mod symbols;
 mod table;
 mod top;
 mod upload;
@@ -29,6 +32,8 @@ pub enum Command {
     Flamegraph(graph::FlamegraphArgs),
     Diff(graph::DiffArgs),
     Compare(compare::Args),
+    Annotate(annotate::Args),
+    Symbols(symbols::Args),
     Fold(fold::Args),
     Render(render::Args),
     Status(inventory::StatusArgs),
@@ -54,6 +59,8 @@ pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode>
         Command::Stat(args) => stat::run(args),
         Command::Flamegraph(args) => graph::flamegraph(args),
         Command::Diff(args) => graph::diff(args),
+        Command::Annotate(args) => annotate::run(args),
+        Command::Symbols(args) => symbols::run(args),
         Command::Fold(args) => fold::run(args),
         Command::Render(args) => render::run(args),
         Command::Status(args) => inventory::status(args),

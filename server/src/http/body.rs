@@ -62,7 +62,7 @@ impl FromRequest<Arc<App>> for UploadBody {
     }
 }
 
-async fn next_piece(pieces: &mut BodyDataStream) -> Result<Option<Bytes>, ApiError> {
+pub async fn next_piece(pieces: &mut BodyDataStream) -> Result<Option<Bytes>, ApiError> {
     match timeout(MAX_SILENCE, pieces.try_next()).await {
         Ok(piece) => piece.map_err(|error| ApiError::BadParameter(format!("the body is cut off: {error}"))),
         Err(_) => Err(ApiError::SlowBody(MAX_SILENCE)),

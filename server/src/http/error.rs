@@ -14,6 +14,7 @@ use crate::budget::OverBudget;
 use crate::ingest::IngestError;
 use crate::matchers::MatchersError;
 use crate::store::StoreError;
+use crate::symbols::SymbolError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
@@ -38,6 +39,8 @@ pub enum ApiError {
     #[error(transparent)]
     Ingest(IngestError),
     #[error(transparent)]
+    Symbols(SymbolError),
+    #[error(transparent)]
     Store(#[from] StoreError),
     #[error("{0}")]
     Internal(String),
@@ -60,6 +63,15 @@ impl From<IngestError> for ApiError {
         match error {
             IngestError::Store(error) => Self::Store(error),
             error => Self::Ingest(error),
+        }
+    }
+}
+
+impl From<SymbolError> for ApiError {
+    fn from(error: SymbolError) -> Self {
+        match error {
+            SymbolError::Store(error) => Self::Store(error),
+            error => Self::Symbols(error),
         }
     }
 }
@@ -95,6 +107,18 @@ impl ApiError {
                 (StatusCode::TOO_MANY_REQUESTS, "busy")
             }
             Self::Store(StoreError::OverBudget(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "answer_too_large"),
+            Self::Symbols(error) => match error {
+                SymbolError::Unreadable(_) => (StatusCode::BAD_REQUEST, "bad_binary"),
+                SymbolError::TooLarge(_) | SymbolError::SourceTooLarge => {
+                    (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
+                }
+                SymbolError::NoSuchBuild(_) => (StatusCode::NOT_FOUND, "not_found"),
+                SymbolError::CutOff(_) => (StatusCode::REQUEST_TIMEOUT, "slow_body"),
+                SymbolError::Busy => (StatusCode::TOO_MANY_REQUESTS, "busy"),
+                SymbolError::Process(_) | SymbolError::Store(_) => {
+                    (StatusCode::INTERNAL_SERVER_ERROR, "internal")
+                }
+            },
             Self::Timeout(_) => (StatusCode::GATEWAY_TIMEOUT, "timeout"),
             Self::Store(StoreError::Damaged(_)) => (StatusCode::INTERNAL_SERVER_ERROR, "damaged"),
             Self::Store(error) if error.is_transient() => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),

@@ -2,6 +2,7 @@
 
 mod access;
 mod admission;
+mod annotate;
 mod body;
 mod compare;
 mod compat;
@@ -14,6 +15,7 @@ mod inventory;
 mod page;
 mod params;
 mod profiles;
+mod symbols;
 mod timeline;
 mod top;
 
@@ -36,8 +38,10 @@ use crate::metrics::Metrics;
 use crate::query::Engine;
 use crate::query::compare::Briefs;
 use crate::store::Store;
+use crate::symbols::Symbols;
 pub use admission::Admission;
 use error::ApiError;
+pub use symbols::Builds;
 
 /// What handlers work with.
 pub struct App {
@@ -45,6 +49,7 @@ pub struct App {
     pub ingest: Ingest,
     pub engine: Engine,
     pub briefs: Briefs,
+    pub symbols: Symbols,
     pub admission: Admission,
     pub metrics: Arc<Metrics>,
     /// If set, every API request must bring it.
@@ -78,6 +83,8 @@ fn query_routes() -> Routes {
         .routes(routes!(inventory::services))
         .routes(routes!(inventory::labels))
         .routes(routes!(inventory::collectors))
+        .routes(routes!(annotate::annotate))
+        .merge(symbols::query_routes())
         .merge(compat::query_routes())
         .merge(compare::routes())
 }
@@ -88,6 +95,7 @@ fn other_routes() -> Routes {
         .routes(routes!(profiles::upload))
         .routes(routes!(inventory::status))
         .routes(routes!(inventory::delete_service))
+        .merge(symbols::upload_routes())
         .merge(compat::upload_routes())
 }
 

@@ -1,5 +1,6 @@
 //! Answers questions about stored profiles. It knows neither SQL nor HTTP.
 
+pub mod annotate;
 pub mod compare;
 mod counters;
 mod heaviest;
@@ -9,6 +10,7 @@ mod summary;
 mod summed;
 mod sums;
 mod timeline;
+mod unnamed;
 mod view;
 
 use std::collections::BTreeMap;
@@ -24,6 +26,7 @@ pub use stacks::{Answer, Detail, Group, SharedTree};
 pub use summary::{Aggregation, QualityReport, Summary, Total};
 pub use summed::Summed;
 pub use timeline::{Timeline, TimelineOptions, TimelineSeries, round_step};
+pub use unnamed::{UnnamedModule, UnnamedModules};
 pub use view::{FunctionName, View};
 
 /// What a query asks about.

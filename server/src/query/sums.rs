@@ -71,11 +71,13 @@ impl<Key: Ord> Piles<Key> {
         let mut spare = StackSums::default();
         for (generation, dictionary) in self.dictionaries {
             let mut stacks = Vec::with_capacity(self.groups.len());
-            for (_, piles) in self.groups.values_mut() {
+            for (totals, piles) in self.groups.values_mut() {
                 let pile = piles.remove(&generation).unwrap_or_default();
                 self.memory.shrink(pile.bytes());
                 let of_group = pile.into_stacks(&mut spare)?;
                 self.memory.grow(size_of_val(of_group.as_slice()))?;
+                let unnamed = &mut totals.quality.unnamed_weight;
+                *unnamed = unnamed.saturating_sub(dictionary.weight_named_late(of_group.iter().copied()));
                 stacks.push(of_group);
             }
             parts.push(Part { generation, dictionary, stacks });

@@ -6,9 +6,10 @@ use tokio::time::sleep;
 
 use crate::metrics::Metrics;
 use crate::store::{Result, Store};
+use crate::symbols::Symbols;
 
 /// Never ends. Each task works in transactions, so it can be dropped at any point.
-pub async fn run(store: &Store, metrics: &Metrics) {
+pub async fn run(store: &Store, symbols: &Symbols, metrics: &Metrics) {
     tokio::join!(
         repeat("rollup", Duration::from_secs(2), metrics, || store.roll_up()),
         repeat("upkeep", Duration::from_secs(60), metrics, || async {
@@ -16,6 +17,10 @@ pub async fn run(store: &Store, metrics: &Metrics) {
         }),
         repeat("collectors", Duration::from_secs(20), metrics, || async {
             store.save_collectors().await.map(|()| false)
+        }),
+        repeat("symbols", Duration::from_secs(2), metrics, || async {
+            store.save_build_use().await?;
+            symbols.fetch_lacking().await.map(|()| false)
         }),
     );
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{Args, value_parser};
 
+use super::symbol_flags::SymbolFlags;
 use crate::clock::{DAY, HOUR};
 use crate::store::StoreOptions;
 use crate::time_text::parse_seconds;
@@ -110,6 +111,9 @@ pub struct ServeFlags {
         help_heading = "Limits"
     )]
     write_connections: u32,
+
+    #[command(flatten)]
+    pub symbols: SymbolFlags,
 }
 
 impl ServeFlags {
@@ -139,7 +143,7 @@ pub struct CitusFlags {
     pub shards: u16,
 }
 
-fn retention(text: &str) -> Result<i64, String> {
+pub(super) fn retention(text: &str) -> Result<i64, String> {
     let seconds = Some(parse_seconds(text)?).filter(|seconds| (HOUR..=3660 * DAY).contains(seconds));
     seconds.ok_or_else(|| "retention is from 1h to 3660d".to_owned())
 }

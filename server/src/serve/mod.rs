@@ -2,6 +2,7 @@
 
 mod background;
 mod flags;
+mod symbol_flags;
 
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
@@ -81,7 +82,7 @@ async fn serve_database(
         return Ok(());
     };
     let store = store?;
-    let app = Arc::new(app(flags, &store)?);
+    let app = Arc::new(app(flags, &store).await?);
     let address = listener.local_addr()?;
     if !address.ip().is_loopback() && app.admin_token.is_none() {
         tracing::warn!("anyone who can reach {address} can read, add and delete profiles: set --admin-token");
@@ -95,7 +96,7 @@ async fn serve_database(
     };
     tokio::select! {
         outcome = http::serve(listener, app.clone(), stop.clone()) => outcome?,
-        () = background::run(&store, &app.metrics) => {}
+        () = background::run(&store, &app.symbols, &app.metrics) => {}
         () = rules::run(rules.as_ref(), &app.engine, &app.briefs, &app.metrics.registry) => {}
         () = overdue => tracing::warn!("stopping with requests unanswered"),
     }
@@ -111,13 +112,14 @@ async fn serve_database(
     Ok(())
 }
 
-fn app(flags: &ServeFlags, store: &Store) -> Result<App> {
+async fn app(flags: &ServeFlags, store: &Store) -> Result<App> {
     let metrics = Arc::new(Metrics::new()?);
     Ok(App {
         store: store.clone(),
         ingest: Ingest::new(store.clone(), metrics.clone(), flags.upload_memory.0 as usize),
         engine: Engine { store: store.clone(), memory: Budget::new(flags.query_memory.0 as usize) },
         briefs: Default::default(),
+        symbols: flags.symbols.open(store).await?,
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
         admin_token: flags.admin_token.clone().filter(|token| !token.is_empty()),
         metrics,

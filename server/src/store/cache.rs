@@ -16,6 +16,7 @@ const MOST_SHARES: usize = 128;
 pub enum Key {
     Dictionary(ServiceId, Generation),
     Interner(ServiceId, Generation),
+    LateNames(ServiceId, Generation),
     Catalog(ServiceId),
 }
 

@@ -41,7 +41,12 @@ pub async fn enable_citus(url: &str, shards: u16) -> Result<Vec<&'static str>, O
         .iter()
         .zip(0..)
         .map(|(&table, index)| (table, "service_id", if index == 0 { "none" } else { BY_SERVICE[0] }));
-    for (table, column, colocated_with) in by_service.chain([("upload_keys", "key_hash", "none")]) {
+    let others = [
+        ("upload_keys", "key_hash", "none"),
+        ("build_pages", "build_id", "none"),
+        ("build_sources", "build_id", "build_pages"),
+    ];
+    for (table, column, colocated_with) in by_service.chain(others) {
         let created = sqlx::query(
             "SELECT create_distributed_table($1::regclass, $2, colocate_with => $3)
              WHERE NOT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = $1::regclass AND partmethod = 'h')",

@@ -71,6 +71,7 @@ impl Store {
             cache: Cache::new(options.cache_bytes),
             writer: Writer::new(options.write_connections),
             retention: Mutex::default(),
+            build_notes: Mutex::default(),
             unsaved_collectors: Mutex::default(),
             options,
             clock,

@@ -3,6 +3,7 @@
 //! An upload is written to the inbox ([`write`]), summed into tiers of blocks ([`rollup`]), read from
 //! whichever of those holds it ([`read`]), and in the end dropped ([`upkeep`]).
 
+mod builds;
 mod cache;
 mod catalog;
 mod citus;
@@ -28,9 +29,12 @@ use flamekeep_profile::INSTANCE_LABELS;
 use sqlx::PgPool;
 
 use crate::clock::Clock;
+pub use builds::{Build, BuildHead, BuildWriter, OfferAnswer, Runs};
 pub use catalog::{Cohort, Series};
 pub use citus::enable_citus;
-pub use codec::{PackedAddresses, PackedStacks, SeriesSet, StackSums, Totals};
+pub use codec::{
+    PackedAddresses, PackedStacks, Page, PageWriter, Part, Place, Run, SeriesSet, StackSums, Totals,
+};
 pub use collectors::{Collector, CollectorReport};
 pub use connect::{OLDEST_POSTGRES, OpenError};
 pub use dictionary::{Dictionary, TextHash};
@@ -94,6 +98,7 @@ pub struct Shared {
     cache: cache::Cache,
     writer: write::Writer,
     retention: Mutex<upkeep::Retention>,
+    build_notes: Mutex<builds::Notes>,
     unsaved_collectors: Mutex<collectors::Unsaved>,
 }
 

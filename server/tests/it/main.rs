@@ -11,4 +11,5 @@ mod fold;
 mod lifecycle;
 mod retention;
 mod support;
+mod symbols;
 mod views;

@@ -1,6 +1,23 @@
 // Generated from `flamekeep openapi` by `npm run api:generate`. Do not edit.
 
 export interface paths {
+    "/api/v1/annotate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A function's source lines and instructions, with the weight of each */
+        get: operations["annotate"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/collectors": {
         parameters: {
             query?: never;
@@ -226,6 +243,98 @@ export interface paths {
         };
         /** Retention, the rollup backlog, and the space that each service and tier takes */
         get: operations["status"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/symbols": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The builds in the symbol store */
+        get: operations["symbols"];
+        put?: never;
+        /**
+         * Add a binary or a debug file to the symbol store
+         * @description The body is an ELF file, plain or compressed with zstd. A file adds only what its build lacks.
+         */
+        post: operations["upload_symbols"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/symbols/{build_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove a build from the symbol store */
+        delete: operations["delete_symbols"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/symbols/{build_id}/offer": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Ask whether to upload a file
+         * @description Of all who offer a build that the store lacks, one at a time is told to send it.
+         */
+        post: operations["offer_symbols"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/symbols/{build_id}/sources": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Add a source file to a build */
+        post: operations["upload_source"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/symbols/missing": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The modules whose missing symbols hide the most weight */
+        get: operations["missing_symbols"];
         put?: never;
         post?: never;
         delete?: never;
@@ -598,8 +707,77 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        AddedBuild: {
+            /** @description All that the store now has of it. */
+            build: components["schemas"]["Build"];
+            /** @description The source files that the file's lines are in. */
+            files: string[];
+            /** @description Whether the file had anything that the store lacked. */
+            is_new: boolean;
+            warnings: string[];
+        };
         /** @enum {string} */
         Aggregation: "sum" | "mean";
+        AnnotatedBuild: {
+            build_id: string;
+            module: string;
+            /** @description The values of the `version` label under which it ran. */
+            versions: string[];
+            /** @description Of the function; null where the store cannot say where that is in this build. */
+            weight: number | null;
+        };
+        AnnotatedFunction: components["schemas"]["Summary"] & components["schemas"]["Annotation"];
+        AnnotatedInstruction: {
+            address: string;
+            /** @description Whether the instruction before it is not the one listed before it. */
+            follows_gap: boolean;
+            is_jump_target: boolean;
+            /** @description The function's own line, then that of each call that was inlined there. Empty without lines. */
+            places: components["schemas"]["SourcePlace"][];
+            samples: number;
+            /** @description Where a direct jump or call leads. */
+            target: string | null;
+            /** @description The function there, if it is another. */
+            target_function: string | null;
+            /** @description Empty without the binary. */
+            text: string;
+            weight: number;
+        };
+        AnnotatedLine: {
+            file: string;
+            /** @description False for a line that is only there to be read. */
+            has_code: boolean;
+            /** @description Of the functions that were inlined at this line. It is in their own lines' `weight` too. */
+            inlined_weight: number;
+            /**
+             * Format: int32
+             * @description 0 for instructions that belong to no line.
+             */
+            line: number;
+            samples: number;
+            /** @description Null without the source. */
+            text: string | null;
+            weight: number;
+        };
+        Annotation: {
+            /** @description What `lines` and `instructions` each add up to. */
+            annotated: components["schemas"]["Total"];
+            architecture: string | null;
+            /** @description The build that is shown. Addresses and lines of different builds are never added up. */
+            build_id: string | null;
+            /** @description Those in which it may have run, heaviest first. */
+            builds: components["schemas"]["AnnotatedBuild"][];
+            function: string;
+            /** @description By address. */
+            instructions: components["schemas"]["AnnotatedInstruction"][];
+            /** @description The function's own file first, and by line. */
+            lines: components["schemas"]["AnnotatedLine"][];
+            /** @description Whether samples may lie after the instruction that took the time. */
+            may_skid: boolean;
+            missing: components["schemas"]["Missing"][];
+            /** @description Of the stacks that end in the function, in all its builds. */
+            self: components["schemas"]["Total"];
+        };
         Backlog: {
             /**
              * Format: int64
@@ -624,6 +802,36 @@ export interface components {
             sentence: string;
             target_version: string;
             verdict: components["schemas"]["Verdict"];
+        };
+        /** @description What the store has of one binary. */
+        Build: {
+            /** @description `x86_64`, `aarch64`, or `other`. */
+            architecture: string;
+            build_id: string;
+            /**
+             * Format: int64
+             * @description In the database, sources included.
+             */
+            bytes: number;
+            /** @description Whether its instructions are there. A separate debug file has none. */
+            has_code: boolean;
+            /**
+             * Format: int64
+             * @description When it was last uploaded, offered or queried, to the day. Retention counts from then.
+             */
+            last_used: number;
+            /** @description The name under which it was uploaded. */
+            name: string;
+            /** Format: int64 */
+            source_bytes: number;
+            symbols: components["schemas"]["SymbolLevel"];
+        };
+        BuildReceipt: {
+            build_id: string;
+        };
+        Builds: {
+            /** @description The most recently used first. */
+            builds: components["schemas"]["Build"][];
         };
         /** @enum {string} */
         ChangeScope: "self" | "total";
@@ -1030,6 +1238,19 @@ export interface components {
             labels: components["schemas"]["Label"][];
             range: components["schemas"]["Coverage"];
         };
+        /** @enum {string} */
+        Lack: "samples" | "addresses" | "names" | "code" | "lines" | "sources";
+        Missing: {
+            /** @description Of the files that would help. */
+            build_id: string | null;
+            message: string;
+            what: components["schemas"]["Lack"];
+        };
+        /** @enum {string} */
+        OfferAnswer: "send" | "stored" | "later";
+        OfferReply: {
+            answer: components["schemas"]["OfferAnswer"];
+        };
         PartSpace: {
             /**
              * Format: int64
@@ -1108,6 +1329,12 @@ export interface components {
             name: string;
             unit: components["schemas"]["Unit"];
         };
+        SourcePlace: {
+            file: string;
+            function: string;
+            /** Format: int32 */
+            line: number;
+        };
         Status: {
             backlog: components["schemas"]["Backlog"];
             /**
@@ -1130,6 +1357,11 @@ export interface components {
             unit: components["schemas"]["Unit"];
             warnings: string[];
         };
+        /**
+         * @description How much a file tells about its functions. Each includes those before it.
+         * @enum {string}
+         */
+        SymbolLevel: "none" | "stripped" | "names" | "lines";
         Timeline: components["schemas"]["Summary"] & {
             /** @description Heaviest first. */
             series: components["schemas"]["TimelineSeries"][];
@@ -1173,6 +1405,26 @@ export interface components {
         };
         /** @enum {string} */
         Unit: "nanoseconds" | "bytes" | "count" | "millionths";
+        UnnamedModule: {
+            /** @description Null where the frames have none, so that no upload can name them. */
+            build_id: string | null;
+            module: string;
+            /** @description The weight of the stacks that end in one of its unnamed frames. */
+            self: number;
+            /** @description Some of those in which it runs. */
+            services: string[];
+            /** @description The weight of the stacks that pass through one. */
+            total: number;
+        };
+        UnnamedModules: {
+            /** @description Heaviest self first. */
+            modules: components["schemas"]["UnnamedModule"][];
+            range: components["schemas"]["TimeRange"];
+            type: string;
+            unit: components["schemas"]["Unit"];
+            /** @description Of all stacks, named or not. */
+            weight: number;
+        };
         UploadedProfile: {
             /** @description Null where the input does not say. */
             samples: number | null;
@@ -1197,6 +1449,51 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    annotate: {
+        parameters: {
+            query: {
+                /** @description The build to show; by default, the one in which the function weighs most. */
+                build_id?: string;
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Its name, as `top` gives it. */
+                function: string;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                /** @description The module of `function`; any by default. */
+                module?: string;
+                /** @description Only the stacks that have this root frame: the name of a process or thread. */
+                process?: string;
+                service: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AnnotatedFunction"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     collectors: {
         parameters: {
             query?: never;
@@ -1738,6 +2035,210 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Status"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    symbols: {
+        parameters: {
+            query?: {
+                /** @description How many, 100 by default. */
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Builds"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    upload_symbols: {
+        parameters: {
+            query?: {
+                /** @description The file's name, for the list of builds. */
+                name?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AddedBuild"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    delete_symbols: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                build_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BuildReceipt"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    offer_symbols: {
+        parameters: {
+            query: {
+                /** @description The file's length. */
+                bytes?: number;
+                /** @description Whether the file has the instructions. */
+                has_code: boolean;
+                symbols: "none" | "stripped" | "names" | "lines";
+            };
+            header?: never;
+            path: {
+                build_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OfferReply"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    upload_source: {
+        parameters: {
+            query: {
+                /** @description One of the `files` that the build's upload was answered with. */
+                path: string;
+            };
+            header?: never;
+            path: {
+                build_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "text/plain": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BuildReceipt"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    missing_symbols: {
+        parameters: {
+            query?: {
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description How many, 100 by default. */
+                limit?: number;
+                /** @description Prometheus label matchers. */
+                match?: string;
+                /** @description All of them by default. */
+                service?: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UnnamedModules"];
                 };
             };
             default: {

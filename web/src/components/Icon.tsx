@@ -4,6 +4,7 @@ const PATHS = {
   check: "m3 8.5 3.2 3L13 4.5",
   clock: "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0M8 4.5V8l2.3 1.5",
   close: "m4 4 8 8m0-8-8 8",
+  code: "M5.5 4.5 2 8l3.5 3.5m5-7L14 8l-3.5 3.5",
   copy: "M5.5 5.5h8v8h-8zM10.5 3v-.5h-8v8H3",
   down: "m4 6 4 4 4-4",
   download: "M8 2.5v8m-3-3 3 3 3-3M2.5 11v2.5h11V11",

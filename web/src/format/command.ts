@@ -10,6 +10,12 @@ export function collectorCommand(pageUrl: string, service?: string): string {
   return `${start} --service ${shellWord(service)} --label version=1.0 -- ./your-program`;
 }
 
+/** `module` stands in for the path of the file. */
+export function symbolsCommand(pageUrl: string, module: string, { withSources = false } = {}): string {
+  const sources = withSources ? " --sources ." : "";
+  return `flamekeep symbols upload --server ${shellWord(serverUrl(pageUrl))}${sources} ${shellWord(`./${module}`)}`;
+}
+
 /** People paste these commands into a shell, and a service's name can be any text. */
 function shellWord(text: string): string {
   return /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;

@@ -2,15 +2,24 @@ import { useEffect } from "react";
 
 import { useApi } from "../api/useApi";
 import { CrashGuard, Failure, Loading, RetryButton } from "../components/states";
+import { CodePage } from "../pages/code/CodePage";
 import { ComparePage } from "../pages/compare/ComparePage";
 import { DeploymentsPage } from "../pages/DeploymentsPage";
 import { ExplorePage } from "../pages/explore/ExplorePage";
 import { FleetPage } from "../pages/fleet/FleetPage";
+import { SymbolsPage } from "../pages/SymbolsPage";
 import { WelcomePage } from "../pages/WelcomePage";
 import { useView } from "../view/navigation";
 import { Header, PAGE_TITLES } from "./Header";
 
-const PAGES = { fleet: FleetPage, explore: ExplorePage, compare: ComparePage, deployments: DeploymentsPage };
+const PAGES = {
+  fleet: FleetPage,
+  explore: ExplorePage,
+  compare: ComparePage,
+  deployments: DeploymentsPage,
+  code: CodePage,
+  symbols: SymbolsPage,
+};
 
 export function App() {
   const { view, service } = useView();

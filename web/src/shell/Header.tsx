@@ -9,8 +9,10 @@ import { Uploader } from "./Uploader";
 export const PAGE_TITLES: Record<View["view"], string> = {
   fleet: "Fleet",
   explore: "Explore",
+  code: "Code",
   compare: "Compare",
   deployments: "Deployments",
+  symbols: "Symbols",
 };
 
 export function Header() {

@@ -43,6 +43,8 @@ struct Remembered {
     at: i64,
     /// Of each version, when the verdict was drawn.
     extents: [Extent; 2],
+    /// The symbol store's revision then, where names that arrive later could change the verdict.
+    symbols: Option<i64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,12 +63,18 @@ impl Briefs {
             first_seen: version.seen.from,
             weight: version.totals.amount.weight as f64,
         });
+        let lacks_names = |it: &&Version| it.totals.quality.unnamed_weight > it.totals.amount.weight / 100;
+        let symbols = if versions.iter().any(lacks_names) {
+            Some(engine.store.symbols_revision().await?)
+        } else {
+            None
+        };
         let is_fresh = |known: &&Remembered| {
             let is_close = |(then, now): (&Extent, &Extent)| {
                 then.first_seen == now.first_seen
                     && (now.weight - then.weight).abs() <= FRESH_GROWTH * then.weight
             };
-            known.extents == extents
+            (known.extents == extents && known.symbols == symbols)
                 || (now - known.at < FRESH_SECONDS && known.extents.iter().zip(&extents).all(is_close))
         };
         if let Some(known) = self.lock().get(&key).filter(is_fresh) {
@@ -96,7 +104,7 @@ impl Briefs {
         if remembered.len() >= MAX_REMEMBERED {
             remembered.clear();
         }
-        remembered.insert(key, Remembered { brief: brief.clone(), at: now, extents });
+        remembered.insert(key, Remembered { brief: brief.clone(), at: now, extents, symbols });
         Ok(brief)
     }
 

@@ -5,11 +5,14 @@ mod block;
 mod bytes;
 mod chunk;
 mod counters;
+mod pages;
 mod stacks;
 mod totals;
 
 pub use addresses::{PackedAddresses, SortedAddresses, pack_addresses, sum_addresses};
 pub use block::{Block, EncodedBlock, Member};
+pub use bytes::{open, seal};
 pub use chunk::{Chunk, EncodedChunk};
+pub use pages::{Page, PageWriter, Part, Place, Run};
 pub use stacks::{PackedStacks, StackSums, pack};
 pub use totals::{SeriesSet, Totals};

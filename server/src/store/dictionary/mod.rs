@@ -2,9 +2,13 @@
 
 mod chunks;
 mod interner;
+mod late_names;
 mod recent;
 mod shared_vec;
 mod text_hash;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use flamekeep_profile::upload::decode_frame;
 use flamekeep_profile::{Frame, FrameId, NodeId};
@@ -13,6 +17,7 @@ use super::Result;
 use super::codec::Chunk;
 pub(super) use chunks::{insert_chunk, open_dictionary, read_chunks};
 pub(super) use interner::{Interner, Placed, Room};
+pub(super) use late_names::NamedFrames;
 use shared_vec::SharedVec;
 pub use text_hash::TextHash;
 
@@ -31,13 +36,23 @@ pub struct Dictionary {
     nodes: SharedVec<(NodeId, FrameId), 4096>,
     may_repeat: bool,
     bytes: usize,
+    /// Of its unnamed frames.
+    build_ids: Arc<BTreeSet<Arc<str>>>,
+    has_late_names: bool,
 }
 
 impl Default for Dictionary {
     fn default() -> Self {
         let mut nodes = SharedVec::default();
         nodes.push((NodeId::ROOT, FrameId(0)));
-        Self { frames: SharedVec::default(), nodes, may_repeat: false, bytes: 0 }
+        Self {
+            frames: SharedVec::default(),
+            nodes,
+            may_repeat: false,
+            bytes: 0,
+            build_ids: Arc::default(),
+            has_late_names: false,
+        }
     }
 }
 
@@ -93,7 +108,13 @@ impl Dictionary {
     fn extend(&mut self, chunk: &Chunk) -> Result<()> {
         let (frames, nodes) = chunk.beyond(self.frame_count(), self.node_count())?;
         for text in frames {
-            self.frames.push(decode_frame(text));
+            let frame = decode_frame(text);
+            if let Some(address) =
+                frame.nameable_address().filter(|it| !self.build_ids.contains(&it.build_id))
+            {
+                Arc::make_mut(&mut self.build_ids).insert(address.build_id.clone());
+            }
+            self.frames.push(frame);
             self.bytes += frame_bytes(text);
         }
         self.nodes.extend(nodes);

@@ -40,7 +40,7 @@ pub struct Piece<'a> {
     /// Empty unless the selection is [`Selected::with_addresses`].
     pub addresses: PackedAddresses<'a>,
     pub generation: Generation,
-    /// Names all of `stacks`.
+    /// Names all of `stacks`, with the symbols that are stored now.
     pub dictionary: &'a Dictionary,
 }
 
@@ -146,6 +146,7 @@ where
                     .dictionary_with(&mut *store.lookups.acquire().await?, service, generation, node_count)
                     .await?;
             }
+            let dictionary = store.with_late_names(service, generation, dictionary).await?;
             self.dictionaries.insert(generation, dictionary);
         }
     }

@@ -21,6 +21,7 @@ impl Store {
             self.join_small_chunks().await?;
             partitions::drop_expired(&mut connection, &retention).await?;
             self.expire(&mut connection, &retention).await?;
+            self.expire_builds(&mut connection).await?;
         }
         release(connection).await
     }

@@ -62,10 +62,25 @@ impl Server {
 
     pub fn start_with(flags: &[&str]) -> Self {
         let database = Database::plain();
-        let mut server =
-            Self::spawn(&[&["--listen", "127.0.0.1:0", "--database-url", &database.url], flags].concat());
+        let mut server = Self::spawn(&[&Self::flags_for(&database), flags].concat());
         server.database = Some(database);
         server
+    }
+
+    pub fn start_with_variables(variables: Query) -> Self {
+        let database = Database::plain();
+        let mut server = Self::run(flamekeep().envs(variables.iter().copied()), &Self::flags_for(&database));
+        server.database = Some(database);
+        server
+    }
+
+    /// Another server of the same database.
+    pub fn beside(database: &Database) -> Self {
+        Self::spawn(&Self::flags_for(database))
+    }
+
+    fn flags_for(database: &Database) -> [&str; 4] {
+        ["--listen", "127.0.0.1:0", "--database-url", &database.url]
     }
 
     /// On its private Postgres.
@@ -74,7 +89,11 @@ impl Server {
     }
 
     fn spawn(flags: &[&str]) -> Self {
-        let mut process = flamekeep().arg("serve").args(flags).stdout(Stdio::piped()).spawn().unwrap();
+        Self::run(&mut flamekeep(), flags)
+    }
+
+    fn run(command: &mut Command, flags: &[&str]) -> Self {
+        let mut process = command.arg("serve").args(flags).stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let url = line.trim().strip_prefix("listening on ").expect("the server starts").to_owned();

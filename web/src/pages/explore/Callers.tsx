@@ -24,6 +24,12 @@ export function FunctionHeading({ graph: { answer, tree } }: { graph: Graph<"fla
           : `${formatWeight(total, answer)} · ${formatShare(total, answer.total.weight)} of all`}
       </span>
       <span className="spacer" />
+      {view.group === "function" && (
+        <Link className="button quiet small" to={{ view: "code", ...UNFOCUSED }}>
+          <Icon name="code" />
+          Source and assembly
+        </Link>
+      )}
       <Link className="button small" to={{ function: "", module: "", ...UNFOCUSED }}>
         <Icon name="close" />
         All functions

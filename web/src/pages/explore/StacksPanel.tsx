@@ -20,7 +20,7 @@ import { type Graph, useZoomableTree } from "../../flame/useZoomableTree";
 import { formatShare } from "../../format/quantity";
 import { navigate, useView } from "../../view/navigation";
 import type { Catalog, Selection } from "../../view/selection";
-import { pathNames } from "../../view/view";
+import { pageOf, pathNames } from "../../view/view";
 import { CallersGraph, FunctionHeading } from "./Callers";
 import { EmptySelection } from "./EmptySelection";
 import { FunctionTable } from "./FunctionTable";
@@ -103,6 +103,9 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
               </div>
               <footer className="card-foot">
                 <QualityLine summary={answer} />
+                {answer.quality.unnamed_weight > answer.total.weight / 100 && (
+                  <Link to={pageOf(view, "symbols", selection)}>Missing symbols</Link>
+                )}
                 <KindLegend />
               </footer>
             </>

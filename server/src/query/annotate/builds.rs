@@ -1,0 +1,99 @@
+//! Finds a function in each build of its module that has hot addresses.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use flamekeep_profile::symbols::SymbolLevel;
+use flamekeep_profile::{Amount, CodeAddress, Frame};
+
+use super::Question;
+use super::gather::Gathered;
+use super::instructions::Hot;
+use crate::store::{Build, Part, Result, Run, Store};
+
+/// Of a long range, only the builds in which the module weighs most are looked into.
+const MOST_BUILDS: usize = 20;
+
+#[derive(Default)]
+pub struct Candidate {
+    pub id: Arc<str>,
+    pub module: Arc<str>,
+    pub stored: Option<Build>,
+    /// At first the module's, then the function's.
+    pub hot: Hot,
+    /// Those of `hot` that may have skidded.
+    inexact: Vec<u64>,
+    /// Each function of this name that has samples: a compiler may make several.
+    pub ranges: Vec<Range<u64>>,
+}
+
+impl Candidate {
+    pub fn amount(&self) -> Amount {
+        self.hot.values().copied().sum()
+    }
+
+    /// Whether the store could say where the function is in it, or that it has no samples there.
+    pub fn is_known(&self) -> bool {
+        !self.hot.is_empty() || self.stored.as_ref().is_some_and(|build| build.symbols >= SymbolLevel::Names)
+    }
+
+    pub fn may_skid(&self) -> bool {
+        self.inexact.iter().any(|address| self.hot.contains_key(address))
+    }
+
+    /// As its frames have it.
+    pub fn name_of(&self, function: &Run) -> Arc<str> {
+        let name =
+            function.places.first().map(|place| place.function.clone()).filter(|name| !name.is_empty());
+        let start = CodeAddress { offset: function.addresses.start, ..Default::default() };
+        name.unwrap_or_else(|| Frame::unnamed(&self.module, Some(start)).name)
+    }
+}
+
+/// Heaviest first, without those in which the function is known to have no samples.
+pub async fn candidates(
+    store: &Store,
+    question: &Question,
+    gathered: &mut Gathered,
+) -> Result<Vec<Candidate>> {
+    let mut by_build: BTreeMap<(Arc<str>, Arc<str>), Candidate> = BTreeMap::new();
+    for (code, amounts) in std::mem::take(&mut gathered.addresses.0) {
+        if gathered.modules.contains(&code.module) {
+            let new =
+                || Candidate { id: code.build_id.clone(), module: code.module.clone(), ..Default::default() };
+            let candidate = by_build.entry((code.build_id.clone(), code.module.clone())).or_insert_with(new);
+            candidate.inexact.extend(amounts.keys().filter(|_| !code.is_exact));
+            amounts
+                .into_iter()
+                .for_each(|(address, amount)| *candidate.hot.entry(address).or_default() += amount);
+        }
+    }
+    let mut candidates: Vec<Candidate> = by_build.into_values().collect();
+    candidates
+        .sort_by_cached_key(|it| (question.build_id.as_deref() != Some(&it.id), Reverse(it.amount().weight)));
+    candidates.truncate(MOST_BUILDS);
+
+    let ids: Vec<&str> =
+        candidates.iter().map(|it| &*it.id).filter(|id| flamekeep_profile::is_build_id(id)).collect();
+    let stored = store.builds(&ids).await?;
+    for candidate in &mut candidates {
+        candidate.stored = stored.iter().find(|build| *build.build_id == *candidate.id).cloned();
+        let hot = std::mem::take(&mut candidate.hot);
+        if candidate.stored.is_none() {
+            continue;
+        }
+        let points: Vec<_> = hot.keys().map(|&address| address..address.saturating_add(1)).collect();
+        let functions = store.runs(&candidate.id, Part::Functions, points, &mut gathered.memory).await?;
+        for function in functions.0 {
+            if *candidate.name_of(&function) == question.function.name {
+                candidate.hot.extend(hot.range(function.addresses.clone()));
+                candidate.ranges.push(function.addresses);
+            }
+        }
+    }
+    candidates.retain(|candidate| !candidate.is_known() || !candidate.hot.is_empty());
+    candidates.sort_by_cached_key(|candidate| Reverse(candidate.amount().weight));
+    Ok(candidates)
+}

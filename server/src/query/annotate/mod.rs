@@ -1,0 +1,206 @@
+//! One function's source lines and instructions, with the weight of each, summed over hosts.
+
+mod answer;
+mod builds;
+mod disassemble;
+mod gather;
+mod instructions;
+mod lines;
+
+use flamekeep_profile::symbols::SymbolLevel;
+use flamekeep_profile::{Amount, Rescale};
+
+use super::{Engine, FunctionName, Selection, Summary};
+use crate::budget::Reservation;
+use crate::offload::offload;
+use crate::store::{Build, Grain, Part, Piece, Result};
+use answer::{AnnotatedBuild, Missing};
+pub use answer::{AnnotatedInstruction, AnnotatedLine, Annotation, Lack};
+use builds::Candidate;
+use gather::Gathered;
+
+/// The lines of further files come without their text.
+const MOST_SOURCES: usize = 50;
+const LACKING_BUILDS_NAMED: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub function: FunctionName,
+    /// The root frame of the stacks.
+    pub process: Option<String>,
+    /// The heaviest by default.
+    pub build_id: Option<String>,
+}
+
+pub struct Annotated {
+    pub summary: Summary,
+    pub annotation: Annotation,
+    /// The files of the build that is shown whose text is not stored.
+    pub lacking_sources: Vec<String>,
+    /// Keep it as long as the rest.
+    pub memory: Reservation,
+}
+
+impl Engine {
+    pub async fn annotate(&self, selection: &Selection, question: &Question) -> Result<Annotated> {
+        let selected = self.select(selection).await?.with_addresses();
+        let gathered = Gathered::new(question.clone(), self.memory.reservation());
+        let fold = |gathered: &mut Gathered, piece: Piece<'_>| gathered.add(&piece);
+        let (mut gathered, coverage) = selected.scan(selection.range, Grain::STACKS, gathered, fold).await?;
+        let summary = self.summary(selection, &selected, &gathered.totals, coverage).await?;
+        if summary.total.weight != gathered.totals.amount.weight {
+            to_means(&mut gathered, summary.total.weight);
+        }
+
+        let candidates = builds::candidates(&self.store, question, &mut gathered).await?;
+        let describe = |it: &Candidate| AnnotatedBuild {
+            build_id: it.id.to_string(),
+            module: it.module.to_string(),
+            versions: gathered.versions.get(&it.id).into_iter().flatten().cloned().collect(),
+            weight: it.is_known().then(|| it.amount().weight),
+        };
+        let annotation = Annotation {
+            function: question.function.name.clone(),
+            own: gathered.own.into(),
+            annotated: Amount::ZERO.into(),
+            build_id: None,
+            architecture: None,
+            builds: candidates.iter().map(describe).collect(),
+            may_skid: false,
+            missing: Vec::new(),
+            lines: Vec::new(),
+            instructions: Vec::new(),
+        };
+        let mut answer =
+            Annotated { summary, annotation, lacking_sources: Vec::new(), memory: gathered.memory };
+        let is_asked = |it: &&Candidate| question.build_id.as_deref().is_none_or(|id| *it.id == *id);
+        match candidates.iter().find(is_asked) {
+            Some(shown @ Candidate { stored: Some(build), .. }) if shown.is_known() => {
+                self.show_build(shown, build, &mut answer).await?;
+            }
+            _ if question.build_id.is_none() => {
+                let files = lines::of_frames(&gathered.lines);
+                answer.annotation.annotated = gathered.lines.values().copied().sum::<Amount>().into();
+                answer.annotation.lines = files.into_iter().flat_map(|file| file.into_lines(None)).collect();
+            }
+            Some(_) => {}
+            None => {
+                answer.annotation.lacks(Lack::Samples, None, "It has no samples in this build.".to_owned())
+            }
+        }
+        answer.annotation.explain_the_rest(&candidates, gathered.own);
+        Ok(answer)
+    }
+
+    async fn show_build(&self, shown: &Candidate, build: &Build, answer: &mut Annotated) -> Result<()> {
+        let Annotated { summary, annotation, lacking_sources, memory } = answer;
+        let (id, module) = (&*shown.id, &shown.module);
+        annotation.build_id = Some(id.to_owned());
+        annotation.architecture = Some(build.architecture.clone());
+        annotation.annotated = shown.amount().into();
+        // A fault stops the thread at the very instruction.
+        annotation.may_skid = shown.may_skid() && !summary.type_name.ends_with("-faults");
+
+        let ranges = instructions::ranges_to_read(shown.ranges.clone(), &shown.hot);
+        let runs = self.store.runs(id, Part::Lines, ranges.clone(), memory).await?;
+        let code = self.store.code(id, ranges, memory).await?;
+        memory.grow(code.iter().map(|(_, bytes)| 32 * bytes.len()).sum())?;
+        let (hot, architecture) = (shown.hot.clone(), build.architecture.clone());
+        let listed = offload(move || instructions::list(&code, &architecture, &hot)).await;
+        let targets =
+            instructions::targets(&listed).into_iter().map(|address| address..address.saturating_add(1));
+        let callees = self.store.runs(id, Part::Functions, targets.collect::<Vec<_>>(), memory).await?;
+        let callee = |address| {
+            let name = shown.name_of(callees.at(address)?);
+            (*name != annotation.function).then(|| name.to_string())
+        };
+        memory.grow(instructions::described_bytes(&listed, &runs))?;
+        annotation.instructions = instructions::describe(listed, &shown.hot, &runs, callee);
+
+        for (number, file) in lines::of_runs(&runs, &shown.hot).into_iter().enumerate() {
+            memory.grow(file.bytes())?;
+            let is_wanted = number < MOST_SOURCES && !file.path.is_empty();
+            let source = if is_wanted { self.store.source(id, &file.path).await? } else { None };
+            if is_wanted && source.is_none() && (number == 0 || file.weight() > 0) {
+                lacking_sources.push(file.path.to_string());
+            }
+            annotation.lines.extend(file.into_lines(source.as_deref()));
+        }
+
+        if !build.has_code {
+            let message = format!(
+                "The instructions of {module} are missing: upload the binary too, not only its debug file."
+            );
+            annotation.lacks(Lack::Code, Some(id), message);
+        } else if disassemble::Disassembler::new(&build.architecture).is_none() {
+            annotation.lacks(Lack::Code, None, "Only x86-64 and aarch64 code is disassembled.".to_owned());
+        }
+        if build.symbols < SymbolLevel::Lines {
+            let message =
+                format!("{module} has no line numbers: upload its debug file, or build it with -g.");
+            annotation.lacks(Lack::Lines, Some(id), message);
+        } else if annotation.lines.is_empty() {
+            let message = format!("The debug information of {module} has no lines for this function.");
+            annotation.lacks(Lack::Lines, None, message);
+        }
+        if let Some((first, others)) = lacking_sources.split_first() {
+            let others =
+                if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            let message = format!("The text of {first}{others} is missing: upload {module} with --sources.");
+            annotation.lacks(Lack::Sources, Some(id), message);
+        }
+        Ok(())
+    }
+}
+
+impl Annotation {
+    fn lacks(&mut self, what: Lack, build_id: Option<&str>, message: String) {
+        self.missing.push(Missing { what, message, build_id: build_id.map(str::to_owned) });
+    }
+
+    /// Says why the builds hold less than the function's own weight.
+    fn explain_the_rest(&mut self, candidates: &[Candidate], own: Amount) {
+        let placed: Amount = candidates.iter().map(Candidate::amount).sum();
+        // Estimated weights are rounded apart from those of the stacks, so samples are the better measure.
+        let (placed, all) =
+            if own.samples > 0 { (placed.samples, own.samples) } else { (placed.weight, own.weight) };
+        let unknown: Vec<&Candidate> = candidates.iter().filter(|it| !it.is_known()).collect();
+        if own.is_zero() {
+            let message =
+                "No stack of this selection ends in this function: its callees' time is not its own.";
+            self.lacks(Lack::Samples, None, message.to_owned());
+        } else if placed < all && !unknown.is_empty() {
+            for Candidate { id, module, stored, .. } in unknown.into_iter().take(LACKING_BUILDS_NAMED) {
+                let message = match stored {
+                    Some(_) => {
+                        format!("{module} (build {id}) is stored without its names: upload its debug file.")
+                    }
+                    None => format!(
+                        "{module} (build {id}) is not in the symbol store: upload it, with its debug file."
+                    ),
+                };
+                self.lacks(Lack::Names, Some(id), message);
+            }
+        } else if placed == 0 && candidates.is_empty() {
+            let message = "Its profiles do not say which instructions were sampled. A collector records those for \
+                           binaries that have a build id, but not for the kernel or for JIT code.";
+            self.lacks(Lack::Addresses, None, message.to_owned());
+        } else if placed < all {
+            let message = format!(
+                "{:.1}% of its samples have no address here: they came without one, were too rare to be kept, or are in other builds.",
+                100.0 * (all - placed) as f64 / all as f64
+            );
+            self.lacks(Lack::Addresses, None, message);
+        }
+    }
+}
+
+/// For a snapshot type, whose total is a mean.
+fn to_means(gathered: &mut Gathered, mean: u128) {
+    let rescale = || Rescale::new(gathered.totals.amount.weight, mean);
+    let (mut of_own, mut of_lines, mut of_addresses) = (rescale(), rescale(), rescale());
+    gathered.own.weight = of_own.scale(gathered.own.weight);
+    gathered.lines.values_mut().for_each(|amount| amount.weight = of_lines.scale(amount.weight));
+    let addresses = gathered.addresses.0.values_mut().flat_map(|amounts| amounts.values_mut());
+    addresses.for_each(|amount| amount.weight = of_addresses.scale(amount.weight));
+}

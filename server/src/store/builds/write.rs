@@ -1,0 +1,192 @@
+//! Adds to a build. Each change locks its row first, and none makes what is stored poorer.
+
+use flamekeep_profile::symbols::SymbolLevel;
+use serde::{Deserialize, Serialize};
+use sqlx::{Postgres, Transaction};
+use utoipa::ToSchema;
+
+use super::path_hash;
+use crate::clock::{HOUR, MINUTE};
+use crate::offload::offload;
+use crate::store::codec::{Page, Part, seal};
+use crate::store::{Result, Store, column};
+
+/// How long one collector has to send a build before another is asked.
+const CLAIM: i64 = 10 * MINUTE;
+const BETWEEN_FETCHES: i64 = HOUR;
+
+/// What a file says of itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BuildHead {
+    pub build_id: String,
+    pub architecture: String,
+    pub has_code: bool,
+    pub symbols: SymbolLevel,
+    /// An instruction's address less its offset in the file.
+    pub code_shift: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OfferAnswer {
+    Send,
+    /// The file would add nothing.
+    Stored,
+    /// Another has been told to send it. Offer it again in ten minutes, in case that fails.
+    Later,
+}
+
+/// Nothing is stored unless it is committed.
+pub struct BuildWriter {
+    transaction: Transaction<'static, Postgres>,
+    build_id: String,
+    takes_code: bool,
+    takes_symbols: bool,
+}
+
+impl Store {
+    /// Of all who offer a build that is lacking, one at a time is told to send it.
+    pub async fn offer_build(&self, id: &str, has_code: bool, symbols: SymbolLevel) -> Result<OfferAnswer> {
+        let stored = self.builds(&[id]).await?;
+        if stored.iter().any(|build| build.has_code >= has_code && build.symbols >= symbols) {
+            return Ok(OfferAnswer::Stored);
+        }
+        let now = self.clock.now();
+        let claim = sqlx::query!(
+            "INSERT INTO builds (build_id, last_used, claimed_until) VALUES ($1, $2, $3)
+             ON CONFLICT (build_id) DO UPDATE SET claimed_until = $3
+             WHERE builds.claimed_until <= $2 AND (builds.has_code < $4 OR builds.symbols < $5)",
+            id,
+            now,
+            now + CLAIM,
+            has_code,
+            symbols as i16,
+        );
+        let is_claimed = claim.execute(&self.background).await?.rows_affected() > 0;
+        Ok(if is_claimed { OfferAnswer::Send } else { OfferAnswer::Later })
+    }
+
+    /// Whether it is this server's turn to ask debuginfod for a build.
+    pub async fn claim_fetch(&self, id: &str) -> Result<bool> {
+        let now = self.clock.now();
+        let claim = sqlx::query!(
+            "INSERT INTO builds (build_id, last_used, fetch_after) VALUES ($1, $2, $3)
+             ON CONFLICT (build_id) DO UPDATE SET fetch_after = $3 WHERE builds.fetch_after <= $2",
+            id,
+            now,
+            now + BETWEEN_FETCHES,
+        );
+        Ok(claim.execute(&self.background).await?.rows_affected() > 0)
+    }
+
+    pub async fn begin_build(&self, name: &str, head: &BuildHead) -> Result<BuildWriter> {
+        let mut transaction = self.background.begin().await?;
+        let old = sqlx::query!(
+            "INSERT INTO builds (build_id, last_used) VALUES ($1, $2)
+             ON CONFLICT (build_id) DO UPDATE SET last_used = $2, claimed_until = 0
+             RETURNING has_code, symbols",
+            head.build_id,
+            self.clock.now(),
+        )
+        .fetch_one(&mut *transaction)
+        .await?;
+        let (takes_code, takes_symbols) = (head.has_code && !old.has_code, head.symbols as i16 > old.symbols);
+        if takes_code || takes_symbols {
+            // The binary itself knows its name and layout better than a debug file does.
+            sqlx::query!(
+                "UPDATE builds SET revision = nextval('build_revisions'),
+                     name = CASE WHEN name = '' OR ($3 AND $2 <> '') THEN $2 ELSE name END,
+                     has_code = has_code OR $3, symbols = greatest(symbols, $4),
+                     architecture = CASE WHEN has_code THEN architecture ELSE $5 END,
+                     code_shift = CASE WHEN has_code THEN code_shift ELSE $6 END
+                 WHERE build_id = $1",
+                head.build_id,
+                name,
+                takes_code,
+                head.symbols as i16,
+                head.architecture,
+                head.code_shift as i64,
+            )
+            .execute(&mut *transaction)
+            .await?;
+        }
+        if takes_symbols {
+            let code = Part::Code as i16;
+            sqlx::query!("DELETE FROM build_pages WHERE build_id = $1 AND part <> $2", head.build_id, code)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        Ok(BuildWriter { transaction, build_id: head.build_id.clone(), takes_code, takes_symbols })
+    }
+
+    /// A path keeps the text that it was first given. `None` where the build is not stored; else whether
+    /// its sources still fit in `max_bytes`, without which nothing is added.
+    pub async fn add_source(
+        &self,
+        id: &str,
+        path: &str,
+        text: Vec<u8>,
+        max_bytes: u64,
+    ) -> Result<Option<bool>> {
+        let data = offload(move || seal(&text)).await;
+        let mut transaction = self.background.begin().await?;
+        let taken = sqlx::query_scalar!(
+            "SELECT source_bytes FROM builds WHERE build_id = $1 AND symbols > 0 FOR UPDATE",
+            id
+        );
+        let Some(taken) = taken.fetch_optional(&mut *transaction).await? else { return Ok(None) };
+        let added = sqlx::query!(
+            "INSERT INTO build_sources (build_id, path_hash, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            id,
+            &path_hash(path),
+            data,
+        );
+        if added.execute(&mut *transaction).await?.rows_affected() > 0 {
+            // With what Postgres adds to a row, so that empty files count too.
+            let bytes = taken + data.len() as i64 + 200;
+            if bytes as u64 > max_bytes {
+                return Ok(Some(false));
+            }
+            sqlx::query!("UPDATE builds SET source_bytes = $2 WHERE build_id = $1", id, bytes)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        transaction.commit().await?;
+        Ok(Some(true))
+    }
+}
+
+impl BuildWriter {
+    /// Whether the file has anything that the store lacks.
+    pub fn is_wanted(&self) -> bool {
+        self.takes_code || self.takes_symbols
+    }
+
+    pub async fn add(&mut self, mut pages: Vec<Page>) -> Result<()> {
+        pages.retain(|page| if page.part == Part::Code { self.takes_code } else { self.takes_symbols });
+        sqlx::query!(
+            "INSERT INTO build_pages (build_id, part, starts_at, ends_at, data)
+             SELECT $1, * FROM unnest($2::smallint[], $3::bigint[], $4::bigint[], $5::bytea[])",
+            self.build_id,
+            &column(&pages, |page| page.part as i16),
+            &column(&pages, |page| page.addresses.start as i64),
+            &column(&pages, |page| page.addresses.end as i64),
+            &column(&pages, |page| page.data.as_slice()) as &[&[u8]],
+        )
+        .execute(&mut *self.transaction)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        let bytes = sqlx::query_scalar!(
+            "SELECT sum(octet_length(data)) FROM build_pages WHERE build_id = $1",
+            self.build_id
+        );
+        let bytes = bytes.fetch_one(&mut *self.transaction).await?.unwrap_or(0);
+        sqlx::query!("UPDATE builds SET page_bytes = $2 WHERE build_id = $1", self.build_id, bytes)
+            .execute(&mut *self.transaction)
+            .await?;
+        Ok(self.transaction.commit().await?)
+    }
+}

@@ -1,0 +1,90 @@
+import { useMemo } from "react";
+
+import { useApi } from "../../api/useApi";
+import { Link, Select } from "../../components/controls";
+import { Icon } from "../../components/Icon";
+import { QualityLine } from "../../components/QualityLine";
+import { Command, Loaded } from "../../components/states";
+import { symbolsCommand } from "../../format/command";
+import { formatShare, formatWeight } from "../../format/quantity";
+import { navigate, useView } from "../../view/navigation";
+import type { Selection } from "../../view/selection";
+import { InstructionListing, SourceListing } from "./listings";
+import { type Annotation, marksOf } from "./marks";
+
+export function AnnotationPanel({ selection, name, module }: { selection: Selection; name: string; module: string }) {
+  const { process, build_id } = useView();
+  const query = useApi("annotate", { ...selection, function: name, module, process, build_id });
+  return (
+    <div className="pane">
+      <Loaded query={query}>{(annotation) => <Annotated annotation={annotation} module={module} />}</Loaded>
+    </div>
+  );
+}
+
+function Annotated({ annotation, module }: { annotation: Annotation; module: string }) {
+  const view = useView();
+  const marks = useMemo(() => marksOf(annotation, view.at), [annotation, view.at]);
+  const { self, total, builds, lines, instructions } = annotation;
+  return (
+    <>
+      <header className="card-head">
+        <h2 className="ellipsis" title={annotation.function}>
+          {annotation.function} <span className="muted">{module}</span>
+        </h2>
+        <span className="muted nowrap">
+          {formatWeight(self.weight, annotation)} of its own · {formatShare(self.weight, total.weight)} of all
+        </span>
+        <span className="spacer" />
+        {(builds.length > 1 || view.build_id !== "") && (
+          <Select
+            label="Build"
+            value={view.build_id || (builds[0]?.build_id ?? "")}
+            options={builds.map(({ build_id, versions, weight }) => [
+              build_id,
+              `${versions.join(", ") || build_id.slice(0, 12)} · ${weight == null ? "no symbols" : formatWeight(weight, annotation)}`,
+            ])}
+            onChange={(build_id) => navigate({ build_id, at: "" })}
+          />
+        )}
+        <Link
+          className="button quiet small"
+          to={{ view: "explore", function: annotation.function, module, process: "", build_id: "", at: "" }}
+        >
+          <Icon name="fork" />
+          Callers and callees
+        </Link>
+      </header>
+      <MissingParts annotation={annotation} />
+      <div className={`panes ${lines.length > 0 && instructions.length > 0 ? "halves" : ""}`}>
+        {lines.length > 0 && <SourceListing annotation={annotation} marks={marks} />}
+        {instructions.length > 0 && <InstructionListing annotation={annotation} marks={marks} />}
+      </div>
+      <footer className="card-foot">
+        <QualityLine summary={annotation} />
+        {annotation.may_skid && (
+          <span className="muted nowrap" title="They were taken without the hardware's precise sampling.">
+            Samples may have skidded to the next instruction
+          </span>
+        )}
+      </footer>
+    </>
+  );
+}
+
+function MissingParts({ annotation: { missing, builds } }: { annotation: Annotation }) {
+  const fixable = missing.filter(({ build_id }) => build_id != null);
+  const module = builds.find(({ build_id }) => build_id === fixable[0]?.build_id)?.module;
+  if (missing.length === 0) return null;
+  return (
+    <section className="missing-parts" aria-label="What is missing">
+      {missing.map(({ message }) => (
+        <p key={message} className="row">
+          <Icon name="info" />
+          {message}
+        </p>
+      ))}
+      {module !== undefined && <Command text={symbolsCommand(location.href, module, { withSources: true })} />}
+    </section>
+  );
+}

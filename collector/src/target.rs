@@ -181,12 +181,12 @@ pub fn raise_file_limit() {
     }
 }
 
-/// The command gets the limit that it would have had without us.
+/// The command gets the limit that it would have had without us, and not our secret.
 fn spawn(words: &[OsString]) -> Result<Child, SpawnError> {
     if let (Some(&soft), Ok((_, hard))) = (ORIGINAL_FILE_LIMIT.get(), getrlimit(Resource::RLIMIT_NOFILE)) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
     }
-    let child = Command::new(&words[0]).args(&words[1..]).spawn();
+    let child = Command::new(&words[0]).args(&words[1..]).env_remove("FLAMEKEEP_TOKEN").spawn();
     raise_file_limit();
     child.map_err(|error| SpawnError(words[0].clone(), error))
 }

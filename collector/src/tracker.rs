@@ -117,7 +117,7 @@ impl Tracker {
             Event::CYCLES => among_the_living,
             _ => 0.0,
         };
-        let sampled = self.ledger.sampled_processes();
+        let (sampled, resting) = (self.ledger.sampled_processes(), self.ledger.resting());
         let mut by_identity: HashMap<Arc<Identity>, Quality> = HashMap::default();
         for (identity, time) in self.ledger.close_window(nanoseconds_per_weight) {
             by_identity.entry(identity).or_default().charged_ns = time.as_nanos();
@@ -131,7 +131,7 @@ impl Tracker {
         METRICS.lost_samples.inc_by(self.lost_samples);
         METRICS.processes.set(self.processes.len() as i64);
         METRICS.binaries.set(self.processes.binaries.len() as i64);
-        Tally { by_identity, counted, lost_samples: std::mem::take(&mut self.lost_samples) }
+        Tally { by_identity, counted, resting, lost_samples: std::mem::take(&mut self.lost_samples) }
     }
 }
 

@@ -38,12 +38,6 @@ impl Matchers {
         equal.map(|matcher| matcher.value.as_str())
     }
 
-    /// The value that a matcher demands of a label with `=`.
-    pub fn required(&self, name: &str) -> Option<&str> {
-        let matcher = self.matchers.iter().find(|it| it.name == name && it.op == MatchOp::Equal);
-        matcher.map(|matcher| matcher.value.as_str())
-    }
-
     pub fn and(mut self, other: Self) -> Self {
         self.matchers.extend(other.matchers);
         self

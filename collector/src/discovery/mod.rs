@@ -17,7 +17,7 @@ pub use settings::OwnSettings;
 use container::Containers;
 
 const KERNEL_SERVICE: &str = "kernel";
-/// Any user can choose a name, and the server would refuse a whole upload over a huge one.
+/// Any user can choose a name, and the server would refuse a whole upload over a huge one or a NUL.
 const LONGEST_NAME: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -96,6 +96,7 @@ impl Discovery {
         }
         labels.extend(self.naming.labels.clone());
         for text in labels.values_mut().chain([&mut service]) {
+            *text = text.replace('\0', "\u{fffd}");
             text.truncate(text.floor_char_boundary(LONGEST_NAME));
         }
         Some(Identity { service, labels, executable, build_id })

@@ -70,5 +70,6 @@ pub struct RawSample {
 pub struct Tally {
     pub by_identity: HashMap<Arc<Identity>, Quality>,
     pub counted: Vec<(Arc<Identity>, Readings)>,
+    pub resting: Vec<Arc<Identity>>,
     pub lost_samples: u64,
 }

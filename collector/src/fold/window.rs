@@ -41,6 +41,7 @@ struct Stacks {
     /// One for each identity that it sums.
     leaves: Vec<Leaves>,
     samples: u64,
+    is_resting: bool,
     quality: Quality,
     readings: Vec<(Counter, Reading)>,
 }
@@ -130,6 +131,9 @@ impl Folder {
         for (identity, readings) in tally.counted {
             profiles.entry(identity).or_default().readings.extend(readings);
         }
+        for identity in tally.resting {
+            profiles.entry(identity).or_default().is_resting = true;
+        }
         let mut series: BTreeMap<(String, Labels), Stacks> = BTreeMap::new();
         for (identity, stacks) in profiles {
             let mut labels = identity.labels.clone();
@@ -139,13 +143,13 @@ impl Folder {
             labels.retain(|_, value| !value.is_empty());
             series.entry((identity.service.clone(), labels)).or_default().absorb(stacks);
         }
-        series.retain(|_, stacks| stacks.samples > 0 || !stacks.readings.is_empty());
+        series.retain(|_, stacks| stacks.samples > 0 || stacks.is_resting || !stacks.readings.is_empty());
 
         // The kernel does not say whose samples it lost, so they are shared out like those that came.
         let mut samples_left: u128 = series.values().map(|stacks| u128::from(stacks.samples)).sum();
         let mut lost_left = u128::from(tally.lost_samples);
         let sections = series.into_iter().map(
-            |((service, labels), Stacks { amounts, leaves, samples, mut quality, readings })| {
+            |((service, labels), Stacks { amounts, leaves, samples, mut quality, readings, .. })| {
                 quality.lost_samples = lost_left * u128::from(samples) / samples_left.max(1);
                 lost_left -= quality.lost_samples;
                 samples_left -= u128::from(samples);
@@ -180,6 +184,7 @@ impl Stacks {
         }
         self.leaves.append(&mut other.leaves);
         self.samples += other.samples;
+        self.is_resting |= other.is_resting;
         self.quality += &other.quality;
         self.readings.extend(other.readings);
     }

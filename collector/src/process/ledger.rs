@@ -12,6 +12,9 @@ use super::procfs;
 use crate::clock;
 use crate::discovery::Identity;
 
+/// A longer pause counts as not running, or every sleeping daemon would be in every upload.
+const LONGEST_REST_WINDOWS: u32 = 30;
+
 #[derive(Default)]
 pub struct Ledger {
     accounts: HashMap<u32, Account>,
@@ -28,6 +31,8 @@ struct Account {
     identity: Option<Arc<Identity>>,
     /// Sampled in this window.
     weight: u64,
+    /// For how many more windows without a sample it is reported.
+    rest_windows: u32,
 }
 
 /// A process that has had samples in this window.
@@ -69,6 +74,7 @@ impl Ledger {
     pub fn sampled(&mut self, pid: u32, identity: Option<&Arc<Identity>>, weight: u64) {
         let account = self.account(pid);
         account.identity = identity.cloned();
+        account.rest_windows = LONGEST_REST_WINDOWS;
         account.weight = account.weight.saturating_add(weight);
     }
 
@@ -83,6 +89,18 @@ impl Ledger {
                 pid,
                 identity: account.identity.clone(),
                 weight: account.weight,
+            })
+            .collect()
+    }
+
+    /// Those that had no sample in this window, but had one lately. Their empty profiles tell a service
+    /// that works in bursts from one that is always busy.
+    pub fn resting(&mut self) -> Vec<Arc<Identity>> {
+        let quiet = self.accounts.values_mut().filter(|account| account.weight == 0);
+        quiet
+            .filter_map(|account| {
+                account.rest_windows = account.rest_windows.checked_sub(1)?;
+                account.identity.clone()
             })
             .collect()
     }

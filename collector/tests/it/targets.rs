@@ -21,6 +21,35 @@ fn a_command_keeps_its_arguments_environment_and_status() {
 }
 
 #[test]
+fn a_command_does_not_get_the_token() {
+    require!(perf events);
+    let scratch = Scratch::new();
+    let mut collector = scratch.collector("--output out -- printenv FLAMEKEEP_TOKEN");
+    assert_eq!(collector.env("FLAMEKEEP_TOKEN", "secret").output().unwrap().status.code(), Some(1));
+}
+
+#[test]
+fn the_windows_between_two_bursts_are_reported_too() {
+    require!(perf events);
+    let scratch = Scratch::new();
+    let bursts = "import time\nfor pause in 1.5, 0:\n sum(range(5_000_000))\n time.sleep(pause)";
+    let mut collector = scratch.collector("--output out --interval 200ms --service bursts -- python3 -c");
+    assert!(collector.arg(bursts).status().unwrap().success());
+    let windows: Vec<_> = scratch.recording().sections.iter().map(|head| head.window).collect();
+    let gaps: i64 = windows.windows(2).map(|pair| pair[1].start.0 - pair[0].end.0).sum();
+    assert!(windows.len() > 1 && gaps < 500, "{windows:?}");
+}
+
+#[test]
+fn a_name_that_the_server_would_refuse_is_mended() {
+    require!(perf events);
+    let scratch = Scratch::with("split");
+    let mut collector = scratch.collector("--output out -- ./split 300");
+    assert!(collector.env("OTEL_RESOURCE_ATTRIBUTES", "service.name=a%00b").status().unwrap().success());
+    assert_eq!(scratch.recording().stacks[0].service, "a\u{fffd}b");
+}
+
+#[test]
 fn sigterm_reaches_the_command_and_the_last_window_is_kept() {
     require!(perf events);
     let scratch = Scratch::with("split");

@@ -132,10 +132,7 @@ fn detectable(evidence: &Evidence) -> f64 {
 
 fn verdict(report: &Report, reason: Reason, tolerance: f64) -> (Verdict, Reason) {
     // A rise of everything may be traffic or a slowdown, so it is never waved through.
-    let has_open_rise = report.common.is_some_and(|common| {
-        let rise = common.change_percent.value;
-        rise > if common.significant { tolerance } else { 4.0 * tolerance }
-    });
+    let has_open_rise = report.common.is_some_and(|common| common.change_percent.value > tolerance);
     // When most functions slow down, the rest seem to improve while they cost what they did.
     let really_fell = || {
         let load = 1.0 + report.common.map_or(0.0, |common| common.change_percent.value) / 100.0;
@@ -144,6 +141,7 @@ fn verdict(report: &Report, reason: Reason, tolerance: f64) -> (Verdict, Reason)
             .filter_map(|function| function.change_percent?.high)
             .any(|high| (1.0 + high / 100.0) * load < 0.95)
     };
+    let is_settled = report.change_percent.is_some_and(|change| change.is_within(tolerance));
     let direction = Verdict::of_change(report.blamed_percent);
     match reason {
         Reason::Unreplicated => (Verdict::Inconclusive, reason),
@@ -153,10 +151,12 @@ fn verdict(report: &Report, reason: Reason, tolerance: f64) -> (Verdict, Reason)
         {
             (direction, reason)
         }
-        _ if has_open_rise => (Verdict::Inconclusive, Reason::OpenRise),
-        _ if report.change_percent.is_some_and(|change| change.is_within(tolerance)) => {
-            (Verdict::Unchanged, reason)
+        // Thin data is the likelier cause of a rise that is not significant.
+        Reason::Nothing if !is_settled && !report.common.is_some_and(|common| common.significant) => {
+            (Verdict::Inconclusive, reason)
         }
+        _ if has_open_rise => (Verdict::Inconclusive, Reason::OpenRise),
+        _ if is_settled => (Verdict::Unchanged, reason),
         _ => (Verdict::Inconclusive, reason),
     }
 }

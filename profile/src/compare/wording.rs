@@ -2,8 +2,8 @@
 
 use super::evidence::Evidence;
 use super::{
-    BASE, CommonCause, Estimate, FunctionChange, FunctionVerdict, Options, Presence, Report, Side, TARGET,
-    Verdict,
+    BASE, CommonCause, Estimate, FunctionChange, FunctionVerdict, Load, Options, Presence, Report, Side,
+    TARGET, Verdict,
 };
 
 /// What a verdict rests on.
@@ -84,8 +84,9 @@ pub(super) fn sentence(report: &Report, reason: Reason, options: &Options) -> St
             format!("{target} costs {overall} than {base} for the same load ({interval}): {everything}.")
         }
         Reason::OpenRise => format!(
-            "{everything} per instance in {target} than in {base}. That is more traffic or a slowdown of everything; \
-             request counts would tell which."
+            "{everything} per instance in {target} than in {base} ({}). That is more traffic or a slowdown of \
+             everything; request counts would tell which.",
+            report.common.map(|common| interval_text(common.change_percent)).unwrap_or_default(),
         ),
         Reason::Functions => {
             let others = match found.len() - 1 {
@@ -115,8 +116,15 @@ pub(super) fn sentence(report: &Report, reason: Reason, options: &Options) -> St
             )
         }
     };
+    let risen = report.instance_change_percent.filter(|&risen| risen > options.tolerance_percent);
+    let despite = match (report.verdict, risen, options.load) {
+        (Verdict::Improved, Some(risen), Load::Estimate) => {
+            format!(" An instance still costs {} more, which is taken for traffic.", size_text(risen))
+        }
+        _ => String::new(),
+    };
     let (initial, rest) = report.verdict.name().split_at(1);
-    format!("{}{rest}: {body}", initial.to_uppercase())
+    format!("{}{rest}: {body}{despite}", initial.to_uppercase())
 }
 
 fn function_clause(function: &FunctionChange, unit: &str) -> String {

@@ -117,12 +117,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn gate(report: &Report, limit: f64, tolerance: f64) -> u8 {
     let bound = limit.max(tolerance);
     let is_bounded = report.change_percent.and_then(|change| change.high).is_some_and(|high| high <= bound);
-    let may_all_be_slower = report.common.is_some_and(|common| {
-        common.significant && common.cause == CommonCause::Unknown && common.change_percent.value > bound
-    });
+    let may_all_be_slower = report.instance_change_percent.is_some_and(|risen| risen > bound)
+        && report.common.is_some_and(|common| {
+            common.cause == CommonCause::Unknown && common.change_percent.value > bound
+        });
     match report.verdict {
         Verdict::Regressed if report.blamed_percent > limit => EXIT_REGRESSED,
-        Verdict::Regressed if is_bounded && !may_all_be_slower => 0,
+        _ if may_all_be_slower => EXIT_INCONCLUSIVE,
+        Verdict::Regressed if is_bounded => 0,
         Verdict::Regressed | Verdict::Inconclusive => EXIT_INCONCLUSIVE,
         Verdict::Improved | Verdict::Unchanged => 0,
     }

@@ -29,8 +29,9 @@ pub struct Args {
     /// The files, plain, gzip or zstd; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    #[command(flatten)]
-    service: super::Service,
+    /// The service; only a collector's file names its own
+    #[arg(long, short, env = "FLAMEKEEP_SERVICE", value_name = "NAME")]
+    service: Option<String>,
     /// A label for the profiles; may be repeated
     #[arg(long = "label", short, env = "FLAMEKEEP_UPLOAD_LABEL", value_name = "NAME=VALUE")]
     labels: Vec<String>,
@@ -101,7 +102,7 @@ pub fn run(args: Args) -> Result<()> {
 
 fn send(args: &Args, client: &Client, index: usize, path: &Path) -> Result<Json> {
     let query = Query::default()
-        .with("service", &args.service.service)
+        .with_each("service", &args.service)
         .with_each("label", &args.labels)
         .with_each("from", &args.from)
         .with_each("to", &args.to)
@@ -171,8 +172,8 @@ fn describe(name: &str, receipt: &Receipt, args: &Args, client: &Client) -> Stri
             .map(|samples| format!(" in {samples} samples"))
             .unwrap_or_default();
         let page = Query::default()
-            .with("view", "explore")
-            .with("service", &args.service.service)
+            .with("view", if args.service.is_some() { "explore" } else { "fleet" })
+            .with_each("service", &args.service)
             .with("type", &stored.type_name)
             .with("from", receipt.range.from)
             .with("to", receipt.range.to);

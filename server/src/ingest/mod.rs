@@ -110,8 +110,9 @@ impl Ingest {
                 KeyBinding::Conflict => return Err(IngestError::KeyConflict),
             }
         }
-        let mut accepted =
-            Accepted { range: prepared.range(), warnings: prepared.warnings, ..Accepted::default() };
+        let range =
+            prepared.range().map(|range| TimeRange { from: self.store.bucket_of(range.from), ..range });
+        let mut accepted = Accepted { range, warnings: prepared.warnings, ..Accepted::default() };
         let writes =
             prepared.services.into_iter().map(|(name, it)| self.store.write(&name, it.entries, it.receipt));
         let writes = try_join_all(writes);

@@ -37,8 +37,11 @@ impl NativeRequest {
     }
 
     fn read_file(&self, plain: &[u8], prepared: &mut Prepared) -> Result<(), IngestError> {
-        let missing =
-            || IngestError::Invalid("say which service the profile is of: add ?service=NAME".to_owned());
+        let missing = || {
+            IngestError::Invalid(
+                "say which service the profile is of: add ?service=NAME, or --service NAME".to_owned(),
+            )
+        };
         let service = self.service.as_deref().ok_or_else(missing)?;
         let parsed = formats::read(plain, &self.options, &prepared.limits)?;
         prepared.warnings.extend(parsed.warnings);

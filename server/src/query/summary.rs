@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Engine, Selection};
 use crate::clock::{TimeRange, floor_to};
+use crate::offload::offload;
 use crate::store::{Coverage, Grain, Piece, Result, Selected, Totals};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -113,9 +114,15 @@ impl Engine {
     }
 
     /// A snapshot is counted on the series that lacks its sample labels, so the series to count are
-    /// those that the matchers do not rule out.
+    /// those whose labels a selected series has too.
     pub(super) async fn snapshot_series(&self, selection: &Selection) -> Result<Selected> {
-        self.select(&Selection { matchers: selection.matchers.lenient(), ..selection.clone() }).await
+        let selected = self.select(selection).await?;
+        if selection.matchers.is_empty() {
+            return Ok(selected);
+        }
+        let lenient =
+            self.select(&Selection { matchers: selection.matchers.lenient(), ..selection.clone() }).await?;
+        Ok(offload(move || lenient.with_labels_of(&selected)).await)
     }
 
     async fn nearest(&self, selection: &Selection, asked: TimeRange) -> Result<Option<TimeRange>> {

@@ -305,3 +305,30 @@ fn with_a_token_every_documented_route_but_the_probes_asks_for_it() {
         }
     }
 }
+
+#[test]
+fn the_range_of_a_reply_finds_a_profile_of_any_age() {
+    let server = Server::start();
+    for days in [0, 3, 20, 100] {
+        let (service, from) =
+            (format!("aged-{days}"), (now() / 86_400 * 86_400 - days * 86_400 - 4017).to_string());
+        let query = [("service", &*service), ("type", "cpu"), ("label", "host=a"), ("from", &from)];
+        let range = &server.upload(&query, "main 7").json()["range"];
+        let [from, to] = ["from", "to"].map(|end| range[end].to_string());
+        for matchers in ["", r#"host="a""#] {
+            let query = [("service", &*service), ("match", matchers), ("from", &from), ("to", &to)];
+            assert_eq!(server.folded(&query), "main 7", "{days} days, {matchers}");
+        }
+    }
+}
+
+#[test]
+fn a_mean_is_not_diluted_by_hosts_that_lack_the_matched_label() {
+    let server = Server::start();
+    let heap = [("service", "shop"), ("type", "inuse_space"), ("unit", "bytes")];
+    server
+        .upload(&[&heap[..], &[("label", "host=a"), ("label", "track=canary")]].concat(), "main 1000")
+        .json();
+    server.upload(&[&heap[..], &[("label", "host=b")]].concat(), "main 3000").json();
+    assert_eq!(server.folded(&[heap[0], heap[1], ("match", r#"track="canary""#)]), "main 1000");
+}

@@ -155,6 +155,16 @@ fn a_slowdown_of_everything_is_not_hidden_as_traffic() {
 }
 
 #[test]
+fn a_rise_of_everything_that_may_be_noise_is_still_not_unchanged() {
+    let few = Rollout { hosts: [3, 3], ..with_stacks(&[]) }.changing("main", 1.12);
+    let risen = (0..20).map(|seed| report(&few, seed)).filter(|report| {
+        report.common.is_some_and(|common| !common.significant && common.change_percent.value > 5.0)
+    });
+    let verdicts: Vec<Verdict> = risen.map(|report| report.verdict).collect();
+    assert!(!verdicts.is_empty() && !verdicts.contains(&Verdict::Unchanged), "{verdicts:?}");
+}
+
+#[test]
 fn a_slowdown_of_most_functions_is_no_improvement_of_the_rest() {
     let most = with_stacks(&[]).changing("main", 2.0).changing("group1", 0.5);
     assert_eq!(report(&most, 9).verdict, Verdict::Inconclusive);

@@ -10,6 +10,7 @@ use crate::http::params::{RangeParams, SeriesParams, count, given, time};
 use crate::http::{ApiError, App};
 use crate::matchers::Matchers;
 use crate::query::Selection;
+use crate::query::compare::Version;
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -130,8 +131,7 @@ impl Question {
         let pair = || {
             let target = self.versions[1].as_ref().map_or(Ok(known.len() - 1), find)?;
             let before = || {
-                target
-                    .checked_sub(1)
+                Version::base_of(&known, target)
                     .ok_or_else(|| format!("{} has no deployment before it", known[target].name))
             };
             match self.versions[0].as_ref().map_or_else(before, find)? {

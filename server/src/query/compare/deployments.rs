@@ -3,11 +3,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::meter::{Meter, seconds_in};
-use super::sides::instance_keys;
+use super::sides::{count_time_once, instance_keys};
 use super::{Brief, Briefs, Version};
 use crate::clock::{TimeRange, floor_to};
 use crate::query::{Engine, Selection, round_step};
-use crate::store::{Coverage, Result};
+use crate::store::{Coverage, Result, Totals};
 
 const ROLLOUT_POINTS: i64 = 120;
 
@@ -84,7 +84,8 @@ impl Engine {
         let profile_seconds = (profile_ms.max().unwrap_or(0) / 1000).max(1) as i64;
         let step = round_step(range, (range.range().seconds() / profile_seconds).clamp(1, ROLLOUT_POINTS));
         let mut times: Vec<i64> = (floor_to(range.from, step)..range.to).step_by(step as usize).collect();
-        let steps = self.version_steps(&selected, range.range(), step).await?;
+        let mut steps = self.version_steps(&selected, range.range(), step).await?;
+        count_time_once(&selected, steps.values_mut());
         let mut running = vec![0.0; times.len()];
         for ((_, time), totals) in &steps {
             if let Ok(index) = times.binary_search(time) {
@@ -103,10 +104,13 @@ impl Engine {
                 at(time).filter(|_| all > 0.0).map_or(0.0, |it| meter.exposure(&it.quality) / all)
             };
             let seconds = seconds_in(times.iter().filter_map(|time| at(time)?.seen));
-            let comparison = match index.checked_sub(1).filter(|_| deployments.len() < options.compared) {
-                Some(before) => Some(briefs.get(self, all, [&versions[before], version]).await?),
-                None => None,
-            };
+            let mut watched = Totals::default();
+            times.iter().filter_map(at).for_each(|step| watched.add(step));
+            let comparison =
+                match Version::base_of(&versions, index).filter(|_| deployments.len() < options.compared) {
+                    Some(before) => Some(briefs.get(self, all, [&versions[before], version]).await?),
+                    None => None,
+                };
             deployments.push(Deployment {
                 version: name.clone(),
                 first_seen: *first_seen,
@@ -115,8 +119,8 @@ impl Engine {
                 current: current == Some(index),
                 hosts: selected.host_count(&totals.series),
                 instances: instance_keys(&selected, &totals.series).len(),
-                cost: totals.amount.weight as f64 * meter.per_weight_while_running(&totals.quality, seconds),
-                instance_cost: meter.instance_cost(totals),
+                cost: totals.amount.weight as f64 * meter.per_weight_while_running(&watched.quality, seconds),
+                instance_cost: meter.instance_cost(&watched),
                 rollout: times.iter().zip(&running).map(share).collect(),
                 comparison,
             });

@@ -100,13 +100,18 @@ impl Census {
 
     fn sparkline(&self, member: &Member, times: &[i64]) -> Vec<f64> {
         let seen = member.totals.seen.unwrap_or_default();
-        let cost = |&time: &i64| {
+        let mut costs = vec![0.0; times.len()];
+        for (index, time) in times.iter().enumerate() {
+            let Some(totals) = member.steps.get(time) else { continue };
+            // A profile belongs to the step in which it starts, and a longer one is spread over its own.
+            let length = (totals.quality.duration_ms / totals.quality.profiles.max(1) / 1000) as i64;
+            let steps = ((length + self.step / 2) / self.step).max(1);
             // The steps at either end of the data are partly empty, and would show as a dip.
-            let seconds = (seen.to.min(time + self.step) - seen.from.max(time)).max(FINEST_STEP);
-            let totals = member.steps.get(&time)?;
-            Some(totals.amount.weight as f64 * self.meter.per_weight(&totals.quality, seconds as f64))
-        };
-        times.iter().map(|time| cost(time).unwrap_or(0.0)).collect()
+            let seconds = (seen.to.min(time + steps * self.step) - seen.from.max(*time)).max(FINEST_STEP);
+            let cost = totals.amount.weight as f64 * self.meter.per_weight(&totals.quality, seconds as f64);
+            costs[index..].iter_mut().take(steps as usize).for_each(|sum| *sum += cost);
+        }
+        costs
     }
 }
 
@@ -158,8 +163,8 @@ impl Engine {
     ) -> Result<([Option<String>; 2], Option<Brief>)> {
         let versions = self.versions(all).await?;
         let Some(current) = Version::current(&versions) else { return Ok(([None, None], None)) };
-        let mut brief = None;
-        if let (Some(briefs), Some(before)) = (briefs, current.checked_sub(1)) {
+        let (before, mut brief) = (Version::base_of(&versions, current), None);
+        if let (Some(briefs), Some(before)) = (briefs, before) {
             let pair = [&versions[before], &versions[current]];
             let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
             if !is_late {
@@ -171,7 +176,7 @@ impl Engine {
             }
             brief = brief.or_else(|| briefs.last_known(all, pair));
         }
-        let names = [current.checked_sub(1), Some(current)].map(|index| Some(versions[index?].name.clone()));
+        let names = [before, Some(current)].map(|index| Some(versions[index?].name.clone()));
         Ok((names, brief))
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use flamekeep_profile::compare::{Replicate, Side};
 use flamekeep_profile::{ProfileType, Quality};
+use hashbrown::{HashMap, HashSet};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::SideFacts;
@@ -12,7 +13,9 @@ use crate::budget::Reservation;
 use crate::clock::{DAY, HOUR, TimeRange, ceil_to, floor_to};
 use crate::offload::offload;
 use crate::query::{Aggregation, CounterReport, Detail, Engine, Group, Selection, SharedTree};
-use crate::store::{Coverage, FINEST_STEP, Grain, Piece, Result, STEPS, Selected, Series, SeriesSet, Totals};
+use crate::store::{
+    Coverage, FINEST_STEP, Grain, Piece, Result, STEPS, Selected, Series, SeriesId, SeriesSet, Totals,
+};
 
 /// Fewer slices would say too little about drift, and more would not repay their reading.
 const MIN_SLICES: i64 = 6;
@@ -104,6 +107,26 @@ pub(super) fn instance_keys(selected: &Selected, present: &SeriesSet) -> BTreeSe
         .collect()
 }
 
+/// Labels such as an endpoint split one instance's window into several profiles, each as long as the
+/// window. This cuts their summed duration back to the time that the instances can have run.
+pub(super) fn count_time_once<'a>(selected: &Selected, parts: impl IntoIterator<Item = &'a mut Totals>) {
+    let mut keys: Option<HashMap<SeriesId, u64>> = None;
+    for totals in parts {
+        let Some(seen) = totals.seen else { continue };
+        let span_ms = 1000 * seen.seconds() as u128;
+        if totals.quality.duration_ms <= span_ms {
+            continue;
+        }
+        let keys =
+            keys.get_or_insert_with(|| selected.series().map(|(_, it)| (it.id, instance_key(it))).collect());
+        let of_series: Vec<u64> = totals.series.iter().filter_map(|id| keys.get(&id).copied()).collect();
+        let instances = of_series.iter().collect::<HashSet<_>>().len();
+        if instances < of_series.len() {
+            totals.quality.duration_ms = totals.quality.duration_ms.min(instances as u128 * span_ms);
+        }
+    }
+}
+
 impl Engine {
     pub(super) async fn survey(&self, selection: &Selection) -> Result<Survey> {
         let selected = self.select(selection).await?;
@@ -122,18 +145,21 @@ impl Engine {
         let grain = Grain { slice_seconds: step, ..Grain::STACKS };
         let slice = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, step) as u64);
         let tree = SharedTree::new(memory, Detail::Functions);
-        let (tree, slices, coverage) =
+        let (tree, mut slices, coverage) =
             self.grouped_stacks(&survey.selected, selection.range, grain, tree, slice).await?;
         let mut totals = Totals::default();
         slices.values().for_each(|slice| totals.add(&slice.totals));
         let all_keys = instance_keys(&survey.selected, &totals.series);
         let instance_count = all_keys.len();
-        let (SharedTree { mut tree, memory, .. }, instances) =
+        let (SharedTree { mut tree, memory, .. }, mut instances) =
             self.read_instances(&survey, all_keys, tree).await?;
 
         let summary = self.summary(selection, &survey.selected, &totals, coverage).await?;
         let weight = totals.amount.weight as f64;
-        let mut quality: Quality = totals.quality;
+        let groups = slices.values_mut().chain(instances.iter_mut().map(|(_, group)| group));
+        count_time_once(&survey.selected, groups.map(|group| &mut group.totals));
+        let duration_ms = slices.values().map(|slice| slice.totals.quality.duration_ms).sum();
+        let mut quality = Quality { duration_ms, ..totals.quality };
         if summary.aggregation == Aggregation::Mean && summary.total.weight > 0 {
             // Snapshots may be counted on series that the matchers leave out; the summary found those.
             quality.snapshots = (weight / summary.total.weight as f64).round() as u128;

@@ -37,11 +37,17 @@ impl Version {
         versions.iter().rposition(|version| version.runs_at(end))
     }
 
+    /// What `versions[target]` replaced. After a rollback that is not the one listed before it.
+    pub fn base_of(versions: &[Self], target: usize) -> Option<usize> {
+        let end = Self::last_seen(&versions[..target]).min(versions[target].first_seen);
+        versions[..target].iter().rposition(|version| version.runs_at(end))
+    }
+
     pub fn last_seen(versions: &[Self]) -> i64 {
         versions.iter().map(|version| version.seen.to).max().unwrap_or(0)
     }
 
-    /// `end` is when the service was last seen.
+    /// Whether it lasted until about `end`.
     pub fn runs_at(&self, end: i64) -> bool {
         self.seen.to + RUNNING_SECONDS > end
     }

@@ -179,6 +179,31 @@ impl Selected {
         Self { cohorts: Arc::new(cohorts.collect()), ..self.clone() }
     }
 
+    /// Only the series all of whose labels some series of `others` has too.
+    pub fn with_labels_of(&self, others: &Self) -> Self {
+        let mut kept: HashSet<SeriesId> = HashSet::new();
+        for Chosen { cohort, series, .. } in self.cohorts.values() {
+            let has_labels = |other: &&Chosen| {
+                cohort.labels.iter().all(|(name, value)| other.cohort.labels.get(name) == Some(value))
+            };
+            let mut instances: HashSet<Vec<&str>> = HashSet::new();
+            for other in others.cohorts.values().filter(has_labels) {
+                instances.extend(other.series.iter().filter_map(|series| {
+                    cohort
+                        .omitted
+                        .iter()
+                        .map(|name| other.cohort.label(Some(series), name))
+                        .collect::<Option<Vec<_>>>()
+                }));
+            }
+            let is_known = |series: &&Series| {
+                instances.contains(&Vec::from_iter(series.instance.iter().map(String::as_str)))
+            };
+            kept.extend(series.iter().filter(is_known).map(|series| series.id));
+        }
+        self.narrowed(|_, series| kept.contains(&series.id))
+    }
+
     /// What a scan of `range` really covers. Between two and fourteen days back, by default, cohorts
     /// have finer buckets than series do.
     pub fn coverage(&self, range: TimeRange, per_series: bool) -> Coverage {

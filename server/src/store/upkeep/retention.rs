@@ -2,8 +2,8 @@
 
 use sqlx::{Connection, PgConnection};
 
-use crate::clock::{MINUTE, floor_to};
-use crate::store::tiers::Horizons;
+use crate::clock::{DAY, MINUTE, floor_to};
+use crate::store::tiers::{Horizons, Tier};
 use crate::store::{Lock, OpenError, Result, STEPS, Store, lock};
 
 /// By level of [`STEPS`].
@@ -26,6 +26,12 @@ impl Store {
     pub fn oldest_accepted(&self) -> i64 {
         let retention = self.cached_retention();
         retention.horizons.oldest().max(self.clock.now() - retention.longest())
+    }
+
+    /// The start of the bucket in which any query finds a profile that starts at `time`.
+    pub fn bucket_of(&self, time: i64) -> i64 {
+        let tier = self.cached_retention().horizons.finest_at(Tier::SERIES_CHAIN, time);
+        floor_to(time, tier.map_or(DAY, Tier::step))
     }
 
     pub(in crate::store) fn cached_retention(&self) -> Retention {

@@ -57,6 +57,15 @@ fn the_gate_exits_with_its_documented_codes() {
 }
 
 #[test]
+fn the_gate_does_not_pass_an_improvement_that_costs_a_third_more() {
+    let server = Server::start();
+    let uploader = Uploader::new(&server);
+    uploader.deploy("shop", "1", 0..3, 0..8, 1.0);
+    uploader.deploy_with("shop", "2", 3..6, 0..8, |rank| if rank == 1 { 0.8 } else { 1.5 });
+    run(&server.url, "compare -s shop --fail-above 5").says(4, "An instance still costs 3");
+}
+
+#[test]
 fn a_file_goes_up_and_comes_back_through_each_command() {
     let server = Server::start();
     let folder = tempfile::tempdir().unwrap();

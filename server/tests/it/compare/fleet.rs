@@ -26,6 +26,11 @@ fn the_fleet_ranks_services_and_the_functions_that_they_share() {
     assert_near(&shop["sparkline"][11], 4.4);
     assert_eq!(shop["sparkline"][12], 0.0);
 
+    let closer = [("from", &*from), ("to", &uploader.time(4).to_string())];
+    let steps = server.get("fleet", &closer).json();
+    assert!(steps["step_seconds"].as_i64().unwrap() < 60, "each profile spans several steps");
+    steps["services"][0]["sparkline"].as_array().unwrap().iter().for_each(|cores| assert_near(cores, 4.0));
+
     let top = server.get("fleet/top", &range).json();
     let function = &top["functions"][0];
     assert_eq!((&function["name"], &function["service_count"]), (&json!("fn3"), &json!(2)));

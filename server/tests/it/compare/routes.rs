@@ -248,3 +248,42 @@ fn deployments_too_varied_for_the_memory_are_compared_over_their_latest_part() {
     let whole = server.get("compare", &[("service", "shop"), ("from", &uploader.time(0).to_string())]);
     assert!(whole.refusal(422).contains("raise --query-memory"));
 }
+
+#[test]
+fn after_a_rollback_the_base_is_what_ran_last() {
+    let server = Server::start();
+    let uploader = Uploader::new(&server);
+    for (version, minutes, factor) in
+        [("1", 0..4, 1.0), ("2", 4..8, 3.0), ("1", 8..12, 1.0), ("3", 12..16, 3.0)]
+    {
+        uploader.deploy("shop", version, 0..3, minutes, factor);
+    }
+    let answer = compare(&server, "shop", &[]);
+    assert_eq!((&answer["base"]["version"], &answer["verdict"]), (&json!("1"), &json!("regressed")));
+    let list = server.get("deployments", &[("service", "shop")]).json();
+    let bases = [0, 1].map(|index| &list["deployments"][index]["comparison"]["base_version"]);
+    assert_eq!(bases, ["1", "1"]);
+}
+
+#[test]
+fn a_label_that_splits_each_profile_does_not_double_the_time() {
+    let server = Server::start();
+    let uploader = Uploader::new(&server);
+    uploader.deploy("shop", "1", 0..3, 0..6, 1.0);
+    let half: String =
+        (1..).zip(super::SAMPLES).map(|(rank, count)| format!("main;fn{rank} {}\n", count / 2)).collect();
+    for (host, minute) in (0..3).flat_map(|host| (6..12).map(move |minute| (host, minute))) {
+        let (from, to) = (uploader.time(minute).to_string(), uploader.time(minute + 1).to_string());
+        let host = format!("host=web-{host}");
+        for endpoint in ["endpoint=a", "endpoint=b"] {
+            let labels = [("label", "version=2"), ("label", &host), ("label", endpoint)];
+            let others = [("service", "shop"), ("rate", "100"), ("from", &from), ("to", &to)];
+            server.upload(&[&labels[..], &others].concat(), &half).json();
+        }
+    }
+    let answer = compare(&server, "shop", &[("load", "equal")]);
+    assert_near(&answer["target"]["instance_cost"], 1.0);
+    assert_ne!(answer["verdict"], "improved");
+    let list = server.get("deployments", &[("service", "shop")]).json();
+    assert_near(&list["deployments"][0]["instance_cost"], 1.0);
+}

@@ -74,7 +74,7 @@ impl Asker {
         let (implied, stored) = matchers.partition(|name| name == FAMILY || is_implied(name));
 
         let mut scopes = Vec::new();
-        for (service, types) in self.services(implied.required(SERVICE_LABEL), range).await? {
+        for (service, types) in self.services(implied.equal_value(SERVICE_LABEL), range).await? {
             let is_wanted = |it: &ProfileType| prefix.iter().chain(type_id).all(|id| id.selects(it));
             for profile_type in types.into_iter().filter(is_wanted) {
                 let labels = implied_labels(&service, &profile_type);

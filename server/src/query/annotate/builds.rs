@@ -75,8 +75,7 @@ pub async fn candidates(
         .sort_by_cached_key(|it| (question.build_id.as_deref() != Some(&it.id), Reverse(it.amount().weight)));
     candidates.truncate(MOST_BUILDS);
 
-    let ids: Vec<&str> =
-        candidates.iter().map(|it| &*it.id).filter(|id| flamekeep_profile::is_build_id(id)).collect();
+    let ids: Vec<&str> = candidates.iter().map(|it| &*it.id).collect();
     let stored = store.builds(&ids).await?;
     for candidate in &mut candidates {
         candidate.stored = stored.iter().find(|build| *build.build_id == *candidate.id).cloned();

@@ -25,6 +25,7 @@ impl Disassembler {
                 let options = formatter.options_mut();
                 options.set_first_operand_char_index(7);
                 options.set_uppercase_hex(false);
+                options.set_rip_relative_addresses(true);
                 options.set_branch_leading_zeros(false);
                 options.set_small_hex_numbers_in_decimal(false);
                 Some(Self::X86(Box::new(formatter)))
@@ -89,9 +90,10 @@ mod tests {
 
     #[test]
     fn instructions_read_as_objdump_has_them() {
-        let cases: [(&str, &[u8], &str, Option<u64>); 10] = [
+        let cases: [(&str, &[u8], &str, Option<u64>); 11] = [
             ("x86_64", &[0x0f, 0xae, 0xf0], "mfence", None),
             ("x86_64", &[0x48, 0x83, 0xc0, 0x01], "add    $0x1,%rax", None),
+            ("x86_64", &[0x8b, 0x05, 0xa4, 0x2e, 0, 0], "mov    0x2ea4(%rip),%eax", None),
             ("x86_64", &[0x75, 0xf0], "jne    0x1ff6", Some(0x1ff6)),
             ("x86_64", &[0xff, 0xd0], "call   *%rax", None),
             ("x86_64", &[0xe8], ".byte  0xe8", None),

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use flamekeep_profile::{Amount, Code, Frame, HotAddresses, NodeId, SOURCE_LABEL, VERSION_LABEL};
+use flamekeep_profile::{
+    Amount, Code, Frame, FrameId, HotAddresses, NodeId, SOURCE_LABEL, VERSION_LABEL, is_build_id,
+};
 use hashbrown::HashMap;
 
 use super::Question;
@@ -39,7 +41,7 @@ impl Gathered {
         let Question { function, process, .. } = &self.question;
         let dictionary = piece.dictionary;
         let matches = self.matches.entry(piece.generation).or_default();
-        let unseen = (matches.len() as u32..dictionary.frame_count()).map(flamekeep_profile::FrameId);
+        let unseen = (matches.len() as u32..dictionary.frame_count()).map(FrameId);
         matches.extend(unseen.map(|frame| function.matches(dictionary.frame(frame))));
 
         let mut note_version = |build_id: &Arc<str>| {
@@ -66,7 +68,8 @@ impl Gathered {
             if let Some(source) = source.as_ref().filter(|source| source.line > 0) {
                 *self.lines.entry((source.file.clone(), source.line)).or_default() += amount;
             }
-            if let Some(address) = address.as_ref().filter(|it| has_leaf_addresses && !it.build_id.is_empty())
+            if let Some(address) =
+                address.as_ref().filter(|it| has_leaf_addresses && is_build_id(&it.build_id))
             {
                 note_version(&address.build_id);
                 let code =

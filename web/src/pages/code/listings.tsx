@@ -118,12 +118,12 @@ export function InstructionListing({ annotation, marks }: Props) {
   );
 }
 
-/** `cart.c:40 › sales_tax tax.h:7` */
+/** Innermost first, since a narrow pane cuts off the end: `tax.h:7 sales_tax ‹ cart.c:40`. */
 function originOf(instruction: Instruction | undefined): string {
   const steps = instruction?.places.map(
-    (place, depth) => `${depth > 0 ? `${shortName(place.function)} ` : ""}${fileName(place.file)}:${place.line}`,
+    (place, depth) => `${fileName(place.file)}:${place.line}${depth > 0 ? ` ${shortName(place.function)}` : ""}`,
   );
-  return steps?.join(" › ") ?? "";
+  return steps?.reverse().join(" ‹ ") ?? "";
 }
 
 interface ListingProps {

@@ -1,0 +1,48 @@
+// Two threads add to one counter under Peterson's lock, for the given number of seconds.
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static volatile int wants[2], turn, stop;
+static volatile long counter;
+
+static void lock(int me) {
+    wants[me] = 1;
+    turn = 1 - me;
+    // Without this, the reads below may pass the writes above, and both threads enter.
+    atomic_thread_fence(memory_order_seq_cst);
+    while (wants[1 - me] && turn != me) {}
+    atomic_thread_fence(memory_order_acquire);
+}
+
+static void unlock(int me) {
+    atomic_thread_fence(memory_order_seq_cst);
+    wants[me] = 0;
+}
+
+static void *contend(void *argument) {
+    int me = (intptr_t)argument;
+    intptr_t rounds = 0;
+    for (; !stop; rounds++) {
+        lock(me);
+        counter++;
+        unlock(me);
+    }
+    return (void *)rounds;
+}
+
+int main(int count, char **words) {
+    int seconds = count > 1 ? atoi(words[1]) : 10;
+    pthread_t threads[2];
+    void *rounds[2];
+    for (intptr_t me = 0; me < 2; me++) pthread_create(&threads[me], NULL, contend, (void *)me);
+    sleep(seconds);
+    stop = 1;
+    for (int me = 0; me < 2; me++) pthread_join(threads[me], &rounds[me]);
+    printf("%ld rounds on %.2f CPUs\n", counter, (double)clock() / CLOCKS_PER_SEC / seconds);
+    return counter != (intptr_t)rounds[0] + (intptr_t)rounds[1];
+}

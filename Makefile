@@ -31,7 +31,7 @@ test: ## Run every test, on real Postgres, perf events and Chromium
 lint: ## Check formatting, lints and types, and that generated files are current
 	@scripts/setup lint
 	cargo fmt --all --check
-	shellcheck --external-sources .ci/run fuzz/run interop/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
+	shellcheck --external-sources .ci/run fuzz/api fuzz/run interop/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
 	.tools/python/bin/ruff check
 	.tools/python/bin/ruff format --check
 	.tools/python/bin/mypy

@@ -1,9 +1,8 @@
 # Postgres, the server, and a collector that profiles this whole Linux host.
 #
-#   docker compose up --build        then open http://127.0.0.1:4040
+#   (umask 077; for scope in ADMIN INGEST READ; do echo "FLAMEKEEP_${scope}_TOKEN=$(openssl rand -hex 32)"; done >>.env)
+#   docker compose up --build        then open http://127.0.0.1:4040, and sign in with the admin token
 #   docker compose --profile grafana up --build     also Grafana, at http://127.0.0.1:3000
-#
-# Before you publish the port beyond loopback, set FLAMEKEEP_ADMIN_TOKEN.
 
 name: flamekeep
 
@@ -31,7 +30,9 @@ services:
       postgres: { condition: service_healthy }
     environment:
       FLAMEKEEP_DATABASE_URL: postgres://flamekeep:${POSTGRES_PASSWORD:-flamekeep}@postgres/flamekeep
-      FLAMEKEEP_ADMIN_TOKEN: ${FLAMEKEEP_ADMIN_TOKEN:-}
+      FLAMEKEEP_ADMIN_TOKEN: ${FLAMEKEEP_ADMIN_TOKEN:?the top of docker-compose.yml says how to make it}
+      FLAMEKEEP_INGEST_TOKEN: ${FLAMEKEEP_INGEST_TOKEN:?the top of docker-compose.yml says how to make it}
+      FLAMEKEEP_READ_TOKEN: ${FLAMEKEEP_READ_TOKEN:?the top of docker-compose.yml says how to make it}
     networks: [database, default]
     ports: ["127.0.0.1:4040:4040"]
     read_only: true
@@ -51,7 +52,7 @@ services:
     security_opt: ["apparmor=unconfined", "label=disable"]
     environment:
       FLAMEKEEP_SERVER: http://server:4040
-      FLAMEKEEP_TOKEN: ${FLAMEKEEP_ADMIN_TOKEN:-}
+      FLAMEKEEP_TOKEN: ${FLAMEKEEP_INGEST_TOKEN}
       FLAMEKEEP_HOST_ROOT: /proc/1/root
     volumes: [spool:/var/lib/flamekeep-collector]
 
@@ -62,7 +63,7 @@ services:
     depends_on: [server]
     environment:
       FLAMEKEEP_SERVER: http://server:4040
-      FLAMEKEEP_TOKEN: ${FLAMEKEEP_ADMIN_TOKEN:-}
+      FLAMEKEEP_TOKEN: ${FLAMEKEEP_READ_TOKEN}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/deployments.json
       # It talks to the server and to nobody else.
       GF_ANALYTICS_REPORTING_ENABLED: "false"

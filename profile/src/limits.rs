@@ -16,6 +16,15 @@ pub struct Limits {
     pub label_bytes: usize,
 }
 
+impl Limits {
+    /// The defaults for inputs of another size.
+    pub fn for_size(decompressed_bytes: usize) -> Self {
+        let usual = Self::default();
+        let nodes = usual.nodes as u128 * decompressed_bytes as u128 / usual.decompressed_bytes as u128;
+        Self { decompressed_bytes, nodes: nodes as usize, ..usual }
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

@@ -113,7 +113,8 @@ impl Client {
         let mut response = match response {
             Ok(response) => response,
             Err(error) => {
-                let cause = format!("the server cannot be reached ({error}). Check --server.");
+                let flag = if error.to_string().contains("certificate") { "--ca-file" } else { "--server" };
+                let cause = format!("the server cannot be reached ({error}). Check {flag}.");
                 return Err(Outcome::Failed { cause, retry_after: None });
             }
         };

@@ -28,4 +28,5 @@ mod regression;
 mod stacks;
 mod support;
 mod targets;
+mod tls;
 mod whole_path;

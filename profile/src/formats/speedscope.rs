@@ -13,6 +13,7 @@ use super::decimal::Decimal;
 use super::error::quoted;
 use super::measure::{self, Measure, unit_named};
 use super::names::demangle;
+use super::wire::check_memory;
 use super::{FormatError, LabelsId, Parsed, ProfileSet, ReadOptions, TypeId};
 use crate::{Amount, Frame, FrameId, Limits, NodeId, SourceLine};
 
@@ -81,6 +82,7 @@ enum EventType {
 }
 
 pub(super) fn read(json: &[u8], options: &ReadOptions, limits: &Limits) -> Result<Parsed, FormatError> {
+    check_memory(memory_to_read(json), limits)?;
     let file: File = serde_json::from_str(&String::from_utf8_lossy(json))
         .map_err(|error| FormatError::new(format!("the JSON is not a valid speedscope file: {error}")))?;
     let (Some(shared), Some(tracks)) = (file.shared, file.profiles) else { return Err(other_json()) };
@@ -120,6 +122,18 @@ pub(super) fn read(json: &[u8], options: &ReadOptions, limits: &Limits) -> Resul
     let mut parsed = reader.set.finish(None)?;
     parsed.warnings.extend(warnings);
     if has_one_unit { Ok(parsed) } else { measure::choose_type(parsed, options) }
+}
+
+/// Within a factor of two: what a frame or an event, a sample, a number and a byte that is not UTF-8 become.
+fn memory_to_read(json: &[u8]) -> usize {
+    let cost = |byte: &u8| match byte {
+        b'{' => 48,
+        b'[' => 32,
+        b',' => 8,
+        0x80.. => 6,
+        _ => 0,
+    };
+    json.iter().map(cost).sum()
 }
 
 pub(super) fn other_json() -> FormatError {

@@ -129,10 +129,12 @@ impl Client {
             body => self.agent.run(request.header("expect", "100-continue").body(body).context(unsendable)?),
         };
         let response = response.map_err(|error| {
-            anyhow!(
-                "cannot reach {}: {error}. Start `flamekeep serve`, or name another with --server",
-                self.server
-            )
+            let fix = if error.to_string().contains("certificate") {
+                "If a private authority signed it, name that with --ca-file"
+            } else {
+                "Start `flamekeep serve`, or name another with --server"
+            };
+            anyhow!("cannot reach {}: {error}. {fix}", self.server)
         })?;
         if response.status().is_success() { Ok(Answer(response)) } else { Err(self.refusal(response)) }
     }

@@ -13,6 +13,7 @@ mod sources;
 mod stat;
 mod symbols;
 mod table;
+mod token;
 mod top;
 mod upload;
 
@@ -38,6 +39,8 @@ pub enum Command {
     Render(render::Args),
     Status(inventory::StatusArgs),
     DeleteService(inventory::DeleteArgs),
+    #[command(subcommand)]
+    Token(token::Command),
     /// Print a shell's completions
     #[command(after_help = "\
 Examples:
@@ -65,6 +68,7 @@ pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode>
         Command::Render(args) => render::run(args),
         Command::Status(args) => inventory::status(args),
         Command::DeleteService(args) => inventory::delete_service(args),
+        Command::Token(command) => token::run(command),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut program(), "flamekeep", &mut script);

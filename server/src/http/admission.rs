@@ -8,6 +8,7 @@ use axum::response::Response;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::body::{MAX_SMALL_BYTES, read_small};
 use super::{ApiError, AppState};
 
 const MAX_WAITING: usize = 200;
@@ -38,5 +39,8 @@ impl Admission {
 }
 
 pub async fn admit(State(app): AppState, request: Request, next: Next) -> Result<Response, ApiError> {
-    app.admission.run(next.run(request)).await
+    // A client that is slow to send its question must not hold a slot meanwhile.
+    let (head, body) = request.into_parts();
+    let body = read_small(body, MAX_SMALL_BYTES, &app).await?;
+    app.admission.run(next.run(Request::from_parts(head, body.into()))).await
 }

@@ -10,11 +10,13 @@ use bytesize::ByteSize;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::pace::LEAST_BYTES_PER_SECOND;
 use crate::budget::OverBudget;
 use crate::ingest::IngestError;
 use crate::matchers::MatchersError;
-use crate::store::StoreError;
+use crate::store::{StoreError, TokenError};
 use crate::symbols::SymbolError;
+use crate::tokens::OutOfReach;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
@@ -23,15 +25,29 @@ pub enum ApiError {
     #[error(transparent)]
     BadMatchers(#[from] MatchersError),
     #[error("this server asks for a token: send it as `Authorization: Bearer TOKEN`")]
-    Unauthorized,
+    NoToken,
+    #[error("this token is unknown, or has been revoked")]
+    UnknownToken,
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    CrossSite(&'static str),
+    #[error("this route is closed, since it has no rule in http/access/routes.rs")]
+    UndeclaredRoute,
+    #[error("{0}")]
+    NameTaken(String),
     #[error("{0}")]
     NotFound(String),
     #[error("this route does not take that method; /api/v1/openapi.json lists those that it does")]
     WrongMethod,
     #[error("a request's body has at most {} (half of --upload-memory); compress it with zstd or gzip", ByteSize(*.0 as u64))]
     BodyTooLarge(usize),
-    #[error("nothing more of the body arrived for {} s", .0.as_secs())]
-    SlowBody(Duration),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error(
+        "the body stalled, or came at under {LEAST_BYTES_PER_SECOND} bytes a second, for longer than --client-timeout"
+    )]
+    SlowBody,
     #[error("{0}; try again shortly")]
     Busy(&'static str),
     #[error("the query took more than {} s: narrow it, or raise --query-timeout", .0.as_secs())]
@@ -76,6 +92,23 @@ impl From<SymbolError> for ApiError {
     }
 }
 
+impl From<OutOfReach> for ApiError {
+    fn from(error: OutOfReach) -> Self {
+        Self::Forbidden(error.to_string())
+    }
+}
+
+impl From<TokenError> for ApiError {
+    fn from(error: TokenError) -> Self {
+        match error {
+            TokenError::Invalid(why) => Self::BadParameter(why),
+            TokenError::NameTaken(_) => Self::NameTaken(error.to_string()),
+            TokenError::Unknown(_) => Self::NotFound(error.to_string()),
+            TokenError::Store(error) => Self::Store(error),
+        }
+    }
+}
+
 impl From<OverBudget> for ApiError {
     fn from(error: OverBudget) -> Self {
         Self::Store(error.into())
@@ -90,11 +123,17 @@ impl ApiError {
                 (StatusCode::BAD_REQUEST, "bad_parameter")
             }
             Self::BadMatchers(_) => (StatusCode::BAD_REQUEST, "bad_matchers"),
-            Self::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            Self::NoToken | Self::UnknownToken => (StatusCode::UNAUTHORIZED, "unauthorized"),
+            Self::Forbidden(_) | Self::Ingest(IngestError::OutOfReach(_)) => {
+                (StatusCode::FORBIDDEN, "forbidden")
+            }
+            Self::CrossSite(_) => (StatusCode::FORBIDDEN, "cross_site"),
+            Self::UndeclaredRoute => (StatusCode::FORBIDDEN, "undeclared_route"),
+            Self::NameTaken(_) => (StatusCode::CONFLICT, "name_taken"),
             Self::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
-            Self::SlowBody(_) => (StatusCode::REQUEST_TIMEOUT, "slow_body"),
+            Self::SlowBody => (StatusCode::REQUEST_TIMEOUT, "slow_body"),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "wrong_method"),
-            Self::BodyTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+            Self::BodyTooLarge(_) | Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Self::Ingest(IngestError::Format(error)) if error.is_too_large() => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
             }
@@ -143,8 +182,8 @@ pub fn refusal(status: StatusCode, body: impl Serialize) -> Response {
     let mut response = (status, Json(body)).into_response();
     let (name, value) = match status {
         StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "2"),
-        // Makes a browser ask for the token, as a password.
-        StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Basic realm=\"Flamekeep\""),
+        // Not Basic, for which a browser would put a dialog of its own over the page's sign-in.
+        StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer realm=\"Flamekeep\""),
         _ => return response,
     };
     response.headers_mut().insert(name, HeaderValue::from_static(value));

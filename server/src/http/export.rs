@@ -71,10 +71,9 @@ pub fn streamed(write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 's
     Body::from_stream(stream::poll_fn(move |context| receiver.poll_recv(context)))
 }
 
-pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, String); 7] {
+pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, String); 6] {
     [
         (header::CONTENT_TYPE, content_type.to_owned()),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
         (HeaderName::from_static("flamekeep-from"), summary.range.from.to_string()),
         (HeaderName::from_static("flamekeep-to"), summary.range.to.to_string()),
         (HeaderName::from_static("flamekeep-resolution"), summary.range.resolution_seconds.to_string()),

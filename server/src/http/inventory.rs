@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::access::Caller;
 use super::error::ErrorBody;
 use super::params::{Params, RangeParams, SeriesParams, count, given};
 use super::{ApiError, AppState};
@@ -30,10 +31,11 @@ pub struct Services {
 )]
 pub async fn services(
     State(app): AppState,
+    caller: Caller,
     Params(range): Params<RangeParams>,
 ) -> Result<Json<Services>, ApiError> {
     let range = range.range_or_ever(&app)?;
-    Ok(Json(Services { range, services: app.store.services(range).await? }))
+    Ok(Json(Services { range, services: app.store.services(&caller.services, range).await? }))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]

@@ -6,25 +6,30 @@ mod annotate;
 mod body;
 mod compare;
 mod compat;
+mod connections;
 mod counters;
 mod error;
 mod export;
 mod flamegraph;
+mod headers;
 mod health;
 mod inventory;
+mod pace;
 mod page;
 mod params;
 mod profiles;
+mod public_url;
 mod symbols;
 mod timeline;
 mod top;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::Bytes;
+use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use axum::serve::ListenerExt;
-use axum::{Json, Router, middleware};
-use tokio::net::TcpListener;
+use axum::{Router, middleware};
 use tokio_util::sync::CancellationToken;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -39,8 +44,11 @@ use crate::query::Engine;
 use crate::query::compare::Briefs;
 use crate::store::Store;
 use crate::symbols::Symbols;
+pub use access::{Access, Policy};
 pub use admission::Admission;
+pub use connections::{Listener, Tls};
 use error::ApiError;
+pub use public_url::PublicUrl;
 pub use symbols::Builds;
 
 /// What handlers work with.
@@ -52,8 +60,9 @@ pub struct App {
     pub symbols: Symbols,
     pub admission: Admission,
     pub metrics: Arc<Metrics>,
-    /// If set, every API request must bring it.
-    pub admin_token: Option<String>,
+    pub access: Access,
+    /// How long a client may be idle, or lag.
+    pub client_timeout: Duration,
 }
 
 type AppState = axum::extract::State<Arc<App>>;
@@ -96,44 +105,44 @@ fn other_routes() -> Routes {
         .routes(routes!(inventory::status))
         .routes(routes!(inventory::delete_service))
         .merge(symbols::upload_routes())
+        .routes(routes!(health::healthz))
+        .routes(routes!(health::readyz))
+        .routes(routes!(health::metrics))
+        .merge(access::routes())
         .merge(compat::upload_routes())
 }
 
-/// Routes that ask for no token.
-fn open_routes() -> Routes {
-    Routes::new().routes(routes!(health::healthz)).routes(routes!(health::readyz))
-}
-
-fn metrics_route() -> Routes {
-    Routes::new().routes(routes!(health::metrics))
-}
-
 pub fn openapi() -> utoipa::openapi::OpenApi {
-    let all = [query_routes(), other_routes(), open_routes(), metrics_route()];
-    all.into_iter().fold(Routes::with_openapi(Api::openapi()), Routes::merge).into_openapi()
+    let mut document =
+        Routes::with_openapi(Api::openapi()).merge(query_routes()).merge(other_routes()).into_openapi();
+    access::describe(&mut document);
+    document
 }
 
 /// Ends once `stop` is cancelled and the requests that were under way are answered.
-pub async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) -> std::io::Result<()> {
-    // Without this, a reply that is written in two parts waits for the client's delayed ACK.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    axum::serve(listener, router(app)).with_graceful_shutdown(stop.cancelled_owned()).await
+pub async fn serve(listener: Listener, app: Arc<App>, stop: CancellationToken) {
+    connections::serve(listener, router(app.clone()), app.client_timeout, stop).await;
 }
 
 fn router(app: Arc<App>) -> Router {
-    Router::from(query_routes())
+    let document = Bytes::from(openapi().to_json().expect("the document can be written as JSON"));
+    let routes = Router::from(query_routes())
         .route_layer(middleware::from_fn_with_state(app.clone(), admission::admit))
         .merge(other_routes())
-        .merge(metrics_route())
         .route("/", get(page::index))
-        .route_layer(middleware::from_fn_with_state(app.clone(), access::require_token))
-        .merge(open_routes())
-        .route("/api/v1/openapi.json", get(async || Json(openapi())))
+        .route("/api/v1/openapi.json", get(([(CONTENT_TYPE, "application/json")], document)))
+        // It covers only the routes above it. After it come the page's files, and nothing else.
+        .route_layer(middleware::from_fn_with_state(app.clone(), access::guard))
         .fallback(page::asset)
         .method_not_allowed_fallback(async || ApiError::WrongMethod)
         .layer(CatchPanicLayer::custom(error::panicked))
         .layer(middleware::from_fn_with_state(app.clone(), health::observe))
         .layer(middleware::from_fn(compat::restate_errors))
+        .layer(middleware::map_response(headers::protect))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
-        .with_state(app)
+        .with_state(app.clone());
+    // A router's own layers run after it has chosen the route.
+    Router::new()
+        .fallback_service(routes)
+        .layer(middleware::from_fn_with_state(app, public_url::strip_prefix))
 }

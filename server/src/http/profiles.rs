@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
+use super::access::Caller;
 use super::body::UploadBody;
 use super::error::ErrorBody;
 use super::params::{Params, given, time};
@@ -75,6 +76,7 @@ pub struct UploadedProfile {
 )]
 pub async fn upload(
     State(app): AppState,
+    caller: Caller,
     Params(params): Params<UploadParams>,
     http: Request,
 ) -> Result<Json<UploadReply>, ApiError> {
@@ -89,7 +91,8 @@ pub async fn upload(
     let body = UploadBody::from_request(http, &app).await?;
     let request = request?;
     let key = key.map(|key| ClientKey { key, request_hash: request_hash(&uri, &body) });
-    let accepted = app.ingest.accept(key, move |prepared| request.read(&body, prepared)).await?;
+    let accepted =
+        app.ingest.accept(&caller.services, key, move |prepared| request.read(&body, prepared)).await?;
     let profiles = accepted.profiles.into_iter().map(|(profile_type, amount)| UploadedProfile {
         type_name: profile_type.name,
         unit: profile_type.unit,

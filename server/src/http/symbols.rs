@@ -6,12 +6,13 @@ use axum::extract::{Path, State};
 use bytesize::ByteSize;
 use flamekeep_profile::is_build_id;
 use flamekeep_profile::symbols::SymbolLevel;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::body::next_piece;
+use super::access::Caller;
+use super::body::Pieces;
 use super::error::ErrorBody;
 use super::params::{Params, RangeParams, SeriesParams, count, given};
 use super::{ApiError, AppState, Routes};
@@ -66,7 +67,7 @@ async fn upload(
     if body.size_hint().lower() > limit {
         return Err(SymbolError::TooLarge(ByteSize(limit)).into());
     }
-    Ok(Json(app.symbols.add(&name, None, pieces(body)).await?))
+    Ok(Json(app.symbols.add(&name, None, pieces(Pieces::new(body, app.client_timeout))).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -139,9 +140,10 @@ async fn source(
     if body.size_hint().lower() > MAX_SOURCE_BYTES as u64 {
         return Err(SymbolError::SourceTooLarge.into());
     }
-    let (mut pieces, mut text, mut memory) = (pieces(body), Vec::new(), app.ingest.body_reservation());
+    let (mut pieces, mut text, mut memory) =
+        (Pieces::new(body, app.client_timeout), Vec::new(), app.ingest.body_reservation());
     while text.len() <= MAX_SOURCE_BYTES
-        && let Some(piece) = pieces.next().await.transpose()?
+        && let Some(piece) = pieces.next().await?
     {
         memory.grow(piece.len()).map_err(|_| ApiError::Busy("too many uploads are waiting"))?;
         text.extend_from_slice(&piece);
@@ -214,14 +216,21 @@ struct MissingParams {
 )]
 async fn missing(
     State(app): AppState,
+    caller: Caller,
     Params(MissingParams { service, type_name, matchers }): Params<MissingParams>,
     Params(range): Params<RangeParams>,
     Params(params): Params<ListParams>,
 ) -> Result<Json<UnnamedModules>, ApiError> {
     let of_any = SeriesParams { service: String::new(), type_name, matchers }.selection(&app, &range)?;
     let services: Vec<String> = match given(service) {
-        Some(service) => vec![service],
-        None => app.store.services(of_any.range).await?.into_iter().map(|service| service.name).collect(),
+        Some(service) => caller.check(&service).map(|()| vec![service])?,
+        None => app
+            .store
+            .services(&caller.services, of_any.range)
+            .await?
+            .into_iter()
+            .map(|service| service.name)
+            .collect(),
     };
     let limit = count("limit", params.limit, 100, 100_000)?;
     Ok(Json(app.engine.unnamed_modules(&services, &of_any, limit).await?))
@@ -233,9 +242,9 @@ fn build_id(text: &str) -> Result<String, ApiError> {
     })
 }
 
-fn pieces(body: Body) -> impl Stream<Item = Result<axum::body::Bytes, SymbolError>> + Unpin {
-    Box::pin(stream::try_unfold(body.into_data_stream(), async |mut body| {
-        let piece = next_piece(&mut body).await.map_err(|error| SymbolError::CutOff(error.to_string()))?;
+fn pieces(body: Pieces) -> impl Stream<Item = Result<axum::body::Bytes, SymbolError>> + Unpin {
+    Box::pin(stream::try_unfold(body, async |mut body| {
+        let piece = body.next().await.map_err(|error| SymbolError::CutOff(error.to_string()))?;
         Ok(piece.map(|piece| (piece, body)))
     }))
 }

@@ -17,6 +17,7 @@ use crate::clock::TimeRange;
 use crate::metrics::Metrics;
 use crate::offload::offload;
 use crate::store::{KeyBinding, Store, StoreError};
+use crate::tokens::{OutOfReach, Services};
 pub use native::NativeRequest;
 pub use prepared::Prepared;
 
@@ -35,6 +36,8 @@ pub enum IngestError {
     OutOfTime(String),
     #[error("this Idempotency-Key was used for another request")]
     KeyConflict,
+    #[error(transparent)]
+    OutOfReach(#[from] OutOfReach),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -68,15 +71,20 @@ pub struct Ingest {
 }
 
 impl Ingest {
-    pub fn new(store: Store, metrics: Arc<Metrics>, memory_bytes: usize) -> Self {
-        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+    pub fn new(
+        store: Store,
+        metrics: Arc<Metrics>,
+        memory_bytes: usize,
+        limits: Limits,
+        readers: usize,
+    ) -> Self {
         let uncommitted_kib = (memory_bytes / 2 / 1024).clamp(1, u32::MAX as usize >> 3);
         Self {
             store,
             metrics,
-            limits: Limits::default(),
+            limits,
             bodies: Budget::new(memory_bytes / 2),
-            readers: Arc::new(Semaphore::new(cores)),
+            readers: Arc::new(Semaphore::new(readers)),
             uncommitted: Arc::new(Semaphore::new(uncommitted_kib)),
             uncommitted_kib,
         }
@@ -88,8 +96,13 @@ impl Ingest {
     }
 
     /// `read` runs off the async threads, and adds the request's profiles to what it is given. If it
-    /// fails, nothing is stored.
-    pub async fn accept<Read>(&self, key: Option<ClientKey>, read: Read) -> Result<Accepted, IngestError>
+    /// fails, or adds a service beyond `reach`, nothing is stored.
+    pub async fn accept<Read>(
+        &self,
+        reach: &Services,
+        key: Option<ClientKey>,
+        read: Read,
+    ) -> Result<Accepted, IngestError>
     where
         Read: FnOnce(&mut Prepared) -> Result<(), IngestError> + Send + 'static,
     {
@@ -98,11 +111,15 @@ impl Ingest {
             Prepared::new(self.limits.clone(), self.store.clock().now_millis(), self.store.oldest_accepted());
         let (mut prepared, reader) =
             offload(move || read(&mut prepared).map(|()| (prepared, reader))).await?;
+        prepared.services.keys().try_for_each(|service| reach.check(service))?;
         let kib = (prepared.bytes / 1024 + 1).min(self.uncommitted_kib);
         let uncommitted = self.uncommitted.clone().acquire_many_owned(kib as u32).await;
         drop(reader);
 
-        if let Some(ClientKey { key, request_hash }) = key {
+        // Keys and hosts are names that all services share. A limited token gets its own, so that it takes nobody's.
+        let own_service = reach.only().and_then(|names| names.first());
+        if let Some(ClientKey { mut key, request_hash }) = key {
+            key.extend(own_service.into_iter().flat_map(|service| [0].into_iter().chain(service.bytes())));
             match self.store.bind_key(&key, request_hash).await? {
                 KeyBinding::Bound { receipt, first_arrival } => {
                     prepared.bind(receipt, UnixMillis::from_seconds(first_arrival));
@@ -136,6 +153,7 @@ impl Ingest {
         }
         self.metrics.uploads.with_label_values(&[if is_repeat { "repeated" } else { "stored" }]).inc();
         if let Some((host, report)) = prepared.collector {
+            let host = own_service.map(|service| format!("{host} ({service})")).unwrap_or(host);
             self.store.heard_from(&host, report);
         }
         Ok(accepted)

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use flamekeep_profile::formats::FormatError;
 use flamekeep_profile::{Amount, Frame, Limits, Profile, ProfileType, Unit, UnixMillis, Window};
 
 use super::IngestError;
@@ -22,6 +23,7 @@ pub struct Prepared {
     pub(super) collector: Option<(String, CollectorReport)>,
     /// Roughly the memory that it holds.
     pub(super) bytes: usize,
+    label_bytes: usize,
 }
 
 #[derive(Default)]
@@ -43,6 +45,7 @@ impl Prepared {
             services: BTreeMap::new(),
             collector: None,
             bytes: 0,
+            label_bytes: 0,
         }
     }
 
@@ -86,6 +89,7 @@ impl Prepared {
         entry.labels.retain(|_, value| !value.is_empty());
         self.check_names(service, &entry).map_err(IngestError::Invalid)?;
         self.check_window(entry.window)?;
+        self.count_labels(&entry)?;
         let of_service = self.services.entry(service.to_owned()).or_default();
         of_service.entries.push(entry);
         Ok(of_service)
@@ -110,6 +114,20 @@ impl Prepared {
             TimeRange { from, to: entry.window.end.seconds().max(from + FINEST_STEP) }
         });
         ranges.reduce(TimeRange::spanning)
+    }
+
+    /// Each profile gets a copy of the request's labels.
+    fn count_labels(&mut self, entry: &Entry) -> Result<(), FormatError> {
+        let pair = |(name, value): (&String, &String)| 2 * size_of::<String>() + name.len() + value.len();
+        let bytes: usize = entry.labels.iter().map(pair).sum();
+        self.bytes += bytes;
+        self.label_bytes += bytes;
+        if self.label_bytes > self.limits.decompressed_bytes {
+            return Err(FormatError::too_large(
+                "the labels of all the profiles together are too large: send fewer",
+            ));
+        }
+        Ok(())
     }
 
     fn check_names(&self, service: &str, entry: &Entry) -> Result<(), String> {

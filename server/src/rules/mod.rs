@@ -68,8 +68,12 @@ impl Pass<'_> {
         range: TimeRange,
     ) -> Vec<Selection> {
         self.gauges.healthy.with_label_values(&[rule]).set(1.0);
-        let fleet =
-            FleetSelection { type_name: ProfileType::CPU_NAME.to_owned(), matchers: matchers.clone(), range };
+        let fleet = FleetSelection {
+            services: Default::default(),
+            type_name: ProfileType::CPU_NAME.to_owned(),
+            matchers: matchers.clone(),
+            range,
+        };
         let (_, mut selections) =
             self.note(rule, self.engine.fleet_selections(&fleet).await).unwrap_or_default();
         selections.retain(|selection| service.as_ref().is_none_or(|service| *service == selection.service));

@@ -3,29 +3,25 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Args, value_parser};
+use flamekeep_profile::Limits;
 
+use super::network::NetworkFlags;
 use super::symbol_flags::SymbolFlags;
 use crate::clock::{DAY, HOUR};
 use crate::store::StoreOptions;
 use crate::time_text::parse_seconds;
 
-#[derive(Clone, Debug, Args)]
+#[derive(Clone, Args)]
 #[command(after_help = "Examples:
   flamekeep serve
-  flamekeep serve --listen 0.0.0.0:4040 --admin-token \"$TOKEN\" --database-url postgres://db/flamekeep")]
+  flamekeep serve --listen 0.0.0.0:4040 --tls-cert cert.pem --tls-key key.pem --database-url postgres://db/flamekeep")]
 pub struct ServeFlags {
-    /// The address and port to listen on.
-    #[arg(long, env = "FLAMEKEEP_LISTEN", default_value = "127.0.0.1:4040", value_name = "ADDRESS")]
-    pub listen: String,
     /// Where the private Postgres keeps its data [default: ~/.local/share/flamekeep; for root, /var/lib/flamekeep]
     #[arg(long, env = "FLAMEKEEP_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
     /// Use this Postgres instead of a private one.
     #[arg(long, env = "FLAMEKEEP_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     pub database_url: Option<String>,
-    /// Ask for this token on every request but /healthz and /readyz.
-    #[arg(long, env = "FLAMEKEEP_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
-    pub admin_token: Option<String>,
     /// Export functions' cores and deployments' verdicts on /metrics, by the rules in this TOML file.
     #[arg(long, env = "FLAMEKEEP_RULES", value_name = "FILE")]
     pub rules: Option<PathBuf>,
@@ -86,6 +82,18 @@ pub struct ServeFlags {
         help_heading = "Limits"
     )]
     pub upload_memory: ByteSize,
+    /// The largest upload, once decompressed. Reading one can take several times as much memory.
+    #[arg(
+        long,
+        env = "FLAMEKEEP_MAX_PROFILE_SIZE",
+        default_value_t = ByteSize(Limits::default().decompressed_bytes as u64),
+        value_name = "SIZE",
+        help_heading = "Limits"
+    )]
+    pub max_profile_size: ByteSize,
+    /// How many uploads are decompressed and read at once [default: the cores, up to 4]
+    #[arg(long, env = "FLAMEKEEP_UPLOAD_READERS", value_parser = value_parser!(u32).range(1..=1000), value_name = "N", help_heading = "Limits")]
+    upload_readers: Option<u32>,
     /// Memory for all running queries.
     #[arg(
         long,
@@ -113,10 +121,18 @@ pub struct ServeFlags {
     write_connections: u32,
 
     #[command(flatten)]
+    pub network: NetworkFlags,
+    #[command(flatten)]
     pub symbols: SymbolFlags,
 }
 
 impl ServeFlags {
+    /// Not every core by default, since the worst case in memory grows with it.
+    pub fn upload_readers(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        self.upload_readers.map_or(cores.min(4), |readers| readers as usize)
+    }
+
     pub fn store_options(&self) -> StoreOptions {
         StoreOptions {
             retention: [self.retention_10s, self.retention_5m, self.retention_1h, self.retention_1d],
@@ -148,7 +164,7 @@ pub(super) fn retention(text: &str) -> Result<i64, String> {
     seconds.ok_or_else(|| "retention is from 1h to 3660d".to_owned())
 }
 
-fn timeout(text: &str) -> Result<Duration, String> {
+pub(super) fn timeout(text: &str) -> Result<Duration, String> {
     let seconds = Some(parse_seconds(text)?).filter(|seconds| (1..=HOUR).contains(seconds));
     seconds.map(|seconds| Duration::from_secs(seconds as u64)).ok_or_else(|| "it is from 1s to 1h".to_owned())
 }

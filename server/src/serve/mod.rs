@@ -2,14 +2,16 @@
 
 mod background;
 mod flags;
+mod network;
 mod symbol_flags;
 
 use std::io::{IsTerminal, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use tokio::net::TcpListener;
+use anyhow::Result;
+use flamekeep_profile::Limits;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -17,7 +19,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::budget::Budget;
 use crate::clock::Clock;
-use crate::http::{self, Admission, App};
+use crate::http::{self, Access, Admission, App, Listener};
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
 use crate::postgres::{PrivatePostgres, default_data_dir};
@@ -55,16 +57,14 @@ pub fn enable_citus(flags: &CitusFlags) -> Result<()> {
 
 async fn serve(flags: &ServeFlags) -> Result<()> {
     let stop = stop_on_signal()?;
-    let listener = TcpListener::bind(&flags.listen).await.with_context(|| {
-        format!("cannot listen on {}; choose another address with --listen", flags.listen)
-    })?;
+    let listener = flags.network.listen().await?;
     if let Some(url) = flags.database_url.as_deref().filter(|url| !url.is_empty()) {
-        return serve_database(flags, url, listener, stop).await;
+        return serve_database(flags, url, None, listener, stop).await;
     }
     let data_dir = flags.data_dir.clone().map_or_else(default_data_dir, Ok)?;
     let postgres = PrivatePostgres::start(&data_dir).await?;
     tracing::info!("the data is in {}", data_dir.display());
-    let outcome = serve_database(flags, postgres.url(), listener, stop).await;
+    let outcome = serve_database(flags, postgres.url(), Some(&data_dir), listener, stop).await;
     postgres.stop().await;
     outcome
 }
@@ -72,7 +72,8 @@ async fn serve(flags: &ServeFlags) -> Result<()> {
 async fn serve_database(
     flags: &ServeFlags,
     url: &str,
-    listener: TcpListener,
+    data_dir: Option<&Path>,
+    listener: Listener,
     stop: CancellationToken,
 ) -> Result<()> {
     let rules = flags.rules.as_deref().map(Rules::load).transpose()?;
@@ -82,20 +83,19 @@ async fn serve_database(
         return Ok(());
     };
     let store = store?;
-    let app = Arc::new(app(flags, &store).await?);
-    let address = listener.local_addr()?;
-    if !address.ip().is_loopback() && app.admin_token.is_none() {
-        tracing::warn!("anyone who can reach {address} can read, add and delete profiles: set --admin-token");
-    }
+    let address = listener.socket.local_addr()?;
+    let access = flags.network.access(address, store.tokens().clone(), data_dir).await?;
+    let app = Arc::new(app(flags, &store, access).await?);
+    let scheme = if listener.tls.is_some() { "https" } else { "http" };
     // Whoever started the server may have stopped reading.
-    let _ = writeln!(std::io::stdout(), "listening on http://{address}");
+    let _ = writeln!(std::io::stdout(), "listening on {scheme}://{address}");
 
     let overdue = async {
         stop.cancelled().await;
         tokio::time::sleep(DRAIN).await;
     };
     tokio::select! {
-        outcome = http::serve(listener, app.clone(), stop.clone()) => outcome?,
+        () = http::serve(listener, app.clone(), stop.clone()) => {}
         () = background::run(&store, &app.symbols, &app.metrics) => {}
         () = rules::run(rules.as_ref(), &app.engine, &app.briefs, &app.metrics.registry) => {}
         () = overdue => tracing::warn!("stopping with requests unanswered"),
@@ -112,16 +112,23 @@ async fn serve_database(
     Ok(())
 }
 
-async fn app(flags: &ServeFlags, store: &Store) -> Result<App> {
+async fn app(flags: &ServeFlags, store: &Store, access: Access) -> Result<App> {
     let metrics = Arc::new(Metrics::new()?);
     Ok(App {
         store: store.clone(),
-        ingest: Ingest::new(store.clone(), metrics.clone(), flags.upload_memory.0 as usize),
+        ingest: Ingest::new(
+            store.clone(),
+            metrics.clone(),
+            flags.upload_memory.0 as usize,
+            Limits::for_size(flags.max_profile_size.0 as usize),
+            flags.upload_readers(),
+        ),
         engine: Engine { store: store.clone(), memory: Budget::new(flags.query_memory.0 as usize) },
         briefs: Default::default(),
         symbols: flags.symbols.open(store).await?,
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
-        admin_token: flags.admin_token.clone().filter(|token| !token.is_empty()),
+        access,
+        client_timeout: flags.network.client_timeout,
         metrics,
     })
 }

@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool};
 
 use super::cache::Cache;
 use super::write::Writer;
-use super::{Result, Shared, Store, StoreError, StoreOptions};
+use super::{Result, Shared, Store, StoreError, StoreOptions, TokenStore};
 use crate::clock::Clock;
 
 static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
@@ -68,6 +68,7 @@ impl Store {
             queries: pool(&target, options.query_connections, options.query_timeout),
             background: pool(&target, 4, Duration::ZERO),
             lookups: pool(&target, 3, options.query_timeout),
+            tokens: TokenStore::new(&target, clock.clone()),
             cache: Cache::new(options.cache_bytes),
             writer: Writer::new(options.write_connections),
             retention: Mutex::default(),
@@ -85,7 +86,8 @@ impl Store {
             self.writes.close(),
             self.queries.close(),
             self.background.close(),
-            self.lookups.close()
+            self.lookups.close(),
+            self.tokens.close()
         );
     }
 
@@ -117,7 +119,7 @@ pub(super) async fn connect_and_migrate(url: &str) -> Result<(PgConnectOptions, 
     Ok((target, connection))
 }
 
-fn pool(target: &PgConnectOptions, connections: u32, statement_timeout: Duration) -> PgPool {
+pub(super) fn pool(target: &PgConnectOptions, connections: u32, statement_timeout: Duration) -> PgPool {
     PgPoolOptions::new()
         .max_connections(connections)
         .acquire_timeout(Duration::from_secs(20))

@@ -18,6 +18,7 @@ mod rollup;
 mod services;
 mod status;
 mod tiers;
+mod tokens;
 mod upkeep;
 mod write;
 
@@ -45,6 +46,7 @@ pub use rollup::Backlog;
 pub use services::{Service, ServiceType};
 pub use status::Status;
 pub use tiers::{Coverage, FINEST_STEP, STEPS};
+pub use tokens::{Token, TokenCounts, TokenError, TokenStore};
 pub use write::{Entry, KeyBinding, Line, Receipt, Stacks, Written};
 
 #[derive(Clone, Debug)]
@@ -95,6 +97,7 @@ pub struct Shared {
     background: PgPool,
     /// For the short lookups that a query makes while its own connection streams blocks.
     lookups: PgPool,
+    tokens: TokenStore,
     cache: cache::Cache,
     writer: write::Writer,
     retention: Mutex<upkeep::Retention>,
@@ -113,6 +116,10 @@ impl Deref for Store {
 impl Store {
     pub fn clock(&self) -> &Clock {
         &self.clock
+    }
+
+    pub fn tokens(&self) -> &TokenStore {
+        &self.tokens
     }
 
     pub fn cache_bytes(&self) -> usize {

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::{FINEST_STEP, Lock, Result, ServiceId, Store};
 use crate::clock::{DAY, TimeRange};
+use crate::tokens::Services;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Service {
@@ -27,7 +28,7 @@ pub struct ServiceType {
 
 impl Store {
     /// By name: the services that had data around `range`, to the day. Whole hosts are not among them.
-    pub async fn services(&self, range: TimeRange) -> Result<Vec<Service>> {
+    pub async fn services(&self, among: &Services, range: TimeRange) -> Result<Vec<Service>> {
         let mut connection = self.queries.acquire().await?;
         let oldest = self.refresh_retention(&mut connection).await?.horizons.oldest();
         let range = TimeRange { from: range.from.max(oldest), ..range };
@@ -51,7 +52,7 @@ impl Store {
         .fetch_all(&mut *connection)
         .await?;
         let mut names = service_names(&mut connection).await?;
-        names.retain(|_, name| name != HOST_SERVICE);
+        names.retain(|_, name| name != HOST_SERVICE && among.include(name));
         let services = heads.into_iter().filter_map(|head| {
             let (name, types) = (names.remove(&head.service_id)?, types.remove(&head.service_id)?);
             Some(Service {

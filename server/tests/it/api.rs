@@ -290,23 +290,6 @@ fn the_backlog_shows_what_is_due_until_it_is_rolled_up() {
 }
 
 #[test]
-fn with_a_token_every_documented_route_but_the_probes_asks_for_it() {
-    let server = Server::start_with(&["--admin-token", "sesame"]);
-    let document = server.get("openapi.json", &[]).json();
-    for (path, methods) in document["paths"].as_object().unwrap() {
-        for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
-            let status =
-                |token: &str| server.request(&method, path, &[], &[("Authorization", token)], b"").status;
-            let is_probe = ["/healthz", "/readyz"].contains(&path.as_str());
-            assert_eq!(status("Bearer wrong"), if is_probe { 200 } else { 401 }, "{method} {path}");
-            for token in ["Bearer sesame", "Basic dXNlcjpzZXNhbWU="] {
-                assert!(![401, 404, 405, 500].contains(&status(token)), "{method} {path}");
-            }
-        }
-    }
-}
-
-#[test]
 fn the_range_of_a_reply_finds_a_profile_of_any_age() {
     let server = Server::start();
     for days in [0, 3, 20, 100] {

@@ -80,7 +80,7 @@ fn data_moves_to_the_workers_and_hot_statements_reach_one_shard() {
     assert_eq!(ask(""), stacks(&[("after", 1), ("before", 1)]));
     drop(data);
     assert_eq!(RUNTIME.block_on(node.store.status()).unwrap().services[0].name, "shop");
-    assert_eq!(RUNTIME.block_on(node.store.services(TimeRange::EVER)).unwrap().len(), 1);
+    assert_eq!(RUNTIME.block_on(node.store.services(&Default::default(), TimeRange::EVER)).unwrap().len(), 1);
 }
 
 #[test]

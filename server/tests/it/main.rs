@@ -1,6 +1,7 @@
 //! The server's tests on real Postgres. With `FLAMEKEEP_TEST_CITUS_URL` set, those of the store run
 //! on that Citus cluster.
 
+mod access;
 mod api;
 mod caps;
 mod compare;
@@ -9,6 +10,7 @@ mod counters;
 mod exactness;
 mod fold;
 mod lifecycle;
+mod limits;
 mod retention;
 mod support;
 mod symbols;

@@ -22,11 +22,25 @@ export async function get<Name extends Route>(
   params: Params<Name>,
   signal: AbortSignal,
 ): Promise<Answer<Name>> {
-  const response = await fetch(apiUrl(route, params), { signal }).catch(() => {
+  return (await (await send(apiUrl(route, params), { signal })).json()) as Answer<Name>;
+}
+
+/** The server answers with a cookie, so the page keeps no secret. */
+export async function signIn(token: string): Promise<void> {
+  const headers = { "Content-Type": "application/json" };
+  await send("api/v1/session", { method: "POST", headers, body: JSON.stringify({ token }) });
+}
+
+export async function signOut(): Promise<void> {
+  await send("api/v1/session", { method: "DELETE" });
+}
+
+async function send(url: string, init: RequestInit): Promise<Response> {
+  const response = await fetch(url, init).catch(() => {
     throw errorOf(0, "");
   });
   if (!response.ok) throw errorOf(response.status, await response.text());
-  return (await response.json()) as Answer<Name>;
+  return response;
 }
 
 interface Upload {

@@ -234,6 +234,25 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/session": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What the caller's token allows */
+        get: operations["session"];
+        put?: never;
+        /** Trade a token that may read for a cookie */
+        post: operations["sign_in"];
+        /** End the cookie's session, on every server */
+        delete: operations["sign_out"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/status": {
         parameters: {
             query?: never;
@@ -355,6 +374,31 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The tokens that are not revoked, without their secrets */
+        get: operations["tokens"];
+        put?: never;
+        /**
+         * Make a token
+         * @description From then on, a server on loopback asks for tokens too.
+         */
+        post: operations["create_token"];
+        /**
+         * Revoke a token, and sign out whoever signed in with it
+         * @description Other servers follow within a second.
+         */
+        delete: operations["revoke_token"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1221,6 +1265,13 @@ export interface components {
         };
         /** @enum {string} */
         FunctionVerdict: "regressed" | "improved" | "unchanged" | "inconclusive" | "moved";
+        /** @description What a token allows. */
+        Grant: {
+            name: string;
+            scopes: components["schemas"]["TokenScope"][];
+            /** @description Null for every service. */
+            services?: string[] | null;
+        };
         /**
          * @description What one bar of a graph stands for.
          * @enum {string}
@@ -1250,6 +1301,9 @@ export interface components {
         OfferAnswer: "send" | "stored" | "later";
         OfferReply: {
             answer: components["schemas"]["OfferAnswer"];
+        NewToken: {
+            /** @description The secret. It is not stored, so this is the only time that it is shown. */
+            token: string;
         };
         PartSpace: {
             /**
@@ -1334,6 +1388,11 @@ export interface components {
             function: string;
             /** Format: int32 */
             line: number;
+        Session: {
+            grant: components["schemas"]["Grant"] | null;
+        };
+        SignIn: {
+            token: string;
         };
         Status: {
             backlog: components["schemas"]["Backlog"];
@@ -1385,6 +1444,17 @@ export interface components {
             /** Format: int64 */
             to: number;
         };
+        /** @description A token that is not revoked. */
+        Token: {
+            /** Format: int64 */
+            created_at: number;
+            grant: components["schemas"]["Grant"];
+        };
+        Tokens: {
+            tokens: components["schemas"]["Token"][];
+        };
+        /** @enum {string} */
+        TokenScope: "ingest" | "read" | "admin";
         Top: components["schemas"]["Summary"] & {
             functions: components["schemas"]["TopFunction"][];
         };
@@ -2020,6 +2090,87 @@ export interface operations {
             };
         };
     };
+    session: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    sign_in: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SignIn"];
+            };
+        };
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    sign_out: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     status: {
         parameters: {
             query?: never;
@@ -2287,6 +2438,91 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Timeline"];
                 };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    tokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Tokens"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    create_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Grant"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    revoke_token: {
+        parameters: {
+            query: {
+                name: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             default: {
                 headers: {

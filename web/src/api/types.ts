@@ -13,6 +13,7 @@ export type Params<Name extends Route> = [QueryOf<Getter<`/api/v1/${Name}`>>] ex
   : QueryOf<Getter<`/api/v1/${Name}`>>;
 
 export type Receipt = Json<paths["/api/v1/profiles"]["post"]>;
+export type Grant = NonNullable<Answer<"session">["grant"]>;
 export type Service = Answer<"services">["services"][number];
 export type Label = Answer<"labels">["labels"][number];
 export type Collector = Answer<"collectors">["collectors"][number];

@@ -4,8 +4,9 @@ export function serverUrl(pageUrl: string): string {
 }
 
 /** Profiles one command as a service, or without a service the whole host. */
-export function collectorCommand(pageUrl: string, service?: string): string {
-  const start = `flamekeep-collector --server ${shellWord(serverUrl(pageUrl))}`;
+export function collectorCommand(pageUrl: string, service?: string, needsToken = false): string {
+  const token = needsToken ? "FLAMEKEEP_TOKEN=$INGEST_TOKEN " : "";
+  const start = `${token}flamekeep-collector --server ${shellWord(serverUrl(pageUrl))}`;
   if (service === undefined) return `sudo ${start}`;
   return `${start} --service ${shellWord(service)} --label version=1.0 -- ./your-program`;
 }

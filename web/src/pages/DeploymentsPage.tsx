@@ -2,13 +2,13 @@ import type { Answer, Deployment } from "../api/types";
 import { useApi } from "../api/useApi";
 import { extentOf, IntervalBar } from "../charts/IntervalBar";
 import { Sparkline } from "../charts/Sparkline";
+import { CollectorCommand } from "../components/CollectorCommand";
 import { Link, LiveToggle } from "../components/controls";
 import { SelectionBar } from "../components/SelectionBar";
-import { Command, Loaded, Notice } from "../components/states";
+import { Loaded, Notice } from "../components/states";
 import { VerdictBadge } from "../components/VerdictBadge";
 import { shortName } from "../flame/labels";
 import { formatCost, formatInterval, formatPercent } from "../format/cost";
-import { collectorCommand } from "../format/command";
 import { formatCount } from "../format/quantity";
 import { formatDuration, formatInstant, formatSpan } from "../format/time";
 import { withLabel } from "../view/matchers";
@@ -45,7 +45,7 @@ export function DeploymentsPage({ catalog }: { catalog: Catalog }) {
                   A deployment is a value of the label <code>version</code>, and no profile of this selection has one.
                   Give it to the collector:
                 </p>
-                <Command text={collectorCommand(location.href, service)} />
+                <CollectorCommand service={service} />
               </Notice>
             )
           }

@@ -1,29 +1,34 @@
+import { allows, useGrant } from "../api/useGrant";
+import { CollectorCommand } from "../components/CollectorCommand";
 import { Command } from "../components/states";
-import { collectorCommand } from "../format/command";
 import logo from "../logo.svg";
 
 /** For a server with no data. It gives way by itself when the first profile arrives. */
 export function WelcomePage() {
+  const grant = useGrant();
   return (
     <div className="welcome">
       <img src={logo} alt="" width={48} height={48} />
       <h1>No profiles yet</h1>
       <p className="muted">Send the first one in any of these ways.</p>
+      {grant && <Command text="INGEST_TOKEN=$(flamekeep token create collectors --scope ingest)" />}
       <ul className="card">
         <li>
           <h2>Profile a whole host</h2>
           <p className="muted">Every process on it, with no change to any of them.</p>
-          <Command text={collectorCommand(location.href)} />
+          <CollectorCommand />
         </li>
         <li>
           <h2>Profile one program</h2>
           <p className="muted">Give each release its version, and each gets a verdict against the last.</p>
-          <Command text={collectorCommand(location.href, "my-service")} />
+          <CollectorCommand service="my-service" />
         </li>
-        <li>
-          <h2>Open a file</h2>
-          <p className="muted">Drop a profile anywhere on this page, plain or compressed.</p>
-        </li>
+        {allows(grant, "ingest") && (
+          <li>
+            <h2>Open a file</h2>
+            <p className="muted">Drop a profile anywhere on this page, plain or compressed.</p>
+          </li>
+        )}
       </ul>
       <p className="row muted" role="status">
         <span className="spinner" />

@@ -1,4 +1,4 @@
-import { useEffect } from "react";
+import { useEffect, useState } from "react";
 
 import { useApi } from "../api/useApi";
 import { CrashGuard, Failure, Loading, RetryButton } from "../components/states";
@@ -7,6 +7,7 @@ import { ComparePage } from "../pages/compare/ComparePage";
 import { DeploymentsPage } from "../pages/DeploymentsPage";
 import { ExplorePage } from "../pages/explore/ExplorePage";
 import { FleetPage } from "../pages/fleet/FleetPage";
+import { SignInPage } from "../pages/SignInPage";
 import { SymbolsPage } from "../pages/SymbolsPage";
 import { WelcomePage } from "../pages/WelcomePage";
 import { useView } from "../view/navigation";
@@ -22,6 +23,14 @@ const PAGES = {
 };
 
 export function App() {
+  const [isSignedOut, setSignedOut] = useState(false);
+  const { error } = useApi("session", {}, { poll: true, enabled: !isSignedOut });
+  // Remembered, since a query forgets its error whenever it is asked again.
+  if (error?.status === 401 && !isSignedOut) setSignedOut(true);
+  return isSignedOut ? <SignInPage /> : <Shell />;
+}
+
+function Shell() {
   const { view, service } = useView();
   const { data, error, dataUpdatedAt } = useApi("services", {}, { poll: true });
   const Page = PAGES[view];

@@ -1,8 +1,10 @@
+import { allows, useGrant } from "../api/useGrant";
 import { IconButton, Link } from "../components/controls";
 import logo from "../logo.svg";
 import { useView } from "../view/navigation";
 import { chooseTheme, useTheme } from "../view/theme";
 import { pageOf, type View } from "../view/view";
+import { Account } from "./Account";
 import { Shortcuts } from "./Shortcuts";
 import { Uploader } from "./Uploader";
 
@@ -17,6 +19,7 @@ export const PAGE_TITLES: Record<View["view"], string> = {
 
 export function Header() {
   const view = useView();
+  const grant = useGrant();
   const otherTheme = useTheme() === "dark" ? "light" : "dark";
   return (
     <header className="masthead">
@@ -36,13 +39,14 @@ export function Header() {
         ))}
       </nav>
       <span className="spacer" />
-      <Uploader />
+      {allows(grant, "ingest") && <Uploader />}
       <Shortcuts />
       <IconButton
         icon={otherTheme === "dark" ? "moon" : "sun"}
         label={`Switch to the ${otherTheme} theme`}
         onClick={() => chooseTheme(otherTheme)}
       />
+      {grant && <Account grant={grant} />}
     </header>
   );
 }

@@ -5,9 +5,6 @@ import { ROW_CSS_PX } from "../../src/flame/layout";
 import { startServer } from "./programs";
 import { DEPLOYMENT_SECONDS, seed } from "./seed";
 
-/** The page must need no more than this. Chromium reports each breach on the console. */
-const STRICT_POLICY = "default-src 'self'";
-
 interface Seeded {
   url: string;
   deployed: number;
@@ -32,18 +29,11 @@ export const test = base.extend<object, { server: Seeded }>({
     { scope: "worker", timeout: 180_000 },
   ],
   baseURL: ({ server }, use) => use(server.url),
-  // Every test also fails on an exception, or on anything inline or from another host.
+  // Every test also fails on an exception, or on a breach of the server's content security policy.
   page: async ({ page }, use) => {
     const faults: string[] = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-    await page.route(
-      (url) => url.pathname === "/",
-      async (route) => {
-        const response = await route.fetch();
-        await route.fulfill({ response, headers: { ...response.headers(), "content-security-policy": STRICT_POLICY } });
-      },
-    );
     await use(page);
     expect(faults).toEqual([]);
   },

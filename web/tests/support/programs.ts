@@ -13,15 +13,19 @@ export interface Server {
 }
 
 /** The real server, on a private Postgres in a new directory. */
-export async function startServer(): Promise<Server> {
+export async function startServer(...flags: string[]): Promise<Server> {
   const directory = mkdtempSync(join(tmpdir(), "flamekeep-web-"));
   // Started as root, Postgres runs as another user, who must be able to pass through.
   chmodSync(directory, 0o711);
   // A setting meant for a real server, such as its database, must not reach this one.
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("FLAMEKEEP_")));
-  const child = spawn(SERVER_BINARY, ["serve", "--listen", "127.0.0.1:0", "--data-dir", join(directory, "data")], {
-    env,
-  });
+  const child = spawn(
+    SERVER_BINARY,
+    ["serve", "--listen", "127.0.0.1:0", "--data-dir", join(directory, "data"), ...flags],
+    {
+      env,
+    },
+  );
   let log = "";
   child.stderr.on("data", (chunk: Buffer) => (log += chunk.toString()));
   await once(child, "spawn").catch(() => {

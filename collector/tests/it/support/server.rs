@@ -13,6 +13,10 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(flags: &[&str]) -> Self {
         let beside_the_collector = || Path::new(COLLECTOR).with_file_name("flamekeep");
         let binary =
             std::env::var_os("FLAMEKEEP_SERVER_BIN").map_or_else(beside_the_collector, PathBuf::from);
@@ -23,7 +27,10 @@ impl Server {
         let data = Scratch::new();
         let mut command = data.command(binary);
         let mut process = Running::start(
-            command.args(["serve", "--listen", "127.0.0.1:0", "--data-dir"]).arg(data.path("data")),
+            command
+                .args(["serve", "--listen", "127.0.0.1:0", "--data-dir"])
+                .arg(data.path("data"))
+                .args(flags),
         );
         let line = process.line();
         let url = line

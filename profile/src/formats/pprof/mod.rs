@@ -7,6 +7,7 @@ mod tables;
 use prost::Message;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
+use super::wire::check_memory;
 use super::{FormatError, Parsed, ProfileSet};
 use crate::{Limits, NodeId, UnixMillis, Window};
 use columns::Column;
@@ -28,10 +29,7 @@ pub enum Negatives {
 
 /// Decodes a message that has been decompressed.
 pub fn decode(bytes: &[u8], limits: &Limits) -> Result<proto::Profile, FormatError> {
-    // Two bytes can stand for a message that takes dozens in memory.
-    if count_fields(bytes, true) > limits.nodes.saturating_mul(8) {
-        return Err(FormatError::too_many_nodes(limits));
-    }
+    check_memory(memory_to_decode(bytes, None), limits)?;
     proto::Profile::decode(bytes).map_err(|error| damaged(&error.to_string()))
 }
 
@@ -94,23 +92,32 @@ pub(super) fn window_of(time_nanos: i64, duration_nanos: i64) -> Option<Window> 
     })
 }
 
-/// Counts up to the first fault, which the decoder then reports. Only samples and locations hold
-/// lists of messages.
-fn count_fields(mut bytes: &[u8], is_profile: bool) -> usize {
-    let mut count = 0;
-    while !bytes.is_empty() {
-        let Ok((tag, wire_type)) = decode_key(&mut bytes) else { break };
+/// Two bytes can stand for a message that takes a hundred in memory, and one for a number that takes eight.
+/// `within` is the profile's field that holds `bytes`. Counts up to the first fault, which the decoder then reports.
+fn memory_to_decode(mut bytes: &[u8], within: Option<u32>) -> usize {
+    const SAMPLE: u32 = 2;
+    const LOCATION: u32 = 4;
+    const COMMENT: u32 = 13;
+    let mut memory = 0;
+    while let Ok((tag, wire_type)) = decode_key(&mut bytes) {
         let mut field = bytes;
         if skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).is_err() {
             break;
         }
-        count += 1;
-        if is_profile && matches!((tag, wire_type), (2 | 4, WireType::LengthDelimited)) {
-            let length = decode_varint(&mut field).unwrap_or(0);
-            count += 1 + count_fields(&field[..length as usize], false);
+        if wire_type != WireType::LengthDelimited {
+            memory += size_of::<u64>();
+            continue;
         }
+        let length = decode_varint(&mut field).unwrap_or(0) as usize;
+        let field = &field[..length];
+        memory += match (within, tag) {
+            (None, SAMPLE | LOCATION) => 96 + memory_to_decode(field, Some(tag)),
+            (None, COMMENT) | (Some(SAMPLE), 1 | 2) => 8 * field.iter().filter(|&&byte| byte < 0x80).count(),
+            (None, _) => 96 + 2 * length,
+            (Some(_), _) => 32,
+        };
     }
-    count
+    memory
 }
 
 fn damaged(detail: &str) -> FormatError {

@@ -54,9 +54,12 @@ pub(super) fn check_protobuf_size(bytes: &[u8], limits: &Limits) -> Result<(), F
     check_memory(8 * bytes.len() + 128 * count_nested(bytes, MOST_NESTING), limits)
 }
 
-fn check_memory(bytes: usize, limits: &Limits) -> Result<(), FormatError> {
+/// `bytes` is an estimate of what decoding would take.
+pub(super) fn check_memory(bytes: usize, limits: &Limits) -> Result<(), FormatError> {
     if bytes > limits.decompressed_bytes.saturating_mul(2) {
-        return Err(FormatError::too_large("the request is too large once decoded: send smaller batches"));
+        return Err(FormatError::too_large(
+            "the input is too large once decoded: split it, or send smaller batches",
+        ));
     }
     Ok(())
 }

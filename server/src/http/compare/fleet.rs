@@ -4,6 +4,7 @@ use flamekeep_profile::ProfileType;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use crate::http::access::Caller;
 use crate::http::error::ErrorBody;
 use crate::http::params::{Params, RangeParams, SeriesParams, count, given};
 use crate::http::{ApiError, App, AppState};
@@ -53,8 +54,9 @@ pub struct FleetParams {
 }
 
 impl FleetParams {
-    fn selection(self, app: &App, range: &RangeParams) -> Result<FleetSelection, ApiError> {
+    fn selection(self, app: &App, caller: &Caller, range: &RangeParams) -> Result<FleetSelection, ApiError> {
         Ok(FleetSelection {
+            services: caller.services.clone(),
             type_name: given(self.type_name).unwrap_or_else(|| ProfileType::CPU_NAME.to_owned()),
             matchers: self.matchers.unwrap_or_default().parse()?,
             range: range.range(app)?,
@@ -78,12 +80,13 @@ pub struct VerdictParams {
 )]
 pub async fn fleet(
     State(app): AppState,
+    caller: Caller,
     Params(fleet): Params<FleetParams>,
     Params(range): Params<RangeParams>,
     Params(params): Params<VerdictParams>,
 ) -> Result<Json<Fleet>, ApiError> {
     let briefs = params.verdicts.unwrap_or(true).then_some(&app.briefs);
-    Ok(Json(app.engine.fleet(&fleet.selection(&app, &range)?, briefs).await?))
+    Ok(Json(app.engine.fleet(&fleet.selection(&app, &caller, &range)?, briefs).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -103,6 +106,7 @@ pub struct FleetTopParams {
 )]
 pub async fn fleet_top(
     State(app): AppState,
+    caller: Caller,
     Params(fleet): Params<FleetParams>,
     Params(range): Params<RangeParams>,
     Params(params): Params<FleetTopParams>,
@@ -110,7 +114,7 @@ pub async fn fleet_top(
     let limit = count("limit", params.limit, 50, 10_000)?;
     Ok(Json(
         app.engine
-            .fleet_top(&fleet.selection(&app, &range)?, params.group.unwrap_or_default(), limit)
+            .fleet_top(&fleet.selection(&app, &caller, &range)?, params.group.unwrap_or_default(), limit)
             .await?,
     ))
 }

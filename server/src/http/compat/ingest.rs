@@ -14,6 +14,7 @@ use utoipa::IntoParams;
 
 use super::rpc::media_type;
 use super::sender::Sender;
+use crate::http::access::Caller;
 use crate::http::body::UploadBody;
 use crate::http::error::ErrorDetail;
 use crate::http::params::{Params, given};
@@ -51,6 +52,7 @@ pub struct IngestParams {
 )]
 pub async fn ingest(
     State(app): AppState,
+    caller: Caller,
     Params(params): Params<IngestParams>,
     http: Request,
 ) -> Result<Response, ApiError> {
@@ -63,7 +65,7 @@ pub async fn ingest(
         _ => Parts { profile: body.clone(), ..Parts::default() },
     };
     let sender = Sender::new(&head.headers, "pyroscope");
-    let accepted = app.ingest.accept(None, move |prepared| {
+    let accepted = app.ingest.accept(&caller.services, None, move |prepared| {
         // A form's parts are copies, and count against the memory for uploads through its body.
         let _body = body;
         let query = head.uri.query().unwrap_or_default().as_bytes();
@@ -89,10 +91,11 @@ pub async fn ingest(
 )]
 pub async fn ingest_alias(
     app: AppState,
+    caller: Caller,
     params: Params<IngestParams>,
     http: Request,
 ) -> Result<Response, ApiError> {
-    ingest(app, params, http).await
+    ingest(app, caller, params, http).await
 }
 
 impl IngestParams {

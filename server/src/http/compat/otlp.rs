@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use super::rpc::Codec;
 use super::sender::Sender;
+use crate::http::access::Caller;
 use crate::http::body::UploadBody;
 use crate::http::{ApiError, AppState};
 
@@ -28,13 +29,14 @@ use crate::http::{ApiError, AppState};
 )]
 pub async fn export_over_http(
     State(app): AppState,
+    caller: Caller,
     codec: Codec,
     headers: HeaderMap,
     body: UploadBody,
 ) -> Result<Response, ApiError> {
     let sender = Sender::new(&headers, "otlp");
     let (report, refusals) = oneshot::channel();
-    let accepted = app.ingest.accept(None, move |prepared| {
+    let accepted = app.ingest.accept(&caller.services, None, move |prepared| {
         let delivery = otlp::read(codec.message(&body)?, codec.encoding, &prepared.limits)?;
         // A batch mixes hosts, and one whose clock is wrong must not cost the others their profiles.
         drop(report.send(sender.deliver(delivery, &[&body], prepared)));
@@ -61,9 +63,10 @@ pub async fn export_over_http(
 )]
 pub async fn export_over_grpc(
     app: AppState,
+    caller: Caller,
     codec: Codec,
     headers: HeaderMap,
     body: UploadBody,
 ) -> Result<Response, ApiError> {
-    export_over_http(app, codec, headers, body).await
+    export_over_http(app, caller, codec, headers, body).await
 }

@@ -8,6 +8,7 @@ use flamekeep_profile::formats::pyroscope::push::{self, PushResponse};
 use super::errors::header_safe;
 use super::rpc::Codec;
 use super::sender::{Sender, header_text};
+use crate::http::access::Caller;
 use crate::http::body::UploadBody;
 use crate::http::error::ErrorDetail;
 use crate::http::{ApiError, AppState};
@@ -25,12 +26,13 @@ const MAX_WARNINGS: usize = 3;
 )]
 pub async fn push(
     State(app): AppState,
+    caller: Caller,
     codec: Codec,
     headers: HeaderMap,
     body: UploadBody,
 ) -> Result<Response, ApiError> {
     let sender = Sender::new(&headers, &product(&header_text(&headers, "user-agent")));
-    let accepted = app.ingest.accept(None, move |prepared| {
+    let accepted = app.ingest.accept(&caller.services, None, move |prepared| {
         let request = codec.encoding.decode(codec.message(&body)?, &prepared.limits)?;
         sender.deliver_all(push::read(&request, &prepared.limits)?, &[&body], prepared)
     });

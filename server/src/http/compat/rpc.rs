@@ -1,8 +1,9 @@
 //! A call with one message each way: Connect, OTLP over HTTP, or gRPC.
 
 use std::future::ready;
+use std::sync::Arc;
 
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
@@ -13,10 +14,10 @@ use flamekeep_profile::formats::wire::{Encoding, Message};
 use http_body_util::BodyExt;
 
 use super::sender::header_text;
-use crate::http::ApiError;
+use crate::http::body::{MAX_SMALL_BYTES, read_small};
+use crate::http::{ApiError, App};
 
 pub const GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
-const MAX_QUERY_BYTES: usize = 256 << 10;
 
 /// How a call's messages travel, by its `Content-Type`.
 #[derive(Clone, Copy, Debug)]
@@ -91,16 +92,14 @@ impl<S: Sync> FromRequestParts<S> for Codec {
 /// A call whose request is small, as a query's is.
 pub struct Call<T>(pub Codec, pub T);
 
-impl<T: Message, S: Send + Sync> FromRequest<S> for Call<T> {
+impl<T: Message> FromRequest<Arc<App>> for Call<T> {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
         let (mut parts, body) = request.into_parts();
-        let codec = Codec::from_request_parts(&mut parts, state).await?;
-        let body = to_bytes(body, MAX_QUERY_BYTES).await.map_err(|error| {
-            ApiError::BadParameter(format!("the query is cut off, or over {MAX_QUERY_BYTES} bytes: {error}"))
-        })?;
-        let limits = Limits { decompressed_bytes: 8 * MAX_QUERY_BYTES, ..Limits::default() };
+        let codec = Codec::from_request_parts(&mut parts, app).await?;
+        let body = read_small(body, MAX_SMALL_BYTES, app).await?;
+        let limits = Limits { decompressed_bytes: 8 * MAX_SMALL_BYTES, ..Limits::default() };
         let message = codec.message(&body).and_then(|message| codec.encoding.decode(message, &limits));
         Ok(Self(codec, message.map_err(|error| ApiError::BadParameter(error.to_string()))?))
     }

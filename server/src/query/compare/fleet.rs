@@ -15,6 +15,7 @@ use crate::clock::{TimeRange, floor_to};
 use crate::matchers::Matchers;
 use crate::query::{Engine, Selection, round_step};
 use crate::store::{Coverage, FINEST_STEP, Grain, Piece, Result, StoreError, Totals};
+use crate::tokens::Services;
 
 const SPARKLINE_POINTS: i64 = 60;
 
@@ -24,9 +25,10 @@ const AT_ONCE: usize = 4;
 /// After this, a service gets the verdict that is remembered, if any. The next request goes on from there.
 const VERDICT_TIME: Duration = Duration::from_secs(2);
 
-/// A [`Selection`] of every service.
+/// A [`Selection`] of each of many services.
 #[derive(Clone, Debug)]
 pub struct FleetSelection {
+    pub services: Services,
     pub type_name: String,
     pub matchers: Matchers,
     pub range: TimeRange,
@@ -183,9 +185,9 @@ impl Engine {
     /// One selection for each service that has the type. Services that give it another unit than the
     /// first does are left out, since units are never summed.
     pub async fn fleet_selections(&self, fleet: &FleetSelection) -> Result<(Option<Unit>, Vec<Selection>)> {
-        let FleetSelection { type_name, matchers, range } = fleet.clone();
+        let FleetSelection { services, type_name, matchers, range } = fleet.clone();
         let (mut unit, mut selections) = (None, Vec::new());
-        for service in self.store.services(range).await? {
+        for service in self.store.services(&services, range).await? {
             let known = service.types.iter().find(|known| known.name == type_name);
             if known.is_some_and(|known| known.unit == *unit.get_or_insert(known.unit)) {
                 selections.push(Selection {

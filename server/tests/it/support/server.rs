@@ -62,38 +62,40 @@ impl Server {
 
     pub fn start_with(flags: &[&str]) -> Self {
         let database = Database::plain();
-        let mut server = Self::spawn(&[&Self::flags_for(&database), flags].concat());
+        let mut server = Self::start_on(&database, flags);
         server.database = Some(database);
         server
     }
 
     pub fn start_with_variables(variables: Query) -> Self {
         let database = Database::plain();
-        let mut server = Self::run(flamekeep().envs(variables.iter().copied()), &Self::flags_for(&database));
+        let mut server = Self::launch(Self::command_on(&database, &[]).envs(variables.iter().copied()));
         server.database = Some(database);
         server
     }
 
     /// Another server of the same database.
     pub fn beside(database: &Database) -> Self {
-        Self::spawn(&Self::flags_for(database))
-    }
-
-    fn flags_for(database: &Database) -> [&str; 4] {
-        ["--listen", "127.0.0.1:0", "--database-url", &database.url]
+        Self::start_on(database, &[])
     }
 
     /// On its private Postgres.
     pub fn start_in(data_dir: &Path, listen: &str) -> Self {
-        Self::spawn(&["--listen", listen, "--data-dir", data_dir.to_str().unwrap()])
+        Self::launch(flamekeep().args(["serve", "--listen", listen, "--data-dir"]).arg(data_dir))
     }
 
-    fn spawn(flags: &[&str]) -> Self {
-        Self::run(&mut flamekeep(), flags)
+    pub fn start_on(database: &Database, flags: &[&str]) -> Self {
+        Self::launch(&mut Self::command_on(database, flags))
     }
 
-    fn run(command: &mut Command, flags: &[&str]) -> Self {
-        let mut process = command.arg("serve").args(flags).stdout(Stdio::piped()).spawn().unwrap();
+    pub fn command_on(database: &Database, flags: &[&str]) -> Command {
+        let mut command = flamekeep();
+        command.args(["serve", "--listen", "127.0.0.1:0", "--database-url", &database.url]).args(flags);
+        command
+    }
+
+    pub fn launch(command: &mut Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let url = line.trim().strip_prefix("listening on ").expect("the server starts").to_owned();
@@ -115,7 +117,7 @@ impl Server {
         }
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
         let response = match method {
-            "GET" | "DELETE" => agent.run(request.body(()).unwrap()),
+            "GET" | "HEAD" | "OPTIONS" | "DELETE" => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body).unwrap()),
         };
         let (head, mut body) = response.unwrap().into_parts();
@@ -143,6 +145,13 @@ impl Server {
         let mut lines: Vec<String> = reply.text().lines().map(str::to_owned).collect();
         lines.sort();
         lines.join(", ")
+    }
+
+    /// The most that has been resident at once.
+    pub fn peak_memory(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        kib.unwrap().trim().parse::<usize>().unwrap() << 10
     }
 
     pub fn metric(&self, name: &str) -> f64 {

@@ -1,8 +1,7 @@
 import { useState } from "react";
 
 import type { Collector } from "../../api/types";
-import { Command } from "../../components/states";
-import { collectorCommand } from "../../format/command";
+import { CollectorCommand } from "../../components/CollectorCommand";
 import { formatAgo, formatDuration, formatInstant } from "../../format/time";
 
 const FIRST_ROWS = 8;
@@ -21,7 +20,7 @@ export function CollectorList({ collectors, now }: { collectors: readonly Collec
     return (
       <div className="notice">
         <p className="muted">No collector has reported. To profile all of a host, run this on it:</p>
-        <Command text={collectorCommand(location.href)} />
+        <CollectorCommand />
       </div>
     );
   }

@@ -1,5 +1,6 @@
 import type { Answer, Collector } from "../../api/types";
 import { useApi } from "../../api/useApi";
+import { useGrant } from "../../api/useGrant";
 import { LiveToggle } from "../../components/controls";
 import { RangePicker } from "../../components/RangePicker";
 import { Stat } from "../../components/Stat";
@@ -22,7 +23,8 @@ export function FleetPage({ catalog }: { catalog: Catalog }) {
         services.some((service) => service.previous_version != null && !service.comparison),
     },
   );
-  const collectors = useApi("collectors", {}, { poll: true });
+  const isLimited = Boolean(useGrant()?.services);
+  const collectors = useApi("collectors", {}, { poll: true, enabled: !isLimited });
   const now = collectors.dataUpdatedAt / 1000;
   return (
     <div className="page">
@@ -42,7 +44,13 @@ export function FleetPage({ catalog }: { catalog: Catalog }) {
           <header className="card-head">
             <h2>Collectors</h2>
           </header>
-          <Loaded query={collectors}>{({ collectors }) => <CollectorList collectors={collectors} now={now} />}</Loaded>
+          {isLimited ? (
+            <p className="notice muted">Only a token for all services sees the collectors.</p>
+          ) : (
+            <Loaded query={collectors}>
+              {({ collectors }) => <CollectorList collectors={collectors} now={now} />}
+            </Loaded>
+          )}
         </section>
       </div>
     </div>
@@ -73,7 +81,7 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
       <Stat
         name="Collectors"
         value={collectors ? formatNumber(collectors.length) : pending}
-        note={troubled > 0 ? `${troubled} in need of attention` : "none reports trouble"}
+        note={troubled > 0 ? `${troubled} in need of attention` : collectors ? "none reports trouble" : "not known"}
       />
     </dl>
   );

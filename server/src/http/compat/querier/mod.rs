@@ -12,6 +12,7 @@ use flamekeep_profile::formats::pyroscope::querier::*;
 use utoipa_axum::routes;
 
 use super::rpc::Call;
+use crate::http::access::Caller;
 use crate::http::error::ErrorDetail;
 use crate::http::{ApiError, AppState, Routes};
 use crate::offload::offload;
@@ -31,10 +32,11 @@ macro_rules! methods {
             )]
             async fn $handler(
                 State(app): AppState,
+                caller: Caller,
                 headers: HeaderMap,
                 Call(codec, request): Call<$request>,
             ) -> Result<Response, ApiError> {
-                let mut asker = Asker::new(app.engine.clone(), headers);
+                let mut asker = Asker::new(app.engine.clone(), caller.services.clone(), headers);
                 let reply = $answer(&mut asker, request).await?;
                 Ok(offload(move || codec.reply(&reply)).await)
             }

@@ -14,6 +14,7 @@ use crate::clock::{TimeRange, ceil_to};
 use crate::http::ApiError;
 use crate::matchers::Matchers;
 use crate::query::{Engine, Selection};
+use crate::tokens::Services;
 
 /// PromQL's parser will not have `__name__` beside the metric's name that [`Matchers`] gives it.
 const FAMILY: &str = "__family__";
@@ -35,6 +36,7 @@ const IMPLIED_LABELS: [&str; 8] = [
 /// What the answer to one request works with.
 pub struct Asker {
     pub engine: Engine,
+    pub services: Services,
     pub headers: HeaderMap,
     /// For the reply, which it outlives.
     pub memory: Reservation,
@@ -48,8 +50,8 @@ pub struct Scope {
 }
 
 impl Asker {
-    pub fn new(engine: Engine, headers: HeaderMap) -> Self {
-        Self { memory: engine.memory.reservation(), engine, headers }
+    pub fn new(engine: Engine, services: Services, headers: HeaderMap) -> Self {
+        Self { memory: engine.memory.reservation(), engine, services, headers }
     }
 
     /// By service. A selector may begin with a type's id, as those of Grafana's variables do.
@@ -98,10 +100,11 @@ impl Asker {
     ) -> Result<Vec<(String, Vec<ProfileType>)>, ApiError> {
         let store = &self.engine.store;
         if let Some(service) = only {
+            self.services.check(service)?;
             let selected = store.select(service, None, &Matchers::default(), TimeRange::default()).await?;
             return Ok(vec![(service.to_owned(), selected.types().to_vec())]);
         }
-        let services = store.services(range).await?.into_iter().map(|service| {
+        let services = store.services(&self.services, range).await?.into_iter().map(|service| {
             (service.name, service.types.into_iter().map(|it| ProfileType::new(it.name, it.unit)).collect())
         });
         Ok(services.collect())

@@ -1,12 +1,11 @@
 //! Prometheus label matchers: `{version="1.4",host=~"web-.*"}`.
 
+mod parse;
+
 use std::fmt;
 use std::str::FromStr;
 
 use promql_parser::label::{MatchOp, Matcher};
-use promql_parser::parser::{Expr, VectorSelector, parse};
-
-const MAX_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Matchers {
@@ -75,22 +74,8 @@ impl fmt::Display for Matchers {
 impl FromStr for Matchers {
     type Err = MatchersError;
 
-    /// The braces may be left out.
     fn from_str(text: &str) -> Result<Self, MatchersError> {
-        if text.len() > MAX_BYTES {
-            return Err(MatchersError(format!("they are longer than {MAX_BYTES} bytes")));
-        }
-        // PromQL refuses a selector that matches everything unless it names a metric.
-        let text = text.trim();
-        let selector = if text.starts_with('{') { format!("m{text}") } else { format!("m{{{text}}}") };
-        match parse(&selector).map_err(MatchersError)? {
-            Expr::VectorSelector(VectorSelector { matchers, offset: None, at: None, .. })
-                if matchers.or_matchers.is_empty() =>
-            {
-                Ok(Self { matchers: matchers.matchers, is_lenient: false })
-            }
-            _ => Err(MatchersError("only a list of matchers is allowed".to_owned())),
-        }
+        Ok(Self { matchers: parse::parse(text).map_err(MatchersError)?, is_lenient: false })
     }
 }
 
@@ -118,6 +103,33 @@ mod tests {
     fn matchers_are_written_as_they_are_read() {
         let text = r#"{host=~"web-\\d+",zone!="","otel.scope"="a\"b\\c","市"!~"東京\n\u0001"}"#;
         assert_eq!(text.parse::<Matchers>().unwrap().to_string(), text);
+    }
+
+    #[test]
+    fn an_operator_or_a_brace_in_a_value_is_text() {
+        assert!(selects(
+            r#"{zone!="=~'}#", host!~'\'=~{a}', host =~ "\\p{L}{3}-\\d{1,}", a!=`"`, host!~"web\\{12}",}"#
+        ));
+        assert!(!selects(r#"{host="web-.*", zone=~""}"#));
+    }
+
+    #[test]
+    fn costly_matchers_are_refused_and_long_real_ones_are_not() {
+        let hosts = Vec::from_iter((0..1500).map(|host| format!("web-{host}"))).join("|");
+        assert!(selects(&format!(
+            r#"host=~"(?i){hosts}", pod!~"\\w+-\\w{{10}}-\\w{{5}}", zone!~"(?i)eu-[a-z]+""#
+        )));
+        for (text, words) in [
+            (r#"a=~"\\w{1000}""#.to_owned(), "too complex"),
+            (r#"a=~"\\w{40}","#.repeat(100), "too complex"),
+            (format!(r#"a=~"(?i){}""#, r"[\\s\\S]".repeat(1000)), "ignore case"),
+            (r#"a="","#.repeat(101), "more than 100"),
+            (format!("}}+{}1{}+m{{", "(".repeat(8000), ")".repeat(8000)), "only a list"),
+            ("a".repeat(20_000), "longer than"),
+        ] {
+            let refusal = text.parse::<Matchers>().unwrap_err().to_string();
+            assert!(refusal.contains(words), "{refusal}");
+        }
     }
 
     #[test]

@@ -1,0 +1,107 @@
+//! Small bodies that stand for much.
+
+use std::io::Write;
+
+use flate2::write::GzEncoder;
+
+use crate::support::server::{Query, Server, now};
+
+/// Far above the limit of 8 MiB, since the allocator keeps what each thread has freed.
+const MAX_GROWTH: usize = 256 << 20;
+const FILE: (&str, Query) = ("/api/v1/profiles", &[("service", "shop")]);
+
+fn server() -> Server {
+    let server = Server::start_with(&["--max-profile-size", "8MiB", "--upload-memory", "32MiB"]);
+    server.upload(FILE.1, "main 1").json();
+    server
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    zstd::encode_all(bytes, 1).unwrap()
+}
+
+#[track_caller]
+fn check_unharmed(server: &Server, memory_before: usize) {
+    let grown = server.peak_memory() - memory_before;
+    assert!(grown < MAX_GROWTH, "the server grew by {} MiB", grown >> 20);
+    assert_eq!(server.folded(&[("service", "shop"), ("type", "samples")]), "main 1");
+}
+
+#[test]
+fn a_gibibyte_of_gzip_or_zstd_is_refused_on_every_route() {
+    let server = server();
+    let before = server.peak_memory();
+    let mebibyte = vec![b'a'; 1 << 20];
+    let (gzipped, zstded) = (gzip(&mebibyte).repeat(1024), zstd(&mebibyte).repeat(1024));
+    let of_stated_size = zstd::bulk::compress(&mebibyte.repeat(100), 1).unwrap();
+    let routes: [(&str, Query); 5] = [
+        FILE,
+        ("/ingest", &[("name", "shop")]),
+        ("/push.v1.PusherService/Push", &[]),
+        ("/v1development/profiles", &[]),
+        ("/querier.v1.QuerierService/Series", &[]),
+    ];
+    for bomb in [zstd(&gzipped), gzip(&zstded), gzipped, zstded, of_stated_size] {
+        for (path, query) in routes {
+            let reply = server.request("POST", path, query, &[("content-type", "application/json")], &bomb);
+            let names_the_cause =
+                ["once decompressed", "at most 256 KiB"].iter().any(|it| reply.text().contains(it));
+            assert!([400, 413].contains(&reply.status) && names_the_cause, "{path}: {}", reply.text());
+        }
+    }
+    check_unharmed(&server, before);
+}
+
+#[test]
+fn text_within_the_limit_that_would_swell_in_memory_is_refused() {
+    let server = server();
+    let before = server.peak_memory();
+    let filled =
+        |start: &[u8], unit: &[u8], end: &[u8]| [start, &unit.repeat(7_000_000 / unit.len()), end].concat();
+    let speedscope = |field: &str, unit: &str| {
+        let start = format!(r#"{{"shared":{{"frames":[]}},"profiles":[{{"unit":"none","{field}":["#);
+        filled(start.as_bytes(), format!("{unit},").as_bytes(), format!("{unit}]}}]}}").as_bytes())
+    };
+    let section = format!("# profile shop\n# type count a\n# window {0}000 {0}000\n", now());
+    for (format, plain, words) in [
+        // Empty samples, then 7,000,000 packed comments.
+        ("pprof", filled(b"", b"\x12\0", b""), "too large once decoded"),
+        ("pprof", filled(b"\x6a\xc0\x9f\xab\x03", b"\x01", b""), "too large once decoded"),
+        ("speedscope", speedscope("samples", "[]"), "too large once decoded"),
+        ("speedscope", speedscope("weights", "0"), "too large once decoded"),
+        ("folded", filled(b"", b"a;", b"a 1"), "at most 16384 frames"),
+        ("folded", filled(b"", b"a", b" 1"), "at most 262144 bytes"),
+        (
+            "",
+            filled(format!("# flamekeep 1\n{section}").as_bytes(), b"a 1 1\n", b"# end\n"),
+            "at most 125000 stacks",
+        ),
+    ] {
+        let reply = server.upload(&[("service", "shop"), ("format", format)], zstd(&plain));
+        assert!(
+            [400, 413].contains(&reply.status) && reply.text().contains(words),
+            "{format}: {}",
+            reply.text()
+        );
+    }
+    let labels = Vec::from_iter((0..20).map(|name| format!("l{name}={}", "a".repeat(2000))));
+    let query = Vec::from_iter(labels.iter().map(|label| ("label", label.as_str())));
+    let sections = format!("# flamekeep 1\n{}# end\n", section.repeat(20_000));
+    assert!(server.upload(&query, zstd(sections.as_bytes())).refusal(413).contains("labels"));
+    check_unharmed(&server, before);
+}
+
+/// A client that writes all before it reads would see a broken pipe if the server just closed.
+#[test]
+fn a_client_that_is_still_sending_reads_why_it_was_refused() {
+    let server = Server::start_with(&["--upload-memory", "2MiB"]);
+    let body = vec![b'a'; 20 << 20];
+    assert!(server.upload(FILE.1, &body).refusal(413).contains("--upload-memory"));
+    assert!(server.request("POST", "/api/v1/session", &[], &[], &body).refusal(413).contains("4 KiB"));
+}

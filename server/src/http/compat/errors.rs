@@ -44,7 +44,8 @@ impl Protocol {
         let (rpc_status, name, number) = match status.as_u16() {
             401 => (status, "unauthenticated", 16),
             403 => (status, "permission_denied", 7),
-            404 | 405 => (StatusCode::NOT_IMPLEMENTED, "unimplemented", 12),
+            404 => (StatusCode::NOT_IMPLEMENTED, "unimplemented", 12),
+            405 => (status, "unimplemented", 12),
             // OpenTelemetry retries gRPC's `RESOURCE_EXHAUSTED` only with further details.
             429 => (status, "resource_exhausted", 14),
             408 | 503 => (StatusCode::SERVICE_UNAVAILABLE, "unavailable", 14),

@@ -57,6 +57,7 @@ fn each_route_takes_its_scope_and_no_other() {
         // `any:in`
         let basic = server.request(&method, &path, &[], &[JSON, ("authorization", "Basic YW55Omlu")], b"");
         check(basic.status, needed.filter(|&needed| needed != "ingest").map(|_| 403), "a Basic password");
+        assert_eq!(server.ask(ADMIN, "PATCH", &path, &[], "").status, 405, "{path}");
         if method == "GET" {
             check(server.request("HEAD", &path, &[], &[], b"").status, needed.map(|_| 401), "HEAD");
         }

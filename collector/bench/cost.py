@@ -7,17 +7,11 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import harness
 
 WARM_UP_SECONDS = 20
 FAST_HERTZ = 4999
-
-
-def own_seconds(pid: int) -> float:
-    """To the nanosecond, where `stat` has only ticks."""
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def children_seconds() -> float:
@@ -31,9 +25,9 @@ def compare(name: str, collector: str, seconds: int) -> str:
         start = harness.cpu_seconds(pids)
         with harness.running(ours, folder) as process:
             time.sleep(WARM_UP_SECONDS)
-            own_warm, warm = own_seconds(process.pid), harness.cpu_seconds(pids)
+            own_warm, warm = harness.own_seconds(process.pid), harness.cpu_seconds(pids)
             time.sleep(seconds - WARM_UP_SECONDS)
-            own, end = own_seconds(process.pid), harness.cpu_seconds(pids)
+            own, end = harness.own_seconds(process.pid), harness.cpu_seconds(pids)
             memory = harness.anonymous_megabytes(process.pid)
         overall, settled = own / (end - start), (own - own_warm) / (end - warm)
 

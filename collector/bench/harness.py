@@ -112,6 +112,11 @@ def cpu_seconds(pids: list[int]) -> float:
     return sum(int(ticks) for fields in stats for ticks in fields[11:15]) / TICKS
 
 
+def own_seconds(pid: int) -> float:
+    """To the nanosecond, where `stat` has only ticks."""
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
 def anonymous_megabytes(pid: int) -> float:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("RssAnon")), 0.0)

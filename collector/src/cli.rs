@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
+use crate::captures::CaptureLimits;
 use crate::counting::Wanted;
 use crate::delivery::{Client, Spool};
 use crate::discovery::Rules;
@@ -121,6 +122,9 @@ pub struct Options {
     /// Serves Prometheus metrics at this address
     #[arg(long, global = true, env = "FLAMEKEEP_METRICS_LISTEN", value_name = "IP:PORT")]
     pub metrics_listen: Option<SocketAddr>,
+
+    #[command(flatten)]
+    pub captures: CaptureLimits,
 }
 
 #[derive(Clone, Copy)]

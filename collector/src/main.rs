@@ -10,6 +10,7 @@
 mod advice;
 mod arch;
 mod binary;
+mod captures;
 mod cli;
 mod clock;
 mod counting;

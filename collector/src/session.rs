@@ -9,6 +9,7 @@ use flamekeep_profile::{Labels, UnixMillis};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tracing::{info, warn};
 
+use crate::captures::Captures;
 use crate::clock;
 use crate::metrics::METRICS;
 use crate::overhead::{Governor, Usage};
@@ -32,6 +33,7 @@ pub struct Session {
     pub worker: Worker,
     pub target: Target,
     pub signals: Signals,
+    pub captures: Option<Captures>,
     pub governor: Option<Governor>,
     pub configured_rate: Rate,
     pub interval: Duration,
@@ -73,6 +75,9 @@ impl Session {
                 self.close_window(&mut progress, now);
                 break;
             }
+            if let Some(captures) = &mut self.captures {
+                captures.answer(&self.target, &self.tracker.ledger);
+            }
             let batch = &mut self.tracker.batch;
             if now >= progress.window.due || self.worker.wants_window_closed() {
                 let (end, usage) = self.close_window(&mut progress, now);
@@ -86,7 +91,9 @@ impl Session {
             }
         }
         drop(self.sampler);
+        let captures_ending = self.captures.map(Captures::stop);
         let delivered = self.worker.finish();
+        captures_ending.into_iter().for_each(|wait| wait());
         if let Err(error) = &delivered
             && self.target.command_name().is_some()
         {
@@ -155,8 +162,9 @@ impl Session {
 
     fn adjust(&mut self, progress: &mut Progress, usage: &Usage) {
         let current = self.sampler.settings().rate;
-        // A sliver of a window, such as the first can be, says nothing about the cost.
-        let governor = self.governor.as_mut().filter(|_| usage.elapsed > self.interval / 4);
+        // A sliver of a window, such as the first can be, says nothing about the cost. Nor does one with a capture.
+        let had_capture = self.captures.as_mut().is_some_and(Captures::have_run);
+        let governor = self.governor.as_mut().filter(|_| usage.elapsed > self.interval / 4 && !had_capture);
         let rate = governor
             .map_or(current, |governor| self.configured_rate.slowed_by(governor.slowdown_after(usage)));
         let has_grown = self.target.has_grown(&self.tracker.ledger);

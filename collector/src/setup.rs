@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use flamekeep_profile::{Labels, ProfileType, SOURCE_LABEL};
 use tracing::{info, warn};
 
+use crate::captures::{Captures, Inheritance};
 use crate::cli::{Addresses, EventChoice, Options};
 use crate::counting::Counting;
 use crate::delivery::{BinaryOffers, Destination, OutputFile};
@@ -57,6 +58,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
         ("target", &target.describe()),
         ("event", settings.event.name),
         ("counters", &counting.describe()),
+        ("max_captures", &options.captures.max_captures.to_string()),
         ("interval", &humantime::format_duration(options.interval).to_string()),
         ("architecture", std::env::consts::ARCH),
     ]);
@@ -80,17 +82,25 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     let troubles = lasting_troubles(&target, access);
     troubles.iter().for_each(|trouble| warn!("{trouble}"));
 
-    let mut tracker = Tracker::new(Discovery::new(naming, rules, &options.host_root), settings.event);
+    let discovery = Discovery::new(naming, rules, &options.host_root);
+    let keeps_addresses = options.hot_addresses != Addresses::Off;
+    let captures = (options.output.is_none() && options.captures.max_captures > 0).then(|| {
+        let inheritance =
+            Inheritance { host, discovery: discovery.clone(), settings, access, keeps_addresses };
+        Captures::listen(options.client()?, options.captures.clone(), inheritance)
+    });
+    let mut tracker = Tracker::new(discovery, settings.event);
     tracker.counting = counting;
 
     Ok(Session {
         worker: Worker::start(
             ProfileType::of_event(settings.event.name),
-            options.hot_addresses != Addresses::Off,
+            keeps_addresses,
             destination,
             offers,
         )?,
         tracker,
+        captures: captures.transpose()?,
         governor: options.max_overhead.map(Governor::new),
         configured_rate: settings.rate,
         interval: options.interval,

@@ -21,6 +21,8 @@ pub struct Tracker {
     pub ledger: Ledger,
     pub batch: Batch,
     pub counting: Counting,
+    /// In a capture, the samples of other services are dropped before they cost an unwinding.
+    pub only_service: Option<String>,
     processes: ProcessTable,
     event: Event,
     lost_samples: u64,
@@ -34,6 +36,7 @@ impl Tracker {
             ledger: Ledger::default(),
             batch: Batch::default(),
             counting: Counting::default(),
+            only_service: None,
             processes: ProcessTable::new(discovery),
             event,
             lost_samples: 0,
@@ -80,7 +83,9 @@ impl Tracker {
         if pid == u32::MAX {
             return;
         }
-        let identity = self.processes.identity(pid);
+        let is_wanted =
+            |it: &Arc<Identity>| self.only_service.as_ref().is_none_or(|only| *only == it.service);
+        let identity = self.processes.identity(pid).filter(is_wanted);
         self.ledger.sampled(pid, identity.as_ref(), period);
         let Some(identity) = identity else { return };
 

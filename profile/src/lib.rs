@@ -7,6 +7,7 @@
 
 mod addresses;
 mod amount;
+pub mod capture;
 pub mod compare;
 pub mod counters;
 pub mod display;

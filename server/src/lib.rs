@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod budget;
+pub mod captures;
 pub mod cli;
 pub mod clock;
 pub mod http;

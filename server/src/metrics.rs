@@ -16,6 +16,7 @@ pub struct Metrics {
     pub inbox_rows: IntGauge,
     pub cache_bytes: IntGauge,
     pub query_bytes: IntGauge,
+    pub waiting_collectors: IntGauge,
 }
 
 impl Metrics {
@@ -45,6 +46,7 @@ impl Metrics {
             inbox_rows: gauge("flamekeep_inbox_rows", "Rows of uploads that are in no rollup yet.")?,
             cache_bytes: gauge("flamekeep_cache_bytes", "Memory taken by dictionaries and series.")?,
             query_bytes: gauge("flamekeep_query_bytes", "Memory reserved by running queries.")?,
+            waiting_collectors: gauge("flamekeep_waiting_collectors", "Collectors that wait for captures.")?,
             registry,
         })
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flamekeep_profile::Limits;
+use flamekeep_profile::capture::captured_service;
 use ring::digest::{SHA256, digest};
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
@@ -47,8 +48,10 @@ pub struct Services(Option<Arc<BTreeSet<String>>>);
 pub struct OutOfReach(String);
 
 impl Services {
+    /// A capture goes with the service that it is of.
     pub fn include(&self, service: &str) -> bool {
-        self.only().is_none_or(|names| names.contains(service))
+        let captured = captured_service(service).unwrap_or(service);
+        self.only().is_none_or(|names| names.contains(service) || names.contains(captured))
     }
 
     pub fn check(&self, service: &str) -> Result<(), OutOfReach> {

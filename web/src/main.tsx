@@ -6,6 +6,8 @@ import "./styles/tables.css";
 import "./styles/graphs.css";
 import "./styles/pages.css";
 import "./styles/code.css";
+import "./styles/counters.css";
+import "./styles/captures.css";
 
 import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";

@@ -78,6 +78,22 @@ impl Client {
         Ok(Self { agent: config.build().into(), url, authorization: authorization.transpose()? })
     }
 
+    /// Gets a route under `/api/v1/`, or posts a body of that type to it. Returns the status and the reply.
+    pub fn call(&self, route: &str, body: Option<(&str, &[u8])>) -> Result<(u16, Vec<u8>), ureq::Error> {
+        let url = format!("{}{route}", self.url.trim_end_matches("profiles"));
+        let mut request = ureq::http::Request::get(url).header(CLOCK_HEADER, crate::clock::wall().0);
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        let mut response = match body {
+            Some((kind, bytes)) => {
+                self.agent.run(request.method("POST").header("content-type", kind).body(bytes)?)
+            }
+            None => self.agent.run(request.body(())?),
+        }?;
+        Ok((response.status().as_u16(), response.body_mut().with_config().limit(1 << 20).read_to_vec()?))
+    }
+
     /// `now` is the present on the clock that timed the upload's windows.
     pub fn upload(&self, body: &[u8], now: UnixMillis) -> Outcome {
         let mut request =

@@ -19,6 +19,7 @@ pub use courier::Courier;
 pub use file::OutputFile;
 pub use spool::Spool;
 
+use crate::captures::Link;
 use crate::fold::Folded;
 
 const MOST_REMEMBERED_SERVICES: usize = 10_000;
@@ -26,6 +27,7 @@ const MOST_REMEMBERED_SERVICES: usize = 10_000;
 pub enum Destination {
     Server { courier: Courier, next: StreamPosition, last_seen: HashMap<String, u32> },
     File(OutputFile),
+    Capture { link: Link, id: String, next: StreamPosition },
 }
 
 impl Destination {
@@ -37,9 +39,22 @@ impl Destination {
         })
     }
 
+    pub fn capture(link: Link, id: &str) -> Self {
+        Self::Capture {
+            link,
+            id: id.to_owned(),
+            next: StreamPosition { stream: rand::random(), sequence: 0 },
+        }
+    }
+
     pub fn deliver(&mut self, folded: &Folded<'_>, mut head: UploadHead) -> Result<()> {
         match self {
             Self::File(file) => file.append(folded),
+            Self::Capture { link, id, next } => {
+                head.position = Some(*next);
+                next.sequence += 1;
+                link.upload(id, &compress(|out| folded.write(out, &head, &HashMap::default()).map(drop))?)
+            }
             Self::Server { courier, next, last_seen } => {
                 head.position = Some(*next);
                 courier.report(&mut head);

@@ -39,7 +39,7 @@ pub struct Facts {
 }
 
 /// What the command line says about names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Naming {
     pub service: Option<String>,
     /// The command being profiled. It outranks the container and unit, which are only our own.
@@ -52,13 +52,32 @@ pub struct Naming {
 
 pub struct Discovery {
     naming: Naming,
-    rules: Rules,
+    rules: Arc<Rules>,
+    host_root: PathBuf,
     containers: Containers,
+}
+
+/// A copy looks containers up anew.
+impl Clone for Discovery {
+    fn clone(&self) -> Self {
+        let (naming, rules, host_root) = (self.naming.clone(), self.rules.clone(), self.host_root.clone());
+        Self { naming, rules, containers: Containers::new(&host_root), host_root }
+    }
 }
 
 impl Discovery {
     pub fn new(naming: Naming, rules: Rules, host_root: &Path) -> Self {
-        Self { naming, rules, containers: Containers::new(host_root) }
+        Self {
+            naming,
+            rules: rules.into(),
+            host_root: host_root.to_owned(),
+            containers: Containers::new(host_root),
+        }
+    }
+
+    /// Whether the command line gives processes this service.
+    pub fn is_named(&self, service: &str) -> bool {
+        self.naming.service.as_ref().or(self.naming.command.as_ref()).is_some_and(|name| name == service)
     }
 
     pub fn surely_ignores(&self, facts: &Facts) -> bool {

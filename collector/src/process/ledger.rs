@@ -82,6 +82,14 @@ impl Ledger {
         self.accounts.keys().copied()
     }
 
+    /// Whether a living process has been sampled as this service.
+    pub fn has_sampled(&self, service: &str) -> bool {
+        self.accounts
+            .values()
+            .flat_map(|account| &account.identity)
+            .any(|identity| identity.service == service)
+    }
+
     pub fn sampled_processes(&self) -> Vec<Sampled> {
         let sampled = self.accounts.iter().filter(|(_, account)| account.weight > 0);
         sampled

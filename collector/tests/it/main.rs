@@ -19,6 +19,7 @@ macro_rules! require {
 }
 
 mod annotation;
+mod captures;
 mod counters;
 mod delivery;
 mod discovery;

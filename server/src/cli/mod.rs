@@ -1,6 +1,7 @@
 //! The commands for scripts and terminals. All but `fold` and `render` ask a server.
 
 mod annotate;
+mod capture;
 mod client;
 mod compare;
 mod files;
@@ -35,6 +36,8 @@ pub enum Command {
     Compare(compare::Args),
     Annotate(annotate::Args),
     Symbols(symbols::Args),
+    Capture(capture::Args),
+    Captures(capture::ListArgs),
     Fold(fold::Args),
     Render(render::Args),
     Status(inventory::StatusArgs),
@@ -64,6 +67,8 @@ pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode>
         Command::Diff(args) => graph::diff(args),
         Command::Annotate(args) => annotate::run(args),
         Command::Symbols(args) => symbols::run(args),
+        Command::Capture(args) => capture::start(args),
+        Command::Captures(args) => capture::list(args),
         Command::Fold(args) => fold::run(args),
         Command::Render(args) => render::run(args),
         Command::Status(args) => inventory::status(args),

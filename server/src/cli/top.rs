@@ -96,7 +96,7 @@ impl Top {
         }
     }
 
-    fn print(&self) -> Result<()> {
+    pub fn print(&self) -> Result<()> {
         self.warn();
         if self.functions.is_empty() {
             return Ok(());

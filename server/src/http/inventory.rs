@@ -55,6 +55,7 @@ pub async fn delete_service(
     State(app): AppState,
     Params(param): Params<ServiceParam>,
 ) -> Result<StatusCode, ApiError> {
+    app.store.delete_captures_of(&param.service).await?;
     if app.store.delete_service(&param.service).await? {
         Ok(StatusCode::NO_CONTENT)
     } else {

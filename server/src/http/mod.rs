@@ -4,6 +4,7 @@ mod access;
 mod admission;
 mod annotate;
 mod body;
+mod captures;
 mod compare;
 mod compat;
 mod connections;
@@ -38,6 +39,7 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::captures::Captures;
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
 use crate::query::Engine;
@@ -58,6 +60,7 @@ pub struct App {
     pub engine: Engine,
     pub briefs: Briefs,
     pub symbols: Symbols,
+    pub captures: Captures,
     pub admission: Admission,
     pub metrics: Arc<Metrics>,
     pub access: Access,
@@ -109,6 +112,7 @@ fn other_routes() -> Routes {
         .routes(routes!(health::readyz))
         .routes(routes!(health::metrics))
         .merge(access::routes())
+        .merge(captures::routes())
         .merge(compat::upload_routes())
 }
 

@@ -104,12 +104,6 @@ pub async fn upload(
 
 impl UploadParams {
     fn request(self, now: UnixMillis, headers: &HeaderMap) -> Result<NativeRequest, ApiError> {
-        let sender_clock = headers.get(CLOCK_HEADER).map(|value| {
-            let millis = value.to_str().ok().and_then(|text| text.trim().parse::<i64>().ok());
-            millis.ok_or_else(|| {
-                ApiError::BadParameter("the Flamekeep-Clock header is in Unix milliseconds".to_owned())
-            })
-        });
         Ok(NativeRequest {
             service: given(self.service),
             labels: labels(&self.label)?,
@@ -125,9 +119,17 @@ impl UploadParams {
                 rate_hz: self.rate,
                 ..ReadOptions::default()
             },
-            clock_behind_ms: sender_clock.transpose()?.map_or(0, |sender| now.0.saturating_sub(sender)),
+            clock_behind_ms: clock_behind_ms(now, headers)?,
         })
     }
+}
+
+pub(super) fn clock_behind_ms(now: UnixMillis, headers: &HeaderMap) -> Result<i64, ApiError> {
+    let Some(value) = headers.get(CLOCK_HEADER) else { return Ok(0) };
+    let sender = value.to_str().ok().and_then(|text| text.trim().parse::<i64>().ok());
+    (sender.map(|sender| now.0.saturating_sub(sender))).ok_or_else(|| {
+        ApiError::BadParameter("the Flamekeep-Clock header is in Unix milliseconds".to_owned())
+    })
 }
 
 fn labels(pairs: &[String]) -> Result<Labels, ApiError> {

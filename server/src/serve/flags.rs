@@ -38,6 +38,9 @@ pub struct ServeFlags {
     /// How long to keep daily sums [at first: 400d]
     #[arg(long, env = "FLAMEKEEP_RETENTION_1D", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]
     retention_1d: Option<i64>,
+    /// How long to keep the captures that this server is asked for.
+    #[arg(long, env = "FLAMEKEEP_CAPTURE_RETENTION", default_value = "14d", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]
+    pub capture_retention: i64,
 
     /// The labels that tell replicas apart.
     #[arg(

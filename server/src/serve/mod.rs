@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use crate::budget::Budget;
+use crate::captures::{Captures, Dispatch};
 use crate::clock::Clock;
 use crate::http::{self, Access, Admission, App, Listener};
 use crate::ingest::Ingest;
@@ -85,7 +86,7 @@ async fn serve_database(
     let store = store?;
     let address = listener.socket.local_addr()?;
     let access = flags.network.access(address, store.tokens().clone(), data_dir).await?;
-    let app = Arc::new(app(flags, &store, access).await?);
+    let app = Arc::new(app(flags, &store, access, &stop).await?);
     let scheme = if listener.tls.is_some() { "https" } else { "http" };
     // Whoever started the server may have stopped reading.
     let _ = writeln!(std::io::stdout(), "listening on {scheme}://{address}");
@@ -97,6 +98,7 @@ async fn serve_database(
     tokio::select! {
         () = http::serve(listener, app.clone(), stop.clone()) => {}
         () = background::run(&store, &app.symbols, &app.metrics) => {}
+        () = app.captures.dispatch.run() => {}
         () = rules::run(rules.as_ref(), &app.engine, &app.briefs, &app.metrics.registry) => {}
         () = overdue => tracing::warn!("stopping with requests unanswered"),
     }
@@ -112,8 +114,9 @@ async fn serve_database(
     Ok(())
 }
 
-async fn app(flags: &ServeFlags, store: &Store, access: Access) -> Result<App> {
+async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &CancellationToken) -> Result<App> {
     let metrics = Arc::new(Metrics::new()?);
+    let engine = Engine { store: store.clone(), memory: Budget::new(flags.query_memory.0 as usize) };
     Ok(App {
         store: store.clone(),
         ingest: Ingest::new(
@@ -123,7 +126,12 @@ async fn app(flags: &ServeFlags, store: &Store, access: Access) -> Result<App> {
             Limits::for_size(flags.max_profile_size.0 as usize),
             flags.upload_readers(),
         ),
-        engine: Engine { store: store.clone(), memory: Budget::new(flags.query_memory.0 as usize) },
+        captures: Captures::new(
+            engine.clone(),
+            flags.capture_retention,
+            Dispatch::new(store.clone(), stop.clone()),
+        ),
+        engine,
         briefs: Default::default(),
         symbols: flags.symbols.open(store).await?,
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),

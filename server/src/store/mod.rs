@@ -5,6 +5,7 @@
 
 mod builds;
 mod cache;
+mod captures;
 mod catalog;
 mod citus;
 mod codec;
@@ -31,6 +32,7 @@ use sqlx::PgPool;
 
 use crate::clock::Clock;
 pub use builds::{Build, BuildHead, BuildWriter, OfferAnswer, Runs};
+pub use captures::{CaptureFilter, CaptureRun, StoredCapture};
 pub use catalog::{Cohort, Series};
 pub use citus::enable_citus;
 pub use codec::{

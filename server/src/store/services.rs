@@ -1,5 +1,6 @@
 //! Listing, making and deleting services.
 
+use flamekeep_profile::capture::captured_service;
 use flamekeep_profile::{HOST_SERVICE, Unit};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
@@ -27,7 +28,7 @@ pub struct ServiceType {
 }
 
 impl Store {
-    /// By name: the services that had data around `range`, to the day. Whole hosts are not among them.
+    /// By name: the services that had data around `range`, to the day. Whole hosts and captures are not among them.
     pub async fn services(&self, among: &Services, range: TimeRange) -> Result<Vec<Service>> {
         let mut connection = self.queries.acquire().await?;
         let oldest = self.refresh_retention(&mut connection).await?.horizons.oldest();
@@ -52,7 +53,9 @@ impl Store {
         .fetch_all(&mut *connection)
         .await?;
         let mut names = service_names(&mut connection).await?;
-        names.retain(|_, name| name != HOST_SERVICE && among.include(name));
+        names.retain(|_, name| {
+            among.include(name) && name != HOST_SERVICE && captured_service(name).is_none()
+        });
         let services = heads.into_iter().filter_map(|head| {
             let (name, types) = (names.remove(&head.service_id)?, types.remove(&head.service_id)?);
             Some(Service {

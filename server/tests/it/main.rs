@@ -4,6 +4,7 @@
 mod access;
 mod api;
 mod caps;
+mod captures;
 mod compare;
 mod compat;
 mod counters;

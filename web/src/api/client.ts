@@ -1,4 +1,4 @@
-import type { Answer, Params, Receipt, Route } from "./types";
+import type { Answer, Capture, CaptureRequest, Params, Receipt, Route } from "./types";
 
 export class ApiError extends Error {
   /** Zero where no answer came. */
@@ -33,6 +33,16 @@ export async function signIn(token: string): Promise<void> {
 
 export async function signOut(): Promise<void> {
   await send("api/v1/session", { method: "DELETE" });
+}
+
+export async function startCapture(request: Partial<CaptureRequest>): Promise<Capture> {
+  const headers = { "Content-Type": "application/json" };
+  const response = await send("api/v1/captures", { method: "POST", headers, body: JSON.stringify(request) });
+  return (await response.json()) as Capture;
+}
+
+export async function deleteCapture(id: string): Promise<void> {
+  await send(apiUrl("captures", { id }), { method: "DELETE" });
 }
 
 async function send(url: string, init: RequestInit): Promise<Response> {

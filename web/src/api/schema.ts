@@ -18,6 +18,79 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/captures": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Captures and their progress, newest first */
+        get: operations["list_captures"];
+        put?: never;
+        /**
+         * Sample a service closely for a while
+         * @description It answers at once. `GET /api/v1/captures?id=` tells how far the capture is.
+         */
+        post: operations["start_capture"];
+        /** Delete a capture and its profiles, and stop it if it runs */
+        delete: operations["delete_capture"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/captures/orders": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** For collectors: wait for orders */
+        get: operations["capture_orders"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/captures/profiles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** For collectors: store a window of a capture */
+        post: operations["upload_capture"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/captures/reports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** For collectors: say how a capture is getting on */
+        post: operations["report_capture"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/collectors": {
         parameters: {
             query?: never;
@@ -877,6 +950,117 @@ export interface components {
             /** @description The most recently used first. */
             builds: components["schemas"]["Build"][];
         };
+        Capture: components["schemas"]["CaptureOrder"] & {
+            /** Format: int64 */
+            created_at: number;
+            /** Format: int64 */
+            expires_at: number;
+            /** @description A host with several collectors is listed once for each. */
+            hosts: components["schemas"]["HostCapture"][];
+            /** @description The query string that opens this capture on the web page. */
+            page: string;
+            /**
+             * Format: double
+             * @description From 0 to 1.
+             */
+            progress: number;
+            result: components["schemas"]["CaptureResult"];
+            /**
+             * Format: int64
+             * @description Of the hosts that have finished.
+             */
+            samples: number;
+            state: components["schemas"]["CaptureState"];
+        };
+        CaptureList: {
+            captures: components["schemas"]["Capture"][];
+        };
+        /** @description All that a server can ask of a collector. It names no file, process or command. */
+        CaptureOrder: {
+            /** @description `auto`, or one of perf's generic names. */
+            event: string;
+            /**
+             * Format: int32
+             * @description In hertz.
+             */
+            frequency: number;
+            id: string;
+            /** Format: int32 */
+            seconds: number;
+            service: string;
+        };
+        CaptureOrders: {
+            orders: components["schemas"]["CaptureOrder"][];
+        };
+        /** @description How one collector is getting on with an order. */
+        CaptureReport: {
+            /**
+             * Format: int32
+             * @description Tells the collectors of one host apart.
+             */
+            collector: number;
+            host: string;
+            id: string;
+            /** @description Why it differs from the order, or why it failed. */
+            message: string;
+            /** Format: int32 */
+            samples: number;
+            /**
+             * Format: int32
+             * @description What the host's limits leave of the order's.
+             */
+            seconds: number;
+            stage: components["schemas"]["CaptureStage"];
+        };
+        /** @description Only `service` is required. */
+        CaptureRequest: {
+            /**
+             * @description `auto`, or one of perf's generic names.
+             * @default auto
+             */
+            event: string;
+            /**
+             * Format: int32
+             * @description In hertz.
+             * @default 999
+             */
+            frequency: number;
+            /**
+             * @description By their label `host`. By default, those on which the service was busiest in the last two minutes.
+             * @default []
+             */
+            hosts: string[];
+            /**
+             * @description Chooses among those hosts by the service's labels, such as `{version="1.4"}`.
+             * @default
+             */
+            match: string;
+            /**
+             * @description How many hosts to choose.
+             * @default 10
+             */
+            max_hosts: number;
+            /**
+             * Format: int32
+             * @default 30
+             */
+            seconds: number;
+            /** @default  */
+            service: string;
+        };
+        /** @description The parameters that select its profiles in any query. */
+        CaptureResult: {
+            /** Format: int64 */
+            from: number;
+            service: string;
+            /** Format: int64 */
+            to: number;
+            type: string;
+        };
+        /** @enum {string} */
+        CaptureStage: "running" | "done" | "refused" | "failed";
+        /** @enum {string} */
+        CaptureState: "waiting" | "running" | "done" | "partial" | "failed";
         /** @enum {string} */
         ChangeScope: "self" | "total";
         Collector: components["schemas"]["CollectorReport"] & {
@@ -1277,6 +1461,17 @@ export interface components {
          * @enum {string}
          */
         Grouping: "function" | "module" | "process";
+        HostCapture: {
+            host: string;
+            message: string;
+            /** Format: double */
+            progress: number;
+            /** Format: int32 */
+            samples: number;
+            state: components["schemas"]["HostState"];
+        };
+        /** @enum {string} */
+        HostState: "waiting" | "running" | "done" | "refused" | "failed" | "unanswered";
         Label: {
             /** @description Whether it tells replicas apart. */
             instance: boolean;
@@ -1297,13 +1492,14 @@ export interface components {
             message: string;
             what: components["schemas"]["Lack"];
         };
+        NewToken: {
+            /** @description The secret. It is not stored, so this is the only time that it is shown. */
+            token: string;
+        };
         /** @enum {string} */
         OfferAnswer: "send" | "stored" | "later";
         OfferReply: {
             answer: components["schemas"]["OfferAnswer"];
-        NewToken: {
-            /** @description The secret. It is not stored, so this is the only time that it is shown. */
-            token: string;
         };
         PartSpace: {
             /**
@@ -1383,16 +1579,17 @@ export interface components {
             name: string;
             unit: components["schemas"]["Unit"];
         };
-        SourcePlace: {
-            file: string;
-            function: string;
-            /** Format: int32 */
-            line: number;
         Session: {
             grant: components["schemas"]["Grant"] | null;
         };
         SignIn: {
             token: string;
+        };
+        SourcePlace: {
+            file: string;
+            function: string;
+            /** Format: int32 */
+            line: number;
         };
         Status: {
             backlog: components["schemas"]["Backlog"];
@@ -1553,6 +1750,191 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["AnnotatedFunction"];
                 };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_captures: {
+        parameters: {
+            query?: {
+                id?: string;
+                /** @description How many, 50 by default. */
+                limit?: number;
+                service?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CaptureList"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    start_capture: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CaptureRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Capture"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    delete_capture: {
+        parameters: {
+            query: {
+                /** @description The capture's. */
+                id: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    capture_orders: {
+        parameters: {
+            query: {
+                host: string;
+                /** @description The ids of the orders that the collector has had, with commas between. */
+                known?: string;
+                /** @description How many seconds to wait for an order, up to 55. */
+                wait: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CaptureOrders"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    upload_capture: {
+        parameters: {
+            query: {
+                /** @description The capture's. */
+                id: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    report_capture: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CaptureReport"];
+            };
+        };
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             default: {
                 headers: {

@@ -5,6 +5,7 @@ import { type ApiError, get } from "./client";
 import type { Answer, Params, Route } from "./types";
 
 const LIVE_REFRESH_MS = 5000;
+const PROGRESS_REFRESH_MS = 1000;
 const MAX_ASKS = 12;
 
 export const queryClient = new QueryClient({
@@ -22,6 +23,8 @@ interface Options<Name extends Route> {
   poll?: boolean;
   /** Asks again, a few times, for an answer that the server had no time to finish. */
   isUnfinished?: (answer: Answer<Name>) => boolean;
+  /** Refreshes quickly, for as long as the answer tells of work that goes on. */
+  isUnderWay?: (answer: Answer<Name>) => boolean;
   /** Whether the answer to earlier parameters may stand in. By default it may. */
   keepsWhile?: (earlier: Params<Name>) => boolean;
 }
@@ -42,6 +45,7 @@ export function useApi<Name extends Route>(
     staleTime: LIVE_REFRESH_MS,
     gcTime: 60_000,
     refetchInterval({ state: { data, dataUpdateCount } }) {
+      if (data !== undefined && options.isUnderWay?.(data)) return PROGRESS_REFRESH_MS;
       const asksAgain = data !== undefined && dataUpdateCount < MAX_ASKS && options.isUnfinished?.(data);
       return live || options.poll || asksAgain ? LIVE_REFRESH_MS : false;
     },

@@ -16,7 +16,7 @@ interface Props {
 export function SelectionBar({ catalog, selection, children }: Props) {
   const view = useView();
   const types = catalog.services.find(({ name }) => name === selection.service)?.types ?? [];
-  const range = view.view === "explore" || view.view === "code" ? { from: view.from, to: view.to } : {};
+  const range = ["explore", "code", "counters"].includes(view.view) ? { from: view.from, to: view.to } : {};
   return (
     <div className="toolbar">
       <Select

@@ -3,7 +3,9 @@ import { useEffect, useState } from "react";
 import { useApi } from "../api/useApi";
 import { CrashGuard, Failure, Loading, RetryButton } from "../components/states";
 import { CodePage } from "../pages/code/CodePage";
+import { CapturesPage } from "../pages/captures/CapturesPage";
 import { ComparePage } from "../pages/compare/ComparePage";
+import { CountersPage } from "../pages/CountersPage";
 import { DeploymentsPage } from "../pages/DeploymentsPage";
 import { ExplorePage } from "../pages/explore/ExplorePage";
 import { FleetPage } from "../pages/fleet/FleetPage";
@@ -16,8 +18,10 @@ import { Header, PAGE_TITLES } from "./Header";
 const PAGES = {
   fleet: FleetPage,
   explore: ExplorePage,
+  counters: CountersPage,
   compare: ComparePage,
   deployments: DeploymentsPage,
+  captures: CapturesPage,
   code: CodePage,
   symbols: SymbolsPage,
 };

@@ -12,8 +12,10 @@ export const PAGE_TITLES: Record<View["view"], string> = {
   fleet: "Fleet",
   explore: "Explore",
   code: "Code",
+  counters: "Counters",
   compare: "Compare",
   deployments: "Deployments",
+  captures: "Captures",
   symbols: "Symbols",
 };
 

@@ -2,7 +2,7 @@ import type { FramePath } from "../flame/tree";
 
 /** The values of each parameter that has a fixed set. The first is its default. */
 const CHOICES = {
-  view: ["fleet", "explore", "code", "compare", "deployments", "symbols"],
+  view: ["fleet", "explore", "code", "counters", "compare", "deployments", "captures", "symbols"],
   group: ["function", "module", "process"],
   sort: ["self", "total", "name"],
   panes: ["both", "graph", "table"],
@@ -15,7 +15,7 @@ const CHOICES = {
 // prettier-ignore
 const TEXTS = [
   "service", "type", "match", "from", "to", "by", "search", "function", "module",
-  "process", "build_id", "at",
+  "process", "build_id", "at", "capture",
   "base", "base_version", "base_from", "base_to", "base_requests",
   "target", "target_version", "target_from", "target_to", "target_requests",
 ] as const;

@@ -26,19 +26,30 @@ function checkout(bestPromotion: number): Stacks {
   };
 }
 
+/** As much CPU time as `checkout` has samples. One host counts cycles: at 3 GHz, and with fewer instructions in 1.1. */
+function countersOf(host: string, isNew: boolean): string[] {
+  const nanoseconds = (isNew ? 1500 : 1000) * SAMPLE_NS;
+  const hardware = [`cycles=${3 * nanoseconds}`, `instructions=${(isNew ? 1.5 : 6) * nanoseconds} estimated`];
+  const software = [`task-clock=${nanoseconds}`, "context-switches=45000", "cpu-migrations=0", "page-faults=9000"];
+  return host === "web-1" ? [...software, ...hardware] : software;
+}
+
 export interface Section {
   service: string;
   start: number;
   stacks: Stacks;
   labels?: Record<string, string>;
+  /** Each as in the upload format: `cycles=9 estimated`. */
+  counters?: string[];
 }
 
 export async function upload(server: string, sections: Section[], headers: string[] = []): Promise<void> {
-  const lines = sections.flatMap(({ service, start, stacks, labels = {} }) => [
+  const lines = sections.flatMap(({ service, start, stacks, labels = {}, counters = [] }) => [
     `# profile ${service}`,
     "# type nanoseconds cpu",
     `# window ${start * 1000} ${(start + WINDOW_SECONDS) * 1000}`,
     ...Object.entries(labels).map(([name, value]) => `# label ${name}=${escaped(value)}`),
+    ...counters.map((counter) => `# counter ${counter}`),
     ...Object.entries(stacks).map(([stack, samples]) => `${stack} ${samples} ${samples * SAMPLE_NS}`),
   ]);
   const body = ["# flamekeep 1", ...headers, ...lines, "# end", ""].join("\n");
@@ -57,7 +68,9 @@ export async function seed(server: string): Promise<number> {
     const sections = starts.flatMap((start) => {
       const isNew = start >= deployed;
       const labels = { host, zone: index === 0 ? "east" : "west", version: isNew ? "1.1" : "1.0" };
-      return [{ service: "checkout", start, labels, stacks: checkout(isNew ? 600 : 100) }];
+      return [
+        { service: "checkout", start, labels, stacks: checkout(isNew ? 600 : 100), counters: countersOf(host, isNew) },
+      ];
     });
     const trouble = host === "web-3" ? ["# trouble Kernel stacks are hidden from this user"] : [];
     await upload(server, sections, [`# collector host=${host}`, "# collector event=cpu-clock", ...trouble]);

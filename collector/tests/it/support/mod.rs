@@ -17,7 +17,7 @@ use tempfile::TempDir;
 pub use cgroup::TestCgroup;
 pub use mock_server::MockServer;
 pub use recording::{Recording, Stack};
-pub use server::Server;
+pub use server::{Server, server_binary};
 
 pub const COLLECTOR: &str = env!("CARGO_BIN_EXE_flamekeep-collector");
 

@@ -17,9 +17,7 @@ impl Server {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-        let beside_the_collector = || Path::new(COLLECTOR).with_file_name("flamekeep");
-        let binary =
-            std::env::var_os("FLAMEKEEP_SERVER_BIN").map_or_else(beside_the_collector, PathBuf::from);
+        let binary = server_binary();
         assert!(
             binary.exists(),
             "{binary:?} is missing: run `cargo build -p flamekeep`, or set FLAMEKEEP_SERVER_BIN"
@@ -51,6 +49,11 @@ impl Server {
         let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
         self.get(&format!("top?limit=1000&{selection}&from={}&to={}", now - 1800, now + 60))
     }
+}
+
+pub fn server_binary() -> PathBuf {
+    let beside_the_collector = || Path::new(COLLECTOR).with_file_name("flamekeep");
+    std::env::var_os("FLAMEKEEP_SERVER_BIN").map_or_else(beside_the_collector, PathBuf::from)
 }
 
 impl Drop for Server {

@@ -71,6 +71,13 @@ const RULES: &[(&str, &str, Rule)] = &[
     (POST, "/api/v1/symbols/{build_id}/sources", Needs(Ingest, Whole)),
     (DELETE, "/api/v1/symbols/{build_id}", Needs(Admin, Whole)),
 
+    (GET, "/api/v1/captures", Needs(Read, Filtered)),
+    (POST, "/api/v1/captures", Needs(Admin, Filtered)),
+    (DELETE, "/api/v1/captures", Needs(Admin, Filtered)),
+    (GET, "/api/v1/captures/orders", Needs(Ingest, Filtered)),
+    (POST, "/api/v1/captures/reports", Needs(Ingest, Filtered)),
+    (POST, "/api/v1/captures/profiles", Needs(Ingest, Filtered)),
+
     (POST, "/ingest", Needs(Ingest, Filtered)),
     (POST, "/pyroscope/ingest", Needs(Ingest, Filtered)),
     (POST, "/push.v1.PusherService/Push", Needs(Ingest, Filtered)),

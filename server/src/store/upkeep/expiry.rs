@@ -14,6 +14,7 @@ const COLLECTOR_MEMORY: i64 = 7 * DAY;
 
 impl Store {
     pub(super) async fn expire(&self, connection: &mut PgConnection, retention: &Retention) -> Result<()> {
+        self.expire_captures(connection).await?;
         expire_dictionaries(connection, retention).await?;
         let last_day = retention.write_horizons.oldest() - DAY;
         let services =

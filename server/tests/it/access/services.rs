@@ -151,3 +151,40 @@ fn it_takes_neither_anothers_key_nor_their_place_among_the_collectors() {
     let list = server.ask(ADMIN, "GET", "/api/v1/collectors", &[], "").json();
     assert_eq!([&list["collectors"][0]["host"], &list["collectors"][1]["host"]], ["web", "web (shop)"]);
 }
+
+#[test]
+fn captures_go_with_their_service() {
+    let server = Server::guarded();
+    let [admin, collector] =
+        ["admin", "ingest"].map(|scope| server.make_token(scope, scope, json!(["shop"])));
+    let start = |token: &str, service: &str| {
+        server.ask(
+            token,
+            "POST",
+            "/api/v1/captures",
+            &[],
+            json!({"service": service, "hosts": ["web"]}).to_string(),
+        )
+    };
+    start(&admin, SECRET).refusal(403);
+    let [other, own] = [start(ADMIN, SECRET).json(), start(&admin, "shop").json()];
+    let given = server
+        .ask(&collector, "GET", "/api/v1/captures/orders", &[("host", "web"), ("wait", "55")], "")
+        .json();
+    let listed = server.ask(&admin, "GET", "/api/v1/captures", &[], "").json();
+    for list in [&given["orders"], &listed["captures"]] {
+        assert_eq!(Vec::from_iter(list.as_array().unwrap().iter().map(|it| &it["id"])), [&own["id"]]);
+    }
+    let statuses = |capture: &Value| {
+        let (id, result) =
+            ([("id", capture["id"].as_str().unwrap())], capture["result"]["service"].as_str().unwrap());
+        [
+            server
+                .ask(&collector, "POST", "/api/v1/captures/profiles", &id, upload("web", &["shop"], now()))
+                .status,
+            server.ask(&admin, "GET", "/api/v1/top", &[("service", result)], "").status,
+            server.ask(&admin, "DELETE", "/api/v1/captures", &id, "").status,
+        ]
+    };
+    assert_eq!([statuses(&own), statuses(&other)], [[204, 200, 204], [404, 403, 404]]);
+}

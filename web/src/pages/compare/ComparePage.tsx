@@ -9,6 +9,7 @@ import { shapeOf } from "../../flame/TreeOptions";
 import { useZoomableTree } from "../../flame/useZoomableTree";
 import { navigate, useView } from "../../view/navigation";
 import { type Catalog, selectionOf } from "../../view/selection";
+import { CounterTable } from "./CounterTable";
 import { DiffPanel } from "./DiffPanel";
 import { diffTree } from "./diffTree";
 import { LoadOptions } from "./LoadOptions";
@@ -48,6 +49,7 @@ export function ComparePage({ catalog }: { catalog: Catalog }) {
               <IconButton icon="swap" label="Swap the sides" onClick={() => navigate(swapped(view, diff))} />
               <SideCard name="target" comparison={diff} {...shared} />
             </div>
+            <CounterTable base={diff.base} target={diff.target} />
             <DiffPanel zoomable={zoomable} params={params} selection={selection} />
           </>
         )}

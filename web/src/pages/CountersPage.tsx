@@ -1,0 +1,124 @@
+import { useMemo } from "react";
+
+import type { Answer, CounterReading } from "../api/types";
+import { answeredAt, useApi } from "../api/useApi";
+import { Timeline } from "../charts/Timeline";
+import { Link, LiveToggle } from "../components/controls";
+import { RangePicker } from "../components/RangePicker";
+import { SelectionBar } from "../components/SelectionBar";
+import { Command, Loaded, Notice } from "../components/states";
+import { collectorCommand } from "../format/command";
+import { counterCaveats, formatCounterRate, formatCounterValue, rateMeasure } from "../format/counters";
+import { navigate, useView } from "../view/navigation";
+import { rangeOf } from "../view/range";
+import { type Catalog, selectionOf } from "../view/selection";
+
+/** Under this name, collectors file the counters of whole hosts. */
+const HOST_SERVICE = "[host]";
+
+export function CountersPage({ catalog }: { catalog: Catalog }) {
+  const view = useView();
+  const selection = selectionOf(view, catalog);
+  const query = useApi("counters", selection);
+  const isOfHosts = selection.service === HOST_SERVICE;
+  return (
+    <div className="page">
+      <h1 className="visually-hidden">Counters of {selection.service}</h1>
+      <SelectionBar catalog={catalog} selection={selection}>
+        {!isOfHosts && (
+          <Link className="button" to={{ service: HOST_SERVICE, type: "", match: "" }}>
+            Whole hosts
+          </Link>
+        )}
+        <RangePicker label="Time range" range={selection} onChange={(range) => navigate(range)} />
+        <LiveToggle whenStarted={view.to === "" || view.to === "now" ? {} : { from: "", to: "" }} />
+      </SelectionBar>
+      <Loaded query={query}>
+        {(answer) =>
+          answer.readings.length > 0 ? (
+            <Charts answer={answer} answered={answeredAt(query)} />
+          ) : (
+            <section className="card">
+              <Notice icon="info" title="No counters">
+                <p>
+                  {isOfHosts ? "No whole host" : "No profile of this selection"} was counted in this range. A collector
+                  counts what it samples:
+                </p>
+                <Command text={collectorCommand(location.href, isOfHosts ? undefined : selection.service)} />
+              </Notice>
+            </section>
+          )
+        }
+      </Loaded>
+    </div>
+  );
+}
+
+function Charts({ answer, answered }: { answer: Answer<"counters">; answered: number }) {
+  const lacking = answer.readings.filter(({ value }) => value === null);
+  return (
+    <>
+      {answer.warnings.map((warning) => (
+        <p key={warning} className="warning">
+          {warning}
+        </p>
+      ))}
+      <div className="counter-charts">
+        {answer.readings
+          .filter(({ value }) => value !== null)
+          .map((reading) => (
+            <Chart key={reading.name} answer={answer} reading={reading} answered={answered} />
+          ))}
+      </div>
+      {lacking.length > 0 && (
+        <section className="card counters-lacking" aria-label="Not supported">
+          <h2>Not supported</h2>
+          {lacking.map(({ name }) => (
+            <span key={name} className="tag">
+              {name}
+            </span>
+          ))}
+          <p className="muted">
+            No host of this selection counts these. Most virtual machines have no hardware counters, and context
+            switches and migrations take a privileged collector.
+          </p>
+        </section>
+      )}
+    </>
+  );
+}
+
+function Chart({
+  answer,
+  reading,
+  answered,
+}: {
+  answer: Answer<"counters">;
+  reading: CounterReading;
+  answered: number;
+}) {
+  const timeline = useMemo(() => {
+    const weights = answer.series.find(({ name }) => name === reading.name)?.rates.map((rate) => rate ?? 0) ?? [];
+    return { ...answer, ...rateMeasure(reading), series: [{ value: null, other: false, weights, samples: [] }] };
+  }, [answer, reading]);
+  return (
+    <section className="card" aria-label={reading.name}>
+      <header className="card-head plain">
+        <h2>{reading.name}</h2>
+        <span className="muted ellipsis">
+          {[`${formatCounterValue(reading)} in all`, ...counterCaveats(reading)].join(" · ")}
+        </span>
+        <span className="spacer" />
+        <strong className="nowrap">{formatCounterRate(reading)}</strong>
+      </header>
+      <div className="timeline-box">
+        <Timeline
+          label={`${reading.name} over time. Drag to choose a range.`}
+          timeline={timeline}
+          answered={answered}
+          onSelect={(span) => navigate({ ...rangeOf(span), live: false })}
+        />
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,56 @@
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+
+import { startCapture } from "../../api/client";
+import { Select } from "../../components/controls";
+import { navigate } from "../../view/navigation";
+
+const EVENTS = ["page-faults", "context-switches", "cpu-migrations", "instructions", "cache-misses", "branch-misses"];
+
+const FIGURES = [
+  { name: "frequency", label: "Samples a second", initial: 999, max: 100_000 },
+  { name: "seconds", label: "Seconds", initial: 30, max: 3600 },
+  { name: "max_hosts", label: "Hosts, at most", initial: 10, max: 200 },
+];
+
+export function CaptureForm({ service, match }: { service: string; match: string }) {
+  const [event, setEvent] = useState("auto");
+  const start = useMutation({
+    mutationFn: startCapture,
+    networkMode: "always",
+    onSuccess: ({ id }) => navigate({ service, capture: id }),
+  });
+  return (
+    <form
+      className="form capture-form"
+      aria-label="New capture"
+      onSubmit={(submission) => {
+        submission.preventDefault();
+        const form = new FormData(submission.currentTarget);
+        const figures = Object.fromEntries(FIGURES.map(({ name }) => [name, Number(form.get(name))]));
+        start.mutate({ service, match, event, ...figures });
+      }}
+    >
+      <Select
+        label="Event"
+        value={event}
+        options={[["auto", "CPU time"], ...EVENTS.map((name) => [name, name] as const)]}
+        onChange={setEvent}
+      />
+      {FIGURES.map(({ name, label, initial, max }) => (
+        <label key={name}>
+          {label}
+          <input name={name} type="number" required min={1} max={max} defaultValue={initial} />
+        </label>
+      ))}
+      <button className="button primary" disabled={start.isPending}>
+        Start capture
+      </button>
+      {start.error && (
+        <p className="warning" role="alert">
+          {start.error.message}
+        </p>
+      )}
+    </form>
+  );
+}

@@ -1,0 +1,61 @@
+import { useApi } from "../../api/useApi";
+import { Link, Select } from "../../components/controls";
+import { LabelFilter } from "../../components/LabelFilter";
+import { Loaded, Notice } from "../../components/states";
+import { navigate, useView } from "../../view/navigation";
+import { type Catalog, selectionOf } from "../../view/selection";
+import { CaptureCard, isUnderWay } from "./CaptureCard";
+import { CaptureForm } from "./CaptureForm";
+
+/** What makes the name of a service into that of a capture's result. */
+const RESULT_SUFFIX = /@capture-[0-9a-f]{12}$/;
+
+export function CapturesPage({ catalog }: { catalog: Catalog }) {
+  const view = useView();
+  const selection = selectionOf({ ...view, service: view.service.replace(RESULT_SUFFIX, ""), type: "" }, catalog);
+  const { service, match } = selection;
+  const query = useApi(
+    "captures",
+    { service, id: view.capture },
+    { poll: true, isUnderWay: ({ captures }) => captures.some(isUnderWay) },
+  );
+  return (
+    <div className="page">
+      <section className="card">
+        <header className="card-head">
+          <h1>Captures</h1>
+          <span className="muted">Sample a service closely for a while. Its always-on totals stay as they are.</span>
+        </header>
+        <div className="toolbar capture-choice">
+          <Select
+            label="Service"
+            value={service}
+            options={catalog.services.map(({ name }) => [name, name] as const)}
+            onChange={(service) => navigate({ service, match: "", capture: "" })}
+          />
+          <LabelFilter label="Choose hosts by label" selection={selection} onChange={(match) => navigate({ match })} />
+        </div>
+        <CaptureForm key={service} service={service} match={match} />
+      </section>
+      <Loaded query={query}>
+        {({ captures }) => (
+          <>
+            {captures.map((capture) => (
+              <CaptureCard key={capture.id} capture={capture} isAlone={view.capture !== ""} />
+            ))}
+            {captures.length === 0 && (
+              <Notice icon="info" title={view.capture === "" ? "No captures yet" : "No such capture"}>
+                <p className="muted">
+                  {view.capture === ""
+                    ? "Those of this service will be listed here."
+                    : "It has expired or was deleted."}
+                </p>
+              </Notice>
+            )}
+            {view.capture !== "" && <Link to={{ capture: "" }}>All captures of {service}</Link>}
+          </>
+        )}
+      </Loaded>
+    </div>
+  );
+}

@@ -1,0 +1,54 @@
+import type { Comparison, CounterReading } from "../../api/types";
+import { counterCaveats, formatCounterRate, formatCounterValue } from "../../format/counters";
+import { formatChange } from "../../format/quantity";
+import { SIDE_TITLES } from "./sides";
+
+/** Folded away, to leave the room to the graph. Sides differ in length, so the change is that of the rate. */
+export function CounterTable({ base, target }: Pick<Comparison, "base" | "target">) {
+  const names = new Set([...base.readings, ...target.readings].map(({ name }) => name));
+  const rows = [...names].map((name) => {
+    const [before, after] = [base, target].map(({ readings }) => readings.find((reading) => reading.name === name));
+    const change = before?.rate && after?.rate != null ? formatChange(after.rate / before.rate - 1) : "";
+    return { name, before, after, change };
+  });
+  if (rows.length === 0) return null;
+  const changes = rows.filter(({ change }) => change !== "").map(({ name, change }) => `${name} ${change}`);
+  return (
+    <details className="card compared-counters">
+      <summary className="ellipsis">
+        <strong>Counters</strong> <span className="muted">{changes.join(" · ")}</span>
+      </summary>
+      <table className="table dense" aria-label="Counters">
+        <thead>
+          <tr>
+            <th>Counter</th>
+            <th>{SIDE_TITLES.base}</th>
+            <th>{SIDE_TITLES.target}</th>
+            <th className="number">Change of rate</th>
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(({ name, before, after, change }) => (
+            <tr key={name}>
+              <td>{name}</td>
+              <Cell reading={before} />
+              <Cell reading={after} />
+              <td className="number">{change}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </details>
+  );
+}
+
+function Cell({ reading }: { reading: CounterReading | undefined }) {
+  if (!reading) return <td className="muted">not counted</td>;
+  const count = formatCounterValue(reading) + (reading.value === null ? "" : " in all");
+  return (
+    <td>
+      {reading.rate !== null && `${formatCounterRate(reading)} `}
+      <span className="muted">{[count, ...counterCaveats(reading)].join(" · ")}</span>
+    </td>
+  );
+}

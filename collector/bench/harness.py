@@ -19,6 +19,9 @@ TICKS = os.sysconf("SC_CLK_TCK")
 AWKWARD = ["signal", "vdso", "recursion"]
 WORKLOADS = ["postgres", "python", "rust", "go", "node", "java", *AWKWARD]
 
+# A shell's background job ignores SIGINT, and the workloads would inherit that and never stop.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def options(description: str | None, seconds: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)

@@ -16,7 +16,7 @@ const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs");
 
 /// Past the capture of the test's output.
 fn skip(what: &str) {
-    writeln!(std::io::stderr(), "SKIPPED the_worked_example: {what}").unwrap();
+    let _ = writeln!(std::io::stderr(), "SKIPPED the_worked_example: {what}");
 }
 
 /// The commands of the example's first block, with shorter runs.

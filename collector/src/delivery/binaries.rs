@@ -70,9 +70,10 @@ impl BinaryOffers {
         }
         let (now, mut last) = (Instant::now(), None);
         for sample in &batch.samples {
-            let in_binary =
-                |frame| if let &Location::Binary(ref binary, _) = frame { Some(binary) } else { None };
-            let Some(binary) = batch.frames[sample.frames.clone()].iter().find_map(in_binary) else {
+            let mut frames = batch.frames[sample.frames.clone()].iter();
+            let Some(Location::Binary(binary, _)) =
+                frames.find(|frame| matches!(frame, Location::Binary(..)))
+            else {
                 continue;
             };
             if last.replace(binary.id) != Some(binary.id)

@@ -12,10 +12,13 @@ use crate::binary::{Binary, BinaryId};
 const ADDRESS_BYTES: usize = 160;
 const CODE_BYTES: usize = 400;
 
+/// Samples and weight.
+type ByAddress = HashMap<u64, (u64, u64)>;
+
 #[derive(Default)]
 pub struct Leaves {
     /// By binary, the frame of the thread's name, and whether the addresses are exact.
-    codes: HashMap<(BinaryId, u32, bool), (Code, HashMap<u64, (u64, u64)>)>,
+    codes: HashMap<(BinaryId, u32, bool), (Code, ByAddress)>,
 }
 
 impl Leaves {

@@ -44,7 +44,7 @@ impl Reading {
 impl AddAssign for Reading {
     fn add_assign(&mut self, other: Self) {
         self.value = self.value.saturating_add(other.value);
-        self.is_estimated |= other.is_estimated;
+        self.is_estimated = self.is_estimated || other.is_estimated;
     }
 }
 

@@ -131,8 +131,9 @@ fn counters_stay_exact_through_every_rollup() {
     let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions::default());
     let profile = |index: u64| {
-        let cycles =
-            index.is_multiple_of(4).then_some((Counter::CYCLES, Reading { value: u64::MAX, is_estimated: true }));
+        let cycles = index
+            .is_multiple_of(4)
+            .then_some((Counter::CYCLES, Reading { value: u64::MAX, is_estimated: true }));
         let host = format!("h{}", index % 4);
         Entry {
             counters: Counters::of([(Counter::TASK_CLOCK, Reading::exact(1000))].into_iter().chain(cycles)),

@@ -30,7 +30,9 @@ struct Upload {
     position: StreamPosition,
 }
 
-const MATCHERS: [(&str, fn(&Upload) -> bool); 4] = [
+type Selects = fn(&Upload) -> bool;
+
+const MATCHERS: [(&str, Selects); 4] = [
     ("{}", |_| true),
     (r#"{version="1"}"#, |upload| upload.version == 1),
     (r#"{host="web-3"}"#, |upload| upload.host == 3),

@@ -17,6 +17,8 @@ const PAGES_AT_ONCE: usize = 32;
 #[derive(Debug, Default)]
 pub struct Runs(pub Vec<Run>);
 
+type Decode<T> = fn(&Page, &[Range<u64>], &mut Vec<T>) -> Result<usize>;
+
 impl Runs {
     pub fn at(&self, address: u64) -> Option<&Run> {
         let run = self.0.get(self.0.partition_point(|run| run.addresses.end <= address))?;
@@ -91,7 +93,7 @@ impl Store {
         part: Part,
         mut wanted: Vec<Range<u64>>,
         memory: &mut Reservation,
-        decode: fn(&Page, &[Range<u64>], &mut Vec<T>) -> Result<usize>,
+        decode: Decode<T>,
     ) -> Result<Vec<T>> {
         let mut found = Vec::new();
         if wanted.is_empty() {

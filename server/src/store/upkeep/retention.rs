@@ -62,8 +62,7 @@ impl Store {
         let wanted: [i64; 4] =
             std::array::from_fn(|level| self.options.retention[level].unwrap_or(stored[level]));
         if !wanted.is_sorted() {
-            let [seconds, minutes, hours, days] =
-                wanted.map(|seconds| jiff::SignedDuration::from_secs(seconds));
+            let [seconds, minutes, hours, days] = wanted.map(jiff::SignedDuration::from_secs);
             return Err(OpenError::Unsuitable(format!(
                 "a coarser tier must be kept at least as long as a finer one, but retention would be {seconds:#} \
                  (--retention-10s), {minutes:#} (--retention-5m), {hours:#} (--retention-1h) and {days:#} (--retention-1d)"

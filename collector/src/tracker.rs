@@ -136,7 +136,8 @@ impl Tracker {
         METRICS.lost_samples.inc_by(self.lost_samples);
         METRICS.processes.set(self.processes.len() as i64);
         METRICS.binaries.set(self.processes.binaries.len() as i64);
-        Tally { by_identity, counted, resting, lost_samples: std::mem::take(&mut self.lost_samples) }
+        let zeros = self.counting.zeros();
+        Tally { by_identity, counted, resting, zeros, lost_samples: std::mem::take(&mut self.lost_samples) }
     }
 }
 

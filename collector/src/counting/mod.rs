@@ -72,6 +72,10 @@ impl Counting {
         if names.is_empty() { "off".to_owned() } else { names.join(",") }
     }
 
+    pub fn zeros(&self) -> Readings {
+        self.countables.iter().map(|it| (it.counter, Reading::exact(0))).collect()
+    }
+
     pub fn trouble(&self) -> Option<String> {
         let left_out = self.trees.left_out;
         let too_many = || {

@@ -71,5 +71,7 @@ pub struct Tally {
     pub by_identity: HashMap<Arc<Identity>, Quality>,
     pub counted: Vec<(Arc<Identity>, Readings)>,
     pub resting: Vec<Arc<Identity>>,
+    /// What the profile of a resting service says of each counter. Its counts come with its next sample.
+    pub zeros: Readings,
     pub lost_samples: u64,
 }

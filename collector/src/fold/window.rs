@@ -144,6 +144,9 @@ impl Folder {
             series.entry((identity.service.clone(), labels)).or_default().absorb(stacks);
         }
         series.retain(|_, stacks| stacks.samples > 0 || stacks.is_resting || !stacks.readings.is_empty());
+        for stacks in series.values_mut().filter(|stacks| stacks.samples == 0 && stacks.readings.is_empty()) {
+            stacks.readings.extend(tally.zeros.clone());
+        }
 
         // The kernel does not say whose samples it lost, so they are shared out like those that came.
         let mut samples_left: u128 = series.values().map(|stacks| u128::from(stacks.samples)).sum();

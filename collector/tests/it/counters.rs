@@ -86,6 +86,16 @@ fn a_command_is_counted_with_its_threads_and_children() {
     let has_cycles = scratch.collector("--event cycles -o probe -- true").output().unwrap().status.success();
     assert!(has_cycles || counters.get(Counter::CYCLES).is_none(), "what the machine lacks is absent, not 0");
 
+    run(scratch
+        .collector("--interval 100ms -o out -- sh -c")
+        .arg("i=0; while [ $i -lt 99999 ]; do i=$((i+1)); done; sleep 1"));
+    let resting = scratch.recording();
+    assert_eq!(
+        counters_of(&resting, "sh").profiles,
+        resting.sections.len() as u128,
+        "idle windows have counters too"
+    );
+
     // It ends before its first sample.
     run(&mut scratch.collector("--frequency 1 -o out -- ./counted 2000 0 0 0"));
     assert_count(&counters_of(&scratch.recording(), "counted"), Counter::PAGE_FAULTS, 2100.0, 0.1);

@@ -16,7 +16,7 @@ export function CounterTable({ base, target }: Pick<Comparison, "base" | "target
   return (
     <details className="card compared-counters">
       <summary className="ellipsis">
-        <strong>Counters</strong> <span className="muted">{changes.join(" · ")}</span>
+        <strong>Counters</strong> <span className="muted">Change of rate: {changes.join(" · ")}</span>
       </summary>
       <table className="table dense" aria-label="Counters">
         <thead>

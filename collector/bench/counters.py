@@ -2,6 +2,7 @@
 """What counting adds to the collector's own CPU time, and to each context switch and page fault. Run it as root."""
 
 import contextlib
+import itertools
 import os
 import statistics
 import time
@@ -76,7 +77,7 @@ def added_cost(collector: str) -> Iterator[str]:
 
 def main() -> None:
     arguments = harness.options(__doc__, seconds=30).parse_args()
-    for line in [*own_cost(arguments.collector, arguments.seconds), *added_cost(arguments.collector)]:
+    for line in itertools.chain(own_cost(arguments.collector, arguments.seconds), added_cost(arguments.collector)):
         print(line)
 
 

@@ -144,7 +144,7 @@ impl Client {
         let cause = format!(
             "the server answered {}: {}.",
             response.status(),
-            message.trim_end_matches('.').escape_debug()
+            flamekeep_profile::display::printable(message.trim_end_matches('.'))
         );
         let failed = |fix: &str| Outcome::Failed { cause: format!("{cause}{fix}"), retry_after };
         Err(match response.status().as_u16() {

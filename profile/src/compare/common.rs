@@ -4,6 +4,7 @@
 use super::contrast::{Contrast, Excess, Periods};
 use super::joint::Pair;
 use super::spread::{Deviation, mean_square_quantile, weighted_quantile};
+use super::{BASE, TARGET};
 
 /// A function has a say if sampling leaves its log ratio less variance than this: about ten samples a side.
 const MAX_SAMPLING_VARIANCE: f64 = 0.2;
@@ -34,10 +35,17 @@ impl Common {
         periods: Periods,
         neutral: f64,
     ) -> Self {
-        let contrasts: Vec<Contrast> = functions
-            .map(|(amounts, excess)| periods.contrast(amounts, neutral, excess))
-            .filter(|contrast| contrast.sampling_log_variance() < MAX_SAMPLING_VARIANCE)
-            .collect();
+        let (amounts, mut contrasts): (Vec<Pair>, Vec<Contrast>) = functions
+            .map(|(amounts, excess)| (amounts, periods.contrast(amounts, neutral, excess)))
+            .filter(|(_, contrast)| contrast.sampling_log_variance() < MAX_SAMPLING_VARIANCE)
+            .unzip();
+        // A caller into which all else was inlined would pass its own growth off as traffic.
+        let is_sliver = |side: usize| {
+            amounts.iter().map(|pair| pair[side].weight).sum::<u128>() < service[side].weight / 10
+        };
+        if contrasts.len() < 3 && (is_sliver(BASE) || is_sliver(TARGET)) {
+            contrasts.clear();
+        }
         let ratios: Vec<(f64, f64)> =
             contrasts.iter().map(|contrast| (contrast.log_ratio(), contrast.log_ratio_variance())).collect();
         let mut votes: Vec<(f64, f64)> =

@@ -127,6 +127,19 @@ fn cost_that_only_moved_is_no_change() {
 }
 
 #[test]
+fn a_program_inlined_into_one_function_is_no_rise_in_traffic() {
+    let stacks = [
+        ("main;contend", [0.003, 1.0]),
+        ("main;contend;lock", [0.9, 0.0]),
+        ("main;contend;unlock", [0.097, 0.0]),
+    ];
+    let stacks = stacks.map(|(stack, shares)| (stack.to_owned(), shares)).into();
+    let report = report(&Rollout { stacks, ..with_stacks(&[]) }, 6);
+    assert!(report.common.unwrap().change_percent.value.abs() < 30.0, "{}", report.sentence);
+    assert_eq!((blamed(&report), row(&report, "lock").verdict), (vec![], FunctionVerdict::Moved));
+}
+
+#[test]
 fn a_replacement_is_charged_only_the_difference() {
     let report =
         report(&with_stacks(&[("main;a;quick_sort", 0.02, 0.0), ("main;a;bubble_sort", 0.0, 0.06)]), 7);

@@ -49,7 +49,7 @@ pub struct NetworkFlags {
     public_url: Option<PublicUrl>,
 
     /// Open connections, past which the oldest are closed once they are idle.
-    #[arg(long, env = "FLAMEKEEP_MAX_CONNECTIONS", default_value_t = 20_000, value_parser = value_parser!(u32).range(1..), value_name = "N", help_heading = "Limits")]
+    #[arg(long, env = "FLAMEKEEP_MAX_CONNECTIONS", default_value_t = 40_000, value_parser = value_parser!(u32).range(1..), value_name = "N", help_heading = "Limits")]
     max_connections: u32,
     /// How long a client may be idle, or lag in sending a body or in taking an answer.
     #[arg(long, env = "FLAMEKEEP_CLIENT_TIMEOUT", default_value = "75s", value_parser = timeout, value_name = "DURATION", help_heading = "Limits")]

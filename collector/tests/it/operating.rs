@@ -100,14 +100,16 @@ fn max_overhead_lowers_the_rate_and_the_total_stays_right() {
     let uploads = || requests.iter().map(|request| &request.upload);
     let slowed: Vec<_> = uploads().filter(|upload| upload.head.collector["frequency"] != "1999").collect();
     assert!(slowed[0].head.troubles.iter().any(|trouble| trouble.contains("--max-overhead")));
-    let (mut sampled, mut charged) = (0, 0);
+    let (mut sampled, mut charged, mut at_stated_period) = (0, 0, 0);
     for upload in slowed {
         let (amount, hertz) =
             (upload.amount(""), upload.head.collector["frequency"].parse::<u128>().unwrap());
-        assert_eq!(amount.weight, amount.samples * (1_000_000_000 / hertz));
+        at_stated_period += amount.samples * (1_000_000_000 / hertz);
         sampled += amount.weight;
         charged += upload.quality().charged_ns;
     }
+    // A window's first samples may have been taken before the rate changed, and weigh their own period.
+    assert_near("the weight at the stated periods", sampled as f64 / at_stated_period as f64, 1.0, 0.15);
     assert_near("the sampled time at the lower rates", sampled as f64 / charged as f64, 1.0, 0.15);
 }
 

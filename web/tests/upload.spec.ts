@@ -13,8 +13,11 @@ async function drop(page: Page, name: string, text: string) {
     },
     { name, text },
   );
-  await page.getByRole("main").dispatchEvent("dragover", { dataTransfer });
-  await expect(page.getByText("Drop a profile to upload and open it")).toBeVisible();
+  // A real drag repeats its event too. The page takes files once it knows that this visitor may upload.
+  await expect(async () => {
+    await page.getByRole("main").dispatchEvent("dragover", { dataTransfer });
+    await expect(page.getByText("Drop a profile to upload and open it")).toBeVisible({ timeout: 500 });
+  }).toPass({ timeout: 12_000 });
   await page.getByRole("main").dispatchEvent("drop", { dataTransfer });
 }
 

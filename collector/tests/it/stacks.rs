@@ -22,7 +22,7 @@ fn assert_whole(recording: &Recording) {
         let Some(root) = stack.frames.get(1) else { continue };
         // In a stripped file, an entry point has no name, and is known by what it calls.
         let is_in_c_library = root.name.starts_with("libc.so")
-            || root.name.starts_with("ld-linux")
+            || root.name.trim_start_matches('[').starts_with("ld-linux")
             || stack.frames.get(2).is_some_and(|next| next.name.starts_with("__libc_start_main"));
         let is_entry = ENTRY_POINTS.contains(&&*root.name)
             || root.name.contains("clone")

@@ -65,11 +65,15 @@ pub fn decode_frame(text: &[u8]) -> Frame {
     frame
 }
 
-/// Writes `\xHH` for backslashes, control characters, `separators`, and a leading `#`, which would
-/// start a header.
+/// Writes `\xHH` for backslashes, control characters, `separators`, a leading `#`, which would
+/// start a header, and a last space, which a reader drops at the end of a line.
 pub(super) fn escape<'a>(text: &'a str, separators: &[char]) -> Cow<'a, str> {
     let is_special = |(at, c): (usize, char)| {
-        c == '\\' || c.is_ascii_control() || separators.contains(&c) || (at == 0 && c == '#')
+        c == '\\'
+            || c.is_ascii_control()
+            || separators.contains(&c)
+            || (at == 0 && c == '#')
+            || (at + 1 == text.len() && c == ' ')
     };
     if !text.char_indices().any(is_special) {
         return text.into();

@@ -29,6 +29,9 @@ pub use writer::UploadWriter;
 
 const MAGIC: &str = "# flamekeep ";
 const VERSION: u32 = 1;
+/// The quality figures that only a sender knows. The server works out the others.
+const SENT_QUALITY: [&str; 6] =
+    ["charged_ns", "lost_samples", "truncated_weight", "unnamed_weight", "throttles", "snapshots"];
 
 /// The request header in which a collector gives the present, in Unix milliseconds, on the clock
 /// that timed the body's windows. The server corrects the windows by the difference to its own.

@@ -1,7 +1,7 @@
 use std::str::FromStr;
 
 use super::frame_text::{decode_frame, unescape};
-use super::{MAGIC, SectionHead, StreamPosition, UploadHead, VERSION, addresses};
+use super::{MAGIC, SENT_QUALITY, SectionHead, StreamPosition, UploadHead, VERSION, addresses};
 use crate::counters::{Counter, Counters, Reading};
 use crate::{
     Amount, CallTree, HotAddresses, Labels, Limits, Profile, ProfileType, Quality, Unit, UnixMillis, Window,
@@ -65,7 +65,7 @@ pub fn read_upload<'a>(text: &'a [u8], limits: &Limits) -> Result<Upload<'a>, Up
         Reader { limits, head: UploadHead::default(), sections: Vec::new(), stacks: 0, ended: false };
     let mut last_line = 1;
     for (line, number) in pieces(text, b'\n').zip(1..) {
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let line = line.trim_ascii_end();
         let outcome = match line {
             _ if number == 1 => check_version(line),
             [] => continue,
@@ -137,12 +137,13 @@ impl<'a> Reader<'a, '_> {
                 let (unit, name) = split_at_first(value, b' ');
                 let unit = unescape(unit);
                 let unit = Unit::from_name(&unit).ok_or_else(|| format!("{unit:?} is not a unit"))?;
-                self.section()?.profile_type = Some(ProfileType::new(unescape(name), unit));
+                set_once(&mut self.section()?.profile_type, ProfileType::new(unescape(name), unit), "type")?;
             }
             b"window" => {
                 let (start, end) = split_at_first(value, b' ');
                 let (start, end) = (number(start, "window's start")?, number(end, "window's end")?);
-                self.section()?.window = Some(Window { start: UnixMillis(start), end: UnixMillis(end) });
+                let window = Window { start: UnixMillis(start), end: UnixMillis(end) };
+                set_once(&mut self.section()?.window, window, "window")?;
             }
             b"follows" => self.section()?.follows = Some(number(value, "sequence")?),
             b"label" => {
@@ -151,7 +152,8 @@ impl<'a> Reader<'a, '_> {
             }
             b"quality" => {
                 let (name, figure) = split_at_first(value, b'=');
-                if let Some(index) = Quality::NAMES.iter().position(|known| known.as_bytes() == name) {
+                let is_meant = |known: &&str| known.as_bytes() == name && SENT_QUALITY.contains(known);
+                if let Some(index) = Quality::NAMES.iter().position(is_meant) {
                     *self.section()?.quality.figures_mut()[index] = count(figure, "quality figure")?;
                 }
             }
@@ -240,6 +242,14 @@ fn check_version(line: &[u8]) -> Result<(), String> {
     match number(version, "format version")? {
         VERSION => Ok(()),
         other => Err(format!("this release reads upload format {VERSION}, not {other}: upgrade it")),
+    }
+}
+
+/// A second one would change the meaning of the stacks above it.
+fn set_once<T>(slot: &mut Option<T>, value: T, header: &str) -> Result<(), String> {
+    match slot.replace(value) {
+        None => Ok(()),
+        Some(_) => Err(format!("a profile has one `# {header}`: start another with `# profile`")),
     }
 }
 

@@ -8,6 +8,20 @@ use crate::{Amount, CallTree, CodeAddress, Frame, FrameKind, Limits, SourceLine,
 const AWKWARD: &str = "[a-c;`\\\\#= \n\r\0x3é語]{0,8}";
 const START: &str = "# flamekeep 1\n# profile shop\n# type nanoseconds cpu\n# window 0 10000\n";
 
+const COUNTERS_AND_ADDRESSES: &str = "# counter task-clock=30500000\n# counter r1a8=18446744073709551615 estimated\n\
+    # code 9f3a exact shop`worker\n# at 4a17 3 30\n# at ffffffffffffffff 1 10\n\
+    # code ab12 skid lib\\x60z`pool\\x20\n# at 0 2 20\n";
+
+type Content = (UploadHead, Vec<(SectionHead, crate::HotAddresses, Vec<(Vec<u8>, Amount)>)>);
+
+fn content(text: &[u8]) -> Result<Content, UploadError> {
+    let Upload { head, sections } = read_upload(text, &Limits::default())?;
+    let sections = sections.into_iter().map(|Section { head, addresses, lines, .. }| {
+        (head, addresses, lines.iter().map(|line| (line.text.to_vec(), line.amount)).collect())
+    });
+    Ok((head, sections.collect()))
+}
+
 fn frames() -> impl Strategy<Value = Frame> {
     let kinds = prop::sample::select(vec![FrameKind::Function, FrameKind::Kernel, FrameKind::Thread]);
     let source = prop::option::of((AWKWARD, any::<u32>(), any::<u32>()));
@@ -75,6 +89,77 @@ proptest! {
         assert_eq!(upload.head, head);
         assert_eq!(upload.sections[0].head, section);
         assert_eq!(listed(&upload.sections[0].to_profile().stacks), listed(&tree));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(2000) })]
+
+    #[test]
+    fn damaged_counters_and_addresses_are_refused_or_survive_a_round_trip(
+        edits in prop::collection::vec(
+            (any::<prop::sample::Index>(), 0..3_usize, "[0-9a-f]{0,3}|[ `=#r+\\\\x\n\t-]|9{20,40}"),
+            1..4,
+        ),
+        raw in prop::option::weighted(0.2, any::<(prop::sample::Index, u8)>()),
+    ) {
+        let mut lines = COUNTERS_AND_ADDRESSES.as_bytes().to_vec();
+        for (at, removed, inserted) in edits {
+            let at = at.index(lines.len() - removed);
+            lines.splice(at..at + removed, inserted.into_bytes());
+        }
+        if let Some((at, byte)) = raw {
+            *at.get_mut(&mut lines) = byte;
+        }
+        let text = [START.as_bytes(), b"a 1000000 1000000\n", &lines, b"\n# end\n"].concat();
+        match content(&text) {
+            Err(error) => assert!((2..=text.split(|&byte| byte == b'\n').count()).contains(&error.line)),
+            Ok((head, sections)) => {
+                let (section, addresses, stacks) = &sections[0];
+                let mut writer = UploadWriter::new(Vec::new(), &head).unwrap();
+                writer.section(section).unwrap();
+                writer.stack(["a"], stacks.iter().map(|&(_, amount)| amount).sum()).unwrap();
+                writer.addresses(addresses).unwrap();
+                let (_, again) = content(&writer.finish().unwrap()).unwrap();
+                assert_eq!((&again[0].0, &again[0].1), (section, addresses));
+            }
+        }
+    }
+}
+
+#[test]
+fn blanks_at_the_end_of_lines_change_nothing() {
+    let clean = format!("{START}# label zone=a b\\x20\n\na;b 9 90\n{COUNTERS_AND_ADDRESSES}# end\n");
+    let wanted = content(clean.as_bytes()).unwrap();
+    assert_eq!((wanted.1[0].0.labels["zone"].as_str(), wanted.1[0].1.count()), ("a b ", 3));
+    for ending in [" \n", "\t\n", " \t \r\n"] {
+        assert_eq!(content(clean.replace('\n', ending).as_bytes()).unwrap(), wanted, "{ending:?}");
+    }
+}
+
+#[test]
+fn a_sender_cannot_set_the_servers_figures() {
+    let lines: String = Quality::NAMES.iter().map(|name| format!("# quality {name}=7\n")).collect();
+    let (_, sections) = content(format!("{START}{lines}# end").as_bytes()).unwrap();
+    let wanted = Quality {
+        charged_ns: 7,
+        lost_samples: 7,
+        truncated_weight: 7,
+        unnamed_weight: 7,
+        throttles: 7,
+        snapshots: 7,
+        ..Quality::default()
+    };
+    assert_eq!(sections[0].0.quality, wanted);
+}
+
+#[test]
+fn a_profile_has_one_type_and_one_window() {
+    for (header, value) in [("type", "count cycles"), ("window", "0 10000")] {
+        assert_eq!(
+            refusal(&format!("{START}a 1 10\n# {header} {value}\n# end\n")),
+            format!("line 6: a profile has one `# {header}`: start another with `# profile`")
+        );
     }
 }
 

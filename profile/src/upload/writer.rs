@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use super::frame_text::{encode_frame, escape};
-use super::{MAGIC, SectionHead, UploadHead, VERSION};
+use super::{MAGIC, SENT_QUALITY, SectionHead, UploadHead, VERSION};
 use crate::{Amount, CallTree, HotAddresses, Labels, Quality};
 
 /// Writes an upload piece by piece, so that the text never has to exist uncompressed.
@@ -30,7 +30,7 @@ impl<W: Write> UploadWriter<W> {
         writeln!(self.out, "# window {} {}", head.window.start.0, head.window.end.0)?;
         self.pairs("label", &head.labels)?;
         for (name, figure) in Quality::NAMES.iter().zip(head.quality.figures()) {
-            if figure > 0 {
+            if figure > 0 && SENT_QUALITY.contains(name) {
                 writeln!(self.out, "# quality {name}={figure}")?;
             }
         }

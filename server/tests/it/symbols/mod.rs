@@ -82,11 +82,12 @@ fn send(server: &Server, file: &[u8]) -> Reply {
     server.request("POST", "/api/v1/symbols", &[("name", "shop")], &[], file)
 }
 
-/// As a collector on `host` would upload `lines` for the service `shop`.
+/// As a collector on `host` would upload `lines` for the service `shop`. They may start with a type.
 fn profile(server: &Server, host: &str, version: &str, lines: &str) {
+    let of_type = if lines.starts_with("# type") { "" } else { "# type nanoseconds cpu\n" };
     let start = (now() - 60) * 1000;
     let text = format!(
-        "# flamekeep 1\n# profile shop\n# type nanoseconds cpu\n# window {start} {}\n# label source=collector\n\
+        "# flamekeep 1\n# profile shop\n{of_type}# window {start} {}\n# label source=collector\n\
          # label host={host}\n# label version={version}\n{lines}\n# end\n",
         start + 10_000
     );

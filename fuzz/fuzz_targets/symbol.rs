@@ -2,9 +2,13 @@
 
 #![no_main]
 
+use flamekeep_profile::formats::Format;
+use flamekeep_profile::symbols::function_name;
+
 libfuzzer_sys::fuzz_target!(|symbol: &[u8]| {
     let symbol = String::from_utf8_lossy(&symbol[..symbol.len().min(512)]);
     for prefix in ["_Z", "_R"] {
-        assert!(!flamekeep_profile::formats::demangle(&format!("{prefix}{symbol}")).is_empty());
+        assert!(function_name(format!("{prefix}{symbol}").as_bytes()).len() <= 4096);
+        flamekeep_fuzz::read(format!("{prefix}{symbol} 1").as_bytes(), Some(Format::Folded));
     }
 });

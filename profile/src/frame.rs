@@ -55,6 +55,10 @@ pub struct CodeAddress {
 }
 
 impl Frame {
+    /// The modules of code that has no file. Every source spells them so, or its frames would not merge.
+    pub const KERNEL_MODULE: &str = "[kernel]";
+    pub const JIT_MODULE: &str = "[jit]";
+
     pub fn new(kind: FrameKind, name: impl Into<Arc<str>>, module: impl Into<Arc<str>>) -> Self {
         Self { name: name.into(), module: module.into(), kind, source: None, address: None }
     }

@@ -1,9 +1,16 @@
 //! How a symbol becomes a function's name. The collector and the server's symbol store both follow
 //! it, so a frame that is named late merges with one that was named at once.
 
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+use std::sync::LazyLock;
+
 use cpp_demangle::{DemangleOptions, Symbol};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+/// No more of a symbol than this is looked at.
+pub const LONGEST_SYMBOL: usize = 64 << 10;
 const LONGEST_NAME: usize = 4096;
 /// What compilers append to their specialised copies and cold parts of a function.
 const CLONE_SUFFIXES: [&str; 8] =
@@ -44,20 +51,35 @@ impl SymbolLevel {
 
 /// Takes a name from a symbol table. C++ loses its parameters, as in `perf report`.
 pub fn function_name(symbol: &[u8]) -> String {
-    let symbol = String::from_utf8_lossy(symbol);
+    let symbol = String::from_utf8_lossy(&symbol[..symbol.len().min(LONGEST_SYMBOL)]);
     let starts_suffix = |&at: &usize| {
         symbol[at..].starts_with('@') || CLONE_SUFFIXES.iter().any(|suffix| symbol[at..].starts_with(suffix))
     };
     let end = memchr::memchr2_iter(b'.', b'@', symbol.as_bytes()).find(starts_suffix);
     let symbol = &symbol[..end.filter(|&end| end > 0).unwrap_or(symbol.len())];
     let options = DemangleOptions::new().no_params().no_return_type();
-    shortened(match rustc_demangle::try_demangle(symbol) {
-        Ok(rust) => format!("{rust:#}"),
-        Err(_) => Some(symbol)
-            .filter(|symbol| symbol.starts_with("_Z") && symbol.len() <= LONGEST_NAME)
-            .and_then(|symbol| Symbol::new(symbol).ok()?.demangle_with_options(&options).ok())
-            .unwrap_or_else(|| symbol.to_owned()),
-    })
+    let mut name = Bounded::new(LONGEST_NAME);
+    let is_demangled = match rustc_demangle::try_demangle(symbol) {
+        Ok(rust) => write!(name, "{rust:#}").is_ok(),
+        Err(_) if !symbol.starts_with("_Z") || symbol.len() > LONGEST_NAME => false,
+        Err(_) => Symbol::new(symbol).is_ok_and(|cpp| cpp.structured_demangle(&mut name, &options).is_ok()),
+    };
+    if is_demangled || name.is_cut { name.text } else { shortened(symbol.to_owned()) }
+}
+
+/// Strips what a JVM makes up for a generated class. It differs in each run, so it would mint new
+/// frames for ever and defeat comparisons.
+pub fn stable_java_name(name: &str) -> Cow<'_, str> {
+    static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
+        let kept_then_dropped = [
+            r"(\$\$Lambda)(?:\$[0-9]+)?(?:[/.+_](?:0x[0-9a-f]+|[0-9]+))*",
+            r"()[/.+]0x[0-9a-f]{8,}(?:[/.][0-9]+)?",
+            r"(Generated[A-Za-z]*Accessor|\$Proxy|jdk[./]proxy)[0-9]+",
+            r"(CGLIB|\$MockitoMock|\$HibernateProxy|\$ByteBuddy)\$+[0-9A-Za-z_]+",
+        ];
+        Regex::new(&kept_then_dropped.join("|")).expect("the patterns are valid")
+    });
+    UNSTABLE.replace_all(name, "$1$2$3$4")
 }
 
 pub fn shortened(mut name: String) -> String {
@@ -68,6 +90,28 @@ pub fn shortened(mut name: String) -> String {
 /// Of the symbols at one address, the least obscure names the function: `malloc`, not `__libc_malloc`.
 pub fn obscurity(symbol: &[u8], has_size: bool) -> impl Ord {
     (!has_size, symbol.iter().take_while(|&&byte| byte == b'_').count(), symbol.len(), symbol)
+}
+
+/// Stops a demangler at a length: back references let a short symbol stand for gigabytes.
+pub(crate) struct Bounded {
+    pub text: String,
+    pub is_cut: bool,
+    most_bytes: usize,
+}
+
+impl Bounded {
+    pub fn new(most_bytes: usize) -> Self {
+        Self { text: String::new(), is_cut: false, most_bytes }
+    }
+}
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let fitting = text.floor_char_boundary(self.most_bytes - self.text.len());
+        self.text.push_str(&text[..fitting]);
+        self.is_cut |= fitting < text.len();
+        if self.is_cut { Err(fmt::Error) } else { Ok(()) }
+    }
 }
 
 #[cfg(test)]
@@ -87,6 +131,36 @@ mod tests {
             ("f", "f"),
         ] {
             assert_eq!(function_name(symbol.as_bytes()), name);
+        }
+    }
+
+    #[test]
+    fn a_name_that_doubles_with_each_reference_is_cut() {
+        let doublings: String =
+            "123456789ABCDEFGHIJKLMNOPQRSTUVWXY".chars().map(|id| format!("S0_IS{id}_S{id}_E")).collect();
+        let cpp = function_name(format!("_Z1fI1aIiiE{doublings}Evv").as_bytes());
+        assert!(cpp.starts_with("f<a<int, int>, a<a<int, int>, a<int, int> >, "), "{cpp}");
+        let rust = function_name(format!("_RNvC1a5000{}", "x".repeat(5000)).as_bytes());
+        assert!(rust.starts_with("a::xxx"), "{rust}");
+        assert_eq!([cpp.len(), rust.len()], [LONGEST_NAME; 2]);
+    }
+
+    #[test]
+    fn generated_classes_lose_their_numbers() {
+        for (generated, stable) in [
+            ("shop/Cart$$Lambda$75.0x00007ff44c0c4208", "shop/Cart$$Lambda"),
+            ("shop.Cart$$Lambda$75+0x00007ff44c0c4208.1877025711", "shop.Cart$$Lambda"),
+            ("void Cart$$Lambda$14/0x0000000800c03000.run()", "void Cart$$Lambda.run()"),
+            ("void Cart$$Lambda/0x00007f0e3c000a00.run()", "void Cart$$Lambda.run()"),
+            ("invoke.LambdaForm$MH+0x0000000800f51800/1877025711", "invoke.LambdaForm$MH"),
+            ("int LambdaForm$MH/0x0000000800c0a400.invoke(int)", "int LambdaForm$MH.invoke(int)"),
+            ("reflect/GeneratedMethodAccessor71", "reflect/GeneratedMethodAccessor"),
+            ("jdk.proxy2.$Proxy35.find()", "jdk.proxy.$Proxy.find()"),
+            ("jdk/proxy2/$Proxy35", "jdk/proxy/$Proxy"),
+            ("Cart$$EnhancerBySpringCGLIB$$1f3a9c.price()", "Cart$$EnhancerBySpringCGLIB.price()"),
+            ("shop/Sha256$1", "shop/Sha256$1"),
+        ] {
+            assert_eq!(stable_java_name(generated), stable);
         }
     }
 }

@@ -11,7 +11,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flamekeep_profile::counters::{Counter, Counters, Reading};
+use flamekeep_profile::counters::{Counter, Counters, Reading, usual_event_name};
 use flamekeep_profile::{HOST_SERVICE, Labels, Quality};
 use foldhash::{HashMap, HashSet};
 
@@ -24,7 +24,7 @@ pub use meter::Readings;
 use trees::Trees;
 
 /// The value of `--counters`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wanted(BTreeSet<Counter>);
 
 /// The default counts nothing.
@@ -203,7 +203,7 @@ impl FromStr for Wanted {
         for name in list.split(',').map(str::trim) {
             match name {
                 "default" => counters.extend(Counter::standard()),
-                name => counters.extend([name.parse::<Counter>()?]),
+                name => counters.extend([usual_event_name(name).parse::<Counter>()?]),
             }
         }
         if counters.len() > Counters::MOST {

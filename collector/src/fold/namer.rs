@@ -20,8 +20,6 @@ const SYMBOL_BUDGET: usize = 12 << 20;
 const MOST_JIT_FUNCTIONS: usize = 200_000;
 /// Modules and BPF programs come and go, but reading the kernel's list takes tens of milliseconds.
 const RELOAD_KERNEL_AFTER: Duration = Duration::from_secs(300);
-const KERNEL_MODULE: &str = "[kernel]";
-const JIT_MODULE: &str = "[jit]";
 
 /// Frames as upload text, numbered, each with whether it lacks a name.
 #[derive(Default)]
@@ -102,10 +100,14 @@ impl Namer {
                 .and_then(|process| self.perf_maps.get_mut(&Arc::as_ptr(process).addr()))
                 .and_then(|(_, map, _)| {
                     map.frame(address, self.generation, |name| {
-                        self.frames.intern(&Frame::new(FrameKind::Jit, names::jit_name(name), JIT_MODULE))
+                        self.frames.intern(&Frame::new(
+                            FrameKind::Jit,
+                            names::jit_name(name),
+                            Frame::JIT_MODULE,
+                        ))
                     })
                 })
-                .unwrap_or_else(|| self.frames.intern(&Frame::unnamed(JIT_MODULE, None))),
+                .unwrap_or_else(|| self.frames.intern(&Frame::unnamed(Frame::JIT_MODULE, None))),
             Location::Unreadable(file_name) => self.frames.intern(&Frame::unnamed(file_name, None)),
             Location::Signal => self.frames.intern(&Frame::marker("[signal]")),
         }
@@ -165,10 +167,12 @@ impl Namer {
         let found = symbols.name(address);
         self.saw_loadable_kernel_code |= found.is_none_or(|(_, module)| module.is_some());
         self.frames.intern(&match found {
-            Some((name, module)) => {
-                Frame::new(FrameKind::Kernel, function_name(name.as_bytes()), module.unwrap_or(KERNEL_MODULE))
-            }
-            None => Frame::unnamed(KERNEL_MODULE, None),
+            Some((name, module)) => Frame::new(
+                FrameKind::Kernel,
+                function_name(name.as_bytes()),
+                module.unwrap_or(Frame::KERNEL_MODULE),
+            ),
+            None => Frame::unnamed(Frame::KERNEL_MODULE, None),
         })
     }
 

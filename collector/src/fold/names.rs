@@ -4,22 +4,16 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use flamekeep_profile::symbols::shortened;
+use flamekeep_profile::symbols::{shortened, stable_java_name};
 use regex::Regex;
 
 /// Takes a name from a perf map. All of V8's tiers of one function become one frame.
 pub fn jit_name(name: &str) -> String {
-    static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
-        let kept_then_dropped = [
-            r"^()(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[~*^+]?'?",
-            r"(\$\$Lambda)(?:\$[0-9]+)?(?:[/.](?:0x[0-9a-f]+|[0-9]+))?",
-            r"()[/.]0x[0-9a-f]{8,}",
-            r"(Generated[A-Za-z]*Accessor|\$Proxy|jdk\.proxy)[0-9]+",
-            r"(CGLIB|\$MockitoMock|\$HibernateProxy|\$ByteBuddy)\$+[0-9A-Za-z_]+",
-        ];
-        Regex::new(&kept_then_dropped.join("|")).expect("the patterns are valid")
+    static V8_TIER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[~*^+]?'?")
+            .expect("the pattern is valid")
     });
-    let stable = UNSTABLE.replace_all(name, "$1$2$3$4$5");
+    let stable = stable_java_name(&name[V8_TIER.find(name).map_or(0, |tier| tier.end())..]);
     shortened(if stable.starts_with(' ') { format!("(anonymous){stable}") } else { stable.into_owned() })
 }
 
@@ -51,11 +45,6 @@ mod tests {
             ("LazyCompile:~price /app/cart.js:3", "price /app/cart.js:3"),
             ("JS:^ /app/cart.js:1:1", "(anonymous) /app/cart.js:1:1"),
             ("void Cart$$Lambda$14/0x0000000800c03000.run()", "void Cart$$Lambda.run()"),
-            ("void Cart$$Lambda/0x00007f0e3c000a00.run()", "void Cart$$Lambda.run()"),
-            ("int LambdaForm$MH/0x0000000800c0a400.invoke(int)", "int LambdaForm$MH.invoke(int)"),
-            ("GeneratedMethodAccessor71.invoke()", "GeneratedMethodAccessor.invoke()"),
-            ("jdk.proxy2.$Proxy35.find()", "jdk.proxy.$Proxy.find()"),
-            ("Cart$$EnhancerBySpringCGLIB$$1f3a9c.price()", "Cart$$EnhancerBySpringCGLIB.price()"),
         ] {
             assert_eq!(jit_name(generated), name);
         }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use flamekeep_profile::counters::usual_event_name;
 use perf_event_open_sys::bindings::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,14 +68,7 @@ impl FromStr for Event {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let name = match name {
-            "cpu-cycles" => "cycles",
-            "faults" => "page-faults",
-            "cs" => "context-switches",
-            "migrations" => "cpu-migrations",
-            "branch-instructions" => "branches",
-            name => name,
-        };
+        let name = usual_event_name(name);
         let known = || EVENTS.map(|event| event.name).join(", ");
         EVENTS
             .into_iter()

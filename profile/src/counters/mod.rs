@@ -7,7 +7,7 @@ mod tests;
 
 use std::ops::AddAssign;
 
-pub use name::Counter;
+pub use name::{Counter, usual_event_name};
 pub use rates::RateUnit;
 
 /// The counters of some profiles. One that no profile counted is absent, which is not zero.

@@ -23,6 +23,20 @@ const GENERIC: [&str; 18] = [
     "stalled-cycles-backend",
 ];
 
+/// perf has a second name for some events.
+pub fn usual_event_name(name: &str) -> &str {
+    match name {
+        "cpu-cycles" => "cycles",
+        "faults" => "page-faults",
+        "cs" => "context-switches",
+        "migrations" => "cpu-migrations",
+        "branch-instructions" => "branches",
+        "idle-cycles-frontend" => "stalled-cycles-frontend",
+        "idle-cycles-backend" => "stalled-cycles-backend",
+        name => name,
+    }
+}
+
 /// Something that the kernel or the processor counts. They sort as `perf stat` lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Counter(u128);
@@ -47,6 +61,11 @@ impl Counter {
         (0..=Self::CACHE_MISSES.0).map(Self)
     }
 
+    /// By its usual name.
+    pub fn generic(name: &str) -> Option<Self> {
+        GENERIC.iter().position(|&known| known == name).map(|index| Self(index as u128))
+    }
+
     /// The processor's own code for a raw event.
     pub fn raw_code(self) -> Option<u64> {
         self.0.checked_sub(Self::FIRST_RAW).map(|code| code as u64)
@@ -69,10 +88,9 @@ impl FromStr for Counter {
 
     /// A generic name, or `r` and a code in hex.
     fn from_str(name: &str) -> Result<Self, String> {
-        let generic = GENERIC.iter().position(|&known| known == name).map(|index| index as u128);
         let digits = name.strip_prefix('r').filter(|digits| !digits.starts_with('+'));
         let raw = || u64::from_str_radix(digits?, 16).ok().map(|code| Self::FIRST_RAW + u128::from(code));
-        generic.or_else(raw).map(Self).ok_or_else(|| {
+        Self::generic(name).or_else(|| raw().map(Self)).ok_or_else(|| {
             format!("{name:?} is neither a raw event, such as r1a8, nor one of {}", GENERIC.join(", "))
         })
     }

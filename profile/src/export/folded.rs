@@ -2,7 +2,7 @@ use std::io::{self, Write};
 
 use super::ExportInfo;
 use super::by_name::{for_each_stack, merge_by_name};
-use crate::formats::folded::TYPE_HEADER;
+use crate::formats::folded::{TYPE_HEADER, is_comment};
 use crate::{CallTree, Frame, FrameKind, ProfileType, display};
 
 /// The suffixes by which `flamegraph.pl` and inferno colour frames.
@@ -36,7 +36,9 @@ pub fn folded(tree: &CallTree, _info: &ExportInfo) -> Vec<u8> {
 
 pub fn write_folded(tree: &CallTree, annotations: Annotations, mut output: impl Write) -> io::Result<()> {
     let merged = merge_by_name(tree, |frame| annotations.spell(frame));
-    for_each_stack(&merged, 0, |stack, weight| writeln!(output, "{stack} {weight}"))
+    for_each_stack(&merged, 0, |stack, weight| {
+        writeln!(output, "{}{stack} {weight}", if is_comment(stack.as_bytes()) { ";" } else { "" })
+    })
 }
 
 /// A first line from which our reader takes the type. It ends in a count of 0, so that tools which

@@ -19,7 +19,7 @@ use super::measure::Measure;
 use super::names::demangle;
 use super::skipped::Skipped;
 use super::text::{Line, Text};
-use super::{Format, FormatError, Parsed, ReadOptions};
+use super::{Format, FormatError, Parsed, ReadOptions, Work};
 use crate::{Amount, CallTree, Frame, FrameId, FrameKind, Limits, NodeId, Profile, ProfileType, Unit};
 
 /// Starts the comment that states the unit and the type.
@@ -33,11 +33,13 @@ pub(super) fn read(text: Text<'_>, options: &ReadOptions, limits: &Limits) -> Re
         measure: Measure::new(options, None)?,
         tree: CallTree::default(),
         frames: HashMap::new(),
+        work: Work::new(limits),
         stacks: 0,
         two_count_stacks: 0,
         first_stack_line: 0,
         has_calls: false,
         skipped: Skipped::default(),
+        doubtful_comments: 0,
         warnings: Vec::new(),
     };
     text.for_each_line(limits, |line| reader.line(line))?;
@@ -50,6 +52,11 @@ pub(super) fn stack_and_count(line: &[u8]) -> Option<(&[u8], Decimal)> {
     Some((stack, Decimal::parse(count)?))
 }
 
+/// A stack that starts like this is written after a `;`. `#name` is a stack as it stands.
+pub(crate) fn is_comment(line: &[u8]) -> bool {
+    matches!(line.trim_ascii_start(), [b'#'] | [b'#', b' ' | b'\t' | b'#', ..])
+}
+
 struct Reader<'l> {
     limits: &'l Limits,
     options: &'l ReadOptions,
@@ -57,6 +64,7 @@ struct Reader<'l> {
     measure: Measure,
     tree: CallTree,
     frames: HashMap<Box<[u8]>, FrameId>,
+    work: Work,
     stacks: usize,
     /// Stacks whose leaf ends in a number, which may be a count as well.
     two_count_stacks: usize,
@@ -64,6 +72,8 @@ struct Reader<'l> {
     /// Whether any stack has more than one frame.
     has_calls: bool,
     skipped: Skipped,
+    /// Those of the skipped lines that are comments.
+    doubtful_comments: usize,
     warnings: Vec<String>,
 }
 
@@ -71,10 +81,16 @@ impl Reader<'_> {
     fn line(&mut self, line: Line<'_>) -> Result<(), FormatError> {
         let text = line.text.trim_ascii_end();
         match (text.trim_ascii_start(), stack_and_count(text)) {
+            (comment, Some((_, count))) if is_comment(comment) && may_be_stack(comment, count) => {
+                self.doubtful_comments += 1;
+                self.skipped
+                    .add(line, "is a comment that ends in a count: if it is a stack, start it with `;`");
+            }
             ([b'#', ..], Some((comment, _))) if comment.starts_with(TYPE_HEADER.as_bytes()) => {
                 self.type_header(&String::from_utf8_lossy(&comment[TYPE_HEADER.len()..]))?;
             }
-            ([] | [b'#', b' ' | b'\t' | b'#', ..], _) | ([b'#', ..], None) => {}
+            ([], _) | ([b'#', ..], None) => {}
+            (comment, _) if is_comment(comment) => {}
             (message, _) if is_message(message) => self.skipped.add(line, "is a message, not a stack"),
             (_, Some((stack, count))) => self.stack(stack, count, line.number)?,
             (text, None) => match bad_count(text) {
@@ -155,14 +171,15 @@ impl Reader<'_> {
             [.., b'_', b'[', b'j' | b'i', b']'] => FrameKind::Jit,
             _ => FrameKind::Function,
         };
-        let frame =
-            self.tree.intern(Frame { kind, ..Frame::named(demangle(&String::from_utf8_lossy(text))) });
+        let name = String::from_utf8_lossy(text);
+        let frame = self.tree.intern(Frame { kind, ..Frame::named(demangle(&name, &mut self.work)?) });
         self.frames.insert(text.into(), frame);
         Ok(frame)
     }
 
     fn finish(mut self, is_format_stated: bool) -> Result<Parsed, FormatError> {
-        let is_mostly_other_text = self.skipped.count() > self.stacks && !self.has_calls;
+        let is_mostly_other_text =
+            self.skipped.count() - self.doubtful_comments > self.stacks && !self.has_calls;
         if let Some((number, why)) = self.skipped.first().filter(|_| is_mostly_other_text) {
             let cause = format!("{why}, so the file is not a profile: send {FORMATS_WE_READ}");
             return Err(FormatError::new(cause).at_line(*number));
@@ -208,6 +225,13 @@ fn bad_count(line: &[u8]) -> Option<String> {
         }
         _ => Some(format!("the count {shown} is not a number: end the line with a space and a number")),
     }
+}
+
+/// Our header ends in 0, and those of other tools are settings, such as `# interval: 100`.
+fn may_be_stack(comment: &[u8], count: Decimal) -> bool {
+    let is_setting = comment.windows(2).any(|pair| matches!(pair, [b':' | b'=', b' ' | b'\t']));
+    let is_zero = count.is_whole() && count.times(1) == Some(0);
+    !is_zero && (has_calls(comment) || !is_setting)
 }
 
 /// `Warning: lost 12` and `Samples: 500` end in a number, and must not become stacks.

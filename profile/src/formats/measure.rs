@@ -11,6 +11,7 @@ use crate::{Amount, ProfileType, Unit};
 /// The type of values about which nothing is known.
 pub(crate) const SAMPLES: &str = "samples";
 const MILLION: u64 = 1_000_000;
+const LONGEST_UNIT: usize = 32;
 
 /// Each unit's spellings, the usual one first, and its size. Sizes rise within one [`Unit`].
 pub(crate) const UNITS: &[(&[&str], Unit, u64)] = &[
@@ -30,7 +31,8 @@ pub(crate) const UNITS: &[(&[&str], Unit, u64)] = &[
 
 /// The unit that `name` is a multiple of, and how many of it.
 pub fn unit_named(name: &str) -> Option<(Unit, u64)> {
-    let name = name.to_lowercase();
+    // Any number of a file's types can share one huge string.
+    let name = Some(name).filter(|name| name.len() <= LONGEST_UNIT)?.to_lowercase();
     let is_spelt = |spelling: &&str| {
         *spelling == name || (spelling.len() > 3 && spelling.strip_suffix('s') == Some(&name))
     };

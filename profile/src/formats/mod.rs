@@ -21,6 +21,7 @@ mod skipped;
 mod speedscope;
 mod text;
 pub mod wire;
+mod work;
 
 use std::io::Read;
 
@@ -30,12 +31,12 @@ pub use compression::decompress;
 pub use detect::is_perf_data;
 pub use error::FormatError;
 pub use measure::unit_named;
-pub use names::{demangle, module_name};
 pub use options::{Format, PerfDetail, ReadOptions};
 pub use perf_script::event_name;
-pub use profile_set::{LabelsId, ProfileSet, TypeId, count_snapshots};
 
+use profile_set::{LabelsId, ProfileSet, TypeIndex, count_snapshots};
 use text::Text;
+use work::Work;
 
 /// What one input holds.
 #[derive(Debug, Default)]

@@ -7,19 +7,21 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::error::quoted;
-use super::{FormatError, Parsed};
+use super::{FormatError, Parsed, Work};
 use crate::{
     Amount, CallTree, Frame, FrameId, FrameKind, Labels, Limits, NodeId, Profile, ProfileType, Window,
 };
 
 /// These name one request, so each would make a series of its own.
 const REQUEST_LABELS: [&str; 3] = ["span_id", "trace_id", "profile_id"];
+/// Making a node costs several times as much as walking past one.
+const WORK_OF_A_NODE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct TypeId(u32);
+pub(super) struct TypeIndex(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct LabelsId(u32);
+pub(super) struct LabelsId(u32);
 
 impl LabelsId {
     pub const NONE: Self = Self(0);
@@ -27,21 +29,20 @@ impl LabelsId {
 
 /// Keeps every stack once, and splits them into profiles at the end. It enforces the limits, also
 /// on formats in which a few bytes refer to a long name or a deep stack.
-pub struct ProfileSet<'l> {
+pub(super) struct ProfileSet<'l> {
     limits: &'l Limits,
     stacks: CallTree,
     types: IndexSet<ProfileType, RandomState>,
     texts: IndexSet<String, RandomState>,
     /// Names and values, as indices into `texts`.
     label_sets: IndexSet<Vec<(u32, u32)>, RandomState>,
-    amounts: IndexMap<(TypeId, LabelsId, NodeId), Amount, RandomState>,
-    /// Frames that may yet be walked, and bytes of names that may yet be hashed.
-    work_left: usize,
+    amounts: IndexMap<(TypeIndex, LabelsId, NodeId), Amount, RandomState>,
+    pub work: &'l mut Work,
     has_cut_labels: bool,
 }
 
 impl<'l> ProfileSet<'l> {
-    pub fn new(limits: &'l Limits) -> Self {
+    pub fn new(limits: &'l Limits, work: &'l mut Work) -> Self {
         Self {
             limits,
             stacks: CallTree::default(),
@@ -49,12 +50,12 @@ impl<'l> ProfileSet<'l> {
             texts: IndexSet::default(),
             label_sets: IndexSet::from_iter([Vec::new()]),
             amounts: IndexMap::default(),
-            work_left: limits.decompressed_bytes.saturating_mul(2).max(limits.nodes.saturating_mul(128)),
+            work,
             has_cut_labels: false,
         }
     }
 
-    pub fn type_id(&mut self, profile_type: ProfileType) -> Result<TypeId, FormatError> {
+    pub fn type_id(&mut self, profile_type: ProfileType) -> Result<TypeIndex, FormatError> {
         if profile_type.name.len() > self.limits.label_bytes {
             return Err(FormatError::new(format!(
                 "a type's name has at most {} bytes",
@@ -68,7 +69,7 @@ impl<'l> ProfileSet<'l> {
                 self.limits.profiles
             )));
         }
-        Ok(TypeId(index as u32))
+        Ok(TypeIndex(index as u32))
     }
 
     /// Leaves out labels that are empty, that name one request, or that pass the limits.
@@ -131,7 +132,7 @@ impl<'l> ProfileSet<'l> {
 
     pub fn add(
         &mut self,
-        of: TypeId,
+        of: TypeIndex,
         labels: LabelsId,
         stack: NodeId,
         amount: Amount,
@@ -161,7 +162,11 @@ impl<'l> ProfileSet<'l> {
             let names = self.label_names_by_variety();
             let mut dropped = 0;
             parsed.profiles = loop {
-                match self.split(&names[..dropped].iter().copied().collect()) {
+                let mut nodes = 0;
+                let profiles = self.split(&names[..dropped].iter().copied().collect(), &mut nodes);
+                // What is thrown away counts against no other limit.
+                self.spend(if profiles.is_none() { WORK_OF_A_NODE * nodes } else { 0 })?;
+                match profiles {
                     Some(profiles) => break profiles,
                     None if dropped == names.len() => return Err(FormatError::too_many_nodes(self.limits)),
                     None => dropped = (dropped * 2).clamp(1, names.len()),
@@ -190,14 +195,14 @@ impl<'l> ProfileSet<'l> {
         names
     }
 
-    /// `None` if the profiles pass the limits.
-    fn split(&self, dropped_labels: &BTreeSet<u32>) -> Option<Vec<Profile>> {
+    /// `None` if the profiles pass the limits. `nodes` counts those that were made.
+    fn split(&self, dropped_labels: &BTreeSet<u32>, nodes: &mut usize) -> Option<Vec<Profile>> {
         let mut kept_sets = IndexSet::<Vec<(u32, u32)>, RandomState>::default();
         let kept: Vec<usize> = (self.label_sets.iter())
             .map(|pairs| pairs.iter().copied().filter(|(name, _)| !dropped_labels.contains(name)).collect())
             .map(|pairs| kept_sets.insert_full(pairs).0)
             .collect();
-        let mut series = BTreeMap::<(TypeId, usize), Vec<(NodeId, Amount)>>::new();
+        let mut series = BTreeMap::<(TypeIndex, usize), Vec<(NodeId, Amount)>>::new();
         for (&(of, labels, node), &amount) in &self.amounts {
             series.entry((of, kept[labels.0 as usize])).or_default().push((node, amount));
             if series.len() > self.limits.profiles {
@@ -205,16 +210,16 @@ impl<'l> ProfileSet<'l> {
             }
         }
 
-        let (mut nodes, mut label_bytes) = (0, 0);
+        let mut label_bytes = 0;
         let mut profiles = Vec::new();
         for ((of, labels), stacks) in series {
             let labels: Labels = (kept_sets[labels].iter())
                 .map(|&(name, value)| (self.text(name).to_owned(), self.text(value).to_owned()))
                 .collect();
             let stacks = self.tree_of(&stacks);
-            nodes += stacks.node_count();
+            *nodes += stacks.node_count();
             label_bytes += labels.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
-            if nodes > self.limits.nodes || label_bytes > self.limits.decompressed_bytes {
+            if *nodes > self.limits.nodes || label_bytes > self.limits.decompressed_bytes {
                 return None;
             }
             profiles.push(Profile { labels, ..Profile::new(self.types[of.0 as usize].clone(), stacks) });
@@ -248,17 +253,14 @@ impl<'l> ProfileSet<'l> {
         &self.texts[id as usize]
     }
 
-    pub(super) fn spend(&mut self, work: usize) -> Result<(), FormatError> {
-        self.work_left = (self.work_left.checked_sub(work)).ok_or_else(|| {
-            FormatError::too_large("the profile's stacks are too large once spelt out: split it")
-        })?;
-        Ok(())
+    pub fn spend(&mut self, work: usize) -> Result<(), FormatError> {
+        self.work.spend(work)
     }
 }
 
 /// Makes each of `types` count as one snapshot, however sample labels split it: the count goes on
 /// the profile with no labels, which is made if there is none.
-pub fn count_snapshots(profiles: &mut Vec<Profile>, mut types: BTreeSet<ProfileType>) {
+pub(super) fn count_snapshots(profiles: &mut Vec<Profile>, mut types: BTreeSet<ProfileType>) {
     for profile in profiles.iter_mut().filter(|profile| profile.labels.is_empty()) {
         if types.remove(&profile.profile_type) {
             profile.quality.snapshots = 1;

@@ -14,7 +14,7 @@ use super::error::quoted;
 use super::measure::{self, Measure, unit_named};
 use super::names::demangle;
 use super::wire::check_memory;
-use super::{FormatError, LabelsId, Parsed, ProfileSet, ReadOptions, TypeId};
+use super::{FormatError, LabelsId, Parsed, ProfileSet, ReadOptions, TypeIndex, Work};
 use crate::{Amount, Frame, FrameId, Limits, NodeId, SourceLine};
 
 #[derive(Deserialize)]
@@ -87,9 +87,9 @@ pub(super) fn read(json: &[u8], options: &ReadOptions, limits: &Limits) -> Resul
         .map_err(|error| FormatError::new(format!("the JSON is not a valid speedscope file: {error}")))?;
     let (Some(shared), Some(tracks)) = (file.shared, file.profiles) else { return Err(other_json()) };
 
-    let mut set = ProfileSet::new(limits);
-    let frames =
-        shared.frames.into_iter().map(|frame| set.frame_id(frame.into())).collect::<Result<_, _>>()?;
+    let mut work = Work::new(limits);
+    let mut set = ProfileSet::new(limits, &mut work);
+    let frames = shared.frames.into_iter().map(|frame| frame.add_to(&mut set)).collect::<Result<_, _>>()?;
     // An export has one entry for each stack, however often it was sampled.
     let is_export = file.exporter.is_some_and(|exporter| exporter.starts_with("flamekeep"));
     let mut reader = Reader { set, frames, limits };
@@ -153,7 +153,7 @@ impl Reader<'_> {
     fn samples(
         &mut self,
         track: &Track,
-        of: TypeId,
+        of: TypeIndex,
         measure: &Measure,
         may_be_raw: bool,
     ) -> Result<(), FormatError> {
@@ -168,7 +168,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn events(&mut self, track: &Track, of: TypeId, measure: &Measure) -> Result<(), FormatError> {
+    fn events(&mut self, track: &Track, of: TypeIndex, measure: &Measure) -> Result<(), FormatError> {
         let position = |at: &Number| {
             let weight = measure.amount(decimal(&magnitude(at))?)?.weight as i128;
             Ok::<_, FormatError>(if is_negative(at) { -weight } else { weight })
@@ -211,14 +211,16 @@ impl Reader<'_> {
     }
 }
 
-impl From<FileFrame> for Frame {
-    fn from(FileFrame { name, file, line }: FileFrame) -> Self {
+impl FileFrame {
+    fn add_to(self, set: &mut ProfileSet<'_>) -> Result<FrameId, FormatError> {
+        let Self { name, file, line } = self;
         let source = file.filter(|file| !file.is_empty()).map(|file| SourceLine {
             file: file.into(),
             line: line.unwrap_or_default() as u32,
             ..SourceLine::default()
         });
-        Self { source, ..Self::named(if name.is_empty() { "(anonymous)".into() } else { demangle(&name) }) }
+        let name = if name.is_empty() { "(anonymous)".into() } else { demangle(&name, set.work)? };
+        set.frame_id(Frame { source, ..Frame::named(name) })
     }
 }
 

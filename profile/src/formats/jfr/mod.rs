@@ -12,7 +12,7 @@ mod stacks;
 use std::collections::BTreeMap;
 
 use super::measure::period_ns;
-use super::{FormatError, LabelsId, Parsed, ProfileSet};
+use super::{FormatError, LabelsId, Parsed, ProfileSet, Work};
 use crate::{Amount, Labels, Limits, ProfileType, Unit, UnixMillis, Window};
 use chunk::{Chunk, Record};
 use sampling::Sampling;
@@ -31,9 +31,10 @@ pub struct JfrOptions {
 
 /// Reads a recording that has been decompressed. An idle program gives no profiles.
 pub fn read(mut recording: &[u8], options: &JfrOptions, limits: &Limits) -> Result<Parsed, FormatError> {
+    let mut work = Work::new(limits);
     let mut reader = Reader {
         limits,
-        set: ProfileSet::new(limits),
+        set: ProfileSet::new(limits, &mut work),
         contexts: BTreeMap::new(),
         fallback_ns: options.rate_hz.map(period_ns).transpose()?,
         sampling: Sampling::default(),

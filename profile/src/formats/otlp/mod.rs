@@ -7,12 +7,12 @@ use hashbrown::{HashMap, HashSet};
 
 use super::measure::SAMPLES;
 use super::wire::{Delivery, Encoding};
-use super::{FormatError, Parsed, ProfileSet, pprof};
+use super::{FormatError, Parsed, ProfileSet, Work, pprof};
 use crate::{Amount, Frame, FrameId, Labels, Limits, NodeId, ProfileType, SOURCE_LABEL, Unit};
 use tables::Tables;
 
 /// The releases of opentelemetry-proto whose layout we read.
-pub const VERSIONS: &str = "1.10 and 1.11";
+const VERSIONS: &str = "1.10 and 1.11";
 
 const SERVICE: &str = "service.name";
 const EXECUTABLE: &str = "process.executable.name";
@@ -65,7 +65,8 @@ fn read_scope(
         let mut labels = scope_labels.clone();
         labels.extend(tables.attributes(&profile.attribute_indices)?);
         let scale = Scale::of(profile, tables, &stated)?;
-        let mut parsed = read_profile(profile, &scale, labels.get(THREAD), tables, &delivery.limits)?;
+        let mut parsed =
+            read_profile(profile, &scale, labels.get(THREAD), tables, &delivery.limits, &mut delivery.work)?;
 
         let Limits { label_bytes, .. } = delivery.limits;
         labels.retain(|name, _| is_label(name));
@@ -91,8 +92,9 @@ fn read_profile(
     thread: Option<&String>,
     tables: &Tables<'_>,
     limits: &Limits,
+    work: &mut Work,
 ) -> Result<Parsed, FormatError> {
-    let mut set = ProfileSet::new(limits);
+    let mut set = ProfileSet::new(limits, work);
     let type_id = set.type_id(scale.profile_type.clone())?;
     let mut frames: HashMap<i32, Vec<FrameId>> = HashMap::new();
     let mut leaf_first = Vec::new();
@@ -100,7 +102,7 @@ fn read_profile(
         leaf_first.clear();
         for &location in tables.locations(sample.stack_index)? {
             if !frames.contains_key(&location) {
-                let ids = tables.frames(location)?.into_iter().map(|frame| set.frame_id(frame));
+                let ids = tables.frames(location, set.work)?.into_iter().map(|frame| set.frame_id(frame));
                 frames.insert(location, ids.collect::<Result<_, _>>()?);
             }
             leaf_first.extend_from_slice(&frames[&location]);

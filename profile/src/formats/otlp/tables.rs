@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{invalid, proto};
+use crate::formats::names::{demangle, module_name};
 use crate::formats::pprof::{binary_address, measured_type};
 use crate::formats::wire::take;
-use crate::formats::{FormatError, demangle, module_name};
+use crate::formats::{FormatError, Work};
 use crate::{CodeAddress, Frame, FrameKind, Labels, Limits, ProfileType, SourceLine};
 
 const FRAME_TYPE: &str = "profile.frame.type";
@@ -42,7 +43,7 @@ impl<'r> Tables<'r> {
     }
 
     /// The frames at one address, innermost first.
-    pub fn frames(&self, location: i32) -> Result<Vec<Frame>, FormatError> {
+    pub fn frames(&self, location: i32, work: &mut Work) -> Result<Vec<Frame>, FormatError> {
         let Some(location) = self.entry(&self.dictionary.location_table, "location", location)? else {
             return Ok(vec![Frame::unnamed("", None)]);
         };
@@ -51,7 +52,7 @@ impl<'r> Tables<'r> {
         let mapping = mapping.unwrap_or(&unmapped);
         let frame_type = self.attributes(&location.attribute_indices)?.remove(FRAME_TYPE);
         let (kind, module): (_, Arc<str>) = match frame_type.as_deref() {
-            Some("kernel") => (FrameKind::Kernel, module_name("[kernel.kallsyms]").into()),
+            Some("kernel") => (FrameKind::Kernel, Frame::KERNEL_MODULE.into()),
             _ => (FrameKind::Function, module_name(&self.string(mapping.filename_strindex)?).into()),
         };
 
@@ -71,7 +72,7 @@ impl<'r> Tables<'r> {
             };
             if !name.is_empty() {
                 let source = Some(source).filter(|source| *source != SourceLine::default());
-                let name = demangle(&name);
+                let name = demangle(&name, work)?;
                 self.spend(size_of::<Frame>() + name.len() + module.len())?;
                 frames.push(Frame { source, ..Frame::new(kind, name, module.clone()) });
             }

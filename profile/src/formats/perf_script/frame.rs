@@ -7,6 +7,7 @@
 
 use crate::formats::names::{demangle, module_name};
 use crate::formats::text::with_plain_spaces;
+use crate::formats::{FormatError, Work};
 use crate::{CodeAddress, Frame, FrameKind, SourceLine};
 
 /// The upper half of the address space.
@@ -46,7 +47,12 @@ pub(super) fn split_address(line: &[u8]) -> Option<(u64, usize, &[u8])> {
     (1..=16).contains(&text.len()).then_some((address, text.len(), b""))
 }
 
-pub(super) fn parse_frame(address: u64, text: &[u8], wants_addresses: bool) -> FrameLine {
+pub(super) fn parse_frame(
+    address: u64,
+    text: &[u8],
+    wants_addresses: bool,
+    work: &mut Work,
+) -> Result<FrameLine, FormatError> {
     let plain = with_plain_spaces(text);
     let text = String::from_utf8_lossy(plain.as_deref().unwrap_or(text).trim_ascii());
     let (symbol, path) = split_module(&text);
@@ -54,7 +60,7 @@ pub(super) fn parse_frame(address: u64, text: &[u8], wants_addresses: bool) -> F
     let module = match path {
         "inlined" | "[unknown]" | "unknown" => "",
         // Its name holds the pid, which would keep two runs of one function apart.
-        _ if is_jit => "[jit]",
+        _ if is_jit => Frame::JIT_MODULE,
         _ => module_name(path),
     };
     let kind = match module {
@@ -75,9 +81,9 @@ pub(super) fn parse_frame(address: u64, text: &[u8], wants_addresses: bool) -> F
         {
             chain.rsplit("->").map(|method| Frame::new(kind, method, module)).collect()
         }
-        name => vec![Frame::new(kind, demangle(name), module)],
+        name => vec![Frame::new(kind, demangle(name, work)?, module)],
     };
-    FrameLine { frames, is_inlined: path == "inlined" }
+    Ok(FrameLine { frames, is_inlined: path == "inlined" })
 }
 
 /// The source line, if perf knew it, and whether the frame above is inlined.

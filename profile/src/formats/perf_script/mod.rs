@@ -21,7 +21,7 @@ use hashbrown::HashMap;
 use super::measure::SAMPLES;
 use super::skipped::Skipped;
 use super::text::{Line, Text, with_plain_spaces};
-use super::{FormatError, LabelsId, Parsed, PerfDetail, ProfileSet, TypeId};
+use super::{FormatError, LabelsId, Parsed, PerfDetail, ProfileSet, TypeIndex, Work};
 use crate::{Amount, Frame, Limits, NodeId, ProfileType, Unit};
 pub use event::event_name;
 use frame::{as_frame, parse_source, split_address};
@@ -29,11 +29,12 @@ use header::{Anchor, Header};
 use stack::Stack;
 
 pub(super) fn read(text: Text<'_>, detail: PerfDetail, limits: &Limits) -> Result<Parsed, FormatError> {
+    let mut work = Work::new(limits);
     let mut reader = Reader {
         limits,
         detail,
         anchor: layout::anchor_of(text.head()).unwrap_or(Anchor::Time),
-        set: ProfileSet::new(limits),
+        set: ProfileSet::new(limits, &mut work),
         types: Default::default(),
         has_events: false,
         cpu_event: None,
@@ -52,7 +53,7 @@ pub(super) fn is_recognised(head: &[u8]) -> bool {
 }
 
 struct Sample {
-    type_id: TypeId,
+    type_id: TypeIndex,
     thread: NodeId,
     weight: u64,
     /// Whether the stack holds the header's own frame, which a call chain replaces.
@@ -65,7 +66,7 @@ struct Reader<'l> {
     anchor: Anchor,
     set: ProfileSet<'l>,
     /// By the event as printed: those without a period, then those with one.
-    types: [HashMap<Box<[u8]>, TypeId>; 2],
+    types: [HashMap<Box<[u8]>, TypeIndex>; 2],
     has_events: bool,
     /// The clock that became the type `cpu`.
     cpu_event: Option<String>,
@@ -180,7 +181,7 @@ impl Reader<'_> {
         self.set.add(sample.type_id, LabelsId::NONE, stack, Amount::new(1, sample.weight.into()))
     }
 
-    fn type_of(&mut self, header: &Header<'_>) -> Result<TypeId, FormatError> {
+    fn type_of(&mut self, header: &Header<'_>) -> Result<TypeIndex, FormatError> {
         let known = &mut self.types[usize::from(header.period.is_some())];
         if let Some(&type_id) = known.get(header.event) {
             return Ok(type_id);

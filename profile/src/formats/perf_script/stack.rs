@@ -53,7 +53,7 @@ impl Stack {
     }
 
     fn push_new(&mut self, address: u64, text: &[u8], set: &mut ProfileSet<'_>) -> Result<(), FormatError> {
-        let line = parse_frame(address, text, self.wants_addresses);
+        let line = parse_frame(address, text, self.wants_addresses, set.work)?;
         let is_named_by_address = line.frames[0].address.is_some();
         let levels = (line.frames.into_iter())
             .map(|frame| Ok(Level { frame: set.frame_id(frame)?, address, is_inlined: line.is_inlined }))

@@ -4,12 +4,12 @@ use super::tables::Tables;
 use super::{damaged, proto};
 use crate::formats::error::quoted;
 use crate::formats::measure::{SAMPLES, unit_named, unit_of_type};
-use crate::formats::{FormatError, ProfileSet, TypeId};
+use crate::formats::{FormatError, ProfileSet, TypeIndex};
 use crate::{Amount, ProfileType, Unit};
 
 /// Where one type's figures are among a sample's values.
 pub(super) struct Column {
-    pub type_id: TypeId,
+    pub type_id: TypeIndex,
     weight: usize,
     /// The weight of a value of 1.
     factor: u128,

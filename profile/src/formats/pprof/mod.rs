@@ -8,7 +8,7 @@ use prost::Message;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
 use super::wire::check_memory;
-use super::{FormatError, Parsed, ProfileSet};
+use super::{FormatError, Parsed, ProfileSet, Work};
 use crate::{Limits, NodeId, UnixMillis, Window};
 use columns::Column;
 pub(super) use columns::measured_type;
@@ -28,7 +28,7 @@ pub enum Negatives {
 }
 
 /// Decodes a message that has been decompressed.
-pub fn decode(bytes: &[u8], limits: &Limits) -> Result<proto::Profile, FormatError> {
+pub(super) fn decode(bytes: &[u8], limits: &Limits) -> Result<proto::Profile, FormatError> {
     check_memory(memory_to_decode(bytes, None), limits)?;
     proto::Profile::decode(bytes).map_err(|error| damaged(&error.to_string()))
 }
@@ -39,7 +39,17 @@ pub fn convert(
     negatives: Negatives,
     limits: &Limits,
 ) -> Result<Parsed, FormatError> {
-    let mut set = ProfileSet::new(limits);
+    convert_within(message, negatives, limits, &mut Work::new(limits))
+}
+
+/// For one of several messages that share a request's `work`.
+pub(super) fn convert_within(
+    message: &proto::Profile,
+    negatives: Negatives,
+    limits: &Limits,
+    work: &mut Work,
+) -> Result<Parsed, FormatError> {
+    let mut set = ProfileSet::new(limits, work);
     let mut tables = Tables::new(message)?;
     let columns = Column::all(message, &tables, &mut set)?;
     let mut skipped = 0;

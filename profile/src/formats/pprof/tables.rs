@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 
 use super::{damaged, proto};
 use crate::formats::names::{demangle, module_name};
-use crate::formats::{FormatError, ProfileSet};
+use crate::formats::{FormatError, ProfileSet, Work};
 use crate::{CodeAddress, Frame, FrameId, FrameKind, SourceLine};
 
 /// Where an x86-64 executable that is not position-independent is loaded. Its symbols have the
@@ -74,7 +75,7 @@ impl<'m> Tables<'m> {
                 .functions
                 .get(&line.function_id)
                 .ok_or_else(|| missing("function", line.function_id))?;
-            let name = self.name(&function)?;
+            let name = self.name(&function, set.work)?;
             if name.is_empty() {
                 continue;
             }
@@ -97,10 +98,13 @@ impl<'m> Tables<'m> {
         Ok(frames)
     }
 
-    fn name(&mut self, function: &proto::Function) -> Result<Arc<str>, FormatError> {
+    fn name(&mut self, function: &proto::Function, work: &mut Work) -> Result<Arc<str>, FormatError> {
         let index = if function.name == 0 { function.system_name } else { function.name };
         let name = self.string(index)?;
-        Ok(self.demangled.entry(index).or_insert_with(|| demangle(&name).into()).clone())
+        Ok(match self.demangled.entry(index) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(slot) => slot.insert(demangle(&name, work)?.into()).clone(),
+        })
     }
 }
 

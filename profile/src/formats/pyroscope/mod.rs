@@ -28,7 +28,8 @@ fn read_pprof(bytes: &[u8], family: &str, delivery: &mut Delivery) -> Result<Par
         return Ok(Parsed::default());
     }
     let message = pprof::decode(&plain, &delivery.limits)?;
-    let mut parsed = pprof::convert(&message, pprof::Negatives::Skip, &delivery.limits)?;
+    let mut parsed =
+        pprof::convert_within(&message, pprof::Negatives::Skip, &delivery.limits, &mut delivery.work)?;
     take(&mut delivery.limits.decompressed_bytes, plain.len())?;
     for name in parsed.profiles.iter_mut().map(|profile| &mut profile.profile_type.name) {
         if let Some(ours) = type_id::renamed(family, name) {

@@ -4,7 +4,7 @@ mod json;
 
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
-use super::{FormatError, Parsed, decompress};
+use super::{FormatError, Parsed, Work, decompress};
 use crate::{Limits, Profile};
 pub use json::Json;
 pub(super) use json::{Object, json_fields, messages};
@@ -90,11 +90,18 @@ pub struct Delivery {
     pub is_unique: bool,
     /// What the rest of the request may take.
     pub(super) limits: Limits,
+    pub(super) work: Work,
 }
 
 impl Delivery {
     pub(super) fn new(limits: &Limits) -> Self {
-        Self { profiles: Vec::new(), warnings: Vec::new(), is_unique: true, limits: limits.clone() }
+        Self {
+            profiles: Vec::new(),
+            warnings: Vec::new(),
+            is_unique: true,
+            limits: limits.clone(),
+            work: Work::new(limits),
+        }
     }
 
     /// `place` completes a profile's labels, and names its service.

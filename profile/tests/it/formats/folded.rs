@@ -1,7 +1,7 @@
-use flamekeep_profile::Limits;
 use flamekeep_profile::formats::{self, ReadOptions};
+use flamekeep_profile::{Amount, CallTree, Frame, Limits};
 
-use super::{check_refusal, dump, read, read_with, summaries};
+use super::{check_refusal, dump, folded_text, read, read_with, summaries};
 
 #[test]
 fn equal_stacks_are_summed_and_only_the_last_field_counts() {
@@ -116,4 +116,39 @@ fn limits_hold() {
     assert_eq!(refusal("a;b;c 1\na;b;c;d 1").to_string(), "line 2: a stack has at most 3 frames");
     assert_eq!(refusal("abcdefghi 1").to_string(), "line 1: a frame's name has at most 8 bytes");
     assert!(refusal("a;b;c 1\nd;e;f 1").is_too_large());
+}
+
+#[test]
+fn demangling_is_paid_for_even_where_it_gives_up() {
+    let limits = Limits { decompressed_bytes: 1 << 16, nodes: 1000, ..Limits::default() };
+    // Nine doublings spell out about 15 KB, and twelve pass the longest name.
+    for (ids, is_demangled) in [("123456789", true), ("123456789ABC", false)] {
+        let doublings: String = ids.chars().map(|id| format!("S0_IS{id}_S{id}_E")).collect();
+        let outcome = |count| {
+            let text: String = (0..count).map(|at| format!("_Z1fI1aIiiE{doublings}Evv@{at} 1\n")).collect();
+            formats::read(text.as_bytes(), &ReadOptions::default(), &limits)
+        };
+        assert_eq!(dump(&outcome(1).unwrap()).contains("f<a<int, int>"), is_demangled);
+        assert!(outcome(50).unwrap_err().to_string().contains("too large once spelt out"));
+    }
+}
+
+#[test]
+fn a_root_that_looks_like_a_comment_keeps_its_weight() {
+    let mut tree = CallTree::default();
+    for root in ["#", "# worker", "## 2", "#main", "# type count x"] {
+        tree.add_frames([Frame::named(root)], Amount::new(0, 1));
+        tree.add_frames([root, "run"].map(Frame::named), Amount::new(0, 10));
+    }
+    let parsed = read(folded_text(&tree));
+    assert_eq!(dump(&parsed), format!("samples count 0 55\n{}", folded_text(&tree)));
+    assert_eq!(parsed.warnings, [""; 0]);
+}
+
+#[test]
+fn a_comment_that_may_be_a_stack_is_reported() {
+    let parsed = read("# worker;run 5\n# nrcpus online : 8\n## idle 2\n# run 0\n# no count\nmain 1\n");
+    assert_eq!(summaries(&parsed), ["samples count 0 1"]);
+    let starts: Vec<&str> = parsed.warnings.iter().map(|warning| &warning[..18]).collect();
+    assert_eq!(starts, [1, 3].map(|line| format!("line {line} was skipped")));
 }

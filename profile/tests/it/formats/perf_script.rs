@@ -205,3 +205,13 @@ fn ids_and_addresses_are_added_on_request() {
     assert_eq!(dump(&parsed), "cycles count 1 5\nshop-21/22;libz.so+0x4b20;libz.so+0x4a10 5\n");
     assert_eq!(parsed.profiles[0].quality.unnamed_weight, 5);
 }
+
+#[test]
+fn an_event_has_its_usual_name() {
+    for (event, name) in
+        [("cs", "context-switches"), ("faults:u", "page-faults"), ("cpu-cycles/freq=99/", "cycles")]
+    {
+        let parsed = super::read(format!("shop 7 1.500000: 30 {event}:\n\t1192 main+0x2c (/srv/shop)\n"));
+        assert_eq!(super::summaries(&parsed), [format!("{name} count 1 30")]);
+    }
+}

@@ -2,6 +2,7 @@ use flamekeep_profile::formats::pprof::proto::{
     Function, Label, Line, Location, Mapping, Profile, Sample, ValueType,
 };
 use flamekeep_profile::formats::pprof::{self, Negatives};
+use flamekeep_profile::formats::pyroscope::push::{self, PushRequest, RawProfileSeries, RawSample};
 use flamekeep_profile::formats::{self, ReadOptions};
 use flamekeep_profile::{Limits, UnixMillis, Window};
 use prost::Message;
@@ -158,4 +159,28 @@ fn a_small_file_cannot_ask_for_endless_work() {
                 .is_too_large()
         );
     }
+}
+
+/// Reading the unit for each type would come to 80 GB.
+#[test]
+fn types_may_share_a_huge_unit() {
+    let mut shared = message(&[], &[&[1; 20_000]]);
+    let unit = string(&mut shared, &"É".repeat(2 << 20));
+    shared.sample_type =
+        (0..20_000).map(|at| ValueType { r#type: string(&mut shared, &format!("t{at}")), unit }).collect();
+    let parsed = pprof::convert(&shared, Negatives::Refuse, &Limits::default()).unwrap();
+    assert_eq!((parsed.profiles.len(), summaries(&parsed)[0].as_str()), (20_000, "t0 count 0 1"));
+}
+
+#[test]
+fn the_files_of_one_push_share_its_work() {
+    let limits = Limits { decompressed_bytes: 1 << 16, nodes: 1000, ..Limits::default() };
+    let mut busy = message(&["cpu/nanoseconds"], &[&[1][..]; 200]);
+    busy.location[0].line = vec![Line { function_id: 9, line: 0 }; 200];
+    let pushed = |count| {
+        let samples = vec![RawSample { raw_profile: busy.encode_to_vec().into(), id: "1".into() }; count];
+        push::read(&PushRequest { series: vec![RawProfileSeries { labels: Vec::new(), samples }] }, &limits)
+    };
+    assert_eq!(pushed(3).unwrap().profiles.len(), 3);
+    assert!(pushed(4).unwrap_err().to_string().contains("too large once spelt out"));
 }

@@ -30,6 +30,7 @@ struct Report {
 
 /// Returns the status to exit with: 1 where profiles would not arrive, 0 where they would be only poorer.
 pub fn run(options: &Options) -> u8 {
+    crate::target::raise_file_limit();
     let mut report = Report::default();
     let rules = report.require("rules", options.rules(), |_| "valid".to_owned());
     if let Some(access) = report.require("perf events", Access::probe(), |_| "allowed".to_owned()) {

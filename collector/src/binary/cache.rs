@@ -1,22 +1,19 @@
 //! Finds the file behind a mapping, even in another mount namespace or after it was deleted.
 
 use std::collections::hash_map::Entry;
-use std::fs::{self, OpenOptions};
 use std::io::IoSliceMut;
 use std::ops::Range;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use nix::libc;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
-use super::{Binary, Bytes, FileVersion, Origin};
-use crate::process::{RootDir, procfs};
-use crate::sys::MappedFile;
+use super::{Binary, Bytes, FileVersion, Origin, Room};
+use crate::process::{FoundFile, RootDir, procfs};
 
 /// An open binary keeps a deleted file's space in use, so none is kept long after its last process.
 const KEEP_UNUSED: Duration = Duration::from_secs(60);
@@ -44,38 +41,59 @@ pub struct BinaryCache {
     open: HashMap<FileVersion, (Arc<Binary>, Duration)>,
     /// Serves processes that are gone before we can look at them.
     by_name: HashMap<MappedName, FileVersion>,
+    room: Arc<Room>,
 }
 
 impl BinaryCache {
     pub fn new() -> Self {
         // Every 64-bit process has the same one.
         let vdso = read_own_vdso().and_then(|bytes| Binary::parse("[vdso]", Bytes::Owned(bytes), None));
-        Self { vdso: vdso.map(Arc::new), open: HashMap::default(), by_name: HashMap::default() }
+        Self {
+            vdso: vdso.map(Arc::new),
+            open: HashMap::default(),
+            by_name: HashMap::default(),
+            room: Room::of_process(),
+        }
     }
 
     pub fn vdso(&self) -> Option<Arc<Binary>> {
         self.vdso.clone()
     }
 
-    pub fn knows(&self, name: &MappedName) -> bool {
-        self.by_name.contains_key(name)
+    /// Whether to open a file in which no sample has fallen yet. Half of the room is kept for the others.
+    pub fn wants_early(&self, name: &MappedName) -> bool {
+        !self.by_name.contains_key(name) && !self.room.is_half_full()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.room.is_full()
     }
 
     /// `owners` are the process that has the mapping, then its parent.
     pub fn open(&mut self, name: &MappedName, range: &Range<u64>, owners: [u32; 2]) -> Option<Arc<Binary>> {
+        if self.is_full() {
+            return self.known(name);
+        }
         // Without a generation, two files in two containers can be described alike.
         if name.generation != 0
             && let Some(known) = self.known(name)
         {
             return Some(known);
         }
-        let found = owners.into_iter().find_map(|pid| {
-            let folder = PathBuf::from(format!("/proc/{pid}"));
-            let mapping = folder.join(format!("map_files/{:x}-{:x}", range.start, range.end));
-            let in_root = folder.join("root").join(name.path.strip_prefix("/").unwrap_or(&name.path));
-            [mapping, in_root, folder.join("exe")].iter().find_map(|path| self.open_path(path, name, pid))
-        });
-        found.or_else(|| self.known(name)).or_else(|| self.open_path(&name.path, name, std::process::id()))
+        let found = owners
+            .into_iter()
+            .find_map(|pid| self.open_through(format!("/proc/{pid}").as_ref(), name, range));
+        found
+            .or_else(|| self.known(name))
+            .or_else(|| self.open_found(FoundFile::at(&name.path)?, name, "/proc/self".as_ref()))
+    }
+
+    /// `process` is a folder of `/proc`.
+    fn open_through(&mut self, process: &Path, name: &MappedName, range: &Range<u64>) -> Option<Arc<Binary>> {
+        let mut open = |found: Option<FoundFile>| self.open_found(found?, name, process);
+        open(FoundFile::at(&process.join(format!("map_files/{:x}-{:x}", range.start, range.end))))
+            .or_else(|| open(RootDir::at(&process.join("root"))?.find(&name.path)))
+            .or_else(|| open(FoundFile::at(&process.join("exe"))))
     }
 
     fn known(&self, name: &MappedName) -> Option<Arc<Binary>> {
@@ -83,19 +101,14 @@ impl BinaryCache {
         binary.is_intact().then(|| binary.clone())
     }
 
-    fn open_path(&mut self, path: &Path, name: &MappedName, pid: u32) -> Option<Arc<Binary>> {
+    fn open_found(&mut self, found: FoundFile, name: &MappedName, process: &Path) -> Option<Arc<Binary>> {
         // Devices are not compared: overlayfs and btrfs give `stat` other ones than they give mappings.
-        let meta = fs::metadata(path).ok().filter(|meta| meta.is_file() && meta.ino() == name.inode)?;
-        let version = FileVersion::of(&meta);
+        let version = (found.meta.ino() == name.inode).then(|| FileVersion::of(&found.meta))?;
         if let Entry::Vacant(slot) = self.open.entry(version) {
-            let file = OpenOptions::new()
-                .read(true)
-                .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
-                .open(path)
-                .ok()?;
-            file.metadata().ok().filter(|opened| FileVersion::of(opened) == version)?;
-            let bytes = Bytes::Mapped(MappedFile::new(&file).ok()?);
-            let origin = Origin { file, version, path: name.path.clone(), root: RootDir::of(pid) };
+            let file = found.open()?;
+            let bytes = Bytes::Mapped(self.room.map(&file)?);
+            let (root, room) = (RootDir::at(&process.join("root")), self.room.clone());
+            let origin = Origin { file, version, path: name.path.clone(), root, room };
             let binary = Binary::parse(&name.file_name(), bytes, Some(origin))?;
             slot.insert((Arc::new(binary), crate::clock::monotonic()));
         }
@@ -105,7 +118,8 @@ impl BinaryCache {
 
     pub fn close_unused(&mut self, now: Duration) {
         let is_unused = |binary: &Arc<Binary>| Arc::strong_count(binary) == 1;
-        let is_crowded = self.open.values().filter(|(binary, _)| is_unused(binary)).count() > MOST_UNUSED;
+        let is_crowded = self.open.values().filter(|(binary, _)| is_unused(binary)).count() > MOST_UNUSED
+            || self.room.is_half_full();
         self.open.retain(|_, (binary, last_used)| {
             if !is_unused(binary) {
                 *last_used = now;
@@ -126,4 +140,52 @@ pub(super) fn read_own_vdso() -> Option<Vec<u8>> {
     let source = RemoteIoVec { base: range.start as usize, len: bytes.len() };
     process_vm_readv(Pid::this(), &mut [IoSliceMut::new(&mut bytes)], &[source]).ok()?;
     Some(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::process::AddressSpace;
+    use crate::process::procfs::MapsLine;
+    use crate::unwind::Code;
+
+    fn library(path: PathBuf) -> MappedName {
+        fs::write(&path, read_own_vdso().unwrap()).unwrap();
+        MappedName { inode: fs::metadata(&path).unwrap().ino(), path, device: 0, generation: 0 }
+    }
+
+    #[test]
+    fn a_link_in_a_process_s_root_does_not_lead_into_ours() {
+        let process = tempfile::tempdir().unwrap();
+        let root = process.path().join("root");
+        fs::create_dir(&root).unwrap();
+        let (inside, outside) = (library(root.join("inside")), library(process.path().join("outside")));
+        std::os::unix::fs::symlink(&outside.path, root.join("link")).unwrap();
+        let opens = |(path, name): (&str, MappedName)| {
+            let name = MappedName { path: path.into(), ..name };
+            BinaryCache::new().open_through(process.path(), &name, &(0..1)).is_some()
+        };
+        assert_eq!([("/inside", inside), ("/link", outside)].map(opens), [true, false]);
+    }
+
+    #[test]
+    fn a_binary_past_the_cap_waits_for_room() {
+        let folder = tempfile::tempdir().unwrap();
+        let names = ["a", "b", "c"].map(|name| library(folder.path().join(name)));
+        let [a, b, c] = names
+            .clone()
+            .map(|name| AddressSpace::from_lines(vec![MapsLine { range: 0..4096, offset: 0, name }]));
+        let mut cache = BinaryCache { room: Room::new(2), ..BinaryCache::new() };
+        let is_read = |space: &AddressSpace, cache: &mut BinaryCache| {
+            matches!(space.code_at(0, cache, [std::process::id(); 2]), Some(Code::Binary(..)))
+        };
+        assert!(cache.wants_early(&names[1]) && is_read(&a, &mut cache) && !cache.wants_early(&names[1]));
+        assert_eq!([&b, &c, &a].map(|space| is_read(space, &mut cache)), [true, false, true]);
+
+        drop(a);
+        cache.close_unused(crate::clock::monotonic());
+        assert_eq!((cache.len(), is_read(&c, &mut cache)), (1, true));
+    }
 }

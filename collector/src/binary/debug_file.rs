@@ -5,19 +5,22 @@ use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSection};
 
-use super::{Binary, Bytes, Elf, build_id};
+use super::{Binary, Bytes, Elf, Mapped, build_id, elf};
 use crate::process::RootDir;
-use crate::sys::MappedFile;
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
 const LARGEST_MINI_DEBUG_INFO: usize = 16 << 20;
+/// That of `xz -9`, with some to spare.
+const LARGEST_XZ_DICTIONARY_KIB: u32 = 80 << 10;
+/// Without a build id, a debug file has to be read in full to be recognised.
+const LARGEST_CHECKSUMMED: usize = 256 << 20;
 
 pub(super) fn separate(binary: &Binary, elf: &Elf<'_>) -> Option<Bytes> {
     open_separate(binary, elf).map(|(_, bytes)| Bytes::Mapped(bytes))
 }
 
 /// Looks where gdb does: first in the process's own file system, then in ours.
-pub(super) fn open_separate(binary: &Binary, elf: &Elf<'_>) -> Option<(File, MappedFile)> {
+pub(super) fn open_separate(binary: &Binary, elf: &Elf<'_>) -> Option<(File, Mapped)> {
     let origin = binary.origin.as_ref()?;
     let link = elf.gnu_debuglink().ok().flatten();
     let mut paths = Vec::new();
@@ -29,25 +32,32 @@ pub(super) fn open_separate(binary: &Binary, elf: &Elf<'_>) -> Option<(File, Map
         let mirrored = Path::new(DEBUG_FOLDER).join(folder.strip_prefix("/").unwrap_or(folder));
         paths.extend([folder.to_owned(), folder.join(".debug"), mirrored].map(|folder| folder.join(&*name)));
     }
-    let belongs = |bytes: &MappedFile| {
-        let Ok(debug) = Elf::parse(&**bytes) else { return false };
-        let is_same_build = match &*binary.build_id {
-            "" => link.is_some_and(|(_, checksum)| crc32fast::hash(bytes) == checksum),
+    let belongs = |bytes: &Mapped| {
+        let Some(debug) = elf::parse(bytes).filter(|it| it.symbol_table().is_some()) else { return false };
+        match &*binary.build_id {
+            "" => link.is_some_and(|(_, wanted)| checksum(bytes) == Some(wanted)),
             wanted => build_id(&debug) == wanted,
-        };
-        is_same_build && debug.symbol_table().is_some()
+        }
     };
     let own_root = RootDir::of(std::process::id());
     let roots = origin.root.iter().chain(&own_root);
     let mut files = roots.flat_map(|root| paths.iter().filter_map(|path| root.open(path)));
-    files.find_map(|file| MappedFile::new(&file).ok().filter(belongs).map(|bytes| (file, bytes)))
+    files.find_map(|file| origin.room.map(&file).filter(belongs).map(|bytes| (file, bytes)))
+}
+
+fn checksum(bytes: &[u8]) -> Option<u32> {
+    (bytes.len() <= LARGEST_CHECKSUMMED).then(|| crc32fast::hash(bytes))
 }
 
 /// An xz-compressed ELF file with the symbols that `.dynsym` lacks, as Fedora ships.
 pub(super) fn mini_debug_info(elf: &Elf<'_>) -> Option<Bytes> {
-    let mut packed = elf.section_by_name(".gnu_debugdata")?.data().ok()?;
+    let mut packed = elf
+        .section_by_name(".gnu_debugdata")?
+        .data()
+        .ok()
+        .filter(|it| it.len() <= LARGEST_MINI_DEBUG_INFO)?;
     let mut bytes = Vec::new();
-    let unpacker = lzma_rust2::XzReader::new(&mut packed, false);
+    let unpacker = lzma_rust2::XzReader::new_mem_limit(&mut packed, false, LARGEST_XZ_DICTIONARY_KIB);
     std::io::Read::read_to_end(
         &mut std::io::Read::take(unpacker, LARGEST_MINI_DEBUG_INFO as u64),
         &mut bytes,
@@ -55,4 +65,20 @@ pub(super) fn mini_debug_info(elf: &Elf<'_>) -> Option<Bytes> {
     .ok()?;
     bytes.shrink_to_fit();
     Some(Bytes::Owned(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::binary::Room;
+
+    #[test]
+    fn a_huge_sparse_file_is_not_read() {
+        let checksum_of_zeros = |length: u64| {
+            let file = tempfile::tempfile().unwrap();
+            file.set_len(length).unwrap();
+            Room::new(1).map(&file).map(|bytes| checksum(&bytes))
+        };
+        assert_eq!([4, 1 << 30, 1 << 34].map(checksum_of_zeros), [Some(Some(0x2144_df1c)), Some(None), None]);
+    }
 }

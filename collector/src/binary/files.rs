@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use flamekeep_profile::symbols::SymbolLevel;
 use object::{Object, ObjectSection};
 
-use super::{Binary, Elf, debug_file};
+use super::{Binary, Elf, debug_file, elf};
 
 pub struct BuildFile<'a> {
     pub has_code: bool,
@@ -25,7 +25,7 @@ enum Content<'a> {
 impl Binary {
     /// The binary itself, then its separate debug file if the host has one.
     pub fn files(&self) -> Vec<BuildFile<'_>> {
-        let Some(elf) = Elf::parse(self.bytes()).ok().filter(|_| self.is_intact()) else { return Vec::new() };
+        let Some(elf) = elf::parse(self.bytes()).filter(|_| self.is_intact()) else { return Vec::new() };
         let content = match &self.origin {
             Some(origin) => origin.file.try_clone().ok().map(Content::File),
             None => Some(Content::Memory(self.bytes())),
@@ -33,7 +33,7 @@ impl Binary {
         let mut files: Vec<_> = content.map(|content| BuildFile::new(&elf, content)).into_iter().collect();
         if files.iter().all(|file| file.symbols < SymbolLevel::Lines)
             && let Some((file, bytes)) = debug_file::open_separate(self, &elf)
-            && let Ok(debug) = Elf::parse(&*bytes)
+            && let Some(debug) = elf::parse(&bytes)
         {
             files.push(BuildFile::new(&debug, Content::File(file)));
         }

@@ -8,6 +8,9 @@ use super::{Elf, FileAddress, Span, text_at};
 
 const MAGIC_1_18: u32 = 0xffff_fff0;
 const MAGIC_1_20: u32 = 0xffff_fff1;
+/// Far more than any program has, but a crafted file must not keep us searching.
+const MOST_SEARCHED_WORDS: usize = 16 << 20;
+const LONGEST_VALUE_TABLE: usize = 64 << 10;
 const IS_TOP_FRAME: u8 = 1;
 const WRITES_STACK_POINTER: u8 = 2;
 
@@ -83,7 +86,8 @@ impl GoTable {
         }
         // Pairs of varints: a zigzag change of the size, and how many instructions it holds for.
         let table = u32_at(entry, 16).filter(|&offset| offset != 0)?;
-        let mut bytes = EndianSlice::new(file.get(self.value_tables + table as usize..)?, LittleEndian);
+        let table = file.get(self.value_tables + table as usize..)?;
+        let mut bytes = EndianSlice::new(&table[..table.len().min(LONGEST_VALUE_TABLE)], LittleEndian);
         let (mut size, mut reached) = (-1_i64, 0_u64);
         while reached <= into_function {
             let change = varint(&mut bytes).filter(|&change| change != 0)?;
@@ -111,7 +115,8 @@ fn merged_table(elf: &Elf<'_>) -> Option<Span> {
     elf.section_by_name(".go.buildinfo")?;
     let section = Span::of_section(elf, ".data.rel.ro")?;
     let is_header = |word: &[u8; 8]| matches!(word, [0xf0 | 0xf1, 0xff, 0xff, 0xff, 0, 0, 1 | 4, 8]);
-    let at = 8 * section.bytes(elf.data()).as_chunks().0.iter().position(is_header)?;
+    let at =
+        8 * section.bytes(elf.data()).as_chunks().0.iter().take(MOST_SEARCHED_WORDS).position(is_header)?;
     let address = section.address.wrapping_add(at as u64);
     Some(Span { address, in_file: section.in_file.start + at..section.in_file.end })
 }

@@ -2,8 +2,10 @@
 
 mod cache;
 mod debug_file;
+mod elf;
 mod files;
 mod go;
+mod room;
 mod symbols;
 
 use std::fs::{File, Metadata};
@@ -13,9 +15,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use flamekeep_profile::symbols::LINKAGE_SECTIONS;
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSegment};
+use flamekeep_profile::symbols::{LINKAGE_SECTIONS, LONGEST_SYMBOL};
+use object::{Object, ObjectSection, ObjectSegment};
 
 pub use cache::{BinaryCache, MappedName};
 pub use files::BuildFile;
@@ -24,10 +25,9 @@ pub use symbols::Symbols;
 
 use crate::arch;
 use crate::process::RootDir;
-use crate::sys::MappedFile;
 use crate::unwind::UnwindTables;
-
-type Elf<'a> = ElfFile64<'a, LittleEndian>;
+use elf::Elf;
+use room::{Mapped, Room};
 
 /// Never reused, so it can key a cache that outlives the binary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,6 +60,7 @@ struct Origin {
     /// Where the process sees it, under `root`.
     path: PathBuf,
     root: Option<RootDir>,
+    room: Arc<Room>,
 }
 
 /// Differs for any other file, and for this one once it is written to.
@@ -73,7 +74,7 @@ impl FileVersion {
 }
 
 enum Bytes {
-    Mapped(MappedFile),
+    Mapped(Mapped),
     Owned(Vec<u8>),
 }
 
@@ -118,7 +119,7 @@ impl Span {
 impl Binary {
     fn parse(name: &str, bytes: Bytes, origin: Option<Origin>) -> Option<Self> {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
-        let elf = Elf::parse(&*bytes).ok().filter(|elf| elf.architecture() == arch::ELF_MACHINE)?;
+        let elf = elf::parse(&bytes).filter(|elf| elf.architecture() == arch::ELF_MACHINE)?;
         let section = |name| Span::of_section(&elf, name);
         Some(Self {
             id: BinaryId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
@@ -176,9 +177,11 @@ fn build_id(elf: &Elf<'_>) -> String {
         .collect()
 }
 
+/// Up to its NUL, or cut at `LONGEST_SYMBOL`.
 fn text_at(strings: &[u8], offset: usize) -> Option<&[u8]> {
     let rest = strings.get(offset..)?;
-    rest.get(..memchr::memchr(0, rest)?)
+    let rest = &rest[..rest.len().min(LONGEST_SYMBOL)];
+    Some(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
 }
 
 #[cfg(test)]

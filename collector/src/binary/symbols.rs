@@ -2,12 +2,14 @@
 
 use flamekeep_profile::symbols::obscurity;
 use object::read::elf::{ElfSymbol64, Sym};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
-use super::{Binary, Bytes, Elf, FileAddress, Span, debug_file, text_at};
+use super::{Binary, Bytes, Elf, FileAddress, Span, debug_file, elf, text_at};
 
 /// Several times what a browser has. A crafted file must not take all our memory.
 const MOST_SYMBOLS: usize = 1 << 22;
+/// Of the names of symbols that share an address. Past this, any of them names the function.
+const MOST_COMPARED_BYTES: usize = 256 << 20;
 
 pub struct Symbols {
     /// The fullest first.
@@ -33,9 +35,11 @@ struct Function {
 
 impl Symbols {
     pub fn load(binary: &Binary) -> Self {
-        let Ok(elf) = Elf::parse(binary.bytes()) else { return Self { tables: Vec::new(), are_full: false } };
+        let Some(elf) = elf::parse(binary.bytes()) else {
+            return Self { tables: Vec::new(), are_full: false };
+        };
         let in_own_file = |bytes: Bytes| {
-            let elf = Elf::parse(&*bytes).ok()?;
+            let elf = elf::parse(&bytes)?;
             let table = Table::index(&elf, elf.symbols(), ".strtab")?;
             Some(Table { file: Some(bytes), ..table })
         };
@@ -96,18 +100,29 @@ impl Table {
             })
             .collect();
         let text = strings.bytes(elf.data());
-        let obscurity = |function: &Function| {
-            obscurity(text_at(text, function.name as usize).unwrap_or_default(), function.size > 0)
-        };
-        functions
-            .sort_unstable_by(|a, b| a.start.cmp(&b.start).then_with(|| obscurity(a).cmp(&obscurity(b))));
-        functions.dedup_by_key(|function| function.start);
+        functions.sort_unstable_by_key(|function| function.start);
+        let mut compared = 0;
+        functions.dedup_by(|alias, kept| {
+            if alias.start == kept.start && compared < MOST_COMPARED_BYTES {
+                let [new, old] =
+                    [&alias, &kept].map(|it| text_at(text, it.name as usize).unwrap_or_default());
+                compared += new.len() + old.len();
+                if obscurity(new, alias.size > 0) < obscurity(old, kept.size > 0) {
+                    *kept = *alias;
+                }
+            }
+            alias.start == kept.start
+        });
         functions.shrink_to_fit();
-        let section_end = |start| {
-            let mut spans = elf
-                .sections()
-                .map(|section| section.address()..section.address().saturating_add(section.size()));
-            spans.find(|span| span.contains(&start)).map_or(start, |span| span.end)
+        // Thread-local zeros take no room, so the next section's addresses overlap theirs.
+        let mut sections: Vec<_> = (elf.sections())
+            .filter(|it| it.address() != 0 && it.size() > 0 && it.kind() != SectionKind::UninitializedTls)
+            .map(|it| (it.address(), it.address().saturating_add(it.size())))
+            .collect();
+        sections.sort_unstable();
+        let section_end = |start: u64| {
+            let before = &sections[..sections.partition_point(|&(address, _)| address <= start)];
+            before.last().map_or(start, |&(_, end)| end.max(start))
         };
         // Assembly often states no size. Such a function is taken to reach the next, within reason.
         for at in 0..functions.len() {
@@ -118,5 +133,38 @@ impl Table {
             }
         }
         (!functions.is_empty()).then_some(Self { file: None, strings, functions })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flamekeep_profile::symbols::LONGEST_SYMBOL;
+
+    use super::*;
+
+    fn names<const N: usize>(file: Vec<u8>, addresses: [u64; N]) -> [Option<Vec<u8>>; N] {
+        let binary = Binary::parse("crafted", Bytes::Owned(file), None).unwrap();
+        let symbols = Symbols::load(&binary);
+        addresses
+            .map(|address| symbols.function(&binary, FileAddress(address)).map(|(_, name)| name.to_vec()))
+    }
+
+    /// Searching all sections for each symbol would take three billion steps.
+    #[test]
+    fn a_function_without_a_size_ends_at_the_next_or_with_its_section() {
+        let mut functions = vec![(0x1000, 0, 0), (0x2000, 0, 2)];
+        functions.extend((0..50_000).map(|at| (0x10_000 + at, 0, 0)));
+        let found = names(elf::crafted(60_000, &functions, b"a\0b\0"), [0x1fff, 0x2fff, 0x3000]);
+        assert_eq!(found, [Some(b"a".to_vec()), Some(b"b".to_vec()), None]);
+    }
+
+    /// Comparing these names in full would read 400 GB.
+    #[test]
+    fn the_plainest_alias_is_chosen_and_huge_names_are_cut() {
+        let strings = [&b"__libc_malloc\0"[..], &vec![b'x'; 4 << 20], b"\0"].concat();
+        let mut functions = vec![(0x1000, 8, 0), (0x1000, 8, 7), (0x1000, 0, 8), (0x1000, 8, 1)];
+        functions.extend((0..50_000).map(|at| (0x2000, 8, 14 + at)));
+        let found = names(elf::crafted(0, &functions, &strings), [0x1000, 0x2000]);
+        assert!(found == [Some(b"malloc".to_vec()), Some(vec![b'x'; LONGEST_SYMBOL])]);
     }
 }

@@ -41,6 +41,10 @@ impl MappedCode {
             } else {
                 binaries.open(&self.name, &self.range, owners)
             };
+            if found.is_none() && binaries.is_full() {
+                // It is tried again once there is room.
+                self.failed_for.take();
+            }
             let _ = self.binary.set(found?);
         }
         self.binary.get()

@@ -7,6 +7,8 @@ pub mod procfs;
 mod root_dir;
 mod table;
 
+#[cfg(test)]
+pub use address_space::AddressSpace;
 pub use ledger::{Ledger, Sampled};
-pub use root_dir::RootDir;
+pub use root_dir::{FoundFile, RootDir};
 pub use table::ProcessTable;

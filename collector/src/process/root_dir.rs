@@ -1,16 +1,43 @@
 //! A process's view of the file system.
 
-use std::fs::File;
-use std::os::fd::OwnedFd;
+use std::fs::{File, Metadata, OpenOptions};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2};
+use nix::libc;
 use nix::sys::stat::Mode;
 
 /// Stays usable after the process has ended.
 #[derive(Debug)]
 pub struct RootDir(OwnedFd);
+
+/// A regular file that has not been opened yet. Whatever happens to its path, it stays this file.
+pub struct FoundFile {
+    handle: File,
+    pub meta: Metadata,
+}
+
+impl FoundFile {
+    /// Follows links, so it is for those of `/proc` and for paths in our own root.
+    pub fn at(path: &Path) -> Option<Self> {
+        Self::of(open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).ok()?)
+    }
+
+    fn of(handle: OwnedFd) -> Option<Self> {
+        let handle = File::from(handle);
+        let meta = handle.metadata().ok().filter(Metadata::is_file)?;
+        Some(Self { handle, meta })
+    }
+
+    /// Does not wait for an owner who holds a lease on it.
+    pub fn open(&self) -> Option<File> {
+        let path = format!("/proc/self/fd/{}", self.handle.as_raw_fd());
+        OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()
+    }
+}
 
 impl RootDir {
     pub fn of(pid: u32) -> Option<Self> {
@@ -24,6 +51,10 @@ impl RootDir {
     /// Opens a regular file. The process chooses what is at the path, so links cannot lead out of its
     /// root, and a pipe or a device is never opened.
     pub fn open(&self, path: &Path) -> Option<File> {
+        self.find(path)?.open()
+    }
+
+    pub fn find(&self, path: &Path) -> Option<FoundFile> {
         let path = path.strip_prefix("/").unwrap_or(path);
         let flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
         let how = OpenHow::new()
@@ -34,9 +65,7 @@ impl RootDir {
             Err(Errno::ENOSYS | Errno::EPERM) => self.open_without_links(path),
             outcome => outcome.ok(),
         };
-        let handle = File::from(handle?);
-        handle.metadata().ok().filter(|meta| meta.is_file())?;
-        File::open(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&handle))).ok()
+        FoundFile::of(handle?)
     }
 
     fn open_without_links(&self, path: &Path) -> Option<OwnedFd> {

@@ -255,7 +255,7 @@ impl ProcessTable {
             }
             let process = &self.processes[&pid];
             for file in process.space.iter().flat_map(AddressSpace::files) {
-                if !self.binaries.knows(&file.name) {
+                if self.binaries.wants_early(&file.name) {
                     file.binary(&mut self.binaries, [pid, process.parent]);
                 }
             }

@@ -10,6 +10,8 @@ use gimli::{
 use crate::binary::{FileAddress, Span};
 
 const MOST_INDEXED: usize = 1 << 20;
+/// An entry is run from its start for each address, and a sparse file's zeros are valid instructions.
+const LONGEST_ENTRY: usize = 1 << 20;
 
 pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -54,16 +56,19 @@ impl UnwindTables {
         };
         let description =
             section.fde_from_offset(&bases, EhFrameOffset(offset), EhFrame::cie_from_offset).ok()?;
-        description.contains(address).then_some(Entry { section, bases, description })
+        let length = description.entry_len().max(description.cie().entry_len());
+        (description.contains(address) && length <= LONGEST_ENTRY).then_some(Entry {
+            section,
+            bases,
+            description,
+        })
     }
 }
 
 fn index(section: &EhFrame<Reader<'_>>, bases: &BaseAddresses) -> Vec<(u64, usize)> {
     let mut index = Vec::new();
     let mut entries = section.entries(bases);
-    while index.len() < MOST_INDEXED
-        && let Ok(Some(entry)) = entries.next()
-    {
+    for entry in std::iter::from_fn(|| entries.next().ok()?).take(MOST_INDEXED) {
         if let CieOrFde::Fde(partial) = entry
             && let Ok(description) = partial.parse(EhFrame::cie_from_offset)
         {

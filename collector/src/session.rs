@@ -10,7 +10,6 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tracing::{info, warn};
 
 use crate::captures::Captures;
-use crate::clock;
 use crate::metrics::METRICS;
 use crate::overhead::{Governor, Usage};
 use crate::perf::{Rate, Sampler};
@@ -19,6 +18,7 @@ use crate::signals::Signals;
 use crate::target::Target;
 use crate::tracker::Tracker;
 use crate::worker::Worker;
+use crate::{advice, clock};
 
 /// Waking up costs as much as several samples do, so the rings are left to fill for a while.
 const CALM_PACE: Duration = Duration::from_millis(500);
@@ -47,6 +47,7 @@ struct Progress {
     own_cpu: Duration,
     /// Why the events could not be opened again; it is tried at each window.
     attach_error: Option<String>,
+    has_logged_full_cache: bool,
 }
 
 impl Session {
@@ -55,7 +56,8 @@ impl Session {
         let window = OpenWindow::open(self.interval, clock::wall(), clock::monotonic(), None);
         self.attach(self.configured_rate)?;
         let mut second_began = window.opened;
-        let mut progress = Progress { window, own_cpu: clock::own_cpu(), attach_error: None };
+        let mut progress =
+            Progress { window, own_cpu: clock::own_cpu(), attach_error: None, has_logged_full_cache: false };
         let mut is_lively = true;
         loop {
             let was_signalled = self.wait(progress.window.due, is_lively);
@@ -131,6 +133,10 @@ impl Session {
             elapsed: now.saturating_sub(progress.window.opened),
         };
         METRICS.profiled_seconds.inc_by(usage.profiled.as_secs_f64());
+        METRICS.throttles.inc_by(tally.by_identity.values().map(|quality| quality.throttles as u64).sum());
+        METRICS.lost_samples.inc_by(tally.lost_samples);
+        METRICS.processes.set(self.tracker.processes.len() as i64);
+        METRICS.binaries.set(self.tracker.processes.binaries.len() as i64);
 
         let mut head =
             UploadHead { position: None, collector: self.facts.clone(), troubles: self.troubles.clone() };
@@ -148,7 +154,21 @@ impl Session {
         }
         if tally.lost_samples > 0 {
             let lost = tally.lost_samples;
-            head.troubles.push(format!("Samples lost because the collector fell behind: {lost}. Lower --frequency, or give it more CPU time."));
+            let trouble = format!(
+                "Samples lost because the collector fell behind: {lost}. Lower --frequency, or give it more CPU time."
+            );
+            warn!("{trouble}");
+            head.troubles.push(trouble);
+        }
+        if self.tracker.processes.binaries.is_full() {
+            let trouble = format!(
+                "Too many binaries are open, so new ones are not unwound or named. {}",
+                advice::BINARIES
+            );
+            if !std::mem::replace(&mut progress.has_logged_full_cache, true) {
+                warn!("{trouble}");
+            }
+            head.troubles.push(trouble);
         }
         head.troubles
             .extend(progress.attach_error.iter().map(|error| format!("Sampling is interrupted: {error}")));

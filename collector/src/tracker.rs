@@ -12,7 +12,6 @@ use crate::binary::MappedName;
 use crate::counting::Counting;
 use crate::discovery::{Discovery, Identity};
 use crate::fold::{Batch, Location, RawSample, Tally};
-use crate::metrics::METRICS;
 use crate::perf::{Event, Record, Sample};
 use crate::process::procfs::{self, MapsLine};
 use crate::process::{Ledger, ProcessTable};
@@ -21,9 +20,9 @@ pub struct Tracker {
     pub ledger: Ledger,
     pub batch: Batch,
     pub counting: Counting,
+    pub processes: ProcessTable,
     /// In a capture, the samples of other services are dropped before they cost an unwinding.
     pub only_service: Option<String>,
-    processes: ProcessTable,
     event: Event,
     lost_samples: u64,
     throttles: HashMap<Arc<Identity>, u64>,
@@ -129,13 +128,9 @@ impl Tracker {
         }
         let counted = self.counting.close_window(&sampled, &by_identity, &mut self.processes);
         for (identity, count) in self.throttles.drain() {
-            METRICS.throttles.inc_by(count);
             by_identity.entry(identity).or_default().throttles = count.into();
         }
         self.processes.start_window(now);
-        METRICS.lost_samples.inc_by(self.lost_samples);
-        METRICS.processes.set(self.processes.len() as i64);
-        METRICS.binaries.set(self.processes.binaries.len() as i64);
         let zeros = self.counting.zeros();
         Tally { by_identity, counted, resting, zeros, lost_samples: std::mem::take(&mut self.lost_samples) }
     }

@@ -13,6 +13,7 @@ use flamekeep_profile::{ProfileType, Window};
 
 use crate::delivery::{BinaryOffers, Destination};
 use crate::fold::{Batch, Folder, Tally};
+use crate::metrics::METRICS;
 
 /// At the end, within the ten seconds that Docker gives before it kills.
 const PATIENCE_WITH_SERVER: Duration = Duration::from_secs(8);
@@ -48,7 +49,13 @@ impl Worker {
                 for message in queue {
                     match message {
                         Message::Samples(batch) => {
-                            folder.add(&batch);
+                            let flawed = folder.add(&batch);
+                            // The metrics are of the always-on sampling.
+                            if !matches!(destination, Destination::Capture { .. }) {
+                                METRICS.samples.inc_by(batch.samples.len() as u64);
+                                METRICS.truncated_samples.inc_by(flawed.truncated);
+                                METRICS.unnamed_samples.inc_by(flawed.unnamed);
+                            }
                             offers.iter().for_each(|offers| offers.note(&batch));
                         }
                         Message::Close(window, tally, mut head) => {

@@ -17,7 +17,6 @@ use super::versions::Versions;
 use super::{Batch, Tally};
 use crate::advice;
 use crate::discovery::Identity;
-use crate::metrics::METRICS;
 
 /// A window that reaches either is closed early: the first bounds our memory, the second the upload.
 const STACK_BUDGET: usize = 8 << 20;
@@ -44,6 +43,13 @@ struct Stacks {
     is_resting: bool,
     quality: Quality,
     readings: Vec<(Counter, Reading)>,
+}
+
+/// Counts samples of a batch.
+#[derive(Default)]
+pub struct Flawed {
+    pub truncated: u64,
+    pub unnamed: u64,
 }
 
 type StackLine = (Box<[u32]>, (u64, u64));
@@ -74,13 +80,13 @@ impl Folder {
         self.stack_bytes > STACK_BUDGET || self.text_bytes > TEXT_BUDGET
     }
 
-    pub fn add(&mut self, batch: &Batch) {
+    pub fn add(&mut self, batch: &Batch) -> Flawed {
         let namer = &mut self.namer;
         if self.profiles.is_empty() {
             namer.keep_to_budgets();
         }
         namer.start_batch();
-        METRICS.samples.inc_by(batch.samples.len() as u64);
+        let mut flawed = Flawed::default();
         let mut stack = Vec::new();
         for sample in &batch.samples {
             let Identity { service, executable, .. } = &*sample.identity;
@@ -97,13 +103,13 @@ impl Folder {
             if !sample.is_whole {
                 stack.push(namer.frames.intern(&Frame::truncated()));
                 stacks.quality.truncated_weight += u128::from(sample.period);
-                METRICS.truncated_samples.inc();
+                flawed.truncated += 1;
             }
             let locations = batch.frames[sample.frames.clone()].iter().rev();
             stack.extend(locations.map(|location| namer.frame(location, sample.jit.as_ref())));
             if stack.last().is_some_and(|&leaf| namer.frames.is_unnamed(leaf)) {
                 stacks.quality.unnamed_weight += u128::from(sample.period);
-                METRICS.unnamed_samples.inc();
+                flawed.unnamed += 1;
             }
             if let Some(leaf) = batch.frames[sample.frames.clone()].first().filter(|_| self.keeps_addresses) {
                 stacks.leaves.resize_with(1, Leaves::default);
@@ -119,6 +125,7 @@ impl Folder {
                 self.text_bytes += stack.iter().map(|&frame| namer.frames.text(frame).len()).sum::<usize>();
             }
         }
+        flawed
     }
 
     pub fn close(&mut self, window: Window, tally: Tally) -> Folded<'_> {

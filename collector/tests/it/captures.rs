@@ -1,10 +1,12 @@
 //! Captures on demand, with the real server and its command line.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Running, Scratch, Server, TestCgroup, assert_near, run, server_binary, wait_until};
+use crate::support::{
+    Metrics, Running, Scratch, Server, TestCgroup, assert_near, run, server_binary, wait_until,
+};
 
 fn capture(server: &Server, scratch: &Scratch, options: &str) -> Command {
     let mut command = scratch.command(server_binary());
@@ -93,6 +95,26 @@ fn two_overlapping_captures_finish_and_leave_the_always_on_total_alone() {
 }
 
 #[test]
+fn a_capture_stays_out_of_the_metrics() {
+    require!(perf events);
+    let (server, scratch) = (Server::start(), Scratch::with("split"));
+    let options = format!(
+        "--server {} --service shop --interval 200ms --frequency 9 --metrics-listen 127.0.0.1:0 -- sh -c",
+        server.url
+    );
+    let work = "until [ -e enough ]; do ./split 300 > /dev/null; done";
+    let mut collector = Running::start(scratch.collector(&options).arg(work).stderr(Stdio::piped()));
+    let metrics = Metrics::of(&mut collector);
+    wait_until("the service is sampled", || has_samples(&server, "shop"));
+
+    let capture = finished(&server, &start(&server, &scratch, "-s shop --frequency 999 --duration 2s"));
+    let (counted, captured) = (metrics.figure("samples_total"), capture["samples"].as_f64().unwrap());
+    scratch.shell("touch enough");
+    assert!(collector.finish().success());
+    assert!(counted > 0.0 && counted < captured / 2.0, "{counted} are counted, and {captured} captured");
+}
+
+#[test]
 fn a_host_holds_captures_to_its_limits() {
     require!(perf events);
     let (server, scratch) = (Server::start(), Scratch::with("split"));
@@ -116,7 +138,7 @@ fn a_host_holds_captures_to_its_limits() {
         "{refused:?}"
     );
 
-    run(scratch.command(server_binary()).args(["captures", "--server", &server.url, "--delete", &first]));
+    run(scratch.command(server_binary()).args(["captures", "delete", "--server", &server.url, &first]));
     wait_until("deleting the first has made room", || {
         let next = start(&server, &scratch, "-s shop --host single,off --duration 5m");
         wait_until("it is answered", || state(&server, &next)["hosts"][1]["state"] != "waiting");

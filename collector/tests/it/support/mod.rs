@@ -1,4 +1,5 @@
 mod cgroup;
+mod metrics;
 mod mock_server;
 mod recording;
 mod server;
@@ -15,6 +16,7 @@ use nix::unistd::Pid;
 use tempfile::TempDir;
 
 pub use cgroup::TestCgroup;
+pub use metrics::Metrics;
 pub use mock_server::MockServer;
 pub use recording::{Recording, Stack};
 pub use server::{Server, server_binary};

@@ -2,17 +2,22 @@
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use clap::builder::BoolishValueParser;
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
+use flamekeep_profile::Labels;
 
 use crate::captures::CaptureLimits;
 use crate::counting::Wanted;
 use crate::delivery::{Client, Spool};
-use crate::discovery::Rules;
+use crate::discovery::{Rules, check_label, check_service};
 use crate::perf::{Event, Rate};
 
 /// Samples this host, a cgroup, some processes or a command, and sends the stacks to a Flamekeep server.
@@ -55,10 +60,10 @@ pub struct Options {
     #[arg(long, global = true, env = "FLAMEKEEP_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// Writes the profiles to this file, and uses no server
-    #[arg(long, short, global = true, env = "FLAMEKEEP_OUTPUT", value_name = "FILE")]
+    #[arg(long, short, global = true, env = "FLAMEKEEP_COLLECTOR_OUTPUT", value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Sends the server the binaries that are sampled, and their debug files, where it lacks them
-    #[arg(long, global = true, env = "FLAMEKEEP_UPLOAD_BINARIES", conflicts_with = "output")]
+    #[arg(long, global = true, env = "FLAMEKEEP_UPLOAD_BINARIES", value_parser = BoolishValueParser::new())]
     pub upload_binaries: bool,
 
     /// Profiles these running processes, with all their threads and new children
@@ -70,11 +75,15 @@ pub struct Options {
     pub cgroup: Option<PathBuf>,
 
     /// Puts all samples in one service, in place of discovering each process's
-    #[arg(long, global = true, env = "FLAMEKEEP_SERVICE", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, global = true, env = "FLAMEKEEP_SERVICE", value_name = "NAME", value_parser = service)]
     pub service: Option<String>,
+    #[arg(skip)]
+    pub is_service_from_variable: bool,
     /// A label for every profile; may be repeated. The variable takes several, with commas between
-    #[arg(long = "label", global = true, env = "FLAMEKEEP_LABEL", value_name = "NAME=VALUE", value_parser = labels)]
-    labels: Vec<Vec<(String, String)>>,
+    #[arg(long = "label", global = true, env = "FLAMEKEEP_LABEL", value_name = "NAME=VALUE")]
+    label_texts: Vec<String>,
+    #[arg(skip)]
+    pub labels: Labels,
     /// A TOML file of rules that rename, label and ignore
     #[arg(long, global = true, env = "FLAMEKEEP_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -142,13 +151,34 @@ pub enum Addresses {
     Off,
 }
 
+impl Cli {
+    /// Exits over a mistake.
+    pub fn read() -> Self {
+        Self::of(&Self::command().get_matches())
+            .unwrap_or_else(|error| Self::command().error(ErrorKind::ValueValidation, error).exit())
+    }
+
+    fn of(matches: &ArgMatches) -> Result<Self> {
+        let mut cli = Self::from_arg_matches(matches)?;
+        let options = &mut cli.options;
+        let is_from_variable = |id| matches.value_source(id) == Some(ValueSource::EnvVariable);
+        options.is_service_from_variable = is_from_variable("service");
+        if is_from_variable("label_texts") {
+            options.label_texts = split_labels(&options.label_texts.concat());
+        }
+        options.labels = options.label_texts.iter().map(|text| label(text)).collect::<Result<_>>()?;
+        // clap would take a variable that says no for a conflict too.
+        ensure!(
+            !(options.upload_binaries && options.output.is_some()),
+            "--upload-binaries cannot be used with --output"
+        );
+        Ok(cli)
+    }
+}
+
 impl Options {
     pub fn rate(&self) -> Rate {
         self.period.map_or(Rate::Frequency(self.frequency), Rate::Period)
-    }
-
-    pub fn labels(&self) -> flamekeep_profile::Labels {
-        self.labels.iter().flatten().cloned().collect()
     }
 
     pub fn rules(&self) -> Result<Rules> {
@@ -185,28 +215,41 @@ fn event(name: &str) -> Result<EventChoice, String> {
     if name == "auto" { Ok(EventChoice::Auto) } else { name.parse().map(EventChoice::Named) }
 }
 
+fn service(name: &str) -> Result<String> {
+    check_service(name).map(|()| name.to_owned())
+}
+
+fn label(text: &str) -> Result<(String, String)> {
+    let (name, value) =
+        text.split_once('=').with_context(|| format!("a label is NAME=VALUE, not {text:?}"))?;
+    check_label(name.trim(), value)?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
 /// A comma belongs to the value unless another `NAME=` follows it.
-fn labels(text: &str) -> Result<Vec<(String, String)>, String> {
-    let mut labels: Vec<(String, String)> = Vec::new();
+fn split_labels(text: &str) -> Vec<String> {
+    let mut labels: Vec<String> = Vec::new();
     for piece in text.split(',') {
-        match (piece.split_once('='), labels.last_mut()) {
-            (Some((name, value)), _) if !name.trim().is_empty() => {
-                labels.push((name.trim().to_owned(), value.to_owned()))
-            }
-            (_, Some((_, value))) => value.extend([",", piece]),
-            (_, None) => return Err("a label is NAME=VALUE".to_owned()),
+        let has_name = piece.split_once('=').is_some_and(|(name, _)| !name.trim().is_empty());
+        match labels.last_mut() {
+            Some(last) if !has_name => last.extend([",", piece]),
+            _ => labels.push(piece.to_owned()),
         }
     }
-    Ok(labels)
+    labels
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
+    duration(text, Duration::from_millis(100)..=Duration::from_secs(3600))
+}
+
+/// A bare number is seconds.
+pub fn duration(text: &str, allowed: RangeInclusive<Duration>) -> Result<Duration, String> {
     let length = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    let allowed = Duration::from_millis(100)..=Duration::from_secs(3600);
-    length
-        .ok()
-        .filter(|length| allowed.contains(length))
-        .ok_or_else(|| "give a time from 100ms to 1h, such as 10s".to_owned())
+    length.ok().filter(|length| allowed.contains(length)).ok_or_else(|| {
+        let [shortest, longest] = [*allowed.start(), *allowed.end()].map(humantime::format_duration);
+        format!("give a time from {shortest} to {longest}, such as 10s")
+    })
 }
 
 fn percent(text: &str) -> Result<f64, String> {
@@ -217,17 +260,48 @@ fn percent(text: &str) -> Result<f64, String> {
 }
 
 fn size(text: &str) -> Result<u64, String> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let scale = match unit.trim().to_ascii_lowercase().trim_end_matches('b') {
-        "" => Some(1),
-        "k" => Some(1000),
-        "m" => Some(1_000_000),
-        "g" => Some(1_000_000_000),
-        "ki" => Some(1 << 10),
-        "mi" => Some(1 << 20),
-        "gi" => Some(1 << 30),
-        _ => None,
-    };
-    let bytes = scale.zip(digits.parse::<u64>().ok()).and_then(|(scale, number)| number.checked_mul(scale));
-    bytes.filter(|&bytes| bytes < 1 << 50).ok_or_else(|| "give a size such as 64MiB or 1GB".to_owned())
+    let bytes = text.parse().ok().map(|ByteSize(bytes)| bytes);
+    bytes.filter(|&bytes| bytes < 1 << 50).ok_or_else(|| "give a size such as 64MiB or 1.5GB".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn options(words: &str) -> Result<Options> {
+        let words = ["flamekeep-collector"].into_iter().chain(words.split(' '));
+        Ok(Cli::of(&Cli::command().try_get_matches_from(words)?)?.options)
+    }
+
+    #[test]
+    fn a_flag_gives_one_label_with_any_value() {
+        let wanted = Labels::from([("a".into(), "x,b=y".into()), ("c".into(), "=".into())]);
+        assert_eq!(options("--label a=x,b=y --label c==").unwrap().labels, wanted);
+        assert_eq!(options("doctor --label a=x,b=y --label c==").unwrap().labels, wanted);
+    }
+
+    #[test]
+    fn sizes_take_fractions_and_events_their_other_names() {
+        let read = options("--ring-memory 1.5GiB --spool-size 64m --event cs --counters cs,faults").unwrap();
+        assert_eq!((read.ring_memory, read.spool_size), (3 << 29, 64_000_000));
+        assert!(matches!(read.event, EventChoice::Named(event) if event.name == "context-switches"));
+        assert_eq!(read.counters, "context-switches,page-faults".parse().unwrap());
+    }
+
+    #[test]
+    fn what_the_server_would_refuse_is_refused_at_the_start() {
+        let long = "x".repeat(2049);
+        for (words, cause) in [
+            ("--service [host]", "kept for the counters"),
+            ("--service shop@capture-0123456789ab", "kept for the results"),
+            (&format!("--service {long}"), "1 to 2048 bytes"),
+            (&format!("--label a={long}"), "at most 2048 bytes"),
+            ("--label =x", "needs a name"),
+            ("--upload-binaries --output out", "cannot be used with"),
+            ("--max-capture-duration 500ms", "from 1s to 1h"),
+        ] {
+            let error = options(words).err().expect(words).to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
 }

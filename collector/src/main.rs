@@ -36,7 +36,6 @@ mod worker;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use clap::Parser;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -44,7 +43,7 @@ use cli::{Action, Cli};
 use target::SpawnError;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::read();
     let filter = std::env::var("FLAMEKEEP_LOG").ok().and_then(|text| text.parse().ok());
     let lines =
         tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());

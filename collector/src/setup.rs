@@ -43,7 +43,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     }
     let sampler = Sampler::new(settings)?;
 
-    let labels = options.labels();
+    let labels = options.labels.clone();
     let own_name = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     let host = labels.get("host").filter(|host| !host.is_empty()).cloned().unwrap_or_else(own_name);
     let defaults = pairs([("host", &host), (SOURCE_LABEL, "collector")]);
@@ -79,7 +79,8 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
         settings.event.name,
         settings.rate
     );
-    let troubles = lasting_troubles(&target, access);
+    let mut troubles = lasting_troubles(&target, access);
+    troubles.extend(one_service_trouble(&target, options.is_service_from_variable));
     troubles.iter().for_each(|trouble| warn!("{trouble}"));
 
     let discovery = Discovery::new(naming, rules, &options.host_root);
@@ -158,6 +159,15 @@ fn lasting_troubles(target: &Target, access: Access) -> Vec<String> {
     troubles
 }
 
+/// Programs name themselves with the same variable, so the collector may have inherited it by mistake.
+fn one_service_trouble(target: &Target, is_service_from_variable: bool) -> Option<String> {
+    (is_service_from_variable && matches!(target, Target::Host | Target::OwnProcesses)).then(|| {
+        "Every process goes into one service, because the collector has FLAMEKEEP_SERVICE in its \
+         environment. Unset it, or give --service if that is meant."
+            .to_owned()
+    })
+}
+
 pub fn without_password(url: &str) -> String {
     match url.split_once("://").zip(url.rsplit_once('@')) {
         Some(((scheme, _), (_, place))) => format!("{scheme}://{place}"),
@@ -167,4 +177,16 @@ pub fn without_password(url: &str) -> String {
 
 fn pairs<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
     pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_host_is_warned_of_a_service_from_the_environment() {
+        let cases = [(Target::Host, true), (Target::Host, false), (Target::Processes(vec![7]), true)];
+        let warned = cases.map(|(target, is_variable)| one_service_trouble(&target, is_variable).is_some());
+        assert_eq!(warned, [true, false, false]);
+    }
 }

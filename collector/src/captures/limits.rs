@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::{Args, value_parser};
 use flamekeep_profile::capture::Order;
 
+use crate::cli;
 use crate::perf::Event;
 
 #[derive(Args, Clone)]
@@ -56,11 +57,7 @@ impl CaptureLimits {
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    let length = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    length
-        .ok()
-        .filter(|length| (1..=3600).contains(&length.as_secs()))
-        .ok_or_else(|| "give a time from 1s to 1h".to_owned())
+    cli::duration(text, Duration::from_secs(1)..=Duration::from_secs(3600))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod cgroup;
 mod container;
+mod names;
 mod rules;
 mod settings;
 
@@ -11,14 +12,13 @@ use std::sync::Arc;
 use flamekeep_profile::{Labels, VERSION_LABEL};
 
 pub use cgroup::Cgroups;
+pub use names::{check_label, check_service};
 pub use rules::Rules;
 pub use settings::OwnSettings;
 
 use container::Containers;
 
 const KERNEL_SERVICE: &str = "kernel";
-/// Any user can choose a name, and the server would refuse a whole upload over a huge one or a NUL.
-const LONGEST_NAME: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Identity {
@@ -77,7 +77,11 @@ impl Discovery {
 
     /// Whether the command line gives processes this service.
     pub fn is_named(&self, service: &str) -> bool {
-        self.naming.service.as_ref().or(self.naming.command.as_ref()).is_some_and(|name| name == service)
+        self.naming
+            .service
+            .as_ref()
+            .or(self.naming.command.as_ref())
+            .is_some_and(|name| names::sendable_service(name) == service)
     }
 
     pub fn surely_ignores(&self, facts: &Facts) -> bool {
@@ -100,25 +104,24 @@ impl Discovery {
         let (by_place, version) = match container {
             _ if facts.is_kernel_thread => (Some(KERNEL_SERVICE.to_owned()), kernel_release()),
             Some(container) => {
-                labels.extend(container.labels);
+                labels.extend(container.labels.into_iter().map(|(name, value)| (name, names::found(&value))));
                 (container.service, container.version.filter(|_| self.naming.command.is_none()))
             }
             None => (facts.cgroups.unit(), None),
         };
-        labels
-            .extend(settings.version.clone().or(version).map(|version| (VERSION_LABEL.to_owned(), version)));
-        let named = [&self.naming.service, &settings.service, &self.naming.command, &by_place];
-        let mut service = named.into_iter().flatten().next().unwrap_or(&executable).clone();
+        let version = settings.version.as_deref().or(version.as_deref());
+        labels.extend(version.map(|version| (VERSION_LABEL.to_owned(), names::found(version))));
+        let mut service = (self.naming.service.clone())
+            .or_else(|| settings.service.as_deref().map(names::found))
+            .or_else(|| self.naming.command.clone())
+            .unwrap_or_else(|| names::found(by_place.as_deref().unwrap_or(&executable)));
         if let Some(rule) = self.rules.first_match(facts, &service) {
             service = rule.rename(service)?;
             labels.extend(rule.labels.clone());
         }
         labels.extend(self.naming.labels.clone());
-        for text in labels.values_mut().chain([&mut service]) {
-            *text = text.replace('\0', "\u{fffd}");
-            text.truncate(text.floor_char_boundary(LONGEST_NAME));
-        }
-        Some(Identity { service, labels, executable, build_id })
+        labels.values_mut().for_each(|value| *value = names::sendable(value));
+        Some(Identity { service: names::sendable_service(&service), labels, executable, build_id })
     }
 }
 

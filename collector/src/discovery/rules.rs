@@ -14,7 +14,7 @@ use flamekeep_profile::Labels;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::Facts;
+use super::{Facts, check_label, check_service};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -69,7 +69,7 @@ impl Rules {
                 !(rule.ignore && names),
                 "rule {number} ignores processes, so it cannot also name or label them"
             );
-            ensure!(!rule.labels.contains_key(""), "rule {number} has a label without a name");
+            rule.check_names().with_context(|| format!("rule {number}"))?;
         }
         Ok(parsed)
     }
@@ -88,6 +88,26 @@ impl Rules {
 }
 
 impl Rule {
+    fn check_names(&self) -> Result<()> {
+        self.labels.iter().try_for_each(|(name, value)| check_label(name, value))?;
+        let Some(service) = self.service.as_ref().filter(|name| !name.is_empty()) else { return Ok(()) };
+        // As `Regex::replace` reads them. It puts nothing in place of a group that does not exist.
+        let references = Regex::new(r"\$\$|\$\{([^}]*)\}|\$([0-9A-Za-z_]+)")?;
+        for reference in references.captures_iter(service) {
+            let Some(group) = reference.get(1).or(reference.get(2)).map(|it| it.as_str()) else { continue };
+            let has_group = |Pattern(pattern): &Pattern| {
+                let mut groups = pattern.capture_names().enumerate();
+                groups.any(|(number, name)| name == Some(group) || group.parse() == Ok(number))
+            };
+            ensure!(
+                self.conditions.service.as_ref().is_some_and(has_group),
+                "{} needs a `match.service` that has the group {group}",
+                &reference[0]
+            );
+        }
+        check_service(service)
+    }
+
     /// `None` where the rule ignores the process.
     pub fn rename(&self, service: String) -> Option<String> {
         let renamed = match (&self.service, &self.conditions.service) {

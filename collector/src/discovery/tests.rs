@@ -117,7 +117,7 @@ fn the_process_outranks_its_unit_and_the_command_line_outranks_both() {
         case("OTEL_RESOURCE_ATTRIBUTES=key=x,service.name=a%20b,service.version=2").outcome(),
         "a b version=2"
     );
-    assert_eq!(case(&huge_name).outcome().len(), LONGEST_NAME - 1);
+    assert_eq!(case(&huge_name).outcome().len(), 199);
 
     let naming = Naming {
         service: Some("flag".into()),
@@ -161,8 +161,43 @@ fn a_bad_rule_is_refused_with_its_cause() {
         ("[[rule]]\nignor = true", "unknown field `ignor`"),
         ("[[rule]]\nmatch.service = 'a)|(b'", "unopened group"),
         ("[[rule]]\n[[rule]]\nignore = true\nservice = 'a'", "rule 2 ignores"),
+        ("[[rule]]\nmatch.executable = '/opt/(.*)'\nservice = '$1'", "rule 1: $1 needs a `match.service`"),
+        ("[[rule]]\nmatch.service = '(.*)'\nservice = '$1_web'", "has the group 1_web"),
+        ("[[rule]]\nservice = '[host]'", "is kept for"),
     ] {
         let error = format!("{:#}", Rules::parse(rules).unwrap_err());
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_process_cannot_take_a_reserved_name() {
+    let outcome = |name: &str, rules| {
+        Case { environment: &format!("FLAMEKEEP_SERVICE={name}"), rules, ..Case::default() }.outcome()
+    };
+    assert_eq!(outcome("[host]", ""), "(host)");
+    assert_eq!(outcome("shop@capture-0123456789ab", ""), "shop_capture-0123456789ab");
+    assert_eq!(
+        outcome("x-[host]", "[[rule]]\nmatch.service = 'x-(?<rest>.*)'\nservice = '${rest}'"),
+        "(host)"
+    );
+    let padding = "x".repeat(179);
+    let reserved_once_cut = format!("{padding}@capture-0123456789abzzz");
+    assert_eq!(outcome(&reserved_once_cut, ""), format!("{padding}_capture-0123456789ab"));
+}
+
+#[test]
+fn what_the_operator_gives_is_not_cut() {
+    let long = "x".repeat(2048);
+    let naming = Naming {
+        service: Some(long.clone()),
+        labels: [("a".into(), long.clone())].into(),
+        ..Naming::default()
+    };
+    let (rules, environment) =
+        (&format!("[[rule]]\nlabels.b = '{long}'"), &format!("FLAMEKEEP_VERSION={long}"));
+    assert_eq!(
+        Case { naming, rules, environment, ..Case::default() }.outcome(),
+        format!("{long} a={long} b={long} version={}", &long[..200])
+    );
 }

@@ -23,8 +23,10 @@ fn wait_for_trouble(server: &MockServer, part: &str) {
 fn every_window_is_sent_with_the_token_the_clock_and_its_size() {
     require!(perf events);
     let (server, scratch) = (MockServer::start(|_| "200 OK"), Scratch::with("split"));
-    let options =
-        format!("--server {}/ --token sesame --interval 100ms --label host=h1,zone=a,b -- sh -c", server.url);
+    let options = format!(
+        "--server {}/ --token sesame --interval 100ms --label host=h1 --label zone=a,b -- sh -c",
+        server.url
+    );
     run(scratch.collector(&options).arg("./split 200; sleep 0.5; ./split 200"));
 
     let mut requests = server.requests();

@@ -1,13 +1,13 @@
 //! Privileges, the overhead budget, metrics, `doctor`, and errors at the start.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 use flamekeep_profile::FrameKind;
 
-use crate::support::{COLLECTOR, MockServer, Running, Scratch, assert_near, paranoia, run, wait_until};
+use crate::support::{
+    COLLECTOR, Metrics, MockServer, Running, Scratch, assert_near, paranoia, run, wait_until,
+};
 
 const CAPABILITIES: &str = "+perfmon,+sys_ptrace,+dac_read_search,+syslog,+checkpoint_restore,+ipc_lock";
 
@@ -120,23 +120,43 @@ fn metrics_are_served() {
     let mut command =
         scratch.collector("--output out --interval 200ms --metrics-listen 127.0.0.1:0 -- sh -c");
     let mut collector = Running::ready(command.arg("./split 200; cat").stderr(Stdio::piped()));
-    let mut log = BufReader::new(collector.0.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let address = log
-        .find_map(|line| Some(line.split_once("http://")?.1.strip_suffix("/metrics")?.to_owned()))
-        .unwrap();
-    let figure = |name: &str| {
-        let (mut connection, mut text) = (TcpStream::connect(&address).unwrap(), String::new());
-        connection.write_all(b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n").unwrap();
-        connection.read_to_string(&mut text).unwrap();
-        text.lines()
-            .find_map(|line| line.strip_prefix(&format!("flamekeep_collector_{name} "))?.parse::<f64>().ok())
-            .expect(&text)
-    };
+    let metrics = Metrics::of(&mut collector);
+    let figure = |name| metrics.figure(name);
     wait_until("the samples are counted", || {
         figure("samples_total") > 10.0 && figure("profiled_cpu_seconds_total") > 0.15
     });
     assert_near("the frequency", figure("frequency_hertz"), 99.0, 0.0);
     assert_near("the drops", figure("dropped_windows_total{reason=\"refused\"}"), 0.0, 0.0);
+}
+
+#[test]
+fn lost_samples_are_logged() {
+    require!(perf events);
+    let scratch = Scratch::with("split");
+    // While the collector stands still, the program takes many more samples than the rings hold.
+    let script = "kill -STOP $PPID; ./split 600; kill -CONT $PPID; ./split 600";
+    let output =
+        run(scratch.collector("--output out --frequency 1999 --ring-memory 1KiB -- sh -c").arg(script));
+    let log = String::from_utf8_lossy(&output.stderr);
+    let counts = log
+        .lines()
+        .filter_map(|line| line.split_once("fell behind: ")?.1.split_once('.')?.0.parse::<u128>().ok());
+    let (logged, lost) = (counts.sum::<u128>(), scratch.recording().quality().lost_samples);
+    assert!(lost > 0 && logged >= lost, "{lost} were lost: {log}");
+}
+
+#[test]
+fn variables_give_several_labels_the_output_and_a_no() {
+    require!(perf events);
+    let scratch = Scratch::with("split");
+    run(scratch.collector("-- ./split 200").envs([
+        ("FLAMEKEEP_LABEL", "host=h1,zone=a,b"),
+        ("FLAMEKEEP_COLLECTOR_OUTPUT", "out"),
+        ("FLAMEKEEP_OUTPUT", "graph.svg"),
+        ("FLAMEKEEP_UPLOAD_BINARIES", "no"),
+    ]));
+    let labels = &scratch.recording().sections[0].labels;
+    assert_eq!([&labels["host"], &labels["zone"]], ["h1", "a,b"]);
 }
 
 #[test]

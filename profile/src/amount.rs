@@ -28,6 +28,17 @@ impl Amount {
         self.samples == 0 && self.weight == 0
     }
 
+    /// For ranking and for measuring noise, where there are millions of weights.
+    #[inline]
+    pub fn rough_weight(self) -> f32 {
+        #[cold]
+        fn wide(weight: u128) -> f32 {
+            weight as f32
+        }
+        // Converting from 64 bits is one instruction, and from 128 a call.
+        i64::try_from(self.weight).map_or_else(|_| wide(self.weight), |weight| weight as f32)
+    }
+
     /// The sample count, or `None` where there is weight that nobody counted.
     pub const fn known_samples(self) -> Option<u128> {
         if self.samples == 0 && self.weight > 0 { None } else { Some(self.samples) }

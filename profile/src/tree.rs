@@ -38,9 +38,12 @@ pub struct CallTree {
     frames: IndexSet<Frame, RandomState>,
     /// Each node's parent and frame.
     links: Vec<(NodeId, FrameId)>,
+    /// Ends early where the last nodes have none, so a tree that is only a shape pays nothing for it.
     self_amounts: Vec<Amount>,
-    /// Of the first nodes; those that [`Self::append`] made are added when they are first needed.
-    children: HashMap<(NodeId, FrameId), NodeId>,
+    /// The root stands for none. Most nodes are an only child, and are found here without hashing.
+    /// Those that [`Self::append`] made are indexed when that is first needed.
+    first_children: Vec<NodeId>,
+    later_children: HashMap<(NodeId, FrameId), NodeId>,
 }
 
 impl Default for CallTree {
@@ -48,8 +51,9 @@ impl Default for CallTree {
         Self {
             frames: IndexSet::from_iter([Frame::marker("all")]),
             links: vec![(NodeId::ROOT, FrameId(0))],
-            self_amounts: vec![Amount::ZERO],
-            children: HashMap::new(),
+            self_amounts: Vec::new(),
+            first_children: vec![NodeId::ROOT],
+            later_children: HashMap::new(),
         }
     }
 }
@@ -58,7 +62,6 @@ impl CallTree {
     /// Makes room for `nodes` more nodes.
     pub fn reserve(&mut self, nodes: usize) {
         self.links.reserve(nodes);
-        self.self_amounts.reserve(nodes);
     }
 
     pub fn intern(&mut self, frame: Frame) -> FrameId {
@@ -68,38 +71,64 @@ impl CallTree {
     /// The node for `frame` called from `parent`, made if it is new.
     #[inline]
     pub fn child(&mut self, parent: NodeId, frame: FrameId) -> NodeId {
-        if self.children.len() + 1 < self.links.len() {
+        if self.first_children.len() < self.links.len() {
             self.index_appended();
         }
-        *self.children.entry((parent, frame)).or_insert_with(|| {
+        let new = NodeId(self.links.len() as u32);
+        let node = self.find_or_index(parent, frame, new);
+        if node == new {
             self.links.push((parent, frame));
-            self.self_amounts.push(Amount::ZERO);
-            NodeId(self.links.len() as u32 - 1)
-        })
+            self.first_children.push(NodeId::ROOT);
+        }
+        node
     }
 
     /// Like [`Self::child`] and many times faster, for a node that the caller knows to be new.
     #[inline]
     pub fn append(&mut self, parent: NodeId, frame: FrameId) -> NodeId {
         self.links.push((parent, frame));
-        self.self_amounts.push(Amount::ZERO);
         NodeId(self.links.len() as u32 - 1)
+    }
+
+    #[inline]
+    fn find_or_index(&mut self, parent: NodeId, frame: FrameId, new: NodeId) -> NodeId {
+        let first = &mut self.first_children[parent.index()];
+        if *first == NodeId::ROOT {
+            *first = new;
+            return new;
+        }
+        if self.links[first.index()].1 == frame {
+            return *first;
+        }
+        if self.later_children.capacity() == 0 {
+            self.later_children.reserve(self.links.capacity() / 3);
+        }
+        *self.later_children.entry((parent, frame)).or_insert(new)
     }
 
     #[cold]
     fn index_appended(&mut self) {
-        let unindexed = self.links.iter().copied().zip((0..).map(NodeId)).skip(self.children.len() + 1);
-        self.children.extend(unindexed);
+        let unindexed = self.first_children.len()..self.links.len();
+        self.first_children.resize(self.links.len(), NodeId::ROOT);
+        for index in unindexed {
+            let (parent, frame) = self.links[index];
+            self.find_or_index(parent, frame, NodeId(index as u32));
+        }
     }
 
     /// Charges `amount` to the stack that ends at `node`.
     #[inline]
     pub fn add(&mut self, node: NodeId, amount: Amount) {
+        if node.index() >= self.self_amounts.len() {
+            self.self_amounts.resize(self.links.len(), Amount::ZERO);
+        }
         self.self_amounts[node.index()] += amount;
     }
 
     pub fn clear_amount(&mut self, node: NodeId) {
-        self.self_amounts[node.index()] = Amount::ZERO;
+        if let Some(amount) = self.self_amounts.get_mut(node.index()) {
+            *amount = Amount::ZERO;
+        }
     }
 
     pub fn add_stack(&mut self, root_first: impl IntoIterator<Item = FrameId>, amount: Amount) -> NodeId {
@@ -176,7 +205,7 @@ impl CallTree {
 
     #[inline]
     pub fn self_amount(&self, node: NodeId) -> Amount {
-        self.self_amounts[node.index()]
+        self.self_amounts.get(node.index()).copied().unwrap_or_default()
     }
 
     pub fn total(&self) -> Amount {
@@ -185,12 +214,55 @@ impl CallTree {
 
     /// Each node's own amount plus that of everything it calls, by node index.
     pub fn totals(&self) -> Vec<Amount> {
-        let mut totals = self.self_amounts.clone();
+        let mut totals = Vec::with_capacity(self.links.len());
+        totals.extend_from_slice(&self.self_amounts);
+        totals.resize(self.links.len(), Amount::ZERO);
         for node in self.nodes().rev() {
             let total = totals[node.index()];
             totals[self.parent(node).index()] += total;
         }
         totals
+    }
+
+    /// How many frames it takes to spell out every stack.
+    pub fn summed_depth(&self) -> usize {
+        let mut depths = vec![0u32; self.node_count()];
+        for node in self.nodes() {
+            depths[node.index()] = depths[self.parent(node).index()] + 1;
+        }
+        self.stacks().map(|(node, _)| depths[node.index()] as usize).sum()
+    }
+
+    /// Whether each node is the first call of its frame on its stack. Only those count towards a
+    /// function's total, or recursion would count twice.
+    pub fn outermost_calls(&self) -> Vec<bool> {
+        // In pre-order, a subtree is a run of positions. Passes by id find those, and miss the
+        // processor's cache far less often than a walk would.
+        let mut sizes = vec![1u32; self.node_count()];
+        for node in self.nodes().rev() {
+            sizes[self.parent(node).index()] += sizes[node.index()];
+        }
+        // A node's size gives way to its next free position, which ends up as the end of its run.
+        let mut ends = sizes;
+        ends[NodeId::ROOT.index()] = 0;
+        let mut in_order = vec![NodeId::ROOT; self.node_count() - 1];
+        for node in self.nodes() {
+            let parent = self.parent(node).index();
+            let position = ends[parent];
+            in_order[position as usize] = node;
+            ends[parent] += std::mem::replace(&mut ends[node.index()], position + 1);
+        }
+        let mut outermost = vec![true; self.node_count()];
+        let mut open_until = vec![0; self.frames.len()];
+        for (position, node) in (0..).zip(in_order) {
+            let open_until = &mut open_until[self.frame_id(node).index()];
+            if position < *open_until {
+                outermost[node.index()] = false;
+            } else {
+                *open_until = ends[node.index()];
+            }
+        }
+        outermost
     }
 
     /// `node` and its callers, leaf first, without the root.

@@ -7,13 +7,14 @@
 use super::evidence::Evidence;
 use super::joint::{Pair, add_pair};
 use super::measures::Measures;
+use super::sums::RoughPair;
 use super::{BASE, MATERIAL_SHARE, Scope, TARGET};
 use crate::{FrameKind, NodeId};
 
 /// A function's total must explain this much more than one function's own cost to be blamed instead.
 const TOTAL_HANDICAP: f64 = 0.9;
 
-/// Bounds the work, which is a pass over the tree for each.
+/// Bounds the work, which is a pass over the skeleton for each.
 const MAX_BLAMED: usize = 100;
 
 pub(super) struct Blamed {
@@ -43,7 +44,7 @@ pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
     }
 
     let depths = function_depths(evidence);
-    let mut taken = vec![false; joint.shape.node_count()];
+    let mut taken = vec![false; measures.skeleton.node_count()];
     let mut blamed: Vec<Blamed> = Vec::new();
     while blamed.len() < MAX_BLAMED {
         let merit = |measure: usize| {
@@ -72,41 +73,30 @@ pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
             None => blamed.push(Blamed { measure: best, amounts: left[best] }),
         }
         let before = left.clone();
-        set_aside(evidence, best, &mut taken, &mut left);
+        set_aside(measures, best, &mut taken, &mut left);
         candidates.retain(|&measure| left[measure] == before[measure] || stands(measure, left[measure]));
     }
     blamed
 }
 
 /// Takes the stacks of `blamed` out of every measure's amounts.
-fn set_aside(evidence: &Evidence, blamed: usize, taken: &mut [bool], left: &mut [Pair]) {
-    let Evidence { joint, measures, sums, .. } = evidence;
-    let (shape, blamed) = (&joint.shape, measures.list[blamed]);
-    let subtract = |from: &mut Pair, amounts: Pair| {
-        for side in [BASE, TARGET] {
-            from[side].samples = from[side].samples.saturating_sub(amounts[side].samples);
-            from[side].weight = from[side].weight.saturating_sub(amounts[side].weight);
-        }
-    };
-    let mut covered = vec![false; shape.node_count()];
-    let mut removed = vec![Pair::default(); shape.node_count()];
-    for node in shape.nodes() {
-        let inherited = blamed.scope == Scope::Total && covered[shape.parent(node).index()];
-        covered[node.index()] = inherited || shape.frame_id(node) == blamed.function;
+fn set_aside(measures: &Measures, blamed: usize, taken: &mut [bool], left: &mut [Pair]) {
+    let skeleton = &measures.skeleton;
+    let mut covered = vec![false; skeleton.node_count()];
+    let mut removed = vec![Pair::default(); skeleton.node_count()];
+    for node in skeleton.nodes() {
+        covered[node.index()] =
+            covered[skeleton.parent(node).index()] || skeleton.frame_id(node).index() == blamed;
         if covered[node.index()] && !std::mem::replace(&mut taken[node.index()], true) {
-            removed[node.index()] = joint.own[node.index()];
-            if let Some(own) = measures.own_of[shape.frame_id(node).index()] {
-                subtract(&mut left[own], joint.own[node.index()]);
-            }
+            removed[node.index()] = measures.skeleton_amounts[node.index()];
         }
     }
-    for node in shape.nodes().rev() {
+    for node in skeleton.nodes().rev() {
         let amounts = removed[node.index()];
-        add_pair(&mut removed[shape.parent(node).index()], amounts);
-        if let Some(total) =
-            measures.total_of[shape.frame_id(node).index()].filter(|_| sums.outermost[node.index()])
-        {
-            subtract(&mut left[total], amounts);
+        add_pair(&mut removed[skeleton.parent(node).index()], amounts);
+        for (left, amount) in left[skeleton.frame_id(node).index()].iter_mut().zip(amounts) {
+            left.samples = left.samples.saturating_sub(amount.samples);
+            left.weight = left.weight.saturating_sub(amount.weight);
         }
     }
 }
@@ -127,14 +117,16 @@ fn function_depths(evidence: &Evidence) -> Vec<u32> {
 /// For each measure, the call at which it changed most in the direction of its whole change.
 pub(super) fn telling_calls(evidence: &Evidence) -> Vec<NodeId> {
     let Evidence { joint, measures, sums, common, .. } = evidence;
-    let change = |pair: Pair| pair[TARGET].weight as f64 - common.scale * pair[BASE].weight as f64;
+    let change = |pair: RoughPair| f64::from(pair[TARGET]) - common.scale * f64::from(pair[BASE]);
+    let directions: Vec<f64> =
+        (0..measures.list.len()).map(|measure| evidence.whole_contrast(measure).change().signum()).collect();
     let mut best = vec![(f64::NEG_INFINITY, NodeId::ROOT); measures.list.len()];
     for node in joint.shape.nodes() {
         let function = joint.shape.frame_id(node).index();
-        let own = (measures.own_of[function], &joint.own);
-        for (measure, amounts) in [own, (measures.total_of[function], &sums.by_node)] {
+        let own = (measures.own_of[function], &sums.node_own);
+        for (measure, weights) in [own, (measures.total_of[function], &sums.node_total)] {
             let Some(measure) = measure else { continue };
-            let along = change(amounts[node.index()]) * change(measures.list[measure].amounts).signum();
+            let along = change(weights[node.index()]) * directions[measure];
             if along > best[measure].0 {
                 best[measure] = (along, node);
             }

@@ -39,9 +39,9 @@ pub(super) struct Periods([f64; 2]);
 impl Periods {
     /// Where nobody counted samples, the lightest stack is taken for one. That can only understate
     /// their number.
-    pub fn new(sides: [&CallTree; 2]) -> Self {
-        Self(sides.map(|tree| {
-            let total = tree.total();
+    pub fn new(sides: [&CallTree; 2], totals: Pair) -> Self {
+        Self([BASE, TARGET].map(|side| {
+            let (tree, total) = (sides[side], totals[side]);
             let lightest =
                 || tree.stacks().map(|(_, amount)| amount.weight).filter(|&weight| weight > 0).min();
             match total.samples {

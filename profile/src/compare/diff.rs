@@ -1,7 +1,7 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::joint::{Joint, Pair, copy_shape};
+use super::joint::{Joint, Pair, add_pair, copy_shape};
 use super::{BASE, CommonCause, Comparison, FunctionChange, TARGET};
 use crate::view::{heaviest_nodes, pre_order};
 use crate::{Amount, CallTree, Frame, FrameId, FrameKind};
@@ -59,7 +59,18 @@ impl Comparison {
     /// frames are modules or processes.
     pub fn diff(&self, trees: [&CallTree; 2], by_function: bool, max_nodes: usize) -> DiffTree {
         let joint = Joint::new(trees);
-        let totals = joint.totals();
+        let mut totals = vec![Pair::default(); joint.shape.node_count()];
+        let mut own = vec![[0u128; 2]; joint.shape.node_count()];
+        for side in [BASE, TARGET] {
+            for (node, amount) in joint.stacks(side) {
+                totals[node.index()][side] += amount;
+                own[node.index()][side] = totals[node.index()][side].weight;
+            }
+        }
+        for node in joint.shape.nodes().rev() {
+            let total = totals[node.index()];
+            add_pair(&mut totals[joint.shape.parent(node).index()], total);
+        }
         let kept = heaviest_nodes(&joint.shape, max_nodes, |node| {
             let total = totals[node.index()];
             let expected = (self.scales.adjusted * total[BASE].weight as f64) as u128;
@@ -68,7 +79,7 @@ impl Comparison {
         let mut frames: IndexSet<FrameId, RandomState> = IndexSet::default();
         let mut nodes: Vec<DiffNode> = Vec::with_capacity(kept.len() + 1);
         for (node, parent) in pre_order(&joint.shape, kept) {
-            let (total, own) = (totals[node.index()], joint.own[node.index()].map(|amount| amount.weight));
+            let (total, own) = (totals[node.index()], own[node.index()]);
             if let Some(parent) = nodes.get_mut(parent) {
                 parent.trimmed =
                     [BASE, TARGET].map(|side| parent.trimmed[side].saturating_sub(total[side].weight));

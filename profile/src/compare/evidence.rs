@@ -1,20 +1,21 @@
 use super::common::Common;
 use super::contrast::{Contrast, Excess, Periods};
-use super::joint::{Joint, Pair, Sums};
+use super::joint::{Joint, Pair};
 use super::measures::Measures;
 use super::moves::{self, Move};
 use super::noise::Noise;
+use super::sums::Sums;
 use super::{MATERIAL_SHARE, Scope, Side};
 
 /// The chance of blaming any function when nothing changed. It is shared among all the measures.
 const FALSE_ALARM_RATE: f64 = 0.02;
 
 /// Everything that is estimated from two sides, before anything is concluded.
-pub(super) struct Evidence {
+pub(super) struct Evidence<'a> {
     /// The tree as it was recorded, where `moves` has changed it.
-    recorded: Option<(Joint, Sums)>,
+    recorded: Option<(Joint<'a>, Sums)>,
     pub moves: Vec<Move>,
-    pub joint: Joint,
+    pub joint: Joint<'a>,
     pub sums: Sums,
     pub measures: Measures,
     pub periods: Periods,
@@ -22,16 +23,14 @@ pub(super) struct Evidence {
     pub common: Common,
 }
 
-impl Evidence {
+impl<'a> Evidence<'a> {
     /// `neutral` brings base weights to the target's load if traffic is as the caller supposes.
-    pub fn new(sides: [&Side; 2], neutral: f64) -> Self {
-        let trees = sides.map(|side| &side.stacks);
-        let periods = Periods::new(trees);
-        let joint = Joint::new(trees);
+    pub fn new(sides: [&'a Side; 2], periods: Periods, neutral: f64) -> Self {
+        let joint = Joint::new(sides.map(|side| &side.stacks));
         let sums = Sums::new(&joint);
         let material = sums.own.iter().filter(|&&own| sums.share(own) >= MATERIAL_SHARE);
         let guess = Excess::new(0.01, 1.0);
-        let rough = Common::new(material.map(|&own| (own, guess)), sums.service(), periods, neutral).scale;
+        let rough = Common::new(material.map(|&own| (own, guess)), sums.service, periods, neutral).scale;
 
         let moves = moves::find(&joint, &sums, rough);
         let (recorded, joint, sums) = if moves.is_empty() {
@@ -47,11 +46,11 @@ impl Evidence {
         let own =
             measures.list.iter().zip(&noise.measures).filter(|(measure, _)| measure.scope == Scope::Own);
         let own = own.map(|(measure, &excess)| (measure.amounts, excess));
-        let common = Common::new(own, sums.service(), periods, neutral);
+        let common = Common::new(own, sums.service, periods, neutral);
         Self { recorded, moves, joint, sums, measures, periods, noise, common }
     }
 
-    pub fn recorded(&self) -> (&Joint, &Sums) {
+    pub fn recorded(&self) -> (&Joint<'a>, &Sums) {
         self.recorded.as_ref().map_or((&self.joint, &self.sums), |(joint, sums)| (joint, sums))
     }
 

@@ -27,13 +27,14 @@ pub struct Comparison {
 
 pub fn compare(base: &Side, target: &Side, options: &Options) -> Comparison {
     let sides = [base, target];
-    let weights = sides.map(|side| side.stacks.total().weight as f64);
+    let totals = sides.map(|side| side.stacks.total());
+    let weights = totals.map(|total| total.weight as f64);
     let ratio = |[base, target]: [f64; 2]| if base > 0.0 && target > 0.0 { target / base } else { 1.0 };
     let absolute = ratio(sides.map(|side| side.exposure));
     let mut comparison = Comparison {
         report: Report { cost_unit: options.cost_unit.clone(), ..Report::default() },
         scales: Scales { adjusted: absolute, share: ratio(weights), absolute },
-        periods: Periods::new(sides.map(|side| &side.stacks)),
+        periods: Periods::new(sides.map(|side| &side.stacks), totals),
         typical_excess: Excess::default(),
         renamed_threads: Vec::new(),
     };
@@ -46,14 +47,14 @@ pub fn compare(base: &Side, target: &Side, options: &Options) -> Comparison {
         Load::Requests { base, target } => ratio([base, target]),
         Load::Estimate | Load::Equal => absolute,
     };
-    let evidence = Evidence::new(sides, neutral);
+    let evidence = Evidence::new(sides, comparison.periods, neutral);
     let (common, load_doubt) = common_change(&evidence, neutral, options.load);
     let is_slowdown = common.significant && common.cause == CommonCause::Code;
     let scale = if is_slowdown { neutral } else { evidence.common.scale };
     let rows = RowWriter { evidence: &evidence, sides, options, scale }.rows();
     let excess =
         evidence.excess(Some(Measures::SERVICE)) + if is_slowdown { load_doubt } else { Excess::default() };
-    let service = evidence.periods.contrast(evidence.sums.service(), scale, excess);
+    let service = evidence.periods.contrast(evidence.sums.service, scale, excess);
 
     let report = &mut comparison.report;
     report.common = Some(common);
@@ -108,7 +109,7 @@ fn common_change(evidence: &Evidence, neutral: f64, load: Load) -> (CommonChange
     let doubt =
         if matches!(load, Load::Requests { .. }) { evidence.noise.assumed } else { evidence.noise.load };
     let mut contrast =
-        evidence.periods.contrast(evidence.sums.service(), neutral, doubt + evidence.common.doubt);
+        evidence.periods.contrast(evidence.sums.service, neutral, doubt + evidence.common.doubt);
     contrast.target = contrast.expected * evidence.common.scale / neutral;
     let change = CommonChange {
         change_percent: contrast.percent_estimate().expect("the base has weight"),

@@ -1,5 +1,6 @@
-use super::joint::{Joint, Pair, Sums, copy_shape};
-use super::{MATERIAL_SHARE, Replicate, Scope};
+use super::joint::{Joint, Pair, copy_shape};
+use super::sums::Sums;
+use super::{BASE, MATERIAL_SHARE, Replicate, Scope, TARGET};
 use crate::{CallTree, FrameId, NodeId};
 
 /// Something that is tested for change: a function's own cost, or its total.
@@ -19,18 +20,20 @@ pub(super) struct Measures {
     /// The part of a function's relative variance that is left in the sum of all functions. It is
     /// larger the more one of them dominates.
     pub concentration: f64,
-    /// The joint tree cut down to the outermost calls of measured functions. Its frame ids are
-    /// indices into `list`.
-    skeleton: CallTree,
-    /// For each node of each side's tree, its place in the skeleton and the measure of its own cost.
-    places: [Vec<(NodeId, Option<u32>)>; 2],
+    /// Each stack as the measures that count it: the totals of its outermost calls, then its leaf's own
+    /// cost. The frame ids are indices into `list`.
+    pub skeleton: CallTree,
+    /// Of the stacks that end at each of the skeleton's nodes.
+    pub skeleton_amounts: Vec<Pair>,
+    /// Where each side's stacks end in the skeleton, by node of that side's tree.
+    places: [Vec<NodeId>; 2],
 }
 
 impl Measures {
     pub const SERVICE: usize = 0;
 
     pub fn new(joint: &Joint, sums: &Sums) -> Self {
-        let mut list = vec![Measure { function: FrameId(0), scope: Scope::Total, amounts: sums.service() }];
+        let mut list = vec![Measure { function: FrameId(0), scope: Scope::Total, amounts: sums.service }];
         let mut own_of = vec![None; joint.functions.len()];
         let mut total_of = own_of.clone();
         for index in 1..joint.functions.len() {
@@ -52,12 +55,22 @@ impl Measures {
                 .filter(|_| sums.outermost[node.index()])
                 .map(|index| FrameId(index as u32))
         });
-        let place = |&node: &NodeId| {
-            (in_skeleton[node.index()], own_of[joint.shape.frame_id(node).index()].map(|index| index as u32))
-        };
-        let places = joint.placed.each_ref().map(|nodes| nodes.iter().map(place).collect());
+        let mut skeleton_amounts = Vec::new();
+        let places = [BASE, TARGET].map(|side| {
+            let mut places = vec![NodeId::ROOT; joint.sides[side].node_count()];
+            for (leaf, amount) in joint.sides[side].stacks() {
+                let node = joint.placed[side][leaf.index()];
+                let above = in_skeleton[node.index()];
+                let place = own_of[joint.shape.frame_id(node).index()]
+                    .map_or(above, |own| skeleton.child(above, FrameId(own as u32)));
+                places[leaf.index()] = place;
+                skeleton_amounts.resize(skeleton.node_count(), Pair::default());
+                skeleton_amounts[place.index()][side] += amount;
+            }
+            places
+        });
         let concentration = sums.own.iter().map(|&own| sums.share(own).powi(2)).sum::<f64>().min(1.0);
-        Self { list, own_of, total_of, concentration, skeleton, places }
+        Self { list, own_of, total_of, concentration, skeleton, skeleton_amounts, places }
     }
 
     /// The replicate's weight in each measure.
@@ -65,12 +78,7 @@ impl Measures {
         let mut weights = vec![0.0; self.list.len()];
         let mut below = vec![0.0; self.skeleton.node_count()];
         for &(node, weight) in &replicate.stacks {
-            let (place, own) = self.places[side][node.index()];
-            let weight = f64::from(weight);
-            below[place.index()] += weight;
-            if let Some(own) = own {
-                weights[own as usize] += weight;
-            }
+            below[self.places[side][node.index()].index()] += f64::from(weight);
         }
         for node in self.skeleton.nodes().rev() {
             let weight = below[node.index()];

@@ -3,7 +3,7 @@
 //! The steps, a module each; `docs/comparing.md` gives the reasons:
 //!
 //! 1. `joint` lays both sides over one tree, and `moves` undoes renames and inlining in it.
-//! 2. `measures` picks the functions that weigh enough to be judged.
+//! 2. `sums` adds up each function, and `measures` picks those that weigh enough to be judged.
 //! 3. `noise` learns from time slices and instances how much each varies when nothing changes.
 //! 4. `common` finds the factor by which all functions changed alike, which is mostly traffic.
 //! 5. `contrast` tests each function against that factor, and `blame` keeps those that explain the rest.
@@ -23,6 +23,7 @@ mod noise;
 mod report;
 mod rows;
 mod spread;
+mod sums;
 mod wording;
 
 pub use diff::{DiffNode, DiffTree};

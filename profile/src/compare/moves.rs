@@ -5,9 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::joint::{Joint, Pair, Sums};
+use super::joint::{Joint, Pair, copy_shape};
+use super::sums::Sums;
 use super::{BASE, MATERIAL_SHARE, Presence, TARGET};
-use crate::{FrameId, FrameKind, NodeId};
+use crate::{CallTree, FrameId, FrameKind, NodeId};
 
 /// A function counts as absent from a side that has less than this part of its cost on the other.
 /// Inlining often spares a call site or two.
@@ -36,9 +37,18 @@ pub(super) fn find(joint: &Joint, sums: &Sums, scale: f64) -> Vec<Move> {
         return Vec::new();
     }
 
-    let (folded, folded_node) =
-        joint.rewrite(|function| Some(function).filter(|f| !one_sided.contains_key(f)));
-    let traces = trace(joint, sums, &one_sided, &folded_node);
+    let mut folded = CallTree::default();
+    folded.reserve(joint.shape.node_count());
+    let is_kept: Vec<bool> = (0..joint.functions.len() as u32)
+        .map(|function| !one_sided.contains_key(&FrameId(function)))
+        .collect();
+    let folded_node =
+        copy_shape(&joint.shape, &mut folded, |_, function| is_kept[function.index()].then_some(function));
+    let mut folded_changes = vec![0.0; folded.node_count()];
+    for (node, own) in folded_node.iter().zip(&sums.node_own) {
+        folded_changes[node.index()] += f64::from(own[TARGET]) - scale * f64::from(own[BASE]);
+    }
+    let traces = trace(joint, sums, &is_kept, &folded_node);
     let caller = |function: FrameId| folded_node[traces[&function].heaviest.index()];
     let mut by_caller: BTreeMap<(NodeId, bool), Vec<FrameId>> = BTreeMap::new();
     let is_thread = |function: FrameId| joint.functions[function.index()].kind == FrameKind::Thread;
@@ -48,7 +58,7 @@ pub(super) fn find(joint: &Joint, sums: &Sums, scale: f64) -> Vec<Move> {
 
     let is_offset = |function: FrameId| {
         let own = change(sums.total[function.index()]);
-        let around: f64 = traces[&function].stacks.iter().map(|node| change(folded.own[node.index()])).sum();
+        let around: f64 = traces[&function].stacks.iter().map(|node| folded_changes[node.index()]).sum();
         (around - own) / own <= -0.5
     };
     let mut moves = Vec::new();
@@ -63,7 +73,7 @@ pub(super) fn find(joint: &Joint, sums: &Sums, scale: f64) -> Vec<Move> {
             (&[old], &[new]) if is_offset(old) || is_offset(new) => record(old, new, true),
             _ => {
                 for &function in siblings.iter().filter(|&&function| is_offset(function)) {
-                    record(function, folded.shape.frame_id(caller(function)), false);
+                    record(function, folded.frame_id(caller(function)), false);
                 }
             }
         }
@@ -72,13 +82,13 @@ pub(super) fn find(joint: &Joint, sums: &Sums, scale: f64) -> Vec<Move> {
 }
 
 /// The tree in which renamed functions have their new names, and inlined ones are part of their callers.
-pub(super) fn undo(joint: &Joint, moves: &[Move]) -> Joint {
+pub(super) fn undo<'a>(joint: &Joint<'a>, moves: &[Move]) -> Joint<'a> {
     let mut replacements: Vec<Option<FrameId>> =
         (0..joint.functions.len() as u32).map(FrameId).map(Some).collect();
     for moved in moves {
         replacements[moved.function.index()] = moved.is_rename.then_some(moved.counterpart);
     }
-    joint.rewrite(|function| replacements[function.index()]).0
+    joint.rewrite(|function| replacements[function.index()])
 }
 
 fn one_sided(total: Pair, scale: f64) -> Option<Presence> {
@@ -96,27 +106,23 @@ struct Trace {
     stacks: BTreeSet<NodeId>,
 }
 
-fn trace(
-    joint: &Joint,
-    sums: &Sums,
-    one_sided: &BTreeMap<FrameId, Presence>,
-    folded_node: &[NodeId],
-) -> BTreeMap<FrameId, Trace> {
+fn trace(joint: &Joint, sums: &Sums, is_kept: &[bool], folded_node: &[NodeId]) -> BTreeMap<FrameId, Trace> {
     let shape = &joint.shape;
+    let share = |node: NodeId| sums.share_of(sums.node_total[node.index()].map(f64::from));
     let mut traces: BTreeMap<FrameId, Trace> = BTreeMap::new();
     // For each node, the nearest call of a one-sided function at or above it.
     let mut nearest: Vec<Option<NodeId>> = vec![None; shape.node_count()];
     for node in shape.nodes() {
         let function = shape.frame_id(node);
         nearest[node.index()] = nearest[shape.parent(node).index()];
-        if sums.outermost[node.index()] && one_sided.contains_key(&function) {
+        if sums.outermost[node.index()] && !is_kept[function.index()] {
             nearest[node.index()] = Some(node);
             let trace = traces.entry(function).or_insert(Trace { heaviest: node, stacks: BTreeSet::new() });
-            if sums.share(sums.by_node[node.index()]) > sums.share(sums.by_node[trace.heaviest.index()]) {
+            if share(node) > share(trace.heaviest) {
                 trace.heaviest = node;
             }
         }
-        if joint.own[node.index()] == Pair::default() {
+        if sums.node_own[node.index()] == [0.0; 2] {
             continue;
         }
         for call in std::iter::successors(nearest[node.index()], |&call| nearest[shape.parent(call).index()])

@@ -16,7 +16,7 @@ pub(super) struct Rows {
 }
 
 pub(super) struct RowWriter<'a> {
-    pub evidence: &'a Evidence,
+    pub evidence: &'a Evidence<'a>,
     pub sides: [&'a Side; 2],
     pub options: &'a Options,
     /// Brings base weights to the target's load. It is the common factor, unless that is known not to be traffic.

@@ -15,31 +15,14 @@ pub fn function_costs(tree: &CallTree) -> Vec<FunctionCost> {
     let mut costs: Vec<FunctionCost> = (0..tree.frames().len() as u32)
         .map(|frame| FunctionCost { frame: FrameId(frame), own: Amount::ZERO, total: Amount::ZERO })
         .collect();
-
-    // Number the nodes in pre-order; a call is recursive if it lies within the span of the
-    // function's last outermost call.
-    let mut sizes = vec![1u32; tree.node_count()];
-    for node in tree.nodes().rev() {
-        sizes[tree.parent(node).index()] += sizes[node.index()];
-    }
-    let mut order = vec![NodeId::ROOT; tree.node_count()];
-    let mut next_free = vec![1u32; tree.node_count()];
+    let outermost = tree.outermost_calls();
     for node in tree.nodes() {
-        let position = next_free[tree.parent(node).index()];
-        next_free[tree.parent(node).index()] += sizes[node.index()];
-        next_free[node.index()] = position + 1;
-        order[position as usize] = node;
-    }
-    let mut covered_until = vec![0u32; costs.len()];
-    for (position, &node) in (0..).zip(&order).skip(1) {
-        let frame = tree.frame_id(node).index();
-        costs[frame].own += tree.self_amount(node);
-        if position >= covered_until[frame] {
-            covered_until[frame] = position + sizes[node.index()];
-            costs[frame].total += totals[node.index()];
+        let cost = &mut costs[tree.frame_id(node).index()];
+        cost.own += tree.self_amount(node);
+        if outermost[node.index()] {
+            cost.total += totals[node.index()];
         }
     }
-
     ranked(tree, costs)
 }
 
@@ -55,11 +38,11 @@ pub fn ranked(tree: &CallTree, mut costs: Vec<FunctionCost>) -> Vec<FunctionCost
 
 /// The sum of the stacks that hold a matching frame.
 pub fn matching_total(tree: &CallTree, matches: impl Fn(&Frame) -> bool) -> Amount {
-    outermost_calls(tree, matches).into_iter().map(|(_, total)| total).sum()
+    matching_calls(tree, matches).into_iter().map(|(_, total)| total).sum()
 }
 
 /// The matching nodes that have no matching caller, with their totals.
-pub(super) fn outermost_calls(tree: &CallTree, matches: impl Fn(&Frame) -> bool) -> Vec<(NodeId, Amount)> {
+pub(super) fn matching_calls(tree: &CallTree, matches: impl Fn(&Frame) -> bool) -> Vec<(NodeId, Amount)> {
     let wanted: Vec<bool> = tree.frames().map(matches).collect();
     let totals = tree.totals();
     let mut is_inside = vec![false; tree.node_count()];

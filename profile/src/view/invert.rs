@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use hashbrown::HashMap;
 
-use super::functions::outermost_calls;
+use super::functions::matching_calls;
 use crate::{Amount, CallTree, Frame, FrameId, NodeId};
 
 /// The stacks leaf first, keeping those that then begin with `focus`. What lies beyond about
@@ -21,7 +21,7 @@ pub fn callers(
     focus: &[&str],
     max_nodes: usize,
 ) -> CallTree {
-    grow(tree, outermost_calls(tree, is_function), focus, max_nodes)
+    grow(tree, matching_calls(tree, is_function), focus, max_nodes)
 }
 
 /// Stacks that agree so far: for each, the next node on its way to the root, and its amount.

@@ -72,9 +72,7 @@ pub fn heaviest_tree(
 fn heaviest_nodes(dictionary: &Dictionary, stacks: &Stacks, count: usize) -> Vec<NodeId> {
     let mut weights = vec![0f32; dictionary.node_count() as usize];
     for (node, amount) in stacks {
-        // Converting from 64 bits is one instruction, and from 128 a call.
-        weights[node.index()] =
-            i64::try_from(amount.weight).map_or_else(|_| wide(amount.weight), |it| it as f32).max(0.5);
+        weights[node.index()] = amount.rough_weight().max(0.5);
     }
     // The bits of positive floats sort as the floats do.
     let mut ranked: Vec<(Reverse<u32>, NodeId)> = Vec::new();
@@ -100,11 +98,6 @@ fn heaviest_nodes(dictionary: &Dictionary, stacks: &Stacks, count: usize) -> Vec
     let mut nodes: Vec<NodeId> = ranked.into_iter().map(|(_, node)| node).collect();
     nodes.sort_unstable();
     nodes
-}
-
-#[cold]
-fn wide(weight: u128) -> f32 {
-    weight as f32
 }
 
 /// The function that each of a dictionary's frames is in a tree.

@@ -25,7 +25,7 @@ pub(super) use meter::seconds_in;
 pub use versions::{Pairing, Version};
 
 /// What the statistics take for each node of a side's tree.
-const ANALYSIS_NODE_BYTES: usize = 250;
+const ANALYSIS_NODE_BYTES: usize = 150;
 
 /// A comparison, with what each side held. Pairs are the base, then the target.
 pub struct Compared {

@@ -214,8 +214,6 @@ impl Engine {
 }
 
 fn replicate((key, group): (u64, Group), meter: &Meter) -> Replicate {
-    // Converting from 64 bits is one instruction, and from 128 a call.
-    let single = |weight: u128| i64::try_from(weight).map_or_else(|_| weight as f32, |weight| weight as f32);
-    let stacks = group.stacks.iter().map(|&(node, amount)| (node, single(amount.weight))).collect();
+    let stacks = group.stacks.iter().map(|&(node, amount)| (node, amount.rough_weight())).collect();
     Replicate { key, exposure: meter.exposure(&group.totals.quality), stacks }
 }

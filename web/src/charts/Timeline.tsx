@@ -135,9 +135,7 @@ export function Timeline({ label, timeline, answered, markers = [], minTopRate =
           </p>
           {!dragged && hovered && (
             <>
-              <p className="tooltip-name">
-                {sum(hovered.rates) > 0 ? formatRate(sum(hovered.rates), timeline) : "No data"}
-              </p>
+              <p className="tooltip-name">{hovered.hasData ? formatRate(sum(hovered.rates), timeline) : "No data"}</p>
               {series.length > 1 &&
                 series.map(({ name, line }, index) => (
                   <p key={index} className="tooltip-series">

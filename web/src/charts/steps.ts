@@ -5,6 +5,8 @@ import type { Span } from "../format/time";
 export interface Step extends Span {
   /** For each series. */
   rates: number[];
+  /** Without it, a rate of 0 means that nothing was reported. */
+  hasData: boolean;
 }
 
 /** With this many profiles of a series in a step, one more or less hardly shows. */
@@ -28,12 +30,14 @@ export function stepsOf(timeline: Answer<"timeline">): Step[] {
   }
   return [...indicesByStart].map(([start, indices]) => {
     const [from, to] = [Math.max(start, range.from), Math.min(start + seconds, range.to)];
-    const rates = series.map(({ weights }) => {
-      const parts = indices.map((index) => weights[index] ?? 0).filter((weight) => weight > 0);
+    const reported = series.map(({ weights, samples }) =>
+      indices.filter((index) => weights[index] || samples[index]).map((index) => weights[index] ?? 0),
+    );
+    const rates = reported.map((parts) => {
       const weight = timeline.aggregation === "mean" ? sum(parts) / (parts.length || 1) : sum(parts);
       return rateOf(weight, Math.max(to - from, windowSeconds), timeline);
     });
-    return { from, to, rates };
+    return { from, to, rates, hasData: reported.some((parts) => parts.length > 0) };
   });
 }
 
@@ -43,8 +47,8 @@ export function stepsOf(timeline: Answer<"timeline">): Step[] {
  */
 export function stackedColumns(steps: readonly Step[], seriesCount: number): [number[], ...(number | null)[][]] {
   const tops = Array.from({ length: seriesCount }, (_, series) =>
-    steps.flatMap(({ rates }) => {
-      const top = rates.some((rate) => rate > 0) ? sum(rates.slice(0, series + 1)) : null;
+    steps.flatMap(({ rates, hasData }) => {
+      const top = hasData ? sum(rates.slice(0, series + 1)) : null;
       return [top, top];
     }),
   );

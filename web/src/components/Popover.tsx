@@ -1,5 +1,7 @@
 import { type ReactNode, useId, useRef, useState } from "react";
 
+import { Icon, type IconName } from "./Icon";
+
 const GAP_CSS_PX = 6;
 
 interface Props {
@@ -43,5 +45,20 @@ export function Popover({ button, label, className = "button", children }: Props
         {place && children(() => document.getElementById(id)?.hidePopover())}
       </div>
     </>
+  );
+}
+
+/** Opened by a button that shows only an icon. */
+export function IconPopover({ icon, label, children }: { icon: IconName } & Pick<Props, "label" | "children">) {
+  const button = (
+    <>
+      <Icon name={icon} />
+      <span className="visually-hidden">{label}</span>
+    </>
+  );
+  return (
+    <Popover label={label} className="button quiet square" button={button}>
+      {children}
+    </Popover>
   );
 }

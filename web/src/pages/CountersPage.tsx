@@ -98,8 +98,10 @@ function Chart({
   answered: number;
 }) {
   const timeline = useMemo(() => {
-    const weights = answer.series.find(({ name }) => name === reading.name)?.rates.map((rate) => rate ?? 0) ?? [];
-    return { ...answer, ...rateMeasure(reading), series: [{ value: null, other: false, weights, samples: [] }] };
+    const rates = answer.series.find(({ name }) => name === reading.name)?.rates ?? [];
+    // A sample marks a step that was counted, though its rate may be 0.
+    const [weights, samples] = [rates.map((rate) => rate ?? 0), rates.map((rate) => Number(rate !== null))];
+    return { ...answer, ...rateMeasure(reading), series: [{ value: null, other: false, weights, samples }] };
   }, [answer, reading]);
   return (
     <section className="card" aria-label={reading.name}>

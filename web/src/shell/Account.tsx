@@ -2,8 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 
 import { signOut } from "../api/client";
 import type { Grant } from "../api/types";
-import { Icon } from "../components/Icon";
-import { Popover } from "../components/Popover";
+import { IconPopover } from "../components/Popover";
 
 export function Account({ grant }: { grant: Grant }) {
   // Loading the page again leaves nothing of the data in memory.
@@ -13,16 +12,7 @@ export function Account({ grant }: { grant: Grant }) {
     networkMode: "always",
   });
   return (
-    <Popover
-      label="Your token"
-      className="button quiet square"
-      button={
-        <>
-          <Icon name="key" />
-          <span className="visually-hidden">Your token</span>
-        </>
-      }
-    >
+    <IconPopover icon="key" label="Your token">
       {() => (
         <div className="form account">
           <p>
@@ -41,6 +31,6 @@ export function Account({ grant }: { grant: Grant }) {
           </button>
         </div>
       )}
-    </Popover>
+    </IconPopover>
   );
 }

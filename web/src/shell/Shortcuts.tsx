@@ -1,7 +1,6 @@
 import { useEffect } from "react";
 
-import { Icon } from "../components/Icon";
-import { Popover } from "../components/Popover";
+import { IconPopover } from "../components/Popover";
 import { Figures } from "../components/QualityLine";
 
 const KEYS = [
@@ -27,21 +26,12 @@ export function Shortcuts() {
     return () => removeEventListener("keydown", focusSearch);
   }, []);
   return (
-    <Popover
-      label="Keyboard shortcuts"
-      className="button quiet square"
-      button={
-        <>
-          <Icon name="keyboard" />
-          <span className="visually-hidden">Keyboard shortcuts</span>
-        </>
-      }
-    >
+    <IconPopover icon="keyboard" label="Keyboard shortcuts">
       {() => (
         <div className="prose">
           <Figures rows={KEYS} />
         </div>
       )}
-    </Popover>
+    </IconPopover>
   );
 }

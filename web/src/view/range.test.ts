@@ -7,7 +7,8 @@ const NOW = 1_000_000;
 test.each([
   ["young data fills the range", NOW - 30, NOW - 5, { from: "999970", to: "now" }],
   ["a running service shows its last hour", 0, NOW - 5, { from: "now-1h", to: "now" }],
-  ["a stopped service shows its own last hour", 0, 500_000, { from: "496400", to: "500000" }],
+  ["a stopped service shows its own last hour", 0, 990_000, { from: "986400", to: "990000" }],
+  ["an old profile is shown with its whole bucket", 500_000, 500_010, { from: "496800", to: "500010" }],
 ])("%s", (_, first_seen, last_seen, range) => {
   expect(fittedRange([{ first_seen, last_seen }], NOW)).toEqual(range);
 });

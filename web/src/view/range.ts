@@ -13,12 +13,13 @@ export const PRESETS = ["5m", "15m", "1h", "6h", "24h", "7d", "30d", "90d"].map(
 }));
 
 const HOUR = 3600;
+const DAY = 24 * HOUR;
 const UNITS: Partial<Record<string, readonly [seconds: number, name: string]>> = {
   s: [1, "second"],
   m: [60, "minute"],
   h: [HOUR, "hour"],
-  d: [24 * HOUR, "day"],
-  w: [7 * 24 * HOUR, "week"],
+  d: [DAY, "day"],
+  w: [7 * DAY, "week"],
 };
 
 /**
@@ -29,7 +30,12 @@ export function fittedRange(services: readonly Pick<Service, "first_seen" | "las
   if (services.length === 0) return { from: "now-1h", to: "now" };
   const first = Math.min(...services.map((service) => service.first_seen));
   const last = Math.max(...services.map((service) => service.last_seen));
-  if (now - last > HOUR / 2) return rangeOf({ from: Math.max(first, last - HOUR), to: last });
+  if (now - last > HOUR / 2) {
+    // Old data is kept in hours, and then in days, and a bucket counts only if it starts in the range.
+    const bucket = now - last > 30 * DAY ? DAY : now - last > DAY ? HOUR : 1;
+    const from = Math.max(first, last - HOUR);
+    return rangeOf({ from: from - (from % bucket), to: last });
+  }
   return { from: now - first < HOUR ? String(Math.floor(first)) : "now-1h", to: "now" };
 }
 

@@ -1,10 +1,12 @@
 //! The measurements. Each starts a new server, and fails if an answer's total is not what was sent.
 
 mod comparison;
+mod growth;
 mod history;
 mod hour;
 mod ingest;
 mod sustained;
+mod waiting;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -35,6 +37,10 @@ pub enum Scenario {
     Sustained,
     /// The server's memory under that load, and with ten times the data
     Memory,
+    /// Time and memory at ten times the usual size of each thing that has a limit
+    Growth,
+    /// 10,000 collectors that wait for captures
+    Waiting,
 }
 
 pub struct Setup {
@@ -61,12 +67,14 @@ pub fn run(setup: &Setup, chosen: &[Scenario]) -> Result<()> {
         }
     }
     type Measure = fn(&Setup) -> Result<()>;
-    let others: [(Scenario, Measure); 5] = [
+    let others: [(Scenario, Measure); 7] = [
         (Scenario::History, history::run),
         (Scenario::Comparison, comparison::run),
         (Scenario::Ingest, ingest::run),
         (Scenario::Sustained, sustained::run),
         (Scenario::Memory, sustained::run_memory),
+        (Scenario::Growth, growth::run),
+        (Scenario::Waiting, waiting::run),
     ];
     others.into_iter().filter(|(scenario, _)| wanted(*scenario)).try_for_each(|(_, measure)| measure(setup))
 }

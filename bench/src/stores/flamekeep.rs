@@ -40,13 +40,29 @@ impl Api {
 
     /// Rows that are due to be rolled up, and rows that are still in the inbox.
     pub fn waiting_rows(&self) -> Result<(f64, f64)> {
+        let [backlog, inbox] = self.gauges(["flamekeep_rollup_backlog", "flamekeep_inbox_rows"])?;
+        Ok((backlog, inbox))
+    }
+
+    pub fn gauges<const COUNT: usize>(&self, names: [&str; COUNT]) -> Result<[f64; COUNT]> {
         let metrics = String::from_utf8(self.get("metrics", &[])?)?;
-        let gauge = |name: &str| {
-            let value =
+        let mut values = [0.0; COUNT];
+        for (name, value) in names.into_iter().zip(&mut values) {
+            let found =
                 metrics.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok());
-            value.with_context(|| format!("/metrics has no {name}"))
-        };
-        Ok((gauge("flamekeep_rollup_backlog")?, gauge("flamekeep_inbox_rows")?))
+            *value = found.with_context(|| format!("/metrics has no {name}"))?;
+        }
+        Ok(values)
+    }
+
+    pub fn address(&self) -> &str {
+        self.url.trim_start_matches("http://").trim_end_matches('/')
+    }
+
+    pub fn start_capture(&self, service: &str, hosts: &[String]) -> Result<()> {
+        let request = self.authorized(self.agent.post(format!("{}/api/v1/captures", self.url)));
+        let body = serde_json::json!({"service": service, "hosts": hosts}).to_string();
+        successful_body(request.content_type("application/json").send(body)?).map(drop)
     }
 
     pub fn settle(&self) -> Result<()> {
@@ -102,7 +118,7 @@ impl Api {
         self.get("api/v1/flamegraph", &parameters)
     }
 
-    fn get(&self, path: &str, parameters: &[(&str, &str)]) -> Result<Vec<u8>> {
+    pub fn get(&self, path: &str, parameters: &[(&str, &str)]) -> Result<Vec<u8>> {
         let request = self.agent.get(format!("{}/{path}", self.url)).query_pairs(parameters.iter().copied());
         successful_body(self.authorized(request).call()?)
     }

@@ -14,6 +14,8 @@ CREATE TABLE builds (
     build_id text CONSTRAINT builds_pkey PRIMARY KEY,
     revision bigint NOT NULL DEFAULT nextval('build_revisions'),
     name text NOT NULL DEFAULT '',
+    -- The services whose profiles it may name and annotate; empty for all.
+    only_for text[] NOT NULL DEFAULT '{}',
     architecture text NOT NULL DEFAULT '',
     has_code boolean NOT NULL DEFAULT false,
     -- 0 none, 1 those of a stripped file, 2 all names, 3 names and lines.
@@ -32,7 +34,7 @@ CREATE TABLE builds (
 -- What is kept of a build's files, in runs of addresses, so that a query reads only what it shows.
 CREATE TABLE build_pages (
     build_id text NOT NULL,
-    -- 1 code, 2 functions, 3 lines.
+    -- 1 code, 2 functions, 3 lines, 4 links.
     part smallint NOT NULL,
     starts_at bigint NOT NULL,
     ends_at bigint NOT NULL,

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use flamekeep::{cli, http, serve, symbols};
 
 // Uploads and queries allocate and free megabytes at a time, which glibc would map and unmap.
@@ -34,10 +35,21 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    run(Arguments::parse().command).unwrap_or_else(|error| {
+    let matches = with_usual_booleans(Arguments::command()).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    run(arguments.command).unwrap_or_else(|error| {
         eprintln!("flamekeep: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// A switch's variable may say 1, yes or on, and not only true.
+fn with_usual_booleans(command: clap::Command) -> clap::Command {
+    let widen = |arg: clap::Arg| match arg.get_action() {
+        ArgAction::SetTrue => arg.value_parser(BoolishValueParser::new()),
+        _ => arg,
+    };
+    command.mut_args(widen).mut_subcommands(with_usual_booleans)
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {

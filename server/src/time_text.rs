@@ -31,6 +31,11 @@ pub fn parse_time(text: &str, now: UnixMillis) -> Result<UnixMillis, String> {
     }
 }
 
+/// Seconds, or what [`parse_seconds`] takes.
+pub fn parse_duration(text: &str) -> Result<u32, String> {
+    text.parse().or_else(|_| parse_seconds(text).map(|seconds| u32::try_from(seconds).unwrap_or(u32::MAX)))
+}
+
 /// Whole numbers of `s`, `m`, `h`, `d` and `w`: `90s`, `1h30m`, `14d`.
 pub fn parse_seconds(text: &str) -> Result<i64, String> {
     let part = |part: &str| {

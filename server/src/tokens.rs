@@ -106,17 +106,20 @@ impl Grant {
             return Err("a token needs a scope: ingest, read or admin".to_owned());
         }
         let longest = Limits::default().label_bytes;
-        let is_service = |name: &String| (1..=longest).contains(&name.len()) && !name.contains('\0');
         match self.services.only() {
             Some(names) if !(1..=MAX_SERVICES).contains(&names.len()) => {
                 Err(format!("a token is limited to 1 to {MAX_SERVICES} services, or to none in particular"))
             }
-            Some(names) if !names.iter().all(is_service) => {
+            Some(names) if !names.iter().all(|name| is_service_name(name)) => {
                 Err(format!("a service's name is 1 to {longest} bytes of text, without U+0000"))
             }
             _ => Ok(()),
         }
     }
+}
+
+pub fn is_service_name(name: &str) -> bool {
+    (1..=Limits::default().label_bytes).contains(&name.len()) && !name.contains('\0')
 }
 
 /// All that is kept of a secret. How long it takes to compare two says nothing about the secrets.

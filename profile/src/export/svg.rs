@@ -4,6 +4,8 @@
 //! text is prepared for it and the labels are rewritten afterwards, by way of two control
 //! characters, which no name holds by then.
 
+use std::io::ErrorKind;
+
 use inferno::flamegraph::color::{Color, PaletteMap};
 use inferno::flamegraph::{self, Direction, Options, TextTruncateDirection};
 
@@ -33,6 +35,8 @@ pub struct SvgStyle {
     pub font_size_px: usize,
     /// Frames narrower than this share of the whole are left out.
     pub least_width_percent: f64,
+    /// Wider ones are left out too while the stacks, as folded text, would take more than this.
+    pub most_text_bytes: usize,
     pub palette: Palette,
     /// `None` goes with the palette.
     pub background: Option<BackgroundColor>,
@@ -48,6 +52,7 @@ impl Default for SvgStyle {
             frame_height_px: 16,
             font_size_px: 12,
             least_width_percent: 0.01,
+            most_text_bytes: 64 << 20,
             palette: Palette::default(),
             background: None,
             icicle: false,
@@ -76,12 +81,11 @@ pub(super) fn painted_svg(
     let is_annotated = matches!(style.palette, Palette::Multi(_));
     let spell =
         |frame: &Frame| guarded(&Annotations { kernel: is_annotated, jit: is_annotated }.spell(frame));
-    let mut lines = Vec::new();
     let least_weight = (total as f64 * style.least_width_percent / 100.0) as u128;
-    let _ = for_each_stack(&merge_by_name(tree, spell), least_weight, |stack, weight| {
-        lines.push(format!("{stack} {}", weight >> shift));
-        Ok(())
-    });
+    let lines = lines(&merge_by_name(tree, spell), least_weight, shift, style.most_text_bytes);
+    if lines.is_empty() {
+        return EMPTY_GRAPH.into();
+    }
 
     let mut palette = PaletteMap::default();
     for (frame, color) in colors {
@@ -96,6 +100,28 @@ pub(super) fn painted_svg(
         return EMPTY_GRAPH.into();
     }
     relabel(&String::from_utf8_lossy(&drawn), shift, &info.profile_type).replace(GUARD, "").into()
+}
+
+/// Each line repeats its callers, so the text of a deep tree grows with the square of its depth.
+fn lines(tree: &CallTree, mut least_weight: u128, shift: u32, most_bytes: usize) -> Vec<String> {
+    let total = tree.total().weight;
+    loop {
+        let (mut lines, mut bytes) = (Vec::new(), 0);
+        let written = for_each_stack(tree, least_weight, |stack, weight| {
+            bytes += stack.len();
+            lines.push(format!("{stack} {}", weight >> shift));
+            if bytes > most_bytes && least_weight <= total {
+                Err(ErrorKind::OutOfMemory.into())
+            } else {
+                Ok(())
+            }
+        });
+        if written.is_ok() {
+            return lines;
+        }
+        // Doubling, but near the end half of what is left, so that a graph remains.
+        least_weight += least_weight.min((total - least_weight) / 2).max(1);
+    }
 }
 
 const EMPTY_GRAPH: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="100%" height="60">

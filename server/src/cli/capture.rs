@@ -15,7 +15,7 @@ use super::top::Top;
 use super::{Output, Service, print};
 use crate::captures::{Capture, CaptureRequest, CaptureState, HostCapture};
 use crate::clock::rfc3339;
-use crate::time_text::parse_seconds;
+use crate::time_text::parse_duration;
 
 const ASK_EVERY: Duration = Duration::from_millis(500);
 const FUNCTIONS_SHOWN: usize = 10;
@@ -54,7 +54,7 @@ pub struct Args {
     #[arg(long, env = "FLAMEKEEP_CAPTURE_FREQUENCY", value_name = "HZ", default_value_t = CaptureRequest::default().frequency)]
     frequency: u32,
     /// For how long
-    #[arg(long, env = "FLAMEKEEP_DURATION", default_value = "30s", value_parser = seconds)]
+    #[arg(long, env = "FLAMEKEEP_DURATION", default_value = "30s", value_parser = parse_duration)]
     duration: u32,
     /// Print the link, and do not wait for the result
     #[arg(long, env = "FLAMEKEEP_NO_WAIT")]
@@ -70,30 +70,36 @@ pub struct Args {
 #[command(after_help = "\
 Examples:
   flamekeep captures -s checkout
-  flamekeep captures --delete 3f9a1c0b7e24")]
+  flamekeep captures delete 3f9a1c0b7e24")]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct ListArgs {
+    #[command(subcommand)]
+    action: Option<Action>,
     /// The service [default: all of them]
     #[arg(long, short, env = "FLAMEKEEP_SERVICE", value_name = "NAME")]
     service: Option<String>,
     /// How many, newest first
     #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 20)]
     limit: usize,
-    /// Delete this capture and its profiles, and stop it if it runs
-    #[arg(long, env = "FLAMEKEEP_DELETE_CAPTURE", value_name = "ID")]
-    delete: Option<String>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
     connection: Connection,
 }
 
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Delete a capture and its profiles, and stop it if it runs
+    Delete {
+        id: String,
+        #[command(flatten)]
+        connection: Connection,
+    },
+}
+
 #[derive(Deserialize)]
 struct List {
     captures: Vec<Capture>,
-}
-
-fn seconds(text: &str) -> Result<u32, String> {
-    text.parse().or_else(|_| parse_seconds(text).map(|seconds| u32::try_from(seconds).unwrap_or(u32::MAX)))
 }
 
 pub fn start(args: Args) -> Result<()> {
@@ -150,13 +156,12 @@ fn print_result(client: &Client, capture: &Capture) -> Result<()> {
 }
 
 pub fn list(args: ListArgs) -> Result<()> {
-    let client = args.connection.open()?;
-    if let Some(id) = &args.delete {
-        client.send(Method::DELETE, "captures", &Query::default().with("id", id), &[], &[])?;
+    if let Some(Action::Delete { id, connection }) = &args.action {
+        connection.open()?.send(Method::DELETE, "captures", &Query::default().with("id", id), &[], &[])?;
         return print(&format!("Deleted the capture {}.", printable(id)));
     }
     let query = Query::default().with_each("service", &args.service).with("limit", args.limit);
-    let json = client.get("captures", &query)?.into_json()?;
+    let json = args.connection.open()?.get("captures", &query)?.into_json()?;
     if args.output.json {
         return print(json.text());
     }

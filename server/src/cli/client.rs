@@ -1,18 +1,19 @@
 //! The HTTP side of the client commands.
 
 use std::io::Read;
-use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use flamekeep_profile::display::printable;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use ureq::http::{Method, Request, Response, StatusCode, Uri};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::http::{Method, Request, Response, StatusCode};
+use ureq::tls::{PemItem, RootCerts, parse_pem};
 use ureq::{Agent, Body};
+
+use crate::http_client::agent_config;
+use crate::time_text::parse_duration;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -26,8 +27,8 @@ pub struct Connection {
     /// Trust the certificates in this PEM file instead of the public authorities
     #[arg(long, env = "FLAMEKEEP_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
-    /// Give up on a request after this many seconds
-    #[arg(long, env = "FLAMEKEEP_TIMEOUT", value_name = "SECONDS", default_value_t = 300)]
+    /// Give up on a request after this long
+    #[arg(long, env = "FLAMEKEEP_TIMEOUT", value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     timeout: u32,
 }
 
@@ -61,29 +62,10 @@ impl Connection {
     pub fn open(&self) -> Result<Client> {
         let server = self.server.trim().trim_end_matches('/');
         let server = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
-        let uri = (server.parse::<Uri>().ok())
-            .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none())
-            .with_context(|| {
-                format!("--server takes an address such as http://127.0.0.1:4040, not {:?}", self.server)
-            })?;
-        #[expect(
-            deprecated,
-            reason = "ring is the provider that builds without cmake; it lacks post-quantum key exchange"
-        )]
-        let cryptography = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography);
-        let mut config = Agent::config_builder()
-            .http_status_as_error(false)
-            // A redirect would turn an upload into a GET.
-            .max_redirects(0)
-            .user_agent(concat!("flamekeep/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_global(Some(Duration::from_secs(self.timeout.into())))
-            .tls_config(tls.root_certs(self.trusted()?).build());
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
-            config = config.proxy(None);
-        }
+        let config = agent_config(&server, self.trusted()?).with_context(|| {
+            format!("--server takes an address such as http://127.0.0.1:4040, not {:?}", self.server)
+        })?;
+        let config = config.timeout_global(Some(Duration::from_secs(self.timeout.into())));
         let token = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
         Ok(Client { agent: config.build().into(), server, token })
     }
@@ -128,20 +110,36 @@ impl Client {
             // The server can then refuse before the body is sent, and its reason is not lost to a broken pipe.
             body => self.agent.run(request.header("expect", "100-continue").body(body).context(unsendable)?),
         };
-        let response = response.map_err(|error| {
-            let fix = if error.to_string().contains("certificate") {
-                "If a private authority signed it, name that with --ca-file"
-            } else {
-                "Start `flamekeep serve`, or name another with --server"
-            };
-            anyhow!("cannot reach {}: {error}. {fix}", self.server)
-        })?;
+        let response = response.map_err(|error| self.unreachable(&error))?;
         if response.status().is_success() { Ok(Answer(response)) } else { Err(self.refusal(response)) }
+    }
+
+    /// The error says why the server is not ready.
+    pub fn check_ready(&self) -> Result<()> {
+        let asked = self.agent.get(format!("{}/readyz", self.server)).call();
+        let mut response = asked.map_err(|error| self.unreachable(&error))?;
+        match response.status() {
+            StatusCode::OK => Ok(()),
+            StatusCode::SERVICE_UNAVAILABLE => {
+                let why = response.body_mut().read_to_string().unwrap_or_default();
+                bail!("{} is not ready: {}", self.server, printable(why.lines().next().unwrap_or_default()))
+            }
+            _ => Err(self.refusal(response)),
+        }
     }
 
     /// The web page's address for a query string that begins with `?`.
     pub fn page(&self, query: &str) -> String {
         format!("{}/{query}", self.server)
+    }
+
+    fn unreachable(&self, error: &ureq::Error) -> anyhow::Error {
+        let fix = if error.to_string().contains("certificate") {
+            "If a private authority signed it, name that with --ca-file"
+        } else {
+            "Start `flamekeep serve`, or name another with --server"
+        };
+        anyhow!("cannot reach {}: {error}. {fix}", self.server)
     }
 
     fn refusal(&self, mut response: Response<Body>) -> anyhow::Error {

@@ -101,8 +101,13 @@ impl Files {
             detail: PerfDetail { pid: self.pid, tid: self.tid, addresses: self.addrs },
         };
         // The user's own files may take what the machine has.
-        let limits =
-            Limits { decompressed_bytes: usize::MAX, depth: 1 << 20, nodes: 1 << 31, ..Limits::default() };
+        let limits = Limits {
+            decompressed_bytes: usize::MAX,
+            depth: 1 << 20,
+            nodes: 1 << 31,
+            profiles: 1 << 31,
+            ..Limits::default()
+        };
         if path == Path::new("-") {
             return Ok(formats::read_stream(io::stdin().lock(), &options, &limits)?);
         }

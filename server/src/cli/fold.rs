@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use flamekeep_profile::export::{self, Annotations};
-use flamekeep_profile::{Amount, ProfileType, Unit, display};
+use flamekeep_profile::{Amount, ProfileType, Unit};
 
 use super::files::Files;
 
@@ -50,8 +50,6 @@ pub fn run(args: Args) -> Result<()> {
         }
         let mut text = Vec::new();
         export::write_folded(&tree, annotations, &mut text)?;
-        String::from_utf8_lossy(&text)
-            .lines()
-            .try_for_each(|line| writeln!(output, "{}", display::printable(line)))
+        super::copy_printable(&text[..], output)
     })
 }

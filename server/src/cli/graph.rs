@@ -106,6 +106,9 @@ impl Download {
                 .and_then(|mut file| io::copy(&mut answer, &mut file))
                 .map(drop)
                 .with_context(|| format!("cannot save {}", path.display()))?,
+            None if io::stdout().is_terminal() => {
+                super::copy_printable(io::BufReader::new(answer), &mut io::stdout().lock())?;
+            }
             None => super::allow_closed_pipe(io::copy(&mut answer, &mut io::stdout().lock()).map(drop))?,
         }
         Ok(is_empty)

@@ -18,10 +18,11 @@ mod token;
 mod top;
 mod upload;
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use flamekeep_profile::display::printable;
 
 #[derive(Debug, clap::Subcommand)]
@@ -41,6 +42,12 @@ pub enum Command {
     Fold(fold::Args),
     Render(render::Args),
     Status(inventory::StatusArgs),
+    /// Exit with 0 only if the server can store uploads. It needs no token, and suits health checks
+    #[command(after_help = "Examples:\n  flamekeep ready\n  until flamekeep ready; do sleep 1; done")]
+    Ready {
+        #[command(flatten)]
+        connection: client::Connection,
+    },
     DeleteService(inventory::DeleteArgs),
     #[command(subcommand)]
     Token(token::Command),
@@ -72,6 +79,7 @@ pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode>
         Command::Fold(args) => fold::run(args),
         Command::Render(args) => render::run(args),
         Command::Status(args) => inventory::status(args),
+        Command::Ready { connection } => connection.open()?.check_ready().and_then(|()| print("ready")),
         Command::DeleteService(args) => inventory::delete_service(args),
         Command::Token(command) => token::run(command),
         Command::Completions { shell } => {
@@ -103,6 +111,30 @@ fn print(text: &str) -> Result<()> {
 
 fn warn(text: &str) {
     eprintln!("flamekeep: {}", printable(text));
+}
+
+/// For text that holds users' names and goes to a terminal, which would act on control characters.
+fn copy_printable(text: impl BufRead, output: &mut dyn Write) -> io::Result<()> {
+    text.split(b'\n').try_for_each(|line| writeln!(output, "{}", printable(&String::from_utf8_lossy(&line?))))
+}
+
+/// Prints what `store` says of each file, which it gets with its index. One that fails does not stop the others.
+fn store_each(files: &[PathBuf], store: impl Fn(usize, &Path) -> Result<String>) -> Result<()> {
+    let mut failures = 0;
+    for (index, path) in files.iter().enumerate() {
+        match store(index, path).with_context(|| printable(&path.to_string_lossy()).into_owned()) {
+            Ok(text) => print(&text)?,
+            Err(error) if files.len() == 1 => return Err(error),
+            Err(error) => {
+                warn(&format!("{error:#}"));
+                failures += 1;
+            }
+        }
+    }
+    if failures > 0 {
+        bail!("{failures} of {} files were not stored", files.len());
+    }
+    Ok(())
 }
 
 /// A reader such as `head` may stop early.

@@ -99,6 +99,7 @@ pub fn run(args: Args) -> Result<()> {
             LeastWidth::Pixels(pixels) => pixels * 100.0 / f64::from(args.width.unwrap_or(USUAL_WIDTH_PX)),
             LeastWidth::Percent(percent) => percent,
         },
+        most_text_bytes: 4 << 30,
         palette: args.colors,
         background: args.bgcolors,
         icicle: args.inverted,

@@ -13,6 +13,7 @@ use super::table::Table;
 use super::{Output, Service, print, warn};
 use crate::clock::{TimeRange, rfc3339};
 use crate::query::CounterReading;
+use crate::time_text::parse_duration;
 
 const NOT_SUPPORTED: &str = "not supported";
 
@@ -21,13 +22,13 @@ const NOT_SUPPORTED: &str = "not supported";
 #[command(after_help = "\
 Examples:
   flamekeep stat -s checkout --from now-15m
-  flamekeep stat -s checkout -m 'version=\"1.5\"' --step 300
+  flamekeep stat -s checkout -m 'version=\"1.5\"' --step 5m
   flamekeep stat -s '[host]' -m 'host=\"web-3\"'        # the host as a whole")]
 pub struct Args {
     #[command(flatten)]
     service: Service,
-    /// Also list the rates for each step of this many seconds
-    #[arg(long, env = "FLAMEKEEP_STEP", value_name = "SECONDS")]
+    /// Also list the rates for each step of this length, such as 5m
+    #[arg(long, env = "FLAMEKEEP_STEP", value_name = "DURATION", value_parser = parse_duration)]
     step: Option<u32>,
     #[command(flatten)]
     output: Output,

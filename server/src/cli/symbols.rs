@@ -16,10 +16,9 @@ use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::{Output, print, warn};
 use crate::clock::rfc3339;
-use crate::http::Builds;
 use crate::query::{UnnamedModule, UnnamedModules};
 use crate::store::Build;
-use crate::symbols::{Added, MAX_SOURCE_BYTES};
+use crate::symbols::{Added, Builds, MAX_SOURCE_BYTES};
 
 /// Add binaries to the symbol store, or see what it has and lacks
 #[derive(Debug, clap::Args)]
@@ -52,6 +51,9 @@ struct UploadArgs {
     /// Also upload the source files that the binaries name under this folder; may be repeated
     #[arg(long, env = "FLAMEKEEP_SOURCES", value_name = "[BUILT_IN=]DIR", value_parser = SourceRoot::parse)]
     sources: Vec<SourceRoot>,
+    /// Use these builds for this service's profiles only; may be repeated [default: for any]
+    #[arg(long, env = "FLAMEKEEP_ONLY_FOR", value_name = "SERVICE")]
+    only_for: Vec<String>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -118,29 +120,14 @@ impl ListArgs {
     }
 }
 
-/// A file that fails does not stop the others.
 fn upload(args: &UploadArgs) -> Result<()> {
     let client = args.connection.open()?;
-    let mut failures = 0;
-    for path in &args.files {
-        let shown = path.to_string_lossy();
-        match upload_one(args, &client, path).with_context(|| display::printable(&shown).into_owned()) {
-            Ok(text) => print(&text)?,
-            Err(error) if args.files.len() == 1 => return Err(error),
-            Err(error) => {
-                warn(&format!("{error:#}"));
-                failures += 1;
-            }
-        }
-    }
-    if failures > 0 {
-        bail!("{failures} of {} files were not stored", args.files.len());
-    }
-    Ok(())
+    super::store_each(&args.files, |_, path| upload_one(args, &client, path))
 }
 
 fn upload_one(args: &UploadArgs, client: &Client, path: &Path) -> Result<String> {
     let query = Query::default().with_each("name", path.file_name().map(|name| name.to_string_lossy()));
+    let query = query.with_each("only_for", &args.only_for);
     let body = zstd::encode_all(File::open(path)?, 0)?;
     let json = client.send(Method::POST, "symbols", &query, &[], &body)?.into_json()?;
     let Added { build, is_new, files, warnings } = json.parse()?;
@@ -196,12 +183,17 @@ fn contents(build: &Build) -> &'static str {
 fn builds_table(Builds { builds }: &Builds) -> String {
     let row = |it: &Build| {
         let sources = if it.source_bytes > 0 { ", with sources" } else { "" };
+        let only_for = if it.only_for.is_empty() {
+            String::new()
+        } else {
+            format!("; only for {}", it.only_for.join(", "))
+        };
         let size = ByteSize(it.bytes.unsigned_abs()).to_string();
         [
             it.build_id.clone(),
             size,
             rfc3339(it.last_used),
-            format!("{}{sources}", contents(it)),
+            format!("{}{sources}{only_for}", contents(it)),
             it.name.clone(),
         ]
     };

@@ -134,6 +134,7 @@ impl Top {
 }
 
 fn print_fleet(top: &FleetTop) -> Result<()> {
+    top.warnings.iter().for_each(|warning| warn(warning));
     if top.functions.is_empty() {
         warn("no service has data of this type in this range; `flamekeep services` lists what there is");
         return Ok(());

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use flamekeep_profile::formats::is_perf_data;
 use flamekeep_profile::{ProfileType, Unit, display};
 use nix::sys::signal::Signal::SIGPIPE;
@@ -29,7 +29,7 @@ pub struct Args {
     /// The files, plain, gzip or zstd; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The service; only a collector's file names its own
+    /// The service. A collector's file names its own, and this replaces them
     #[arg(long, short, env = "FLAMEKEEP_SERVICE", value_name = "NAME")]
     service: Option<String>,
     /// A label for the profiles; may be repeated
@@ -66,7 +66,7 @@ pub struct Args {
 struct Receipt {
     profiles: Vec<Stored>,
     warnings: Vec<String>,
-    range: TimeRange,
+    range: Option<TimeRange>,
 }
 
 #[derive(Deserialize)]
@@ -78,26 +78,15 @@ struct Stored {
     weight: u128,
 }
 
-/// A file that fails does not stop the others.
 pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
-    let mut failures = 0;
-    for (index, path) in args.files.iter().enumerate() {
-        let name = display::printable(&path.to_string_lossy()).into_owned();
-        match send(&args, &client, index, path).with_context(|| name.clone()) {
-            Ok(json) if args.output.json => super::print(json.text())?,
-            Ok(json) => super::print(&describe(&name, &json.parse()?, &args, &client))?,
-            Err(error) if args.files.len() == 1 => return Err(error),
-            Err(error) => {
-                super::warn(&format!("{error:#}"));
-                failures += 1;
-            }
+    super::store_each(&args.files, |index, path| {
+        let json = send(&args, &client, index, path)?;
+        if args.output.json {
+            return Ok(json.text().to_owned());
         }
-    }
-    if failures > 0 {
-        bail!("{failures} of {} files were not stored", args.files.len());
-    }
-    Ok(())
+        Ok(describe(&path.to_string_lossy(), &json.parse()?, &args, &client))
+    })
 }
 
 fn send(args: &Args, client: &Client, index: usize, path: &Path) -> Result<Json> {
@@ -164,6 +153,9 @@ fn describe(name: &str, receipt: &Receipt, args: &Args, client: &Client) -> Stri
     for warning in &receipt.warnings {
         super::warn(&format!("{name}: {warning}"));
     }
+    let Some(range) = receipt.range else {
+        return display::printable(&format!("{name}: it holds no profile")).into_owned();
+    };
     let lines = receipt.profiles.iter().map(|stored| {
         let weight = display::weight(stored.weight, &ProfileType::new(&stored.type_name, stored.unit));
         let samples = stored
@@ -175,8 +167,8 @@ fn describe(name: &str, receipt: &Receipt, args: &Args, client: &Client) -> Stri
             .with("view", if args.service.is_some() { "explore" } else { "fleet" })
             .with_each("service", &args.service)
             .with("type", &stored.type_name)
-            .with("from", receipt.range.from)
-            .with("to", receipt.range.to);
+            .with("from", range.from)
+            .with("to", range.to);
         let summary = format!("{name}: stored as {}, {weight}{samples}", stored.type_name);
         format!("{}\n  {}", display::printable(&summary), client.page(&format!("?{}", page.encode())))
     });

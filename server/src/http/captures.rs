@@ -17,7 +17,7 @@ use super::params::{Params, count, given};
 use super::profiles::clock_behind_ms;
 use super::{ApiError, App, AppState, Routes};
 use crate::captures::{Capture, CaptureRequest, RequestError};
-use crate::ingest::NativeRequest;
+use crate::ingest::{NativeRequest, Prepared};
 use crate::store::{CaptureFilter, StoredCapture};
 
 const MAX_REQUEST_BYTES: usize = 64 << 10;
@@ -183,7 +183,11 @@ async fn upload_capture(
     let body = UploadBody::from_request(http, &app).await?;
     let service = Some(result_service(&find(&app, &caller, &id).await?.order.service, &id));
     let request = NativeRequest { service, clock_behind_ms: clock_behind_ms?, ..NativeRequest::default() };
-    app.ingest.accept(&caller.services, None, move |prepared| request.read(&body, prepared)).await?;
+    let read = move |prepared: &mut Prepared| {
+        prepared.is_of_capture = true;
+        request.read(&body, prepared)
+    };
+    app.ingest.accept(&caller.services, None, read).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

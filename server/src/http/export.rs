@@ -19,16 +19,27 @@ use crate::query::{Answer, Selection, Summary, View};
 const INVERTED_NODES: usize = 500_000;
 /// What an export takes for a node, beyond the tree.
 const NODE_BYTES: usize = 150;
+/// For each frame of each stack, in a format that spells them out: as a number, and then encoded.
+pub const STACK_FRAME_BYTES: usize = 20;
 
 #[derive(Clone, Copy)]
 pub struct FileFormat {
     content_type: &'static str,
     write: fn(&CallTree, &ExportInfo) -> Vec<u8>,
+    frame_bytes: usize,
 }
 
-pub const SVG: FileFormat = FileFormat { content_type: "image/svg+xml", write: export::svg };
-pub const PPROF: FileFormat = FileFormat { content_type: "application/octet-stream", write: export::pprof };
-pub const SPEEDSCOPE: FileFormat = FileFormat { content_type: "application/json", write: export::speedscope };
+pub const SVG: FileFormat = FileFormat { content_type: "image/svg+xml", write: export::svg, frame_bytes: 0 };
+pub const PPROF: FileFormat = FileFormat {
+    content_type: "application/octet-stream",
+    write: export::pprof,
+    frame_bytes: STACK_FRAME_BYTES,
+};
+pub const SPEEDSCOPE: FileFormat = FileFormat {
+    content_type: "application/json",
+    write: export::speedscope,
+    frame_bytes: STACK_FRAME_BYTES,
+};
 
 pub fn file(
     answer: Answer,
@@ -36,7 +47,8 @@ pub fn file(
     selection: &Selection,
     format: FileFormat,
 ) -> Result<Response, ApiError> {
-    let Answer { summary, tree, memory: _memory } = reshaped(answer, view)?;
+    let Answer { summary, tree, mut memory } = reshaped(answer, view)?;
+    memory.grow(format.frame_bytes * tree.summed_depth())?;
     let range = summary.range;
     let info = ExportInfo {
         title: format!("{}, {} to {}", selection.service, rfc3339(range.from), rfc3339(range.to)),

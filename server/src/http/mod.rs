@@ -15,6 +15,7 @@ mod flamegraph;
 mod headers;
 mod health;
 mod inventory;
+mod known_params;
 mod pace;
 mod page;
 mod params;
@@ -51,7 +52,6 @@ pub use admission::Admission;
 pub use connections::{Listener, Tls};
 use error::ApiError;
 pub use public_url::PublicUrl;
-pub use symbols::Builds;
 
 /// What handlers work with.
 pub struct App {
@@ -129,10 +129,13 @@ pub async fn serve(listener: Listener, app: Arc<App>, stop: CancellationToken) {
 }
 
 fn router(app: Arc<App>) -> Router {
-    let document = Bytes::from(openapi().to_json().expect("the document can be written as JSON"));
+    let document = openapi();
+    let known_params = known_params::KnownParams::of(&document);
+    let document = Bytes::from(document.to_json().expect("the document can be written as JSON"));
     let routes = Router::from(query_routes())
         .route_layer(middleware::from_fn_with_state(app.clone(), admission::admit))
         .merge(other_routes())
+        .route_layer(middleware::from_fn_with_state(known_params, known_params::check))
         .route("/", get(page::index))
         .route("/api/v1/openapi.json", get(([(CONTENT_TYPE, "application/json")], document)))
         // It covers only the routes above it. After it come the page's files, and nothing else.

@@ -12,7 +12,7 @@ use super::{ApiError, App};
 use crate::clock::{HOUR, TimeRange, ceil_to, rfc3339};
 use crate::matchers::Matchers;
 use crate::query::{FunctionName, Selection, View};
-use crate::time_text::parse_time;
+use crate::time_text::{parse_duration, parse_time};
 
 /// Those parameters of a request that `T` names. A handler may take several.
 pub struct Params<T>(pub T);
@@ -73,6 +73,21 @@ pub struct ViewParams {
     pub invert: Option<bool>,
     /// Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`.
     pub focus: Option<String>,
+}
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct StepParam {
+    /// Seconds, or a duration such as `5m`. It is raised to what the data allows; by default there are up
+    /// to 400 steps.
+    step: Option<String>,
+}
+
+impl StepParam {
+    pub fn seconds(self) -> Result<Option<i64>, ApiError> {
+        let seconds = given(self.step).map(|text| parse_duration(&text).map(i64::from)).transpose();
+        seconds.map_err(|cause| ApiError::BadParameter(format!("`step`: {cause}")))
+    }
 }
 
 impl SeriesParams {

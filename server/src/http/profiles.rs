@@ -19,7 +19,7 @@ use crate::ingest::{ClientKey, IngestError, NativeRequest};
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct UploadParams {
-    /// Needed for a file; a collector's upload names its own services.
+    /// Needed for a file; a collector's upload names its own services, which this replaces.
     service: Option<String>,
     /// `NAME=VALUE`; repeat it for more.
     #[serde(default)]
@@ -104,11 +104,16 @@ pub async fn upload(
 
 impl UploadParams {
     fn request(self, now: UnixMillis, headers: &HeaderMap) -> Result<NativeRequest, ApiError> {
+        // Whole seconds, as the arrival of an idempotency key is.
+        let this_second = UnixMillis::from_seconds(now.seconds());
+        let is_relative =
+            |time: &Option<String>| time.as_ref().is_some_and(|time| time.trim().starts_with("now"));
         Ok(NativeRequest {
             service: given(self.service),
             labels: labels(&self.label)?,
-            from: time("from", self.from.as_deref(), now)?,
-            to: time("to", self.to.as_deref(), now)?,
+            from: time("from", self.from.as_deref(), this_second)?,
+            to: time("to", self.to.as_deref(), this_second)?,
+            counted_from: [&self.from, &self.to].map(|time| is_relative(time).then_some(this_second)),
             options: ReadOptions {
                 format: given(self.format)
                     .map(|name| name.parse())

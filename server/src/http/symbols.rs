@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::extract::{Path, State};
+use axum::http::StatusCode;
 use bytesize::ByteSize;
 use flamekeep_profile::is_build_id;
 use flamekeep_profile::symbols::SymbolLevel;
@@ -17,8 +18,9 @@ use super::error::ErrorBody;
 use super::params::{Params, RangeParams, SeriesParams, count, given};
 use super::{ApiError, AppState, Routes};
 use crate::query::UnnamedModules;
-use crate::store::{Build, OfferAnswer};
-use crate::symbols::{Added, MAX_SOURCE_BYTES, SymbolError};
+use crate::store::OfferAnswer;
+use crate::symbols::{Added, Builds, MAX_SOURCE_BYTES, SymbolError};
+use crate::tokens::is_service_name;
 
 const LONGEST_NAME: usize = 255;
 
@@ -39,6 +41,10 @@ pub fn upload_routes() -> Routes {
 struct UploadParams {
     /// The file's name, for the list of builds.
     name: Option<String>,
+    /// A service; repeat it for more. From then on, the build names and annotates only their profiles.
+    #[serde(default)]
+    #[param(required = false)]
+    only_for: Vec<String>,
 }
 
 /// Add a binary or a debug file to the symbol store
@@ -63,11 +69,15 @@ async fn upload(
             "`name` has at most {LONGEST_NAME} bytes, without U+0000"
         )));
     }
+    if !params.only_for.iter().all(|service| is_service_name(service)) {
+        return Err(ApiError::BadParameter("`only_for` takes the name of a service".to_owned()));
+    }
     let limit = app.symbols.limits.file_bytes;
     if body.size_hint().lower() > limit {
         return Err(SymbolError::TooLarge(ByteSize(limit)).into());
     }
-    Ok(Json(app.symbols.add(&name, None, pieces(Pieces::new(body, app.client_timeout))).await?))
+    let body = pieces(Pieces::new(body, app.client_timeout));
+    Ok(Json(app.symbols.add(&name, &params.only_for, None, body).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -158,14 +168,14 @@ async fn source(
     path = "/api/v1/symbols/{build_id}",
     operation_id = "delete_symbols",
     params(("build_id" = String, Path)),
-    responses((status = OK, body = Receipt), (status = "default", body = ErrorBody)),
+    responses((status = NO_CONTENT), (status = "default", body = ErrorBody)),
 )]
-async fn delete(State(app): AppState, Path(id): Path<String>) -> Result<Json<Receipt>, ApiError> {
+async fn delete(State(app): AppState, Path(id): Path<String>) -> Result<StatusCode, ApiError> {
     let build_id = build_id(&id)?;
     if !app.store.delete_build(&build_id).await? {
         return Err(ApiError::NotFound(format!("there is no build {build_id}")));
     }
-    Ok(Json(Receipt { build_id }))
+    Ok(StatusCode::NO_CONTENT)
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -173,12 +183,6 @@ async fn delete(State(app): AppState, Path(id): Path<String>) -> Result<Json<Rec
 struct ListParams {
     /// How many, 100 by default.
     limit: Option<usize>,
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct Builds {
-    /// The most recently used first.
-    pub builds: Vec<Build>,
 }
 
 /// The builds in the symbol store

@@ -4,15 +4,13 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::error::ErrorBody;
-use super::params::{FunctionParams, Params, RangeParams, SeriesParams, count, given};
+use super::params::{FunctionParams, Params, RangeParams, SeriesParams, StepParam, count, given};
 use super::{ApiError, AppState};
 use crate::query::{Timeline, TimelineOptions};
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct TimelineParams {
-    /// In seconds. It is raised to what the data allows; by default there are up to 400 steps.
-    step: Option<u32>,
     /// A label, each value of which gets a series.
     by: Option<String>,
     /// How many values of `by` to show, 10 by default. The rest are summed.
@@ -23,7 +21,7 @@ pub struct TimelineParams {
 #[utoipa::path(
     get,
     path = "/api/v1/timeline",
-    params(SeriesParams, RangeParams, FunctionParams, TimelineParams),
+    params(SeriesParams, RangeParams, FunctionParams, StepParam, TimelineParams),
     responses((status = OK, body = Timeline), (status = "default", body = ErrorBody)),
 )]
 pub async fn timeline(
@@ -31,10 +29,11 @@ pub async fn timeline(
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
     Params(function): Params<FunctionParams>,
+    Params(step): Params<StepParam>,
     Params(params): Params<TimelineParams>,
 ) -> Result<Json<Timeline>, ApiError> {
     let options = TimelineOptions {
-        step_seconds: params.step.map(i64::from),
+        step_seconds: step.seconds()?,
         by: given(params.by),
         limit: count("limit", params.limit, 10, 1000)?,
         function: function.function(),

@@ -141,9 +141,9 @@ impl Ingest {
             is_repeat |= written.is_repeat;
             for (profile_type, amount) in written.profiles {
                 *accepted.profiles.entry(profile_type).or_default() += amount;
-                if !written.is_repeat {
-                    self.metrics.samples.inc_by(amount.samples as u64);
-                }
+            }
+            if !written.is_repeat {
+                self.metrics.samples.inc_by(written.samples as u64);
             }
             for warning in written.warnings {
                 if accepted.warnings.len() < MAX_WARNINGS && !accepted.warnings.contains(&warning) {

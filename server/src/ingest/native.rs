@@ -1,5 +1,6 @@
 //! `POST /api/v1/profiles`: a collector's upload, or a file in any format that we read.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flamekeep_profile::formats::{self, Format, ReadOptions};
@@ -19,6 +20,8 @@ pub struct NativeRequest {
     pub labels: Labels,
     pub from: Option<UnixMillis>,
     pub to: Option<UnixMillis>,
+    /// For each of those two that was written as `now` or `now-…`, the present that it was counted from.
+    pub counted_from: [Option<UnixMillis>; 2],
     pub options: ReadOptions,
     /// How far the sender's clock was behind ours when the request's headers arrived.
     pub clock_behind_ms: i64,
@@ -26,6 +29,9 @@ pub struct NativeRequest {
 
 impl NativeRequest {
     pub fn read(&self, body: &[u8], prepared: &mut Prepared) -> Result<(), IngestError> {
+        // Where one end is left out, it follows the other.
+        let [from, to] = self.counted_from;
+        prepared.counted_from = [self.from.map_or(to, |_| from), self.to.map_or(from, |_| to)];
         let plain = formats::decompress(body, &prepared.limits)?;
         let is_upload =
             self.options.format.is_none_or(|format| format == Format::Upload) && upload::is_upload(&plain);
@@ -58,6 +64,18 @@ impl NativeRequest {
         let correction =
             if self.clock_behind_ms.abs() > CLOCK_TOLERANCE_MS { self.clock_behind_ms } else { 0 };
         prepared.bytes += text.len();
+        let own_services: BTreeSet<&str> = upload
+            .sections
+            .iter()
+            .map(|it| it.head.service.as_str())
+            .filter(|&it| it != HOST_SERVICE)
+            .collect();
+        if let Some(service) = self.service.as_ref().filter(|_| own_services.len() > 1) {
+            let count = own_services.len();
+            prepared
+                .warnings
+                .push(format!("its {count} services are all stored as {service:?}, as was asked"));
+        }
         for section in upload.sections {
             let SectionHead { service, profile_type, window, mut labels, quality, counters } = section.head;
             labels.extend(self.labels.clone());

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use flamekeep_profile::capture::captured_service;
 use flamekeep_profile::formats::FormatError;
 use flamekeep_profile::{Amount, Frame, Limits, Profile, ProfileType, Unit, UnixMillis, Window};
 
@@ -16,6 +17,10 @@ pub struct Prepared {
     /// The time of a profile that has none.
     pub now: UnixMillis,
     pub warnings: Vec<String>,
+    /// Only a capture's own route may write to its result.
+    pub is_of_capture: bool,
+    /// For the start and the end of the windows: the present from which the request counted it, if it did.
+    pub(super) counted_from: [Option<UnixMillis>; 2],
     oldest: i64,
     /// Whether a profile got `now` for want of a time of its own.
     pub(super) has_undated: bool,
@@ -40,6 +45,8 @@ impl Prepared {
             limits,
             now,
             warnings: Vec::new(),
+            is_of_capture: false,
+            counted_from: [None; 2],
             oldest,
             has_undated: false,
             services: BTreeMap::new(),
@@ -99,10 +106,12 @@ impl Prepared {
     pub(super) fn bind(&mut self, receipt: Receipt, first_arrival: UnixMillis) {
         for service in self.services.values_mut() {
             service.receipt.get_or_insert(receipt);
-            for entry in
-                service.entries.iter_mut().filter(|entry| self.has_undated && entry.window.start == self.now)
-            {
-                entry.window = entry.window.moved_by(first_arrival.0 - self.now.0);
+            for Entry { window, .. } in &mut service.entries {
+                let is_undated = self.has_undated && window.start == self.now;
+                let counted_from = if is_undated { [Some(self.now); 2] } else { self.counted_from };
+                let [to_start, to_end] = counted_from.map(|now| now.map_or(0, |now| first_arrival.0 - now.0));
+                window.start.0 += to_start;
+                window.end.0 = window.start.0.max(window.end.0 + to_end);
             }
         }
     }
@@ -137,6 +146,9 @@ impl Prepared {
             if name.is_empty() || name.len() > label_bytes || name.contains('\0') {
                 return Err(format!("a {what}'s name is 1 to {label_bytes} bytes of text, without U+0000"));
             }
+        }
+        if captured_service(service).is_some() && !self.is_of_capture {
+            return Err(format!("{service:?} has the form of a capture's result: choose another name"));
         }
         if type_name == ProfileType::CPU_NAME && *unit != Unit::Nanoseconds {
             return Err(format!("the type cpu is in nanoseconds, not in {unit}"));

@@ -94,6 +94,7 @@ mod tests {
             assert!(selects(matchers), "{matchers}");
         }
         assert!(selects(r#"{"otel.scope"="a\"b\\c", "市"="東京\n"}"#));
+        assert!(selects(r#"{"市"=~".*"}"#));
         for matchers in [r#"{host=~"web"}"#, r#"{host!~"web-.*"}"#, r#"{zone=~".+"}"#] {
             assert!(!selects(matchers), "{matchers}");
         }
@@ -134,9 +135,15 @@ mod tests {
 
     #[test]
     fn other_promql_is_refused() {
-        for text in
-            ["{host}", "{host=web}", r#"{a="1"}[5m]"#, r#"{a="1"} + 1"#, r#"{a=~"("}"#, r#"{a="1" or b="2"}"#]
-        {
+        for text in [
+            "{host}",
+            "{host=web}",
+            r#"{a="1"}[5m]"#,
+            r#"{a="1"} + 1"#,
+            r#"{a=~"("}"#,
+            r#"{a=~"a)|(b"}"#,
+            r#"{a="1" or b="2"}"#,
+        ] {
             assert!(text.parse::<Matchers>().is_err(), "{text}");
         }
     }

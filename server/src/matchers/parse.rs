@@ -96,10 +96,16 @@ fn compile(pattern: &str, max_bytes: usize) -> Result<Regex, &'static str> {
         "{" => r"\{".to_owned(),
         other => other.to_owned(),
     });
-    let compiled = RegexBuilder::new(&format!("^(?:{pattern})$"))
-        .size_limit(max_bytes)
-        .dfa_size_limit(max_bytes / 4)
-        .build();
+    let build = |pattern: &str| {
+        // As in Prometheus 3, `.` takes a newline too.
+        RegexBuilder::new(pattern)
+            .dot_matches_new_line(true)
+            .size_limit(max_bytes)
+            .dfa_size_limit(max_bytes / 4)
+            .build()
+    };
+    // Alone first, or `a)|(b` would pass and escape the anchors.
+    let compiled = build(&pattern).and_then(|_| build(&format!("^(?:{pattern})$")));
     compiled.map_err(|error| match error {
         regex::Error::CompiledTooBig(_) => r"is too complex: repeat less, or write [a-z0-9_] for \w",
         _ => "is not valid",

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flamekeep_profile::capture::captured_service;
 use flamekeep_profile::counters::{Counter, Counters, RateUnit};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -9,8 +10,11 @@ use utoipa::ToSchema;
 use super::compare::seconds_in;
 use super::timeline::chosen_step;
 use super::{Engine, Selection, Summary};
-use crate::clock::floor_to;
-use crate::store::{Grain, Piece, Result, Totals};
+use crate::clock::{DAY, TimeRange, floor_to};
+use crate::store::{Coverage, Grain, Piece, Result, STEPS, Totals};
+
+/// Pauses are looked for in the finest buckets of which the range has no more than this.
+const MOST_PAUSE_BUCKETS: i64 = 2200;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct CounterReport {
@@ -85,18 +89,31 @@ impl Engine {
         step_seconds: Option<i64>,
     ) -> Result<CounterTimeline> {
         let selected = self.select(selection).await?;
-        let step = chosen_step(selected.coverage(selection.range, false), step_seconds);
-        let grain = Grain { slice_seconds: step, ..Grain::TOTALS };
-        let step_of = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, step));
-        let (steps, coverage) = self.grouped_totals(&selected, selection.range, grain, step_of).await?;
+        let coverage = selected.coverage(selection.range, false);
+        let (step, pause_bucket) = (chosen_step(coverage, step_seconds), pause_bucket(coverage));
+        // Slices nest in both, so that the step has no say in the elapsed time.
+        let slice = common_divisor(step, pause_bucket);
+        let grain = Grain { slice_seconds: slice, ..Grain::TOTALS };
+        let slice_of = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, slice));
+        let (slices, coverage) = self.grouped_totals(&selected, selection.range, grain, slice_of).await?;
+        let mut steps: BTreeMap<i64, (Totals, Vec<TimeRange>)> = BTreeMap::new();
+        let mut seen_in_buckets: BTreeMap<i64, TimeRange> = BTreeMap::new();
+        for (&start, slice) in &slices {
+            let Some(seen) = slice.seen else { continue };
+            let (totals, all_seen) = steps.entry(floor_to(start, step)).or_default();
+            totals.add(slice);
+            all_seen.push(seen);
+            let in_bucket = seen_in_buckets.entry(floor_to(start, pause_bucket)).or_insert(seen);
+            *in_bucket = in_bucket.spanning(seen);
+        }
         let mut totals = Totals::default();
-        steps.values().for_each(|step| totals.add(step));
+        steps.values().for_each(|(step, _)| totals.add(step));
 
         let times: Vec<i64> = (floor_to(coverage.from, step)..coverage.to).step_by(step as usize).collect();
         let over_time = |counter: Counter| {
             let point = |time| {
-                let totals: &Totals = steps.get(time)?;
-                let seconds = elapsed(totals, totals.seen?.seconds());
+                let (totals, seen) = steps.get(time)?;
+                let seconds = elapsed(totals, seconds_in(seen.iter().copied()));
                 Some((Some(totals.counters.get(counter)?.value), totals.counters.rate(counter, seconds)))
             };
             let (values, rates) = times.iter().map(|time| point(time).unwrap_or_default()).unzip();
@@ -104,10 +121,21 @@ impl Engine {
         };
         let series = totals.counters.iter().map(|(counter, _)| over_time(counter)).collect();
         let mut summary = self.summary(selection, &selected, &totals, coverage).await?;
-        summary.warnings.extend(gap(&totals.counters, totals.quality.profiles));
-        let report = CounterReport::new(&totals, seconds_in(steps.values().filter_map(|step| step.seen)));
+        summary.warnings.extend(gap(&selection.service, &totals.counters, totals.quality.profiles));
+        let report = CounterReport::new(&totals, seconds_in(seen_in_buckets.into_values()));
         Ok(CounterTimeline { summary, report, step_seconds: step, times, series })
     }
+}
+
+fn pause_bucket(coverage: Coverage) -> i64 {
+    let fits = |step: &i64| {
+        *step >= coverage.resolution_seconds && coverage.range().seconds() <= MOST_PAUSE_BUCKETS * step
+    };
+    STEPS.into_iter().find(fits).unwrap_or(DAY)
+}
+
+fn common_divisor(one: i64, other: i64) -> i64 {
+    if other == 0 { one } else { common_divisor(other, one % other) }
 }
 
 /// Profiles are seen in whole seconds, and one instance's own windows are more exact than that.
@@ -115,8 +143,11 @@ fn elapsed(totals: &Totals, seconds_seen: i64) -> f64 {
     (seconds_seen as f64).min(totals.quality.duration_ms as f64 / 1000.0)
 }
 
-fn gap(counters: &Counters, profiles: u128) -> Option<String> {
+fn gap(service: &str, counters: &Counters, profiles: u128) -> Option<String> {
     (counters.profiles < profiles).then(|| match counters.profiles {
+        0 if captured_service(service).is_some() => {
+            "a capture carries no counters: ask for those of its service over the same range".to_owned()
+        }
         0 => "these profiles carry no counters: only a collector sends them, unless it has `--counters off`"
             .to_owned(),
         some => format!("only {some} of the {profiles} profiles carry counters, and the counts are of those"),

@@ -74,8 +74,8 @@ impl Pass<'_> {
             matchers: matchers.clone(),
             range,
         };
-        let (_, mut selections) =
-            self.note(rule, self.engine.fleet_selections(&fleet).await).unwrap_or_default();
+        let mut selections =
+            self.note(rule, self.engine.fleet_selections(&fleet).await).unwrap_or_default().each;
         selections.retain(|selection| service.as_ref().is_none_or(|service| *service == selection.service));
         selections
     }

@@ -9,7 +9,7 @@ use super::network::NetworkFlags;
 use super::symbol_flags::SymbolFlags;
 use crate::clock::{DAY, HOUR};
 use crate::store::StoreOptions;
-use crate::time_text::parse_seconds;
+use crate::time_text::{parse_duration, parse_seconds};
 
 #[derive(Clone, Args)]
 #[command(after_help = "Examples:
@@ -168,6 +168,6 @@ pub(super) fn retention(text: &str) -> Result<i64, String> {
 }
 
 pub(super) fn timeout(text: &str) -> Result<Duration, String> {
-    let seconds = Some(parse_seconds(text)?).filter(|seconds| (1..=HOUR).contains(seconds));
+    let seconds = Some(i64::from(parse_duration(text)?)).filter(|seconds| (1..=HOUR).contains(seconds));
     seconds.map(|seconds| Duration::from_secs(seconds as u64)).ok_or_else(|| "it is from 1s to 1h".to_owned())
 }

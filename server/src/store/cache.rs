@@ -60,6 +60,12 @@ impl Cache {
     }
 
     pub fn put<T: Send + 'static>(&self, key: Key, bytes: usize, value: T) {
+        // No upload or query of a service goes without its catalog, so one that outgrows its half is kept anyway.
+        let bytes = if matches!(key, Key::Catalog(_)) { bytes.min(self.budget_bytes / 2 + 1) } else { bytes };
+        if bytes > self.budget_bytes {
+            // It would push out all others, and then itself.
+            return drop(self.take::<T>(key));
+        }
         // Declared before the guard, so that they are freed after the lock is released.
         let mut evicted = Vec::new();
         let mut state = lock(&self.state);
@@ -103,5 +109,14 @@ mod tests {
         cache.put(key(3), 40, 'c');
         assert_eq!([1, 2, 3].map(|id| cache.get(key(id))), [Some('a'), None, Some('c')]);
         assert_eq!(cache.bytes(), 80);
+    }
+
+    #[test]
+    fn an_entry_beyond_the_budget_leaves_the_others() {
+        let cache = Cache::new(100);
+        let dictionary = |id| Key::Dictionary(ServiceId(id), Generation(1));
+        let keys = [dictionary(1), dictionary(2), Key::Catalog(ServiceId(3))];
+        keys.into_iter().zip([40, 500, 500]).for_each(|(key, bytes)| cache.put(key, bytes, bytes));
+        assert_eq!(keys.map(|key| cache.get::<usize>(key)), [Some(40), None, Some(500)]);
     }
 }

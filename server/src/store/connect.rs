@@ -74,6 +74,7 @@ impl Store {
             retention: Mutex::default(),
             build_notes: Mutex::default(),
             unsaved_collectors: Mutex::default(),
+            status_turn: Default::default(),
             options,
             clock,
         }));

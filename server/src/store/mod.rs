@@ -105,6 +105,7 @@ pub struct Shared {
     retention: Mutex<upkeep::Retention>,
     build_notes: Mutex<builds::Notes>,
     unsaved_collectors: Mutex<collectors::Unsaved>,
+    status_turn: tokio::sync::Mutex<()>,
 }
 
 impl Deref for Store {

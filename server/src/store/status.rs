@@ -49,15 +49,16 @@ const ROW_BYTES: i64 = 100;
 impl Store {
     pub async fn status(&self) -> Result<Status> {
         let backlog = self.backlog().await?;
-        // A scan of every block's row may take longer than a query may.
+        // A scan of every block's row may take longer than a query may. One at a time leaves rollups their connections.
+        let _turn = self.status_turn.lock().await;
         let mut connection = self.background.acquire().await?;
         let retention = self.refresh_retention(&mut connection).await?;
         let names = service_names(&mut connection).await?;
         let parts = sqlx::query!(
             r#"SELECT service_id AS "service_id!", tier AS "tier!", part, count(*) AS "rows!", sum(bytes)::bigint AS "bytes!"
                FROM (
-                   SELECT service_id, tier, NULL AS part, octet_length(totals) + octet_length(stacks) AS bytes FROM blocks
-                   UNION ALL SELECT service_id, -1, 'inbox', octet_length(totals) + octet_length(stacks) FROM inbox
+                   SELECT service_id, tier, NULL AS part, octet_length(totals) + octet_length(stacks) + coalesce(octet_length(addresses), 0) AS bytes FROM blocks
+                   UNION ALL SELECT service_id, -1, 'inbox', octet_length(totals) + octet_length(stacks) + coalesce(octet_length(addresses), 0) FROM inbox
                    UNION ALL SELECT service_id, 100, 'dictionaries', octet_length(data) FROM dictionary_chunks
                    UNION ALL SELECT service_id, 101, 'series', octet_length(cohort_labels || instance_labels) FROM series
                ) AS stored GROUP BY 1, 2, 3 ORDER BY 1, 2"#

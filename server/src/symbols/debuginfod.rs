@@ -10,11 +10,11 @@ use futures_util::stream;
 use hashbrown::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::{Mutex, mpsc};
-use ureq::http::Uri;
-use ureq::tls::TlsConfig;
-use ureq::{Agent, BodyReader, Proxy};
+use ureq::tls::RootCerts;
+use ureq::{Agent, BodyReader};
 
 use super::{MAX_SOURCE_BYTES, MAX_TIME, SymbolError, Symbols};
+use crate::http_client::agent_config;
 use crate::offload::offload;
 use crate::store::Result as StoreResult;
 
@@ -57,24 +57,10 @@ impl Debuginfod {
 }
 
 fn agent_for(url: &str) -> Result<Agent> {
-    let uri = (url.parse::<Uri>().ok())
-        .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none())
-        .with_context(|| {
-            format!("--debuginfod takes addresses such as https://debuginfod.example.com, not {url:?}")
-        })?;
-    let is_local = matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    #[expect(deprecated, reason = "ring is the provider that builds without cmake")]
-    let cryptography = Arc::new(rustls::crypto::ring::default_provider());
-    let config = Agent::config_builder()
-        .proxy(Proxy::try_from_env().filter(|_| !is_local))
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography).build())
-        .http_status_as_error(false)
-        // Only the servers that were named are ever asked.
-        .max_redirects(0)
-        .timeout_connect(Some(Duration::from_secs(10)))
-        .timeout_recv_response(Some(Duration::from_secs(90)))
-        .timeout_global(Some(MAX_TIME))
-        .user_agent(concat!("flamekeep/", env!("CARGO_PKG_VERSION")));
+    let config = agent_config(url, RootCerts::WebPki).with_context(|| {
+        format!("--debuginfod takes addresses such as https://debuginfod.example.com, not {url:?}")
+    })?;
+    let config = config.timeout_recv_response(Some(Duration::from_secs(90))).timeout_global(Some(MAX_TIME));
     Ok(config.build().into())
 }
 
@@ -106,7 +92,7 @@ impl Symbols {
             if !is_stored && let Some(reader) = debuginfod.open(format!("{id}/{kind}")).await {
                 let mut pieces = pump(reader);
                 let added =
-                    self.add("", Some(id), stream::poll_fn(|context| pieces.poll_recv(context))).await;
+                    self.add("", &[], Some(id), stream::poll_fn(|context| pieces.poll_recv(context))).await;
                 excuse(added.map(drop), &format!("the {kind} of {id}"))?;
             }
         }

@@ -63,6 +63,12 @@ pub struct Added {
     pub warnings: Vec<String>,
 }
 
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Builds {
+    /// The most recently used first.
+    pub builds: Vec<Build>,
+}
+
 pub struct Symbols {
     store: Store,
     pub limits: SymbolLimits,
@@ -79,6 +85,7 @@ impl Symbols {
     pub async fn add<Piece: AsRef<[u8]>>(
         &self,
         name: &str,
+        only_for: &[String],
         expected_id: Option<&str>,
         body: impl Stream<Item = Result<Piece, SymbolError>> + Unpin,
     ) -> Result<Added, SymbolError> {
@@ -90,7 +97,7 @@ impl Symbols {
         if let Some(expected) = expected_id.filter(|expected| expected != id) {
             return Err(SymbolError::Unreadable(format!("its build id is {id}, not {expected}")));
         }
-        let mut writer = self.store.begin_build(name, &report.head).await?;
+        let mut writer = self.store.begin_build(name, only_for, &report.head).await?;
         let is_new = writer.is_wanted();
         while is_new && let Some(pages) = Some(indexer.next_pages().await?).filter(|pages| !pages.is_empty())
         {

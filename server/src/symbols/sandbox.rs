@@ -163,8 +163,9 @@ impl Indexer {
         let (mut pages, mut bytes) = (Vec::new(), 0);
         while self.pages_left > 0 && bytes < BATCH_BYTES {
             let number = self.output.read_u8().await?;
-            let part =
-                [Part::Code, Part::Functions, Part::Lines].into_iter().find(|&part| part as u8 == number);
+            let part = [Part::Code, Part::Functions, Part::Lines, Part::Links]
+                .into_iter()
+                .find(|&part| part as u8 == number);
             let part = part.ok_or(io::ErrorKind::InvalidData)?;
             let addresses = self.output.read_u64().await?..self.output.read_u64().await?;
             let data = read_sized(&mut self.output).await?;

@@ -23,6 +23,41 @@ fn collector_upload(sequence: u32, start: i64, sections: &[(&str, &str, &str)]) 
 }
 
 #[test]
+fn a_misspelt_parameter_is_refused() {
+    let server = Server::start();
+    assert!(server.upload(&with(&[("lable", "a=b")]), "main 1").refusal(400).contains("\"lable\""));
+    for (name, cause) in [("mtach", "no parameter \"mtach\""), ("label", "selects with match")] {
+        assert!(server.get("top", &with(&[(name, "a=\"b\"")])).refusal(400).contains(cause));
+    }
+    assert_eq!(server.folded(&with(&[("_", "1"), ("limit", "5")])), "");
+}
+
+#[test]
+fn the_name_of_a_captures_result_is_not_for_uploads() {
+    let server = Server::start();
+    let reply = server.upload(&[("service", "shop@capture-0123456789ab")], "main 1");
+    assert!(reply.refusal(400).contains("choose another name"));
+    server.upload(&[("service", "shop@capture-service")], "main 1").json();
+}
+
+#[test]
+fn a_later_retry_of_a_relative_time_gets_the_same_reply() {
+    let server = Server::start();
+    let send = |key: &str, times: Query| {
+        server
+            .request("POST", "/api/v1/profiles", &with(times), &[("Idempotency-Key", key)], b"main 5")
+            .json()
+    };
+    let cases: [(&str, Query); 2] = [
+        ("both", &[("from", "now-1m"), ("to", "now")]),
+        ("end", &[("from", &(now() - 99).to_string()), ("to", "now")]),
+    ];
+    let first = cases.map(|(key, times)| send(key, times));
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(cases.map(|(key, times)| send(key, times)), first);
+}
+
+#[test]
 fn a_folded_file_comes_back_through_every_route() {
     let server = Server::start();
     let start = now() / 10 * 10 - 100;

@@ -88,6 +88,25 @@ fn a_mixed_fleet_counts_once_and_says_what_it_lacks() {
 }
 
 #[test]
+fn the_step_has_no_say_in_the_rates() {
+    let server = Server::start();
+    let start = now() / 600 * 600 - 1200;
+    for time in [start, start + 200] {
+        upload(&server, &["a", "b", "c"].map(|host| section(time, host, "1", VIRTUAL)));
+    }
+    for step in ["", "10", "70", "10m", "1h", "1d"] {
+        let answer = server.get("counters", &[("service", "shop"), ("step", step)]).json();
+        assert_eq!(
+            (&answer["elapsed_seconds"], &reading(&answer, "task-clock")["rate"]),
+            (&json!(20.0), &json!(4.5))
+        );
+        let rates = answer["series"][0]["rates"].as_array().unwrap();
+        assert!(rates.iter().all(|rate| rate.is_null() || rate == 4.5), "{step}: {rates:?}");
+    }
+    assert!(server.get("counters", &[("service", "shop"), ("step", "soon")]).refusal(400).contains("`step`"));
+}
+
+#[test]
 fn compare_sets_the_counters_side_by_side() {
     let server = Server::start();
     let start = now() / 10 * 10 - 60;

@@ -939,6 +939,8 @@ export interface components {
             last_used: number;
             /** @description The name under which it was uploaded. */
             name: string;
+            /** @description The services whose profiles it names and annotates; empty for all. */
+            only_for: string[];
             /** Format: int64 */
             source_bytes: number;
             symbols: components["schemas"]["SymbolLevel"];
@@ -1345,6 +1347,7 @@ export interface components {
             times: number[];
             type: string;
             unit: components["schemas"]["Unit"];
+            warnings: string[];
         };
         /** @description A function is known by its name, so a library that is linked into many binaries adds up. */
         FleetFunction: {
@@ -1403,6 +1406,7 @@ export interface components {
             range: components["schemas"]["Coverage"];
             type: string;
             unit: components["schemas"]["Unit"];
+            warnings: string[];
         };
         /** @enum {string} */
         FrameKind: "function" | "kernel" | "jit" | "unnamed" | "thread" | "marker";
@@ -2039,8 +2043,11 @@ export interface operations {
                 /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
                 match?: string;
                 service: string;
-                /** @description In seconds. It is raised to what the data allows; by default there are up to 400 steps. */
-                step?: number;
+                /**
+                 * @description Seconds, or a duration such as `5m`. It is raised to what the data allows; by default there are up
+                 *     to 400 steps.
+                 */
+                step?: string;
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
                 /** @description What the weight measures; `cpu` by default. */
@@ -2374,7 +2381,7 @@ export interface operations {
                 label?: string[];
                 /** @description The values are sample counts at this many hertz. */
                 rate?: number;
-                /** @description Needed for a file; a collector's upload names its own services. */
+                /** @description Needed for a file; a collector's upload names its own services, which this replaces. */
                 service?: string;
                 to?: string;
                 /** @description What the file's values measure. With `cpu`, they are nanoseconds unless `unit` or `rate` says otherwise. */
@@ -2615,6 +2622,8 @@ export interface operations {
             query?: {
                 /** @description The file's name, for the list of builds. */
                 name?: string;
+                /** @description A service; repeat it for more. From then on, the build names and annotates only their profiles. */
+                only_for?: string[];
             };
             header?: never;
             path?: never;
@@ -2655,13 +2664,11 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            200: {
+            204: {
                 headers: {
                     [name: string]: unknown;
                 };
-                content: {
-                    "application/json": components["schemas"]["BuildReceipt"];
-                };
+                content?: never;
             };
             default: {
                 headers: {
@@ -2800,8 +2807,11 @@ export interface operations {
                 /** @description The module of `function`; any by default. */
                 module?: string;
                 service: string;
-                /** @description In seconds. It is raised to what the data allows; by default there are up to 400 steps. */
-                step?: number;
+                /**
+                 * @description Seconds, or a duration such as `5m`. It is raised to what the data allows; by default there are up
+                 *     to 400 steps.
+                 */
+                step?: string;
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
                 /** @description What the weight measures; `cpu` by default. */

@@ -29,11 +29,15 @@ export const test = base.extend<object, { server: Seeded }>({
     { scope: "worker", timeout: 180_000 },
   ],
   baseURL: ({ server }, use) => use(server.url),
-  // Every test also fails on an exception, or on a breach of the server's content security policy.
+  // Every test also fails on an exception, a breach of the content security policy, or a parameter that no route takes.
   page: async ({ page }, use) => {
     const faults: string[] = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
+    page.on("response", async (response) => {
+      const text = response.status() === 400 ? await response.text().catch(() => "") : "";
+      if (text.includes("there is no parameter")) faults.push(`${response.url()}: ${text}`);
+    });
     await use(page);
     expect(faults).toEqual([]);
   },

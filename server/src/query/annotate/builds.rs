@@ -1,7 +1,7 @@
 //! Finds a function in each build of its module that has hot addresses.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use flamekeep_profile::{Amount, CodeAddress, Frame};
 use super::Question;
 use super::gather::Gathered;
 use super::instructions::Hot;
+use crate::budget::Reservation;
 use crate::store::{Build, Part, Result, Run, Store};
 
 /// Of a long range, only the builds in which the module weighs most are looked into.
@@ -50,11 +51,35 @@ impl Candidate {
         let start = CodeAddress { offset: function.addresses.start, ..Default::default() };
         name.unwrap_or_else(|| Frame::unnamed(&self.module, Some(start)).name)
     }
+
+    /// The function that each address leads to: the one that it is in, or that of its stub or slot.
+    pub async fn callees(
+        &self,
+        store: &Store,
+        addresses: BTreeSet<u64>,
+        memory: &mut Reservation,
+    ) -> Result<BTreeMap<u64, String>> {
+        let links = store.runs(&self.id, Part::Links, points(addresses.iter().copied()), memory).await?;
+        let (mut names, mut local) = (BTreeMap::new(), BTreeMap::new());
+        for address in addresses {
+            let link = links.at(address).and_then(|run| run.places.first()).map(|place| &*place.function);
+            let target =
+                link.map_or(Some(address), |link| u64::from_str_radix(link.strip_prefix("0x")?, 16).ok());
+            local.extend(target.map(|target| (address, target)));
+            names.extend(link.filter(|_| target.is_none()).map(|name| (address, name.to_owned())));
+        }
+        let functions =
+            store.runs(&self.id, Part::Functions, points(local.values().copied()), memory).await?;
+        let name = |(address, target)| Some((address, self.name_of(functions.at(target)?).to_string()));
+        names.extend(local.into_iter().filter_map(name));
+        Ok(names)
+    }
 }
 
 /// Heaviest first, without those in which the function is known to have no samples.
 pub async fn candidates(
     store: &Store,
+    service: &str,
     question: &Question,
     gathered: &mut Gathered,
 ) -> Result<Vec<Candidate>> {
@@ -76,14 +101,14 @@ pub async fn candidates(
     candidates.truncate(MOST_BUILDS);
 
     let ids: Vec<&str> = candidates.iter().map(|it| &*it.id).collect();
-    let stored = store.builds(&ids).await?;
+    let stored = store.builds_for(service, &ids).await?;
     for candidate in &mut candidates {
         candidate.stored = stored.iter().find(|build| *build.build_id == *candidate.id).cloned();
         let hot = std::mem::take(&mut candidate.hot);
         if candidate.stored.is_none() {
             continue;
         }
-        let points: Vec<_> = hot.keys().map(|&address| address..address.saturating_add(1)).collect();
+        let points = points(hot.keys().copied());
         let functions = store.runs(&candidate.id, Part::Functions, points, &mut gathered.memory).await?;
         for function in functions.0 {
             if *candidate.name_of(&function) == question.function.name {
@@ -95,4 +120,8 @@ pub async fn candidates(
     candidates.retain(|candidate| !candidate.is_known() || !candidate.hot.is_empty());
     candidates.sort_by_cached_key(|candidate| Reverse(candidate.amount().weight));
     Ok(candidates)
+}
+
+fn points(addresses: impl Iterator<Item = u64>) -> Vec<Range<u64>> {
+    addresses.map(|address| address..address.saturating_add(1)).collect()
 }

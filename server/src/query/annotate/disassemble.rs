@@ -1,15 +1,17 @@
 //! Machine code as text: x86-64 in AT&T syntax, as perf and objdump show it, and aarch64.
 
-use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, OpKind};
+use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, Mnemonic, OpKind};
 use yaxpeax_arch::{Decoder as _, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Opcode, Operand};
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Decoded {
     pub length: usize,
     pub text: String,
     /// Of a direct jump or call.
     pub target: Option<u64>,
+    /// Of one that takes its target from a fixed place in memory.
+    pub slot: Option<u64>,
 }
 
 pub enum Disassembler {
@@ -44,7 +46,7 @@ impl Disassembler {
         decoded.unwrap_or_else(|| Decoded {
             length: 1,
             text: format!(".byte  {:#04x}", code[0]),
-            target: None,
+            ..Decoded::default()
         })
     }
 }
@@ -54,7 +56,10 @@ fn x86(formatter: &mut GasFormatter, address: u64, code: &[u8]) -> Option<Decode
     let mut text = String::new();
     formatter.format(Some(&instruction).filter(|it| !it.is_invalid())?, &mut text);
     let target = (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch_target());
-    Some(Decoded { length: instruction.len(), text, target })
+    let is_branch = matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Jmp);
+    let slot =
+        (is_branch && instruction.is_ip_rel_memory_operand()).then(|| instruction.ip_rel_memory_address());
+    Some(Decoded { length: instruction.len(), text, target, slot })
 }
 
 fn arm(decoder: &InstDecoder, address: u64, word: &[u8; 4]) -> Decoded {
@@ -62,7 +67,7 @@ fn arm(decoder: &InstDecoder, address: u64, word: &[u8; 4]) -> Decoded {
         return Decoded {
             length: 4,
             text: format!(".inst  {:#010x}", u32::from_le_bytes(*word)),
-            target: None,
+            ..Decoded::default()
         };
     };
     let (mut text, mut target) = (instruction.to_string(), None);
@@ -78,7 +83,7 @@ fn arm(decoder: &InstDecoder, address: u64, word: &[u8; 4]) -> Decoded {
     if let Some((mnemonic, operands)) = text.split_once(' ') {
         text = format!("{mnemonic:6} {operands}");
     }
-    Decoded { length: 4, text, target }
+    Decoded { length: 4, text, target, slot: None }
 }
 
 #[cfg(test)]
@@ -105,7 +110,7 @@ mod tests {
         ];
         for (architecture, code, text, target) in cases {
             let decoded = Disassembler::new(architecture).unwrap().decode(0x2004, code);
-            assert_eq!(decoded, Decoded { length: code.len(), text: text.to_owned(), target });
+            assert_eq!(decoded, Decoded { length: code.len(), text: text.to_owned(), target, slot: None });
         }
     }
 

@@ -49,8 +49,7 @@ pub fn list(code: &[(u64, Vec<u8>)], architecture: &str, hot: &Hot) -> Vec<Liste
     }
     let is_unread = |address: &&u64| listed.binary_search_by_key(*address, |it| it.address).is_err();
     let unread: Vec<u64> = hot.keys().filter(is_unread).copied().collect();
-    let blank = || Decoded { length: 0, text: String::new(), target: None };
-    listed.extend(unread.into_iter().map(|address| Listed { address, decoded: blank() }));
+    listed.extend(unread.into_iter().map(|address| Listed { address, decoded: Decoded::default() }));
     listed.sort_by_key(|it| it.address);
 
     if listed.len() > MOST_INSTRUCTIONS {
@@ -63,18 +62,19 @@ pub fn list(code: &[(u64, Vec<u8>)], architecture: &str, hot: &Hot) -> Vec<Liste
     listed
 }
 
-pub fn targets(listed: &[Listed]) -> BTreeSet<u64> {
-    listed.iter().filter_map(|it| it.decoded.target).collect()
+/// The targets of jumps and calls, or the slots that hold them.
+pub fn destinations(listed: &[Listed]) -> BTreeSet<u64> {
+    listed.iter().filter_map(|it| it.decoded.target.or(it.decoded.slot)).collect()
 }
 
-/// `callee` names the function at an address, if it is another.
+/// `callee` names the function that one of the [`destinations`] leads to, if it is another.
 pub fn describe(
     listed: Vec<Listed>,
     hot: &Hot,
     lines: &Runs,
     callee: impl Fn(u64) -> Option<String>,
 ) -> Vec<AnnotatedInstruction> {
-    let targets = targets(&listed);
+    let targets = destinations(&listed);
     let place = |place: &Place| SourcePlace {
         function: place.function.to_string(),
         file: place.file.to_string(),
@@ -89,7 +89,7 @@ pub fn describe(
             samples: amount.samples,
             places: lines.at(address).iter().flat_map(|run| &run.places).map(place).collect(),
             target: decoded.target.map(|target| format!("{target:#x}")),
-            target_function: decoded.target.and_then(&callee),
+            target_function: decoded.target.or(decoded.slot).and_then(&callee),
             is_jump_target: targets.contains(&address),
             follows_gap: reached.replace(address + decoded.length as u64) != Some(address)
                 && decoded.length > 0,

@@ -52,7 +52,7 @@ impl Engine {
             to_means(&mut gathered, summary.total.weight);
         }
 
-        let candidates = builds::candidates(&self.store, question, &mut gathered).await?;
+        let candidates = builds::candidates(&self.store, &selection.service, question, &mut gathered).await?;
         let describe = |it: &Candidate| AnnotatedBuild {
             build_id: it.id.to_string(),
             module: it.module.to_string(),
@@ -107,13 +107,8 @@ impl Engine {
         memory.grow(code.iter().map(|(_, bytes)| 32 * bytes.len()).sum())?;
         let (hot, architecture) = (shown.hot.clone(), build.architecture.clone());
         let listed = offload(move || instructions::list(&code, &architecture, &hot)).await;
-        let targets =
-            instructions::targets(&listed).into_iter().map(|address| address..address.saturating_add(1));
-        let callees = self.store.runs(id, Part::Functions, targets.collect::<Vec<_>>(), memory).await?;
-        let callee = |address| {
-            let name = shown.name_of(callees.at(address)?);
-            (*name != annotation.function).then(|| name.to_string())
-        };
+        let callees = shown.callees(&self.store, instructions::destinations(&listed), memory).await?;
+        let callee = |address| callees.get(&address).filter(|name| **name != annotation.function).cloned();
         memory.grow(instructions::described_bytes(&listed, &runs))?;
         annotation.instructions = instructions::describe(listed, &shown.hot, &runs, callee);
 

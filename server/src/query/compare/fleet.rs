@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::meter::{Meter, seconds_in};
 use super::{Brief, Briefs, Version};
-use crate::clock::{TimeRange, floor_to};
+use crate::clock::{TimeRange, ceil_to, floor_to};
 use crate::matchers::Matchers;
 use crate::query::{Engine, Selection, round_step};
 use crate::store::{Coverage, FINEST_STEP, Grain, Piece, Result, StoreError, Totals};
@@ -48,6 +48,7 @@ pub struct Fleet {
     pub cost: f64,
     /// Costliest first.
     pub services: Vec<FleetService>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -69,12 +70,22 @@ pub struct FleetService {
     pub comparison: Option<Brief>,
 }
 
+/// One for each service that has the type. Those that give it another unit than the first does are
+/// left out, since units are never summed.
+#[derive(Default)]
+pub struct Selections {
+    pub each: Vec<Selection>,
+    unit: Option<Unit>,
+    warnings: Vec<String>,
+}
+
 /// The services that have data, and the totals of each.
 pub(super) struct Census {
     pub profile_type: ProfileType,
     pub meter: Meter,
     pub range: Coverage,
     pub members: Vec<Member>,
+    pub warnings: Vec<String>,
     step: i64,
     /// In which any service was seen.
     seconds: i64,
@@ -152,6 +163,7 @@ impl Engine {
             step_seconds: step,
             times,
             services,
+            warnings: census.warnings,
         })
     }
 
@@ -182,27 +194,25 @@ impl Engine {
         Ok((names, brief))
     }
 
-    /// One selection for each service that has the type. Services that give it another unit than the
-    /// first does are left out, since units are never summed.
-    pub async fn fleet_selections(&self, fleet: &FleetSelection) -> Result<(Option<Unit>, Vec<Selection>)> {
+    pub async fn fleet_selections(&self, fleet: &FleetSelection) -> Result<Selections> {
         let FleetSelection { services, type_name, matchers, range } = fleet.clone();
-        let (mut unit, mut selections) = (None, Vec::new());
+        let mut found = Selections::default();
         for service in self.store.services(&services, range).await? {
-            let known = service.types.iter().find(|known| known.name == type_name);
-            if known.is_some_and(|known| known.unit == *unit.get_or_insert(known.unit)) {
-                selections.push(Selection {
-                    service: service.name,
-                    type_name: type_name.clone(),
-                    matchers: matchers.clone(),
-                    range,
-                });
+            let Some(known) = service.types.iter().find(|known| known.name == type_name) else { continue };
+            if known.unit == *found.unit.get_or_insert(known.unit) {
+                let (type_name, matchers) = (type_name.clone(), matchers.clone());
+                found.each.push(Selection { service: service.name, type_name, matchers, range });
+            } else {
+                found
+                    .warnings
+                    .push(format!("{:?} is left out: it has this type in {}", service.name, known.unit));
             }
         }
-        Ok((unit, selections))
+        Ok(found)
     }
 
     pub(super) async fn census(&self, fleet: &FleetSelection) -> Result<Census> {
-        let (unit, selections) = self.fleet_selections(fleet).await?;
+        let Selections { each: selections, unit, warnings } = self.fleet_selections(fleet).await?;
         let nothing = self.store.select("", None, &fleet.matchers, fleet.range).await?;
         let mut profile_type = nothing.profile_type(&fleet.type_name);
         profile_type.unit = unit.unwrap_or(profile_type.unit);
@@ -217,12 +227,15 @@ impl Engine {
         members.retain(|member| member.totals.seen.is_some());
 
         // A profile of no duration is taken to fill its bucket.
-        let seen = members.iter().flat_map(|member| member.steps.values()).filter_map(|totals| totals.seen);
-        let seconds = seconds_in(seen.map(|seen| {
-            if seen.is_empty() { TimeRange { to: seen.from + FINEST_STEP, ..seen } } else { seen }
-        }));
+        let seen = |totals: &Totals| {
+            let seen = totals.seen?;
+            let buckets =
+                TimeRange { from: floor_to(seen.from, FINEST_STEP), to: ceil_to(seen.to, FINEST_STEP) };
+            Some(if totals.quality.duration_ms == 0 { buckets } else { seen })
+        };
+        let seconds = seconds_in(members.iter().flat_map(|member| member.steps.values()).filter_map(seen));
         let meter = Meter::new(profile_type.clone(), []);
-        let mut census = Census { profile_type, meter, range, members: Vec::new(), step, seconds };
+        let mut census = Census { profile_type, meter, range, members: Vec::new(), warnings, step, seconds };
         members.sort_by(|a, b| census.cost_of(b).total_cmp(&census.cost_of(a)));
         census.members = members;
         Ok(census)

@@ -40,6 +40,7 @@ pub struct FleetTop {
     pub cost: f64,
     /// Costliest self first.
     pub functions: Vec<FleetFunction>,
+    pub warnings: Vec<String>,
 }
 
 /// A function is known by its name, so a library that is linked into many binaries adds up.
@@ -105,7 +106,12 @@ impl Engine {
 
         let cost = census.cost();
         let mut functions: Vec<(Arc<str>, FleetFunction)> = by_name.into_iter().collect();
-        functions.sort_unstable_by(|a, b| (b.1.own, b.1.total, &a.0).cmp(&(a.1.own, a.1.total, &b.0)));
+        let functions = offload(move || {
+            functions.sort_unstable_by(|a, b| (b.1.own, b.1.total, &a.0).cmp(&(a.1.own, a.1.total, &b.0)));
+            functions.truncate(limit);
+            functions
+        });
+        let functions = functions.await;
         let finish = |(name, mut function): (Arc<str>, FleetFunction)| {
             function.keep_costliest_services();
             let self_percent = if cost > 0.0 { 100.0 * function.self_cost / cost } else { 0.0 };
@@ -117,7 +123,8 @@ impl Engine {
             unit: census.profile_type.unit,
             range: census.range,
             cost,
-            functions: functions.into_iter().take(limit).map(finish).collect(),
+            functions: functions.into_iter().map(finish).collect(),
+            warnings: census.warnings,
         })
     }
 

@@ -115,13 +115,11 @@ impl Engine {
         let side = |version: &Version, seen: TimeRange| {
             let from = if is_capped { seen.from.max(ceil_to(seen.to - DAY, HOUR)) } else { seen.from };
             let resolution = selected.coverage(TimeRange { from, ..seen }, false).resolution_seconds;
-            // A profile of no duration ends where it starts.
-            let to = if version.totals.quality.duration_ms == 0 { seen.to + 1 } else { seen.to };
             Selection {
                 matchers: all.matchers.clone().and_equal(VERSION_LABEL, &version.name),
                 range: TimeRange {
                     from: floor_to(from, resolution).max(all.range.from),
-                    to: to.min(all.range.to),
+                    to: seen.to.min(all.range.to),
                 },
                 ..all.clone()
             }

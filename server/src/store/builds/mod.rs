@@ -5,6 +5,7 @@ mod naming;
 mod read;
 mod write;
 
+use flamekeep_profile::capture::captured_service;
 use flamekeep_profile::symbols::SymbolLevel;
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ pub struct Build {
     pub build_id: String,
     /// The name under which it was uploaded.
     pub name: String,
+    /// The services whose profiles it names and annotates; empty for all.
+    pub only_for: Vec<String>,
     /// `x86_64`, `aarch64`, or `other`.
     pub architecture: String,
     /// Whether its instructions are there. A separate debug file has none.
@@ -47,18 +50,29 @@ pub(super) struct Notes {
 }
 
 impl Store {
-    /// Those of `ids` of which anything is stored. They count as used.
+    /// Those of `ids` of which anything is stored, by ascending id. They count as used.
     pub async fn builds(&self, ids: &[&str]) -> Result<Vec<Build>> {
         let rows = sqlx::query_as!(
             BuildRow,
-            "SELECT build_id, name, architecture, has_code, symbols, page_bytes, source_bytes, last_used, revision, code_shift
-             FROM builds WHERE build_id = ANY($1) AND symbols > 0 ORDER BY build_id",
+            "SELECT build_id, name, only_for, architecture, has_code, symbols, page_bytes, source_bytes, last_used, revision, code_shift
+             FROM builds WHERE build_id = ANY($1) AND symbols > 0",
             ids as &[&str],
         );
-        let builds: Vec<Build> = rows.fetch_all(&self.lookups).await?.into_iter().map(Build::from).collect();
+        let mut builds: Vec<Build> =
+            rows.fetch_all(&self.lookups).await?.into_iter().map(Build::from).collect();
+        // Not in SQL, where the order is that of the database's language.
+        builds.sort_unstable_by(|a, b| a.build_id.cmp(&b.build_id));
         let used = &mut lock(&self.build_notes).used;
         let stale = builds.iter().filter(|build| build.last_used < self.clock.now() - DAY);
         used.extend(stale.take(MAX_NOTES.saturating_sub(used.len())).map(|build| build.build_id.clone()));
+        Ok(builds)
+    }
+
+    /// Whoever may upload a service's profiles can put any build id in them, so an id alone earns nothing.
+    pub async fn builds_for(&self, service: &str, ids: &[&str]) -> Result<Vec<Build>> {
+        let service = captured_service(service).unwrap_or(service);
+        let mut builds = self.builds(ids).await?;
+        builds.retain(|build| build.only_for.is_empty() || build.only_for.iter().any(|name| name == service));
         Ok(builds)
     }
 
@@ -66,7 +80,7 @@ impl Store {
     pub async fn list_builds(&self, limit: usize) -> Result<Vec<Build>> {
         let rows = sqlx::query_as!(
             BuildRow,
-            "SELECT build_id, name, architecture, has_code, symbols, page_bytes, source_bytes, last_used, revision, code_shift
+            "SELECT build_id, name, only_for, architecture, has_code, symbols, page_bytes, source_bytes, last_used, revision, code_shift
              FROM builds WHERE symbols > 0 ORDER BY last_used DESC, revision DESC LIMIT $1",
             limit as i64,
         );
@@ -95,6 +109,7 @@ impl Store {
 struct BuildRow {
     build_id: String,
     name: String,
+    only_for: Vec<String>,
     architecture: String,
     has_code: bool,
     symbols: i16,
@@ -110,6 +125,7 @@ impl From<BuildRow> for Build {
         Self {
             build_id: row.build_id,
             name: row.name,
+            only_for: row.only_for,
             architecture: row.architecture,
             has_code: row.has_code,
             symbols: match row.symbols {

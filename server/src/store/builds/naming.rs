@@ -30,7 +30,7 @@ impl Store {
     /// while its builds stay as they are.
     pub(in crate::store) async fn with_late_names(
         &self,
-        service: ServiceId,
+        (service, service_name): (ServiceId, &str),
         generation: Generation,
         dictionary: Dictionary,
     ) -> Result<Dictionary> {
@@ -38,7 +38,7 @@ impl Store {
         if ids.is_empty() {
             return Ok(dictionary);
         }
-        let builds = self.builds(&ids).await?;
+        let builds = self.builds_for(service_name, &ids).await?;
         let find = |id: &str| builds.binary_search_by(|build| build.build_id.as_str().cmp(id)).ok();
         let has_names = |id: &str| find(id).is_some_and(|at| builds[at].symbols >= SymbolLevel::Names);
         self.note_lacking(ids.into_iter().filter(|id| !has_names(id)));

@@ -79,14 +79,22 @@ impl Store {
         Ok(claim.execute(&self.background).await?.rows_affected() > 0)
     }
 
-    pub async fn begin_build(&self, name: &str, head: &BuildHead) -> Result<BuildWriter> {
+    /// `only_for` adds to the services that the build is kept to.
+    pub async fn begin_build(
+        &self,
+        name: &str,
+        only_for: &[String],
+        head: &BuildHead,
+    ) -> Result<BuildWriter> {
         let mut transaction = self.background.begin().await?;
         let old = sqlx::query!(
-            "INSERT INTO builds (build_id, last_used) VALUES ($1, $2)
-             ON CONFLICT (build_id) DO UPDATE SET last_used = $2, claimed_until = 0
+            "INSERT INTO builds (build_id, last_used, only_for) VALUES ($1, $2, $3)
+             ON CONFLICT (build_id) DO UPDATE SET last_used = $2, claimed_until = 0,
+                 only_for = ARRAY(SELECT DISTINCT unnest(builds.only_for || $3) ORDER BY 1)
              RETURNING has_code, symbols",
             head.build_id,
             self.clock.now(),
+            only_for,
         )
         .fetch_one(&mut *transaction)
         .await?;
@@ -111,10 +119,14 @@ impl Store {
             .await?;
         }
         if takes_symbols {
-            let code = Part::Code as i16;
-            sqlx::query!("DELETE FROM build_pages WHERE build_id = $1 AND part <> $2", head.build_id, code)
-                .execute(&mut *transaction)
-                .await?;
+            let replaced = [Part::Functions as i16, Part::Lines as i16];
+            sqlx::query!(
+                "DELETE FROM build_pages WHERE build_id = $1 AND part = ANY($2)",
+                head.build_id,
+                &replaced
+            )
+            .execute(&mut *transaction)
+            .await?;
         }
         Ok(BuildWriter { transaction, build_id: head.build_id.clone(), takes_code, takes_symbols })
     }
@@ -163,7 +175,10 @@ impl BuildWriter {
     }
 
     pub async fn add(&mut self, mut pages: Vec<Page>) -> Result<()> {
-        pages.retain(|page| if page.part == Part::Code { self.takes_code } else { self.takes_symbols });
+        pages.retain(|page| match page.part {
+            Part::Code | Part::Links => self.takes_code,
+            Part::Functions | Part::Lines => self.takes_symbols,
+        });
         sqlx::query!(
             "INSERT INTO build_pages (build_id, part, starts_at, ends_at, data)
              SELECT $1, * FROM unnest($2::smallint[], $3::bigint[], $4::bigint[], $5::bytea[])",

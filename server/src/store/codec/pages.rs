@@ -1,6 +1,6 @@
 //! What is kept of a binary, in pages that each cover a run of addresses and stand alone.
 //!
-//! A page of code is its bytes. The other two are varints: a table of strings, then runs by ascending
+//! A page of code is its bytes. The others are varints: a table of strings, then runs by ascending
 //! address. A run is its distance from the end of the last, its length, how many places it shares with the
 //! last, how many follow, and for each of those its function, file and line.
 
@@ -20,6 +20,9 @@ pub enum Part {
     Code = 1,
     Functions = 2,
     Lines = 3,
+    /// Where the stubs and slots lead through which code calls. A run's function is the name of an
+    /// imported one, or `0x` and an address of this binary.
+    Links = 4,
 }
 
 #[derive(Debug)]

@@ -26,6 +26,7 @@ pub struct Selected {
     store: Store,
     /// `None` where there is no such service.
     service: Option<ServiceId>,
+    service_name: Arc<str>,
     /// All of the service's, selected or not.
     types: Arc<[ProfileType]>,
     horizons: Horizons,
@@ -53,10 +54,11 @@ impl Store {
     ) -> Result<Selected> {
         let mut connection = self.queries.acquire().await?;
         let horizons = self.refresh_retention(&mut connection).await?.horizons;
-        let service = find_service(&mut connection, service).await?;
+        let (service_name, service) = (service.into(), find_service(&mut connection, service).await?);
         let mut selected = Selected {
             store: self.clone(),
             service,
+            service_name,
             types: Arc::default(),
             horizons,
             cohorts: Arc::default(),
@@ -151,11 +153,6 @@ impl Selected {
 
     pub fn series(&self) -> impl Iterator<Item = (&Cohort, &Series)> {
         self.cohorts.values().flat_map(|chosen| chosen.series.iter().map(|series| (&*chosen.cohort, series)))
-    }
-
-    /// The days on which the series have data.
-    pub fn days(&self) -> Option<TimeRange> {
-        self.series().map(|(_, series)| series.days).reduce(TimeRange::spanning)
     }
 
     /// Whether telling the values of `label` apart takes a per-series [`Grain`].

@@ -146,7 +146,8 @@ where
                     .dictionary_with(&mut *store.lookups.acquire().await?, service, generation, node_count)
                     .await?;
             }
-            let dictionary = store.with_late_names(service, generation, dictionary).await?;
+            let dictionary =
+                store.with_late_names((service, &self.selected.service_name), generation, dictionary).await?;
             self.dictionaries.insert(generation, dictionary);
         }
     }

@@ -40,6 +40,7 @@ impl<'a> Encoder<'a> {
             let profile_type = self.registrar.resolve_type(&entry.profile_type, &mut written.warnings);
             let estimate = (entry.estimates_cpu && total.weight > 0)
                 .then_some(Amount { weight: entry.quality.charged_ns, ..total });
+            written.samples += total.samples;
             written.profiles.push((profile_type.clone(), total));
             written.profiles.extend(estimate.map(|estimate| (ProfileType::cpu(), estimate)));
             if is_repeat {

@@ -61,6 +61,8 @@ pub struct Line {
 #[derive(Debug, Default)]
 pub struct Written {
     pub profiles: Vec<(ProfileType, Amount)>,
+    /// Unlike those of `profiles`, these count once where CPU time is estimated from them too.
+    pub samples: u128,
     pub warnings: Vec<String>,
     pub is_repeat: bool,
 }

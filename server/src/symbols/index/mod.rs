@@ -2,6 +2,7 @@
 
 mod functions;
 mod lines;
+mod links;
 
 use std::collections::BTreeSet;
 
@@ -48,7 +49,11 @@ pub fn index(file: &[u8]) -> Result<Index> {
         function_pages.push(Run { addresses, places: vec![Place { function: name, ..start }] });
         runs.into_iter().for_each(|run| line_pages.push(run));
     }
-    pages.extend([function_pages, line_pages].into_iter().flat_map(PageWriter::finish));
+    let mut link_pages = PageWriter::new(Part::Links);
+    for (addresses, function) in links::list(&elf) {
+        link_pages.push(Run { addresses, places: vec![Place { function, ..Place::default() }] });
+    }
+    pages.extend([function_pages, line_pages, link_pages].into_iter().flat_map(PageWriter::finish));
 
     if let Some(error) = lines.as_ref().and_then(|lines| lines.first_error) {
         warnings.push(format!(

@@ -105,9 +105,18 @@ fn a_wrong_server_or_token_is_named() {
     let mut server = Server::start_with(&["--admin-token", "sesame"]);
     run(&server.url, "services").says(1, "FLAMEKEEP_TOKEN");
     run(&server.url, "services --token sesame").says(0, "no profiles yet");
+    run(&server.url, "ready").says(0, "ready");
+    let mut as_json = flamekeep();
+    as_json.envs([
+        ("FLAMEKEEP_SERVER", &*server.url),
+        ("FLAMEKEEP_TOKEN", "sesame"),
+        ("FLAMEKEEP_JSON", "1"),
+    ]);
+    assert!(as_json.arg("services").output().unwrap().stdout.starts_with(b"{"));
     run("ftp://127.0.0.1", "services").says(1, "--server takes an address");
     server.stop(nix::sys::signal::Signal::SIGTERM);
     run(&server.url, "compare -s shop --fail-above 5").says(1, "cannot reach");
+    run(&server.url, "ready").says(1, "cannot reach");
 }
 
 #[test]

@@ -59,3 +59,17 @@ fn a_library_adds_up_over_services() {
         (&json!("libz.so.1"), &json!(2000), &json!(2))
     );
 }
+
+#[test]
+fn a_file_of_no_duration_fills_its_bucket_and_another_unit_is_told() {
+    let server = Server::start();
+    server.upload(&[("service", "shop"), ("type", "cpu"), ("rate", "100")], "main 1000").json();
+    assert_near(&server.get("fleet", &[]).json()["cost"], 1.0);
+    assert_near(&server.get("fleet/top", &[]).json()["functions"][0]["self_cost"], 1.0);
+
+    for (service, unit) in [("cart", "bytes"), ("shop", "count")] {
+        server.upload(&[("service", service), ("type", "waste"), ("unit", unit)], "main 1").json();
+    }
+    let warnings = &server.get("fleet", &[("type", "waste")]).json()["warnings"];
+    assert_eq!(warnings, &json!(["\"shop\" is left out: it has this type in count"]));
+}

@@ -168,6 +168,12 @@ fn points_add_up_to_the_graph_and_a_steady_load_is_flat() {
     assert_eq!(shop(json!({"step": 30})), ["0:80 30:240 60:160"]);
     assert_eq!(shop(json!({"step": 15})), ["15:120 30:120 45:120 60:120"]);
     assert_eq!(shop(json!({"step": 3600, "groupBy": ["host"]})), ["web-2 3600:300", "web-1 3600:180"]);
+    assert_eq!(
+        shop(json!({"step": 3600, "groupBy": vec!["host"; 9000]})),
+        ["web-2 3600:300", "web-1 3600:180"]
+    );
+    let many = Vec::from_iter((0..65).map(|label| format!("l{label}")));
+    assert!(fleet.reply("SelectSeries", &[], json!({"groupBy": many})).text().contains("at most 64 labels"));
     assert_eq!(shop(json!({"step": 3600, "aggregation": 1})), ["3600:40"]);
     let pay = json!({"callSite": [{"name": "main"}, {"name": "pay"}]});
     assert_eq!(shop(json!({"step": 3600, "stackTraceSelector": pay})), ["3600:420"]);

@@ -105,3 +105,28 @@ fn a_client_that_is_still_sending_reads_why_it_was_refused() {
     assert!(server.upload(FILE.1, &body).refusal(413).contains("--upload-memory"));
     assert!(server.request("POST", "/api/v1/session", &[], &[], &body).refusal(413).contains("4 KiB"));
 }
+
+/// A stack at each depth of one path is few nodes, and the square of that once spelled out.
+#[test]
+fn an_export_that_would_swell_is_refused_or_drawn_coarser() {
+    let server = Server::start_with(&["--query-memory", "64MiB"]);
+    let events = |kind: &str, times: &mut dyn Iterator<Item = usize>| {
+        Vec::from_iter(times.map(|at| format!(r#"{{"type":"{kind}","frame":0,"at":{at}}}"#))).join(",")
+    };
+    let (opens, closes) = (events("O", &mut (0..4000)), events("C", &mut (0..4000).map(|_| 4000)));
+    let profile = format!(
+        r#"{{"shared":{{"frames":[{{"name":"{}"}}]}},"profiles":[{{"type":"evented","unit":"nanoseconds","startValue":0,"endValue":4000,"events":[{opens},{closes}]}}]}}"#,
+        "f".repeat(1000)
+    );
+    let stored = server.upload(FILE.1, profile).json();
+    let export = |format| {
+        let type_name = stored["profiles"][0]["type"].as_str().unwrap();
+        server.get("flamegraph", &[("service", "shop"), ("type", type_name), ("format", format)])
+    };
+    for format in ["pprof", "speedscope"] {
+        assert!(export(format).refusal(422).contains("--query-memory"));
+    }
+    let before = server.peak_memory();
+    assert!(export("svg").text().contains("all (4 µs, 100%)"));
+    assert!(server.peak_memory() - before < MAX_GROWTH, "its folded text alone has 8 GB");
+}

@@ -171,3 +171,55 @@ fn aarch64_is_disassembled_on_any_server() {
     assert_eq!(annotation["instructions"][1]["is_jump_target"], true);
     assert_eq!(annotation["instructions"][4]["target_function"], "_start");
 }
+
+fn callees(workshop: &Workshop, server: &Server, file: &str, function: &str) -> Vec<String> {
+    let (id, start) = (workshop.build_id(file), workshop.address(file, function));
+    profile(server, "a", "1", &sampled("worker", &unnamed(&id, start), &id, &[(start, 1)]));
+    workshop.upload(server, file);
+    let annotation = annotate(server, function, &[("build_id", &id)]);
+    rows(&annotation["instructions"])
+        .filter_map(|it| Some(it["target_function"].as_str()?.to_owned()))
+        .collect()
+}
+
+#[test]
+fn calls_through_the_linkage_tables_are_named() {
+    let (workshop, server) = (Workshop::with_shop(""), Server::start());
+    let (tools, is_x86) =
+        if cfg!(target_arch = "aarch64") { ("", false) } else { ("aarch64-linux-gnu-", true) };
+    workshop.shell(&format!("{tools}as -o spin.o spin.s; {tools}ld --build-id -shared -o spin spin.o"));
+    assert_eq!(callees(&workshop, &server, "spin", "wait_for_flag"), ["_start@plt"]);
+
+    for (flags, wanted) in [
+        ("", ["puts@plt", "twice"]),
+        ("-no-pie -Wl,-z,now", ["puts@plt", "twice"]),
+        ("-fcf-protection -Wl,-z,ibtplt", ["puts@plt", "twice"]),
+        // As rustc does it, for the program's own functions too.
+        ("-fPIC -fno-plt -Wa,-mrelax-relocations=no -Wl,--no-relax", ["puts", "twice"]),
+    ]
+    .into_iter()
+    .take(if is_x86 { 4 } else { 2 })
+    {
+        workshop.shell(&format!("cc -Wl,--build-id {flags} -o greet greet.c"));
+        assert_eq!(callees(&workshop, &server, "greet", "main"), wanted, "{flags}");
+    }
+}
+
+#[test]
+fn a_build_that_is_kept_to_a_service_shows_in_no_other() {
+    let (workshop, server) = (Workshop::with_shop(""), Server::start());
+    let (id, (entry, _)) = (workshop.build_id("shop"), entry_and_multiply(&workshop));
+    let nameless = sampled("worker", &unnamed(&id, entry), &id, &[(entry, 1)]);
+    profile(&server, "a", "1", &format!("`janitor`t;shop`price_cart 1 10\n{nameless}"));
+    let shown = || {
+        let instructions = rows(&annotate(&server, "price_cart", &[])["instructions"]).count();
+        (instructions > 0, server.folded(&[("service", "shop")]).contains("worker;price_cart"))
+    };
+    workshop.upload(&server, "--only-for bank --sources . shop");
+    assert_eq!(shown(), (false, false));
+    workshop.upload(&server, "shop");
+    assert_eq!(shown(), (false, false), "an upload that names no service lifts nothing");
+    workshop.upload(&server, "--only-for shop shop");
+    assert_eq!(shown(), (true, true));
+    assert!(workshop.flamekeep(&server, "symbols list").1.contains("only for bank, shop"));
+}

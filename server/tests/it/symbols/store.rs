@@ -111,7 +111,7 @@ fn builds_go_when_nobody_has_used_them_or_space_runs_out() {
         let (build_id, architecture) = (id.to_owned(), "x86_64".to_owned());
         let head =
             BuildHead { build_id, architecture, has_code: true, symbols: SymbolLevel::Names, code_shift: 0 };
-        let mut writer = store.begin_build("shop", &head).await.unwrap();
+        let mut writer = store.begin_build("shop", &[], &head).await.unwrap();
         writer.add(Page::of_code(0x1000, &[0x90; 95]).collect()).await.unwrap();
         writer.commit().await.unwrap();
         assert_eq!(store.add_source(id, "/a.c", vec![b' '; 95], 400).await.unwrap(), Some(true));

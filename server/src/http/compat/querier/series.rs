@@ -1,9 +1,10 @@
 //! Weight over time. A point stamped `t` holds what was measured in `(t - step, t]`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
-use flamekeep_profile::CallTree;
 use flamekeep_profile::formats::pyroscope::querier::*;
+use flamekeep_profile::{CallTree, Limits};
 
 use super::scope::{Asker, Scope, parse_type_id, time_range};
 use super::stacks::call_site;
@@ -19,15 +20,21 @@ const DEFAULT_STEP_MS: i64 = 15_000;
 /// A point in a map, and its share of the reply.
 const POINT_BYTES: usize = 120;
 
-/// The values of the labels to group by; empty for one that a series lacks.
-type Group = Vec<String>;
+/// The values of the labels to group by; empty for one that a series lacks. All of its buckets share one.
+type Group = Arc<[String]>;
 /// By the point's time.
 type Line = BTreeMap<i64, f64>;
 
 pub async fn select(
     asker: &mut Asker,
-    request: SelectSeriesRequest,
+    mut request: SelectSeriesRequest,
 ) -> Result<SelectSeriesResponse, ApiError> {
+    let mut named = HashSet::new();
+    request.group_by.retain(|name| named.insert(name.clone()));
+    let most = Limits::default().labels;
+    if request.group_by.len() > most {
+        return Err(ApiError::BadParameter(format!("`groupBy` has at most {most} labels")));
+    }
     let type_id = parse_type_id(&request.profile_type_id)?;
     let range = time_range(request.start, request.end)?;
     let step_ms = match (request.step * 1000.0).round() as i64 {
@@ -68,7 +75,7 @@ pub async fn select(
     lines.sort_by(|a, b| b.0.total_cmp(&a.0));
     lines.truncate(usize::try_from(request.limit).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX));
     let series = lines.into_iter().map(|(_, group, line)| Series {
-        labels: (request.group_by.iter().cloned().zip(group))
+        labels: (request.group_by.iter().cloned().zip(group.iter().cloned()))
             .filter(|(_, value)| !value.is_empty())
             .map(|(name, value)| LabelPair { name, value })
             .collect(),
@@ -91,9 +98,12 @@ async fn slices(
     let grain = Grain { slice_seconds: axis.slice_seconds(), per_series, with_stacks: false };
     let labels: Vec<(String, Option<String>)> =
         group_by.iter().map(|name| (name.clone(), scope.implied_labels.get(name).cloned())).collect();
+    let mut groups: HashSet<Group> = HashSet::new();
     let key = move |piece: &Piece<'_>| {
         let values = labels.iter().map(|(name, implied)| implied.as_deref().or_else(|| piece.label(name)));
         let group: Group = values.map(|value| value.unwrap_or_default().to_owned()).collect();
+        let group = groups.get(&group).cloned().unwrap_or(group);
+        groups.insert(group.clone());
         Some((group, floor_to(piece.bucket, grain.slice_seconds)))
     };
     if path.is_empty() {
@@ -129,7 +139,7 @@ fn begins_with(tree: &CallTree, path: &[String]) -> Vec<bool> {
 /// A group with no counts of its own is a part of the snapshots that lack some of its labels.
 fn add_means(lines: BTreeMap<Group, Line>, counts: &BTreeMap<Group, Line>, sums: &mut BTreeMap<Group, Line>) {
     for (group, line) in lines {
-        let holds = |whole: &Group| whole.iter().zip(&group).all(|(a, b)| a.is_empty() || a == b);
+        let holds = |whole: &Group| whole.iter().zip(group.iter()).all(|(a, b)| a.is_empty() || a == b);
         let divisors: Vec<&Line> = match counts.get(&group) {
             Some(own) => vec![own],
             None => counts.iter().filter(|(whole, _)| holds(whole)).map(|(_, line)| line).collect(),

@@ -10,15 +10,13 @@ use flamekeep_profile::{Amount, CallTree, Frame, UnixMillis, Window, view};
 use super::not_kept;
 use super::scope::{Asker, parse_type_id, time_range};
 use crate::http::ApiError;
+use crate::http::export::STACK_FRAME_BYTES;
+use crate::http::flamegraph::{DEFAULT_NODES, MAX_NODES};
 use crate::offload::offload;
 use crate::query::Detail;
 
-const DEFAULT_NODES: usize = 8192;
-const MAX_NODES: usize = 1 << 20;
 /// A node of the summed tree, and what laying it out takes.
 const NODE_BYTES: usize = 200;
-/// A frame of a pprof sample, as a number and then as JSON.
-const PPROF_FRAME_BYTES: usize = 20;
 
 pub async fn flame_graph(
     asker: &mut Asker,
@@ -85,11 +83,11 @@ async fn to_pprof(
         if request.max_nodes > 0 {
             tree = Sides::one(tree).pruned(max_nodes(request.max_nodes)).tree;
         }
-        let frames: usize = tree.stacks().map(|(leaf, _)| tree.ancestry(leaf).count()).sum();
+        let frames = tree.summed_depth();
         (tree, frames)
     })
     .await;
-    asker.memory.grow(frames * PPROF_FRAME_BYTES)?;
+    asker.memory.grow(frames * STACK_FRAME_BYTES)?;
     Ok(offload(move || pprof_message(&tree, &info)).await)
 }
 

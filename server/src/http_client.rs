@@ -1,0 +1,34 @@
+//! How the command line and the debuginfod client reach a server.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ureq::config::ConfigBuilder;
+use ureq::http::Uri;
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
+use ureq::{Agent, Proxy};
+
+/// `None` unless `url` is an HTTP or HTTPS address that a path can be added to.
+pub fn agent_config(url: &str, trusted: RootCerts) -> Option<ConfigBuilder<AgentScope>> {
+    let uri = (url.parse::<Uri>().ok())
+        .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none())?;
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    #[expect(
+        deprecated,
+        reason = "ring is the provider that builds without cmake; it lacks post-quantum key exchange"
+    )]
+    let cryptography = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography).root_certs(trusted);
+    let config = Agent::config_builder()
+        .proxy(Proxy::try_from_env().filter(|_| !is_local))
+        .tls_config(tls.build())
+        .http_status_as_error(false)
+        // A redirect would turn an upload into a GET, or lead to a server that nobody has named.
+        .max_redirects(0)
+        .timeout_connect(Some(Duration::from_secs(10)))
+        .user_agent(concat!("flamekeep/", env!("CARGO_PKG_VERSION")));
+    Some(config)
+}

@@ -181,14 +181,22 @@ impl Shared {
                 let name = state.spool.next()?;
                 match state.spool.read(&name) {
                     Ok(body) => (Some(name), body),
-                    Err(error) => {
-                        // Another collector that shares the folder may have delivered it.
-                        if error.kind() != io::ErrorKind::NotFound {
-                            warn!("dropping a window that cannot be read from the spool: {error}");
-                            METRICS.dropped(Dropped::Corrupt).inc();
-                        }
+                    // Another collector that shares the folder may have delivered it.
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {
                         state.spool.remove(&name);
                         return None;
+                    }
+                    Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                        warn!("dropping a window that is damaged in the spool");
+                        METRICS.dropped(Dropped::Corrupt).inc();
+                        state.spool.remove(&name);
+                        return None;
+                    }
+                    // Such as a lack of descriptors, which says nothing about the file.
+                    Err(error) => {
+                        state.spool.note_failure(&name);
+                        let cause = format!("one cannot be read now ({error}).");
+                        return Some(Outcome::Failed { cause, retry_after: None });
                     }
                 }
             }

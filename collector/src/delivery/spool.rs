@@ -41,8 +41,6 @@ struct Entry {
 
 impl Spool {
     pub fn open(folder: &Path, most_bytes: u64) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        nix::unistd::eaccess(folder, nix::unistd::AccessFlags::W_OK)?;
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")
             .unwrap_or_default()
             .chars()
@@ -50,6 +48,16 @@ impl Spool {
             .collect();
         let mut spool =
             Self { folder: folder.to_owned(), most_bytes, boot, entries: BTreeMap::new(), bytes: 0 };
+        match DirBuilder::new().recursive(true).mode(0o700).create(folder) {
+            // Windows are sent from memory until `put` can make the folder.
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) =>
+            {
+                return Ok(spool);
+            }
+            made => made?,
+        }
+        nix::unistd::eaccess(folder, nix::unistd::AccessFlags::W_OK)?;
         for file in fs::read_dir(folder)?.flatten() {
             let (Ok(name), Ok(meta)) = (file.file_name().into_string(), file.metadata()) else { continue };
             let age = meta.modified().ok().and_then(|written| written.elapsed().ok());

@@ -129,6 +129,25 @@ CREATE TABLE pending_rollups (
 -- For the search for work, and for claiming it oldest first.
 CREATE INDEX pending_rollups_by_readiness ON pending_rollups (ready_at, service_id);
 
+-- Blocks that a rollup could not read, and has left out of the coarser tiers. Queries that would miss
+-- them fail, until an operator discards these rows.
+CREATE TABLE damaged_blocks (
+    service_id integer NOT NULL,
+    bucket bigint NOT NULL,
+    -- -1 for the inbox.
+    tier smallint NOT NULL,
+    owner_id integer NOT NULL,
+    cause text NOT NULL,
+    CONSTRAINT damaged_blocks_pkey PRIMARY KEY (service_id, bucket, tier, owner_id)
+);
+
+-- One row, which a server writes to find out whether it can.
+CREATE TABLE write_probe (
+    probe_id integer CONSTRAINT write_probe_pkey PRIMARY KEY,
+    written_at bigint NOT NULL
+);
+INSERT INTO write_probe VALUES (1, 0);
+
 -- Kept here rather than in each server's flags, so that a server started without them drops nothing.
 CREATE TABLE retention (
     step_seconds integer CONSTRAINT retention_pkey PRIMARY KEY,

@@ -55,6 +55,8 @@ ALTER TABLE build_sources ALTER data SET STORAGE EXTERNAL;
 -- One row. Like retention, it is kept here so that a server started without flags drops nothing.
 CREATE TABLE symbol_retention (
     keep_seconds bigint NOT NULL,
-    max_bytes bigint NOT NULL
+    max_bytes bigint NOT NULL,
+    -- Postgres refuses to update a table without a key once logical replication publishes it.
+    only_row boolean DEFAULT true CONSTRAINT symbol_retention_pkey PRIMARY KEY
 );
 INSERT INTO symbol_retention VALUES (400 * 86400, 20::bigint << 30);

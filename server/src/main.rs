@@ -25,6 +25,10 @@ enum Command {
     Serve(Box<serve::ServeFlags>),
     #[command(flatten)]
     Client(Box<cli::Command>),
+    /// Read all stored profiles, and list what is damaged.
+    Check(serve::CheckFlags),
+    /// Make a private Postgres from a backup.
+    Restore(serve::RestoreFlags),
     /// Spread the database over the workers of a Citus cluster.
     EnableCitus(serve::CitusFlags),
     /// Print the OpenAPI document of the HTTP API.
@@ -56,6 +60,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Client(command) => return cli::run(*command, Arguments::command),
         Command::Serve(flags) => serve::run(*flags)?,
+        Command::Check(flags) => serve::check(flags)?,
+        Command::Restore(flags) => serve::restore(flags)?,
         Command::EnableCitus(flags) => serve::enable_citus(&flags)?,
         Command::Openapi => print_openapi()?,
         Command::IndexBinary(args) => symbols::index_standard_input(&args)?,

@@ -11,6 +11,7 @@ pub struct Metrics {
     pub uploads: IntCounterVec,
     pub samples: IntCounter,
     pub background_errors: IntCounterVec,
+    pub damaged_blocks: IntCounter,
     pub database_up: IntGauge,
     pub rollup_backlog: IntGauge,
     pub inbox_rows: IntGauge,
@@ -40,6 +41,13 @@ impl Metrics {
                 "flamekeep_background_errors_total",
                 "Failed passes of a task.",
                 &["task"],
+            )?,
+            damaged_blocks: registered(
+                &registry,
+                IntCounter::new(
+                    "flamekeep_damaged_blocks_total",
+                    "Times that stored data could not be read.",
+                )?,
             )?,
             database_up: gauge("flamekeep_database_up", "Whether Postgres answered during this scrape.")?,
             rollup_backlog: gauge("flamekeep_rollup_backlog", "Blocks that are due to be rolled up.")?,

@@ -111,7 +111,7 @@ impl Pieces {
     pub async fn next(&mut self) -> Result<Option<Bytes>, ApiError> {
         let piece =
             timeout_at(self.pace.deadline, self.stream.try_next()).await.map_err(|_| ApiError::SlowBody)?;
-        let piece = piece.map_err(|error| ApiError::BadParameter(format!("the body is cut off: {error}")))?;
+        let piece = piece.map_err(|error| ApiError::CutOff(error.to_string()))?;
         let length = piece.as_ref().map_or(0, Bytes::len);
         self.received += length;
         self.pace.credit(length);

@@ -48,6 +48,9 @@ pub enum ApiError {
         "the body stalled, or came at under {LEAST_BYTES_PER_SECOND} bytes a second, for longer than --client-timeout"
     )]
     SlowBody,
+    /// Not a 400, on which a collector would drop its window.
+    #[error("the body is cut off: {0}")]
+    CutOff(String),
     #[error("{0}; try again shortly")]
     Busy(&'static str),
     #[error("the query took more than {} s: narrow it, or raise --query-timeout", .0.as_secs())]
@@ -131,7 +134,7 @@ impl ApiError {
             Self::UndeclaredRoute => (StatusCode::FORBIDDEN, "undeclared_route"),
             Self::NameTaken(_) => (StatusCode::CONFLICT, "name_taken"),
             Self::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
-            Self::SlowBody => (StatusCode::REQUEST_TIMEOUT, "slow_body"),
+            Self::SlowBody | Self::CutOff(_) => (StatusCode::REQUEST_TIMEOUT, "slow_body"),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "wrong_method"),
             Self::BodyTooLarge(_) | Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Self::Ingest(IngestError::Format(error)) if error.is_too_large() => {

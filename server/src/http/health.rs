@@ -8,8 +8,9 @@ use prometheus::{TEXT_FORMAT, TextEncoder};
 use tokio::time::timeout;
 
 use super::{ApiError, AppState};
+use crate::store::Readiness;
 
-/// Probes and scrapes give up after a few seconds, and should hear the bad news before that.
+/// Scrapes give up after a few seconds, and should hear the bad news before that.
 const DATABASE_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Whether the process is alive
@@ -25,11 +26,13 @@ pub async fn healthz() -> &'static str {
     responses((status = OK, body = String), (status = SERVICE_UNAVAILABLE, body = String)),
 )]
 pub async fn readyz(State(app): AppState) -> (StatusCode, &'static str) {
-    match timeout(DATABASE_PATIENCE, app.store.is_writable()).await {
-        Ok(Ok(true)) => (StatusCode::OK, "ready\n"),
-        Ok(Ok(false)) => (StatusCode::SERVICE_UNAVAILABLE, "the database is read-only\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n"),
-    }
+    let trouble = match app.store.readiness().await {
+        Readiness::Ready => return (StatusCode::OK, "ready\n"),
+        Readiness::ReadOnly => "the database is read-only\n",
+        Readiness::DiskFull => "the database's disk is full\n",
+        Readiness::Away => "the database does not answer\n",
+    };
+    (StatusCode::SERVICE_UNAVAILABLE, trouble)
 }
 
 /// Prometheus metrics
@@ -42,6 +45,7 @@ pub async fn metrics(State(app): AppState) -> Result<Response, ApiError> {
         metrics.rollup_backlog.set(backlog.due_blocks);
         metrics.inbox_rows.set(backlog.inbox_rows);
     }
+    metrics.damaged_blocks.inc_by(app.store.take_damage_count());
     metrics.cache_bytes.set(app.store.cache_bytes() as i64);
     metrics.waiting_collectors.set(app.captures.dispatch.waiting_collectors() as i64);
     metrics.query_bytes.set(app.engine.memory.used() as i64);

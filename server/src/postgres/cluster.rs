@@ -31,7 +31,8 @@ log_checkpoints = off
 
 pub struct Cluster {
     directory: DataDirectory,
-    bin: PathBuf,
+    pub bin: PathBuf,
+    pub is_new: bool,
 }
 
 impl Cluster {
@@ -40,11 +41,15 @@ impl Cluster {
         let version = fs::read_to_string(directory.path.join("postgres/PG_VERSION")).ok();
         let major =
             version.map(|text| text.trim().parse()).transpose().context("postgres/PG_VERSION is damaged")?;
-        let cluster = Self { bin: binaries::find(major)?, directory };
-        if major.is_none() {
+        let cluster = Self { bin: binaries::find(major)?, directory, is_new: major.is_none() };
+        if cluster.is_new {
             cluster.create().await?;
         }
-        fs::write(cluster.directory.path.join("database-url"), cluster.url() + "\n")?;
+        // Not written again, so that a full disk does not leave it empty.
+        let (url_file, url) = (cluster.directory.path.join("database-url"), cluster.url() + "\n");
+        if !fs::read_to_string(&url_file).is_ok_and(|stored| stored == url) {
+            fs::write(&url_file, url).with_context(|| format!("cannot write {}", url_file.display()))?;
+        }
         Ok(cluster)
     }
 

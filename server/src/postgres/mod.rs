@@ -5,6 +5,7 @@
 mod binaries;
 mod cluster;
 mod directory;
+mod restore;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use cluster::Cluster;
+pub use restore::restore;
 
 pub struct PrivatePostgres {
     url: String,

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::metrics::Metrics;
-use crate::store::{Result, Store};
+use crate::store::{Result, Store, StoreError};
 use crate::symbols::Symbols;
+
+/// A pass that waits for a database which has gone silent would never end.
+const LONGEST_PASS: Duration = Duration::from_secs(3600);
 
 /// Never ends. Each task works in transactions, so it can be dropped at any point.
 pub async fn run(store: &Store, symbols: &Symbols, metrics: &Metrics) {
@@ -32,7 +35,7 @@ where
 {
     let errors = metrics.background_errors.with_label_values(&[task]);
     loop {
-        match pass().await {
+        match timeout(LONGEST_PASS, pass()).await.unwrap_or(Err(StoreError::Silent)) {
             Ok(true) => continue,
             Ok(false) => {}
             Err(error) => {

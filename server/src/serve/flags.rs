@@ -7,9 +7,9 @@ use flamekeep_profile::Limits;
 
 use super::network::NetworkFlags;
 use super::symbol_flags::SymbolFlags;
-use crate::clock::{DAY, HOUR};
+use crate::clock::{Clock, DAY, HOUR};
 use crate::store::StoreOptions;
-use crate::time_text::{parse_duration, parse_seconds};
+use crate::time_text::{parse_duration, parse_seconds, parse_time};
 
 #[derive(Clone, Args)]
 #[command(after_help = "Examples:
@@ -41,6 +41,9 @@ pub struct ServeFlags {
     /// How long to keep the captures that this server is asked for.
     #[arg(long, env = "FLAMEKEEP_CAPTURE_RETENTION", default_value = "14d", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]
     pub capture_retention: i64,
+    /// Set the server's clock back to this time, to look into an old backup without retention deleting it.
+    #[arg(long, env = "FLAMEKEEP_AS_OF", value_parser = past_time, value_name = "TIME", help_heading = "Retention")]
+    as_of: Option<i64>,
 
     /// The labels that tell replicas apart.
     #[arg(
@@ -136,6 +139,12 @@ impl ServeFlags {
         self.upload_readers.map_or(cores.min(4), |readers| readers as usize)
     }
 
+    pub fn clock(&self) -> Clock {
+        let clock = Clock::default();
+        clock.advance(self.as_of.map_or(0, |time| time - clock.now()));
+        clock
+    }
+
     pub fn store_options(&self) -> StoreOptions {
         StoreOptions {
             retention: [self.retention_10s, self.retention_5m, self.retention_1h, self.retention_1d],
@@ -165,6 +174,13 @@ pub struct CitusFlags {
 pub(super) fn retention(text: &str) -> Result<i64, String> {
     let seconds = Some(parse_seconds(text)?).filter(|seconds| (HOUR..=3660 * DAY).contains(seconds));
     seconds.ok_or_else(|| "retention is from 1h to 3660d".to_owned())
+}
+
+fn past_time(text: &str) -> Result<i64, String> {
+    let now = Clock::default().now_millis();
+    let time = Some(parse_time(text, now)?).filter(|&time| time <= now);
+    time.map(|time| time.seconds())
+        .ok_or_else(|| "it lies ahead, and retention would delete too much".to_owned())
 }
 
 pub(super) fn timeout(text: &str) -> Result<Duration, String> {

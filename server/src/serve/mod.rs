@@ -3,6 +3,7 @@
 mod background;
 mod flags;
 mod network;
+mod recovery;
 mod symbol_flags;
 
 use std::io::{IsTerminal, Write};
@@ -19,7 +20,6 @@ use tracing_subscriber::EnvFilter;
 
 use crate::budget::Budget;
 use crate::captures::{Captures, Dispatch};
-use crate::clock::Clock;
 use crate::http::{self, Access, Admission, App, Listener};
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
@@ -28,6 +28,7 @@ use crate::query::Engine;
 use crate::rules::{self, Rules};
 use crate::store::{self, Store};
 pub use flags::{CitusFlags, ServeFlags};
+pub use recovery::{CheckFlags, RestoreFlags, check, restore};
 
 /// How long requests that are under way get to finish.
 const DRAIN: Duration = Duration::from_secs(8);
@@ -39,6 +40,8 @@ pub fn run(flags: ServeFlags) -> Result<()> {
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr)
+        // Or a log on a full disk would panic whichever task wrote to it.
+        .log_internal_errors(false)
         .init();
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(serve(&flags));
@@ -78,8 +81,7 @@ async fn serve_database(
     stop: CancellationToken,
 ) -> Result<()> {
     let rules = flags.rules.as_deref().map(Rules::load).transpose()?;
-    let Some(store) =
-        stop.run_until_cancelled(Store::open(url, flags.store_options(), Clock::default())).await
+    let Some(store) = stop.run_until_cancelled(Store::open(url, flags.store_options(), flags.clock())).await
     else {
         return Ok(());
     };

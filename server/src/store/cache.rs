@@ -90,6 +90,10 @@ impl Cache {
         all.saturating_sub(their_bytes).max(all / (others + 1).min(MOST_SHARES))
     }
 
+    pub fn clear(&self) {
+        let _entries = std::mem::take(&mut *lock(&self.state));
+    }
+
     pub fn bytes(&self) -> usize {
         lock(&self.state).bytes
     }

@@ -109,15 +109,7 @@ impl Store {
         if known_revision >= version.revision {
             return Ok(shared);
         }
-        let rows = sqlx::query_as!(
-            SeriesRow,
-            "SELECT series_id, cohort_id, type AS type_name, unit, cohort_labels, instance_labels, first_day, last_day
-             FROM series WHERE service_id = $1 AND revision > $2",
-            service.0,
-            known_revision,
-        )
-        .fetch_all(connection)
-        .await?;
+        let rows = series_since(connection, service, known_revision).await?;
         let updated = shared.clone();
         let bytes = offload(move || {
             let mut catalog = updated.0.write().unwrap_or_else(PoisonError::into_inner);
@@ -130,6 +122,26 @@ impl Store {
         self.cache.put(Key::Catalog(service), bytes, shared.clone());
         Ok(shared)
     }
+}
+
+pub(super) async fn verify_series(connection: &mut PgConnection, service: ServiceId) -> Result<()> {
+    let mut catalog = Catalog::default();
+    series_since(connection, service, 0).await?.into_iter().try_for_each(|row| catalog.apply(row))
+}
+
+async fn series_since(
+    connection: &mut PgConnection,
+    service: ServiceId,
+    revision: i64,
+) -> Result<Vec<SeriesRow>> {
+    let rows = sqlx::query_as!(
+        SeriesRow,
+        "SELECT series_id, cohort_id, type AS type_name, unit, cohort_labels, instance_labels, first_day, last_day
+             FROM series WHERE service_id = $1 AND revision > $2",
+        service.0,
+        revision,
+    );
+    Ok(rows.fetch_all(connection).await?)
 }
 
 impl Catalog {

@@ -7,7 +7,7 @@ use super::{OpenError, Result};
 
 /// All are co-located with the first, so one service's statements reach one shard. The other tables
 /// are small, and stay on the coordinator.
-const BY_SERVICE: [&str; 8] = [
+const BY_SERVICE: [&str; 9] = [
     "service_heads",
     "series",
     "dictionaries",
@@ -15,6 +15,7 @@ const BY_SERVICE: [&str; 8] = [
     "inbox",
     "blocks",
     "pending_rollups",
+    "damaged_blocks",
     "receipts",
 ];
 

@@ -1,4 +1,4 @@
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use sqlx::migrate::{MigrateError, Migrator};
@@ -6,8 +6,9 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool};
 
 use super::cache::Cache;
+use super::readiness::Probe;
 use super::write::Writer;
-use super::{Result, Shared, Store, StoreError, StoreOptions, TokenStore};
+use super::{Result, Shared, Store, StoreError, StoreOptions, TokenStore, lock};
 use crate::clock::Clock;
 
 static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
@@ -17,16 +18,19 @@ pub const OLDEST_POSTGRES: u32 = 14;
 
 /// Hot statements are planned once, perhaps while a table is empty, and must use their index ever
 /// after; Citus alone needs a statement's values to plan it. A session whose client is gone must
-/// not keep a lock or a processor.
+/// not keep a lock or a processor. An acknowledgement needs a commit that has reached the disk.
 const SESSION_SETTINGS: &str = "
     SELECT set_config('plan_cache_mode', 'force_generic_plan', false)
     WHERE NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus');
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SET enable_seqscan = off;
     SET jit = off;
     SET max_parallel_workers_per_gather = 0;
     SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = '2min';
     SET client_connection_check_interval = '500ms';
+    SET tcp_keepalives_idle = 60;
+    SET tcp_keepalives_interval = 10;
     SET client_min_messages = warning";
 
 #[derive(Debug, thiserror::Error)]
@@ -63,11 +67,14 @@ impl Store {
     pub async fn open(url: &str, options: StoreOptions, clock: Clock) -> Result<Self, OpenError> {
         let (target, connection) = connect_and_migrate(url).await?;
         connection.close().await?;
-        let store = Self(Arc::new(Shared {
-            writes: pool(&target, options.write_connections, Duration::from_secs(60)),
-            queries: pool(&target, options.query_connections, options.query_timeout),
-            background: pool(&target, 4, Duration::ZERO),
-            lookups: pool(&target, 3, options.query_timeout),
+        let store = Self(Arc::new_cyclic(|store| Shared {
+            writes: pool(&target, options.write_connections, Duration::from_secs(60), store),
+            queries: pool(&target, options.query_connections, options.query_timeout, store),
+            background: pool(&target, 4, Duration::ZERO, store),
+            lookups: pool(&target, 3, options.query_timeout, store),
+            probe: Probe::new(pool(&target, 1, options.query_timeout, store)),
+            incarnation: Mutex::default(),
+            damage_count: Default::default(),
             tokens: TokenStore::new(&target, clock.clone()),
             cache: Cache::new(options.cache_bytes),
             writer: Writer::new(options.write_connections),
@@ -88,16 +95,37 @@ impl Store {
             self.queries.close(),
             self.background.close(),
             self.lookups.close(),
+            self.probe.pool.close(),
             self.tokens.close()
         );
     }
+}
 
-    /// Whether the database answers and takes writes.
-    pub async fn is_writable(&self) -> Result<bool> {
-        let query =
-            sqlx::query_scalar!(r#"SELECT current_setting('transaction_read_only') = 'off' AS "writable!""#);
-        Ok(query.fetch_one(&self.lookups).await?)
+impl Shared {
+    /// After a failover or a restore, the database may lack what the caches hold, and give its ids out
+    /// again. Either one ends every connection, so each new one is asked before it is used.
+    async fn notice_incarnation(&self, connection: &mut PgConnection) -> sqlx::Result<()> {
+        let current = sqlx::query_scalar!(
+            r#"SELECT concat_ws(' ', pg_postmaster_start_time(), oid, 'services'::regclass::oid) AS "incarnation!"
+               FROM pg_database WHERE datname = current_database()"#
+        );
+        let current = current.fetch_one(connection).await?;
+        let mut known = lock(&self.incarnation);
+        if *known != current {
+            self.cache.clear();
+            self.writer.forget_services();
+            *known = current;
+        }
+        Ok(())
     }
+}
+
+/// Whether a later release has migrated the database since this server started.
+pub(super) async fn has_newer_schema(connection: &mut PgConnection) -> Result<bool> {
+    // It is checked when it runs, since the table is sqlx's own and in no migration.
+    let newest: i64 =
+        sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations").fetch_one(connection).await?;
+    Ok(!MIGRATOR.version_exists(newest))
 }
 
 pub(super) async fn connect_and_migrate(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
@@ -120,7 +148,13 @@ pub(super) async fn connect_and_migrate(url: &str) -> Result<(PgConnectOptions, 
     Ok((target, connection))
 }
 
-pub(super) fn pool(target: &PgConnectOptions, connections: u32, statement_timeout: Duration) -> PgPool {
+pub(super) fn pool(
+    target: &PgConnectOptions,
+    connections: u32,
+    statement_timeout: Duration,
+    store: &Weak<Shared>,
+) -> PgPool {
+    let store = store.clone();
     PgPoolOptions::new()
         .max_connections(connections)
         .acquire_timeout(Duration::from_secs(20))
@@ -137,9 +171,14 @@ pub(super) fn pool(target: &PgConnectOptions, connections: u32, statement_timeou
         .after_connect(move |connection, _| {
             let settings =
                 format!("{SESSION_SETTINGS}; SET statement_timeout = {}", statement_timeout.as_millis());
-            Box::pin(
-                async move { sqlx::Executor::execute(connection, AssertSqlSafe(settings)).await.map(drop) },
-            )
+            let store = store.upgrade();
+            Box::pin(async move {
+                sqlx::Executor::execute(&mut *connection, AssertSqlSafe(settings)).await?;
+                match store {
+                    Some(store) => store.notice_incarnation(connection).await,
+                    None => Ok(()),
+                }
+            })
         })
         .connect_lazy_with(target.clone())
 }

@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use sqlx::postgres::{PgDatabaseError, PgSeverity};
+
 use crate::budget::OverBudget;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -13,13 +15,20 @@ pub enum StoreError {
     OverBudget(#[from] OverBudget),
     #[error("the write was interrupted")]
     Interrupted,
+    #[error("the database has stopped answering")]
+    Silent,
+    #[error("a newer release has migrated the database, and has stored what this one cannot read")]
+    Outdated,
 }
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        Self::Database(Arc::new(error))
+        let message = error.as_database_error().map(|error| format!("Postgres says {:?}", error.message()));
+        let error = Self::Database(Arc::new(error));
+        // Postgres has found one of its own pages damaged, of a table or an index.
+        message.filter(|_| error.has_code(&["XX001", "XX002"])).map_or(error, Self::Damaged)
     }
 }
 
@@ -27,18 +36,30 @@ impl StoreError {
     /// Whether the same request may well succeed later.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Database(error) => match &**error {
-                // Connection, rollback, resources, lock timeout, shutdown or cancel, read-only.
-                sqlx::Error::Database(error) => error.code().is_some_and(|code| {
-                    ["08", "40", "53", "55P03", "57", "25006"].iter().any(|class| code.starts_with(class))
-                }),
-                error => {
-                    matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed)
-                }
-            },
-            Self::Interrupted => true,
+            Self::Database(error) => {
+                // On a full disk, Postgres refuses new sessions with the code of an internal error.
+                let of_postgres =
+                    error.as_database_error().and_then(|it| it.try_downcast_ref::<PgDatabaseError>());
+                of_postgres.is_some_and(|it| matches!(it.severity(), PgSeverity::Fatal | PgSeverity::Panic))
+                    || matches!(**error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed)
+                    // Connection, rollback, resources, lock timeout, shutdown or cancel, I/O, read-only.
+                    || self.has_code(&["08", "40", "53", "55P03", "57", "58030", "25006"])
+            }
+            Self::Interrupted | Self::Silent | Self::Outdated => true,
             Self::Damaged(_) | Self::OverBudget(_) => false,
         }
+    }
+
+    /// Whether Postgres gave an SQLSTATE that begins with one of these.
+    pub(super) fn has_code(&self, classes: &[&str]) -> bool {
+        let Self::Database(error) = self else { return false };
+        let code = error.as_database_error().and_then(|error| error.code());
+        code.is_some_and(|code| classes.iter().any(|class| code.starts_with(class)))
+    }
+
+    /// What is damaged. Any other error is passed on.
+    pub(super) fn into_damage(self) -> Result<String> {
+        if let Self::Damaged(what) = self { Ok(what) } else { Err(self) }
     }
 
     pub(super) fn damaged(what: &str) -> Self {

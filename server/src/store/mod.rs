@@ -11,10 +11,13 @@ mod citus;
 mod codec;
 mod collectors;
 mod connect;
+mod damage;
 mod dictionary;
 mod error;
 mod ids;
+mod lease;
 mod read;
+mod readiness;
 mod rollup;
 mod services;
 mod status;
@@ -24,6 +27,7 @@ mod upkeep;
 mod write;
 
 use std::ops::Deref;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -40,10 +44,12 @@ pub use codec::{
 };
 pub use collectors::{Collector, CollectorReport};
 pub use connect::{OLDEST_POSTGRES, OpenError};
+pub use damage::{Finding, check};
 pub use dictionary::{Dictionary, TextHash};
 pub use error::{Result, StoreError};
 pub use ids::{CohortId, Generation, SHELF_SIZE, SeriesId, ServiceId};
 pub use read::{Grain, Piece, Selected};
+pub use readiness::Readiness;
 pub use rollup::Backlog;
 pub use services::{Service, ServiceType};
 pub use status::Status;
@@ -67,6 +73,8 @@ pub struct StoreOptions {
     pub query_connections: u32,
     /// How many services commit uploads at once.
     pub write_connections: u32,
+    /// How long one commit of uploads may take, should the database go silent.
+    pub write_timeout: Duration,
 }
 
 impl Default for StoreOptions {
@@ -82,6 +90,7 @@ impl Default for StoreOptions {
             query_timeout: Duration::from_secs(60),
             query_connections: 8,
             write_connections: 4,
+            write_timeout: Duration::from_secs(60),
         }
     }
 }
@@ -100,6 +109,10 @@ pub struct Shared {
     /// For the short lookups that a query makes while its own connection streams blocks.
     lookups: PgPool,
     tokens: TokenStore,
+    probe: readiness::Probe,
+    /// The start of Postgres and the copy of the tables that the caches are of.
+    incarnation: Mutex<String>,
+    damage_count: AtomicU64,
     cache: cache::Cache,
     writer: write::Writer,
     retention: Mutex<upkeep::Retention>,

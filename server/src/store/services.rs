@@ -134,6 +134,7 @@ pub(super) async fn purge_service(connection: &mut PgConnection, service: Servic
     for table in [
         "inbox",
         "pending_rollups",
+        "damaged_blocks",
         "blocks",
         "dictionary_chunks",
         "dictionaries",

@@ -54,7 +54,7 @@ impl From<sqlx::Error> for TokenError {
 
 impl TokenStore {
     pub(super) fn new(target: &sqlx::postgres::PgConnectOptions, clock: Clock) -> Self {
-        Self { pool: pool(target, 1, Duration::from_secs(20)), clock }
+        Self { pool: pool(target, 1, Duration::from_secs(20), &Default::default()), clock }
     }
 
     /// For whoever has the database and no token yet.

@@ -1,5 +1,5 @@
 use flamekeep::clock::{Clock, DAY, HOUR, TimeRange, floor_to};
-use flamekeep::store::{Store, StoreError, StoreOptions};
+use flamekeep::store::{Store, StoreOptions};
 use sqlx::{Connection, PgConnection};
 
 use crate::support::database::{Database, RUNTIME};
@@ -124,14 +124,4 @@ fn joined_dictionary_chunks_serve_a_server_that_has_only_some() {
     RUNTIME.block_on(writer.store.keep_up()).unwrap();
     assert_eq!(database.count("dictionary_chunks"), 1);
     assert_eq!(reader.all("shop", "").0, writer.all("shop", "").0);
-}
-
-#[test]
-fn a_damaged_block_is_reported() {
-    let (database, clock) = (Database::for_store(), Clock::default());
-    let node = Node::open(&database, &clock, StoreOptions::default());
-    node.write("shop", vec![entry(clock.now(), &[], &stacks(&[("main", 2)]))]);
-    database.sql("UPDATE inbox SET stacks = set_byte(stacks, 3, 9)");
-    let error = RUNTIME.block_on(node.ask("shop", "", TimeRange::EVER)).unwrap_err();
-    assert!(matches!(&error, StoreError::Damaged(what) if what.contains("the inbox")), "{error}");
 }

@@ -37,8 +37,12 @@ impl Store {
         let known = dictionary.node_count();
         if known < node_count {
             let id = (service, generation);
-            dictionary =
-                read_chunks(connection, id, known..node_count, dictionary, Dictionary::extend).await?;
+            let read = read_chunks(connection, id, known..node_count, dictionary, Dictionary::extend).await;
+            if let Err(StoreError::Damaged(_)) = read {
+                // The damage is the error to report, whether or not this works.
+                let _ = close_dictionary(connection, id, self.clock.now()).await;
+            }
+            dictionary = read?;
             self.cache.put(Key::Dictionary(service, generation), dictionary.bytes(), dictionary.clone());
         }
         Ok(dictionary)
@@ -82,10 +86,21 @@ impl Store {
             .fetch_all(&mut *transaction)
             .await?;
             rows.sort_unstable_by_key(|row| row.first_node);
-            for chunk in offload(|| join(rows.into_iter().map(|row| row.data))).await? {
-                insert_chunk(&mut transaction, service, generation, chunk).await?;
+            match offload(|| join(rows.into_iter().map(|row| row.data))).await {
+                Ok(chunks) => {
+                    for chunk in chunks {
+                        insert_chunk(&mut transaction, service, generation, chunk).await?;
+                    }
+                    transaction.commit().await?;
+                }
+                Err(error) => {
+                    transaction.rollback().await?;
+                    let what = error.at(|| format!("dictionary {}", generation.0)).into_damage()?;
+                    let mut connection = self.background.acquire().await?;
+                    self.report_damage(&mut connection, service, &what).await?;
+                    close_dictionary(&mut connection, (service, generation), self.clock.now()).await?;
+                }
             }
-            transaction.commit().await?;
         }
         Ok(())
     }
@@ -120,9 +135,7 @@ pub async fn read_chunks<State: Send + 'static>(
         }
         Ok(state)
     };
-    offload(read)
-        .await
-        .map_err(|error| error.at(|| format!("dictionary {} of service {}", generation.0, service.0)))
+    offload(read).await.map_err(|error| error.at(|| format!("dictionary {}", generation.0)))
 }
 
 fn join(sealed: impl Iterator<Item = Vec<u8>>) -> Result<Vec<EncodedChunk>> {
@@ -157,6 +170,29 @@ pub async fn insert_chunk(
     .execute(connection)
     .await?;
     Ok(())
+}
+
+/// Has writers start another. One that has this one in its cache would not notice that it is damaged.
+pub async fn close_dictionary(
+    connection: &mut PgConnection,
+    (service, generation): (ServiceId, Generation),
+    now: i64,
+) -> Result<()> {
+    let close = if generation.is_archive() {
+        sqlx::query!(
+            "UPDATE dictionaries SET closes_at = $3 WHERE service_id = $1 AND generation = $2 AND closes_at > $3",
+            service.0,
+            generation.0,
+            now,
+        )
+    } else {
+        sqlx::query!(
+            "UPDATE service_heads SET generation_closes_at = 0 WHERE service_id = $1 AND generation = $2",
+            service.0,
+            generation.0,
+        )
+    };
+    Ok(close.execute(connection).await.map(drop)?)
 }
 
 /// Starts a dictionary: one for daily rollups if `is_archive`, else one for uploads.

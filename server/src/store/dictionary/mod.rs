@@ -15,7 +15,7 @@ use flamekeep_profile::{Frame, FrameId, NodeId};
 
 use super::Result;
 use super::codec::Chunk;
-pub(super) use chunks::{insert_chunk, open_dictionary, read_chunks};
+pub(super) use chunks::{close_dictionary, insert_chunk, open_dictionary, read_chunks};
 pub(super) use interner::{Interner, Placed, Room};
 pub(super) use late_names::NamedFrames;
 use shared_vec::SharedVec;

@@ -47,18 +47,18 @@ impl Store {
     /// The series that may have data in `range`; of every type if `type_name` is `None`.
     pub async fn select(
         &self,
-        service: &str,
+        name: &str,
         type_name: Option<&str>,
         matchers: &Matchers,
         range: TimeRange,
     ) -> Result<Selected> {
         let mut connection = self.queries.acquire().await?;
         let horizons = self.refresh_retention(&mut connection).await?.horizons;
-        let (service_name, service) = (service.into(), find_service(&mut connection, service).await?);
+        let service = find_service(&mut connection, name).await?;
         let mut selected = Selected {
             store: self.clone(),
             service,
-            service_name,
+            service_name: name.into(),
             types: Arc::default(),
             horizons,
             cohorts: Arc::default(),
@@ -71,7 +71,8 @@ impl Store {
             service.0,
         );
         let Some(version) = version.fetch_optional(&mut *connection).await? else { return Ok(selected) };
-        let catalog = self.catalog(&mut connection, service, version).await?;
+        let catalog = self.catalog(&mut connection, service, version).await;
+        let catalog = catalog.map_err(|error| self.query_error(error, name))?;
         drop(connection);
 
         let (type_name, matchers) = (type_name.map(str::to_owned), matchers.clone());

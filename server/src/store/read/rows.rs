@@ -7,7 +7,8 @@ use sqlx::PgConnection;
 
 use crate::clock::TimeRange;
 use crate::store::codec::Block;
-use crate::store::tiers::Span;
+use crate::store::damage::BlockPlace;
+use crate::store::tiers::{Span, Tier};
 use crate::store::{Result, ServiceId, column};
 
 /// Large enough that handing a page to another thread costs nothing in comparison.
@@ -38,12 +39,14 @@ pub struct Row {
 impl Row {
     pub fn open(&self) -> Result<Block> {
         Block::open(self.bucket, &self.totals, self.stacks.as_deref(), self.addresses.as_deref())
-            .map_err(|error| error.at(|| self.place()))
     }
 
-    pub fn place(&self) -> String {
-        let table = self.tier.map_or("the inbox".to_owned(), |tier| format!("tier {tier}"));
-        format!("the block of owner {} at {} in {table}", self.owner_id, self.bucket)
+    pub fn place(&self) -> BlockPlace {
+        BlockPlace {
+            tier: self.tier.and_then(Tier::from_stored),
+            owner_id: self.owner_id,
+            bucket: self.bucket,
+        }
     }
 }
 

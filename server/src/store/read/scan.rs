@@ -1,16 +1,18 @@
+use futures_util::TryFutureExt;
 use hashbrown::HashMap;
-use sqlx::Postgres;
-use sqlx::pool::PoolConnection;
+use sqlx::PgConnection;
 
 use super::rows::{Reads, Row, read_pages};
 use super::{Chosen, Selected};
-use crate::clock::{DAY, TimeRange};
+use crate::clock::{DAY, TimeRange, rfc3339};
 use crate::offload::offload;
 use crate::store::codec::Block;
+use crate::store::damage::ensure_none_left_out;
+use crate::store::lease::Lease;
 use crate::store::tiers::{Tier, tile};
 use crate::store::{
     Cohort, CohortId, Coverage, Dictionary, Generation, PackedAddresses, PackedStacks, Result, Series,
-    ServiceId, Totals,
+    ServiceId, StoreError, Totals,
 };
 
 /// How finely a scan must tell its data apart. Coarser is faster.
@@ -69,17 +71,12 @@ impl Selected {
             return Ok((state, coverage));
         };
         let (reads, shelves) = self.plan(coverage, grain);
-        let mut folder =
+        let folder =
             Folder { selected: self.clone(), grain, shelves, dictionaries: HashMap::new(), state, fold };
-        let mut connection = ClosedIfAbandoned(Some(self.store.queries.acquire().await?));
-        if let Some(connection) = &mut connection.0 {
-            let mut pages = read_pages(connection, service, &reads);
-            let mut page = pages.next().await?;
-            while !page.is_empty() {
-                (folder, page) = tokio::try_join!(folder.add(service, page), pages.next())?;
-            }
-        }
-        drop(connection.0.take());
+        let mut connection = Lease::from(&self.store.queries).await?;
+        let folder = folder.read(&mut connection, service, &reads).await;
+        let folder = folder.map_err(|error| self.store.query_error(error, &self.service_name))?;
+        connection.give_back();
         Ok((folder.state, coverage))
     }
 
@@ -129,6 +126,25 @@ where
     State: Send + 'static,
     Fold: FnMut(&mut State, Piece<'_>) -> Result<()> + Send + 'static,
 {
+    async fn read(
+        mut self,
+        connection: &mut PgConnection,
+        service: ServiceId,
+        reads: &Reads,
+    ) -> Result<Self> {
+        let TimeRange { from, to } = reads.inbox_range;
+        let in_range =
+            |error: StoreError| error.at(|| format!("the blocks from {} to {}", rfc3339(from), rfc3339(to)));
+        let mut pages = read_pages(connection, service, reads);
+        let mut page = pages.next().await.map_err(in_range)?;
+        while !page.is_empty() {
+            (self, page) = tokio::try_join!(self.add(service, page), pages.next().map_err(in_range))?;
+        }
+        drop(pages);
+        ensure_none_left_out(connection, service, reads).await?;
+        Ok(self)
+    }
+
     async fn add(mut self, service: ServiceId, page: Vec<Row>) -> Result<Self> {
         let mut rows = page.into_iter();
         loop {
@@ -138,13 +154,18 @@ where
                 (self, rows, wanted)
             })
             .await;
-            let Some((generation, node_count)) = wanted? else { return Ok(self) };
+            // The row that could not be added is still the first.
+            let place = rows.as_slice().first().map(Row::place);
+            let in_block =
+                |error: StoreError| error.at(|| place.map(|it| it.to_string()).unwrap_or_default());
+            let Some((generation, node_count)) = wanted.map_err(in_block)? else { return Ok(self) };
             let store = &self.selected.store;
             let mut dictionary = store.cached_dictionary(service, generation);
             if dictionary.node_count() < node_count {
                 dictionary = store
                     .dictionary_with(&mut *store.lookups.acquire().await?, service, generation, node_count)
-                    .await?;
+                    .await
+                    .map_err(in_block)?;
             }
             let dictionary =
                 store.with_late_names((service, &self.selected.service_name), generation, dictionary).await?;
@@ -161,7 +182,7 @@ where
             if self.dictionaries.entry(generation).or_default().node_count() < node_count {
                 return Ok(Some((generation, node_count)));
             }
-            self.add_block(row, &block).map_err(|error| error.at(|| row.place()))?;
+            self.add_block(row, &block)?;
             rows.next();
         }
         Ok(None)
@@ -198,15 +219,5 @@ where
             }
         }
         Ok(())
-    }
-}
-
-/// Back in its pool, a connection would be read to the end of its statement. Closed, it makes
-/// Postgres give the statement up.
-struct ClosedIfAbandoned(Option<PoolConnection<Postgres>>);
-
-impl Drop for ClosedIfAbandoned {
-    fn drop(&mut self) {
-        drop(self.0.take().map(PoolConnection::detach));
     }
 }

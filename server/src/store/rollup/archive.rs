@@ -33,23 +33,25 @@ impl Store {
                 *bound = PackedStacks(stacks).node_bound()?.max(*bound);
             }
         }
-        if bounds.is_empty() {
-            return Ok((merger, None));
-        }
         let mut translators = HashMap::new();
         for (generation, bound) in bounds {
-            translators.insert(
-                generation,
-                Translator::new(self.dictionary_with(transaction, service, generation, bound).await?),
-            );
+            match self.dictionary_with(transaction, service, generation, bound).await {
+                Ok(source) => drop(translators.insert(generation, Translator::new(source))),
+                // Its sums keep the damaged dictionary, and fail the queries that need their names.
+                Err(error) => self.report_damage(transaction, service, &error.into_damage()?).await?,
+            }
+        }
+        if translators.is_empty() {
+            return Ok((merger, None));
         }
         let (archive, mut interner) = self.current_archive(transaction, service).await?;
 
         let (merger, interner, chunk) = offload(move || {
             interner.allow(Room::UNLIMITED);
             merger.sum()?;
-            let members: Vec<_> =
-                merger.members.extract_if(.., |(target, _), _| needs_archiving(target)).collect();
+            let moves =
+                |target: &Target| needs_archiving(target) && translators.contains_key(&target.generation);
+            let members: Vec<_> = merger.members.extract_if(.., |(target, _), _| moves(target)).collect();
             for ((target, series), mut parts) in members {
                 let Some(translator) = translators.get_mut(&target.generation) else { continue };
                 let stacks = translator.translate(&parts.stacks, &mut interner)?;
@@ -87,10 +89,12 @@ impl Store {
             let interner = self.take_interner(service, generation);
             let known = interner.node_count();
             let catch_up = |interner: &mut Interner, chunk: &_| interner.catch_up(chunk, usize::MAX);
-            let interner =
-                read_chunks(transaction, (service, generation), known..known, interner, catch_up).await?;
-            if interner.dictionary_bytes() < self.options.dictionary_bytes {
-                return Ok((generation, interner));
+            match read_chunks(transaction, (service, generation), known..known, interner, catch_up).await {
+                Ok(it) if it.dictionary_bytes() < self.options.dictionary_bytes => {
+                    return Ok((generation, it));
+                }
+                Ok(_) => {}
+                Err(error) => self.report_damage(transaction, service, &error.into_damage()?).await?,
             }
         }
         Ok((open_dictionary(transaction, service, true, now + ARCHIVE_LIFETIME).await?, Interner::default()))

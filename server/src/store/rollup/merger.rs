@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::clock::floor_to;
 use crate::store::codec::{EncodedBlock, Member, pack, sum_addresses};
+use crate::store::damage::BlockPlace;
 use crate::store::read::rows::Row;
 use crate::store::tiers::{Chain, Horizons, Tier};
 use crate::store::{Generation, PackedStacks, Result, SeriesId, StackSums, Totals};
@@ -30,6 +31,8 @@ pub struct Parts {
 pub struct Merger {
     /// By block, then by member; a cohort's block has one, with no series.
     pub members: BTreeMap<(Target, Option<SeriesId>), Parts>,
+    /// The rows that could not be read, each with the cause.
+    pub left_out: Vec<(BlockPlace, String)>,
     unsummed_bytes: usize,
     sums: StackSums,
 }
@@ -40,21 +43,29 @@ impl Merger {
         for row in rows {
             let tiers: Vec<Tier> =
                 chains.iter().filter_map(|chain| horizons.finest_at(chain, row.bucket)).collect();
-            for member in row.open()?.members() {
-                let (totals, stacks, addresses) = member.map_err(|error| error.at(|| row.place()))?;
-                for &tier in &tiers {
-                    let series = totals.series.first().filter(|_| tier.is_per_series());
-                    let target = Target {
-                        tier,
-                        owner_id: series.map_or(row.owner_id, |series| tier.owner_of(series)),
-                        bucket: floor_to(row.bucket, tier.step()),
-                        generation: Generation(row.generation),
-                    };
-                    self.add(target, series, &totals, stacks.0.to_vec(), addresses.0.to_vec());
-                }
+            if let Err(error) = self.add_row(row, &tiers) {
+                self.left_out.push((row.place(), error.into_damage()?));
             }
             if self.unsummed_bytes > SUM_AT_BYTES {
                 self.sum()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds all of it, or nothing.
+    fn add_row(&mut self, row: &Row, tiers: &[Tier]) -> Result<()> {
+        let block = row.open()?;
+        for (totals, stacks, addresses) in block.members().collect::<Result<Vec<_>>>()? {
+            for &tier in tiers {
+                let series = totals.series.first().filter(|_| tier.is_per_series());
+                let target = Target {
+                    tier,
+                    owner_id: series.map_or(row.owner_id, |series| tier.owner_of(series)),
+                    bucket: floor_to(row.bucket, tier.step()),
+                    generation: Generation(row.generation),
+                };
+                self.add(target, series, &totals, stacks.0.to_vec(), addresses.0.to_vec());
             }
         }
         Ok(())

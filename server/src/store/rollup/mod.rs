@@ -11,8 +11,10 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use sqlx::Connection;
+use sqlx::{Connection, PgConnection};
+use tokio::time::timeout;
 
+use super::lease::Lease;
 use super::{FINEST_STEP, Lock, Result, ServiceId, Store};
 use run::Run;
 
@@ -20,6 +22,8 @@ use run::Run;
 const INBOX_WAIT: i64 = 2 * FINEST_STEP + 2;
 /// How long one service may keep the others waiting.
 const TURN: Duration = Duration::from_millis(500);
+/// A transaction takes seconds at most, unless the database has gone silent.
+const LONGEST_RUN: Duration = Duration::from_secs(600);
 const SERVICES_AT_ONCE: usize = 2;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -82,7 +86,12 @@ impl Store {
         let mut has_more = false;
         for work in [Some(Work::Inbox), has_pending.then_some(Work::Pending)].into_iter().flatten() {
             let started = Instant::now();
-            while self.roll_up_once(service, work).await? {
+            loop {
+                let mut connection = Lease::from(&self.background).await?;
+                let outcome = timeout(LONGEST_RUN, self.roll_up_once(&mut connection, service, work)).await;
+                if !connection.settle(outcome).inspect_err(|error| self.count_damage(error))? {
+                    break;
+                }
                 if started.elapsed() > TURN {
                     has_more = true;
                     break;
@@ -93,8 +102,12 @@ impl Store {
     }
 
     /// One transaction. Says whether there may be more of that work.
-    async fn roll_up_once(&self, service: ServiceId, work: Work) -> Result<bool> {
-        let mut connection = self.background.acquire().await?;
+    async fn roll_up_once(
+        &self,
+        connection: &mut PgConnection,
+        service: ServiceId,
+        work: Work,
+    ) -> Result<bool> {
         let mut transaction = connection.begin().await?;
         let is_ours = sqlx::query_scalar!(
             r#"SELECT pg_try_advisory_xact_lock($1, $2) AS "is_ours!" FROM pg_advisory_xact_lock_shared($3, 0)"#,

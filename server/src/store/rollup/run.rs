@@ -138,6 +138,7 @@ impl<'a> Run<'a> {
     }
 
     async fn write_sums(&mut self, merger: Merger) -> Result<()> {
+        self.store.record_left_out(self.transaction, self.service, &merger.left_out).await?;
         let (merger, archive) = self.store.archive(self.transaction, self.service, merger).await?;
         self.archive = archive;
         let blocks = offload(|| merger.into_blocks()).await?;
@@ -191,6 +192,7 @@ impl<'a> Run<'a> {
             .await?;
             let merger =
                 merge(Merger::default(), rows, vec![tier.and_coarser()], Horizons::default()).await?;
+            self.store.record_left_out(self.transaction, self.service, &merger.left_out).await?;
             self.insert_blocks(&offload(|| merger.into_blocks()).await?).await?;
         }
         Ok(())

@@ -29,6 +29,9 @@ impl Store {
         sqlx::query!("DELETE FROM collectors WHERE last_heard < $1", self.clock.now() - COLLECTOR_MEMORY)
             .execute(&mut *connection)
             .await?;
+        sqlx::query!("DELETE FROM damaged_blocks WHERE bucket < $1", retention.write_horizons.oldest())
+            .execute(&mut *connection)
+            .await?;
         self.expire_receipts(connection).await
     }
 }

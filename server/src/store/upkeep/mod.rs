@@ -15,15 +15,20 @@ impl Store {
         let mut connection = self.upkeep_connection().await?;
         let elected =
             sqlx::query_scalar!(r#"SELECT pg_try_advisory_lock($1, 0) AS "elected!""#, Lock::Upkeep as i32);
-        if elected.fetch_one(&mut connection).await? {
-            let retention = self.advance_horizons(&mut connection).await?;
-            partitions::create(&mut connection, &retention, self.clock.now()).await?;
-            self.join_small_chunks().await?;
-            partitions::drop_expired(&mut connection, &retention).await?;
-            self.expire(&mut connection, &retention).await?;
-            self.expire_builds(&mut connection).await?;
+        if !elected.fetch_one(&mut connection).await? {
+            return release(connection).await;
         }
-        release(connection).await
+        let retention = self.advance_horizons(&mut connection).await?;
+        // No step waits for another to succeed: on a full disk, the later ones make the room for the first.
+        let outcomes = [
+            partitions::create(&mut connection, &retention, self.clock.now()).await,
+            self.join_small_chunks().await,
+            partitions::drop_expired(&mut connection, &retention).await,
+            self.expire(&mut connection, &retention).await,
+            self.expire_builds(&mut connection).await,
+            release(connection).await,
+        ];
+        outcomes.into_iter().collect()
     }
 
     pub(super) async fn start_retention(&self) -> Result<(), OpenError> {

@@ -16,6 +16,20 @@ pub struct Retention {
 }
 
 impl Retention {
+    pub async fn read(connection: &mut PgConnection) -> Result<Self> {
+        let rows = sqlx::query!(
+            "SELECT keep_seconds, horizon, write_horizon, published_at FROM retention ORDER BY step_seconds"
+        );
+        let mut retention = Self::default();
+        for (level, row) in (0..STEPS.len()).zip(rows.fetch_all(connection).await?) {
+            retention.keep_seconds[level] = row.keep_seconds;
+            retention.horizons.0[level] = row.horizon;
+            retention.write_horizons.0[level] = row.write_horizon;
+            retention.published_at[level] = row.published_at;
+        }
+        Ok(retention)
+    }
+
     pub fn longest(&self) -> i64 {
         self.keep_seconds[STEPS.len() - 1]
     }
@@ -42,16 +56,7 @@ impl Store {
         &self,
         connection: &mut PgConnection,
     ) -> Result<Retention> {
-        let rows = sqlx::query!(
-            "SELECT keep_seconds, horizon, write_horizon, published_at FROM retention ORDER BY step_seconds"
-        );
-        let mut retention = Retention::default();
-        for (level, row) in (0..STEPS.len()).zip(rows.fetch_all(connection).await?) {
-            retention.keep_seconds[level] = row.keep_seconds;
-            retention.horizons.0[level] = row.horizon;
-            retention.write_horizons.0[level] = row.write_horizon;
-            retention.published_at[level] = row.published_at;
-        }
+        let retention = Retention::read(connection).await?;
         *lock(&self.retention) = retention;
         Ok(retention)
     }

@@ -1,6 +1,7 @@
 //! One batch's transaction. Every statement in it reaches one service's rows.
 
 use sqlx::{Connection, PgConnection};
+use tokio::time::timeout;
 
 use super::encode::{Encoder, InboxRow};
 use super::head::Head;
@@ -10,6 +11,7 @@ use crate::clock::{DAY, floor_to};
 use crate::offload::offload;
 use crate::store::catalog::SeriesRow;
 use crate::store::dictionary::{Interner, Room, insert_chunk, open_dictionary, read_chunks};
+use crate::store::lease::Lease;
 use crate::store::services::find_or_create_service;
 use crate::store::{Generation, Result, ServiceId, Store, column, lock};
 
@@ -18,9 +20,19 @@ const MAX_REMEMBERED_SERVICES: usize = 50_000;
 
 impl Store {
     pub(super) async fn commit(&self, name: &str, jobs: Vec<Job>) -> Result<Vec<Written>> {
-        let mut connection = self.writes.acquire().await?;
+        let mut connection = Lease::from(&self.writes).await?;
+        let outcome = timeout(self.options.write_timeout, self.commit_on(&mut connection, name, jobs)).await;
+        connection.settle(outcome.map(|outcome| outcome.map_err(|error| self.query_error(error, name))))
+    }
+
+    async fn commit_on(
+        &self,
+        connection: &mut PgConnection,
+        name: &str,
+        jobs: Vec<Job>,
+    ) -> Result<Vec<Written>> {
         loop {
-            let service = self.service_id(&mut connection, name).await?;
+            let service = self.service_id(connection, name).await?;
             let mut transaction = connection.begin().await?;
             if let Some(head) = Head::lock(&mut transaction, service).await? {
                 let (written, generation, interner) =
@@ -108,7 +120,7 @@ impl Store {
         Ok((written, generation, interner))
     }
 
-    /// The interner of the service's dictionary, or of a new one if that is too old or too large.
+    /// The interner of the service's dictionary, or of a new one if that is too old, too large or damaged.
     async fn current_interner(
         &self,
         transaction: &mut PgConnection,
@@ -116,19 +128,24 @@ impl Store {
         head: &mut Head,
     ) -> Result<Interner> {
         let generation = Generation(head.generation);
-        let mut interner = self.take_interner(service, generation);
+        let interner = self.take_interner(service, generation);
         if self.clock.now() < head.generation_closes_at {
             let unknown = interner.node_count()..head.node_count as u32;
-            if !unknown.is_empty() {
+            let caught_up = if unknown.is_empty() {
+                Ok(interner)
+            } else {
                 let allowance = self.cache.interner_allowance();
                 let catch_up = move |interner: &mut Interner, chunk: &_| interner.catch_up(chunk, allowance);
-                interner =
-                    read_chunks(transaction, (service, generation), unknown, interner, catch_up).await?;
-            }
+                read_chunks(transaction, (service, generation), unknown, interner, catch_up).await
+            };
             // A new dictionary must take in the usual stacks again, so it waits for room to do so.
             let lacks_room = head.growth_bytes as usize > self.options.daily_dictionary_bytes / 2;
-            if interner.dictionary_bytes() < self.options.dictionary_bytes || lacks_room {
-                return Ok(interner);
+            match caught_up {
+                Ok(it) if it.dictionary_bytes() < self.options.dictionary_bytes || lacks_room => {
+                    return Ok(it);
+                }
+                Ok(_) => {}
+                Err(error) => self.report_damage(transaction, service, &error.into_damage()?).await?,
             }
         }
         // At midnight, when the budget for growth is new.

@@ -90,6 +90,10 @@ impl Writer {
         }
     }
 
+    pub fn forget_services(&self) {
+        lock(&self.service_ids).clear();
+    }
+
     fn next_batch(&self, service: &str) -> (Vec<Job>, Vec<Reply>) {
         let mut queues = lock(&self.queues);
         let Some(queue) = queues.get_mut(service) else { return Default::default() };

@@ -1,0 +1,159 @@
+//! Reads all of a service's data to find what is damaged, and gives that up if it is told to.
+
+use std::collections::BTreeMap;
+
+use futures_util::TryStreamExt;
+use sqlx::{Connection, PgConnection};
+
+use super::salvage::{Salvage, replace_dictionary};
+use super::{BlockPlace, left_out};
+use crate::clock::TimeRange;
+use crate::store::catalog::verify_series;
+use crate::store::codec::Block;
+use crate::store::connect::connect_and_migrate;
+use crate::store::services::service_names;
+use crate::store::tiers::Tier;
+use crate::store::upkeep::Retention;
+use crate::store::{Generation, Lock, OpenError, Result, ServiceId};
+
+#[derive(Debug)]
+pub struct Finding {
+    pub service: String,
+    pub what: String,
+    pub is_discarded: bool,
+}
+
+#[derive(Default)]
+struct Damage {
+    descriptions: Vec<String>,
+    /// Each with its generation, and its run or its id in the inbox.
+    rows: Vec<(BlockPlace, Generation, i64)>,
+    /// Each with the number of nodes that its blocks need.
+    dictionaries: Vec<(Generation, u32)>,
+}
+
+/// Of one service, or of all. Servers may go on running.
+pub async fn check(
+    url: &str,
+    only: Option<&str>,
+    discards: bool,
+    now: i64,
+) -> Result<Vec<Finding>, OpenError> {
+    let (_, mut connection) = connect_and_migrate(url).await?;
+    let names = service_names(&mut connection).await?.into_iter().map(|(id, name)| (name, ServiceId(id)));
+    let services: BTreeMap<_, _> = names.filter(|(name, _)| only.is_none_or(|only| only == name)).collect();
+    if let Some(name) = only.filter(|_| services.is_empty()) {
+        return Err(OpenError::Unsuitable(format!("there is no service {name:?}")));
+    }
+    let mut findings = Vec::new();
+    for (name, service) in services {
+        if discards {
+            // A rollup would move what has been found.
+            sqlx::query!("SELECT FROM pg_advisory_lock($1, $2)", Lock::Rollup as i32, service.0)
+                .execute(&mut connection)
+                .await?;
+        }
+        let (descriptions, is_discarded) = match find(&mut connection, service).await {
+            Ok(damage) if discards => {
+                discard(&mut connection, service, &damage, now).await?;
+                (damage.descriptions, true)
+            }
+            Ok(damage) => (damage.descriptions, false),
+            Err(error) => (vec![error.into_damage()?], false),
+        };
+        let finding = |what| Finding { service: name.clone(), what, is_discarded };
+        findings.extend(descriptions.into_iter().map(finding));
+        sqlx::raw_sql("SELECT pg_advisory_unlock_all()").execute(&mut connection).await?;
+    }
+    connection.close().await?;
+    Ok(findings)
+}
+
+/// Fails on damage that is not one block's or one dictionary's.
+async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damage> {
+    let mut snapshot = connection.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?;
+    let horizons = Retention::read(&mut snapshot).await?.horizons;
+    verify_series(&mut snapshot, service).await?;
+    let mut places = left_out(&mut snapshot, service, TimeRange::EVER).await?;
+    let mut damage = Damage::default();
+    let mut node_counts: BTreeMap<Generation, u32> = BTreeMap::new();
+
+    let mut rows = sqlx::query!(
+        r#"SELECT tier AS "tier?", run AS "id!", owner_id AS "owner_id!", bucket AS "bucket!", generation AS "generation!",
+                  totals AS "totals!", stacks AS "stacks!", addresses AS "addresses?"
+           FROM blocks WHERE service_id = $1
+           UNION ALL
+           SELECT NULL, inbox_id, cohort_id, bucket, generation, totals, stacks, addresses FROM inbox WHERE service_id = $1"#,
+        service.0,
+    )
+    .fetch(&mut *snapshot);
+    while let Some(row) = rows.try_next().await? {
+        let (tier, generation) = (row.tier.and_then(Tier::from_stored), Generation(row.generation));
+        // It only waits for its partition to go, and its dictionary may have gone already.
+        if tier.is_some_and(|tier| row.bucket < horizons.of(tier)) {
+            continue;
+        }
+        let block = Block::open(row.bucket, &row.totals, Some(&row.stacks), row.addresses.as_deref());
+        match block.and_then(|block| block.members().try_for_each(|it| it.map(drop)).and(block.node_bound()))
+        {
+            Ok(bound) => {
+                let node_count = node_counts.entry(generation).or_default();
+                *node_count = bound.max(*node_count);
+            }
+            Err(error) => {
+                let place = BlockPlace { tier, owner_id: row.owner_id, bucket: row.bucket };
+                damage.rows.push((place, generation, row.id));
+                places.push((place, error.into_damage()?));
+            }
+        }
+    }
+    drop(rows);
+    places.sort_by_key(|(place, _)| (place.bucket, place.tier, place.owner_id));
+    places.dedup();
+    damage.descriptions.extend(places.iter().map(|(place, cause)| format!("{cause}, in {place}")));
+
+    let stored = sqlx::query_scalar!("SELECT generation FROM dictionaries WHERE service_id = $1", service.0);
+    for generation in stored.fetch_all(&mut *snapshot).await? {
+        node_counts.entry(Generation(generation)).or_default();
+    }
+    for (generation, node_count) in node_counts {
+        if let Some(cause) = Salvage::read(&mut snapshot, (service, generation), node_count).await?.cause {
+            damage.descriptions.push(format!("{cause}, in dictionary {}", generation.0));
+            damage.dictionaries.push((generation, node_count));
+        }
+    }
+    snapshot.commit().await?;
+    Ok(damage)
+}
+
+async fn discard(connection: &mut PgConnection, service: ServiceId, damage: &Damage, now: i64) -> Result<()> {
+    let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+    for &(BlockPlace { tier, owner_id, bucket }, generation, id) in &damage.rows {
+        let delete = match tier {
+            Some(tier) => sqlx::query!(
+                "DELETE FROM blocks
+                 WHERE service_id = $1 AND owner_id = $2 AND bucket = $3 AND tier = $4 AND run = $5 AND generation = $6",
+                service.0,
+                owner_id,
+                bucket,
+                tier as i16,
+                id,
+                generation.0,
+            ),
+            None => sqlx::query!(
+                "DELETE FROM inbox WHERE service_id = $1 AND bucket = $2 AND inbox_id = $3",
+                service.0,
+                bucket,
+                id,
+            ),
+        };
+        delete.execute(&mut *transaction).await?;
+    }
+    sqlx::query!("DELETE FROM damaged_blocks WHERE service_id = $1", service.0)
+        .execute(&mut *transaction)
+        .await?;
+    for &(generation, node_count) in &damage.dictionaries {
+        replace_dictionary(&mut transaction, (service, generation), node_count, now).await?;
+    }
+    Ok(transaction.commit().await?)
+}

@@ -20,6 +20,18 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn read(connection: &TcpStream) -> io::Result<Self> {
+        let mut reader = BufReader::new(connection);
+        let lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let header =
+            |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+        let headers: HashMap<_, _> = lines.filter_map(header).collect();
+        let mut body =
+            vec![0; headers.get("content-length").ok_or(io::ErrorKind::UnexpectedEof)?.parse().unwrap()];
+        reader.read_exact(&mut body)?;
+        Ok(Self { at: Instant::now(), headers, upload: Recording::of(&body), body })
+    }
+
     pub fn sequence(&self) -> u32 {
         self.upload.head.position.unwrap().sequence
     }
@@ -34,7 +46,7 @@ impl MockServer {
         let log = requests.clone();
         std::thread::spawn(move || {
             for mut connection in listener.incoming().flatten() {
-                let Ok(request) = read(&connection) else { continue };
+                let Ok(request) = Request::read(&connection) else { continue };
                 let (head, body) = (answer(&request), r#"{"error": {"message": "as scripted"}}"#);
                 log.lock().unwrap().push(request);
                 let _ = write!(
@@ -50,16 +62,4 @@ impl MockServer {
     pub fn requests(&self) -> MutexGuard<'_, Vec<Request>> {
         self.requests.lock().unwrap()
     }
-}
-
-fn read(connection: &TcpStream) -> io::Result<Request> {
-    let mut reader = BufReader::new(connection);
-    let lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let header =
-        |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
-    let headers: HashMap<_, _> = lines.filter_map(header).collect();
-    let mut body =
-        vec![0; headers.get("content-length").ok_or(io::ErrorKind::UnexpectedEof)?.parse().unwrap()];
-    reader.read_exact(&mut body)?;
-    Ok(Request { at: Instant::now(), headers, upload: Recording::of(&body), body })
 }

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 pub use cgroup::TestCgroup;
 pub use metrics::Metrics;
-pub use mock_server::MockServer;
+pub use mock_server::{MockServer, Request};
 pub use recording::{Recording, Stack};
 pub use server::{Server, server_binary};
 

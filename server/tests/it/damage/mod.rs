@@ -1,0 +1,46 @@
+//! Stored data that has changed, and what an operator does about it.
+
+mod blocks;
+mod dictionaries;
+
+use flamekeep::clock::{Clock, DAY, HOUR, TimeRange, floor_to};
+use flamekeep::store::{StoreError, StoreOptions};
+
+use crate::support::database::{Database, RUNTIME};
+use crate::support::server::flamekeep;
+use crate::support::store::Node;
+
+const ONE_HOST: &str = r#"{host="a"}"#;
+
+/// With a clock at yesterday's noon, far from the end of a day.
+fn at_noon() -> (Database, Clock) {
+    let clock = Clock::default();
+    clock.advance(floor_to(clock.now(), DAY) - 12 * HOUR - clock.now());
+    (Database::for_store(), clock)
+}
+
+fn open(database: &Database, clock: &Clock) -> Node {
+    Node::open(database, clock, StoreOptions::default())
+}
+
+fn flip(column: &str) -> String {
+    format!("{column} = set_byte({column}, 2, get_byte({column}, 2) # 1)")
+}
+
+fn of_service(name: &str) -> String {
+    format!("service_id = (SELECT service_id FROM services WHERE name = '{name}')")
+}
+
+#[track_caller]
+fn failure(node: &Node, service: &str, matchers: &str) -> String {
+    match RUNTIME.block_on(node.ask(service, matchers, TimeRange::EVER)) {
+        Err(StoreError::Damaged(what)) => what,
+        other => panic!("{service} {matchers}: {:?}", other.map(|answer| answer.0)),
+    }
+}
+
+/// Whether `flamekeep check` succeeds, and what it prints.
+fn check(database: &Database, flags: &[&str]) -> (bool, String) {
+    let output = flamekeep().args(["check", "--database-url", &database.url]).args(flags).output().unwrap();
+    (output.status.success(), String::from_utf8(output.stdout).unwrap())
+}

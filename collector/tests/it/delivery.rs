@@ -99,6 +99,34 @@ fn a_refused_a_failing_and_a_damaged_entry_block_no_other() {
 }
 
 #[test]
+fn an_entry_that_cannot_be_read_for_the_moment_is_kept() {
+    require!(perf events);
+    let (away, scratch) = (MockServer::start(|_| "503 Away"), Scratch::new());
+    run(&mut scratch.collector(&format!("--server {} -- true", away.url)));
+    let entry = fs::read_dir(scratch.path("spool")).unwrap().next().unwrap().unwrap().path();
+    let body = fs::read(&entry).unwrap();
+    scratch.shell("cp spool/* kept");
+
+    // The newest is sent first, and its answer waits until the other has become a link to itself. That
+    // fails as a sound file does while descriptors are short.
+    scratch.shell("cp kept spool/999999999999999_1_boot_0_0.folded.zst");
+    let (link, mut is_first) = (entry.clone(), true);
+    let server = MockServer::start(move |_| {
+        if std::mem::take(&mut is_first) {
+            fs::remove_file(&link).and_then(|()| std::os::unix::fs::symlink(&link, &link)).unwrap();
+        }
+        "200 OK"
+    });
+    let mut command = scratch.collector(&format!("--server {} --interval 1h -- cat", server.url));
+    let _collector = Running::start(command.stderr(fs::File::create(scratch.path("log")).unwrap()));
+    wait_until("it has failed", || {
+        fs::read_to_string(scratch.path("log")).unwrap().contains("cannot be read now")
+    });
+    fs::rename(scratch.path("kept"), entry).unwrap();
+    wait_until("it is sent", || server.requests().iter().filter(|request| request.body == body).count() == 2);
+}
+
+#[test]
 fn a_full_spool_drops_the_oldest_and_says_so() {
     require!(perf events);
     let (server, scratch) = (MockServer::start(|_| "401 Unauthorized"), Scratch::new());

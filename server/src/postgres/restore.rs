@@ -32,7 +32,8 @@ pub async fn restore(data_dir: &Path, dump: &Path) -> Result<()> {
 }
 
 async fn load(cluster: &Cluster, dump: File) -> Result<()> {
-    let program = cluster.bin.join("pg_restore");
+    // A folder on the PATH may have links to only some of the programs.
+    let program = cluster.bin.join("initdb").canonicalize()?.with_file_name("pg_restore");
     let output = Command::new(&program)
         .args(["--no-owner", "--no-privileges", "--no-tablespaces", "--single-transaction", "--dbname"])
         .arg(cluster.url())

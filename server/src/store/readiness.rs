@@ -59,6 +59,8 @@ impl Store {
             Ok(Ok(())) => Readiness::Ready,
             Ok(Err(error)) if error.has_code(&["25006"]) => Readiness::ReadOnly,
             Ok(Err(error)) if error.has_code(&["53100"]) => Readiness::DiskFull,
+            // What a new session is told then, with no code of its own.
+            Ok(Err(error)) if error.to_string().contains("could not write init file") => Readiness::DiskFull,
             _ => Readiness::Away,
         };
         *last = Some((Instant::now(), readiness));

@@ -13,11 +13,9 @@ fn connections_are_cut_before_and_after_a_commit() {
     let link = Link::to(&database);
     let server = Server::launch(Server::command(&scratch).args(["--database-url", &link.url]));
     let fleet = Fleet::start(&[&server], database);
-    let repeats = || server.metric(r#"flamekeep_uploads_total{outcome="repeated"}"#);
 
     fleet.proxy.state().cuts.extend([Cut::InTheBody, Cut::BeforeTheReply, Cut::AfterTheReply].repeat(3));
     wait_until("the collectors' connections are cut", || fleet.proxy.state().cuts.is_empty());
-    wait_until("what was stored has come again", || repeats() >= 3.0);
 
     for statement in ["INSERT INTO receipts", "INSERT INTO blocks"] {
         link.cuts.lock().unwrap().extend([true, false].map(|commits| CommitCut { statement, commits }));
@@ -26,4 +24,5 @@ fn connections_are_cut_before_and_after_a_commit() {
     fleet.progress();
     assert!(fleet.proxy.state().unavailable > 0);
     assert_eq!(fleet.verify(&[&server]), 0);
+    assert!(server.metric(r#"flamekeep_uploads_total{outcome="repeated"}"#) >= 3.0);
 }

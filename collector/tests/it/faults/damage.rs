@@ -1,7 +1,6 @@
 //! Bytes that change on disk, on either side.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use super::database::Database;
 use super::fleet::Fleet;
@@ -11,22 +10,19 @@ use crate::support::{Scratch, Server, run, server_binary, wait_until};
 fn a_damaged_block_and_a_damaged_window_are_reported_and_hold_up_nothing() {
     require!(perf events);
     let server = Server::start();
-    let fleet = Fleet::start(&[&server], Database::in_dir(&server.data_dir()));
+    let mut fleet = Fleet::start(&[&server], Database::in_dir(&server.data_dir()));
 
     fleet.proxy.route_to(&[]);
-    let before = [0, 1].map(|host| fleet.spooled(host).len());
-    wait_until("windows have piled up", || {
-        [0, 1].iter().all(|&host| fleet.spooled(host).len() > before[host] + 2)
-    });
-    let [damaged, unreadable] = [0, 1].map(|host| fleet.spooled(host).pop().unwrap());
-    let mut bytes = fs::read(&damaged).unwrap();
+    let before = fleet.spooled(0).len();
+    wait_until("windows have piled up", || fleet.spooled(0).len() > before + 3);
+    // Under this name it is the newest, and the first that the next collector takes.
+    let window = fleet.spooled(0).into_iter().nth_back(1).unwrap();
+    let mut bytes = fs::read(&window).unwrap();
     let middle = bytes.len() / 2;
     bytes[middle] ^= 0x10;
-    fs::write(&damaged, bytes).unwrap();
-    // A link to itself cannot be read, as a sound file cannot while descriptors are short.
-    let [kept, link] = ["kept", "link"].map(|extension| unreadable.with_extension(extension));
-    fs::hard_link(&unreadable, &kept).unwrap();
-    symlink(&unreadable, &link).and_then(|()| fs::rename(&link, &unreadable)).unwrap();
+    fs::write(window.with_file_name("999999999999999_1_boot_0_0.folded.zst"), bytes).unwrap();
+    fs::remove_file(window).unwrap();
+    fleet.kill_collector(0);
     fleet.proxy.route_to(&[&server]);
 
     let held = fleet.database.hold("pending_rollups");
@@ -37,11 +33,7 @@ fn a_damaged_block_and_a_damaged_window_are_reported_and_hold_up_nothing() {
     wait_until("a block is damaged", || fleet.database.sql(damage) == "done");
     drop(held);
     wait_until("a rollup has met it", || server.metric("flamekeep_damaged_blocks_total") == 1.0);
-    wait_until("the windows before it have gone", || {
-        fleet.spooled(1).first().is_none_or(|first| *first >= unreadable)
-    });
     fleet.progress();
-    fs::rename(&kept, &unreadable).unwrap();
 
     let whole = std::cell::Cell::new(0);
     let dropped_windows = fleet.finish(|oracle| {

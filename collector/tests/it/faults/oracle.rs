@@ -19,7 +19,7 @@ pub struct Oracle {
 }
 
 impl Oracle {
-    /// Fails if a window never arrived, unless its collector has said that it dropped one.
+    /// Fails if a window never arrived, unless a collector has said that it dropped one.
     pub fn of(acknowledged: &BTreeMap<(u128, u32), Recording>) -> Self {
         let mut stacks: BTreeMap<String, BTreeMap<String, Stacks>> = BTreeMap::new();
         let mut runs: BTreeMap<u128, (usize, u32, &Recording)> = BTreeMap::new();
@@ -34,16 +34,11 @@ impl Oracle {
                 }
             }
         }
-        let mut dropped_windows = 0;
-        for (arrived, last_sequence, last) in runs.into_values() {
-            let missing = last_sequence as usize + 1 - arrived;
-            assert_eq!(
-                missing.to_string(),
-                last.head.collector["dropped_windows"],
-                "windows that never arrived"
-            );
-            dropped_windows += missing;
-        }
+        let missing: usize = runs.values().map(|&(arrived, last, _)| last as usize + 1 - arrived).sum();
+        let reports =
+            runs.values().map(|(.., last)| last.head.collector["dropped_windows"].parse::<usize>().unwrap());
+        let dropped_windows = reports.sum();
+        assert_eq!(missing, dropped_windows, "windows that never arrived, and those reported as dropped");
         assert!(["shop", "cart"].iter().all(|&service| stacks[service].len() == HOSTS + 1));
         let sections = acknowledged.values().flat_map(|upload| &upload.sections);
         let starts = sections.map(|section| section.window.start.seconds() - SHIFT);

@@ -82,7 +82,12 @@ impl Store {
             &path_hash(path),
         );
         let data = data.fetch_optional(&self.lookups).await?;
-        offload(move || data.as_deref().map(open).transpose()).await
+        offload(move || data.as_deref().map(open).transpose()).await.map_err(|error| self.in_build(error, id))
+    }
+
+    fn in_build(&self, error: StoreError, id: &str) -> StoreError {
+        self.count_damage(&error);
+        error.at(|| format!("the build {id}"))
     }
 
     /// `decode` says how much memory it has added. One statement reads all, so a build that is being
@@ -124,7 +129,7 @@ impl Store {
                 (found, wanted, bytes)
             })
             .await;
-            memory.grow(bytes.map_err(|error| error.at(|| format!("the build {id}")))?)?;
+            memory.grow(bytes.map_err(|error| self.in_build(error, id))?)?;
         }
         Ok(found)
     }

@@ -38,7 +38,8 @@ fn a_database_moves_between_an_external_and_a_private_postgres_and_is_copied_col
     shell(
         r#"pg_dump --format=custom --file=flamekeep.dump "$SOURCE"; head -c -500 flamekeep.dump > cut.dump"#,
     );
-    assert!(refusal(restore("cut.dump")).contains("nothing was restored: pg_restore"));
+    let cut = refusal(restore("cut.dump"));
+    assert!(cut.contains("nothing was restored: pg_restore"), "{cut}");
     assert!(restore("flamekeep.dump").status.success());
     assert!(refusal(restore("flamekeep.dump")).contains("holds a database already"));
     let mut private = serve(&folder.path().join("data"));

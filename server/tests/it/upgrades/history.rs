@@ -51,7 +51,8 @@ pub fn write_fixture(folder: &Path) {
                   WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition";
     let tiers = (0..7).map(|tier| format!("blocks WHERE tier = {tier} AND addresses IS NOT NULL"));
     let formats = [1, 2].map(|format| format!("blocks WHERE get_byte(stacks, 0) = {format}"));
-    let others = ["dictionaries WHERE generation < 0".to_owned(), "build_pages WHERE part = 3".to_owned()];
+    let parts = (1..=4).map(|part| format!("build_pages WHERE part = {part}"));
+    let others = parts.chain(["dictionaries WHERE generation < 0".to_owned()]);
     for rows in database.sql(tables).into_iter().chain(tiers).chain(formats).chain(others) {
         assert!(database.count(&rows) > 0, "the fixture lacks {rows}");
     }
@@ -118,7 +119,7 @@ impl History {
         let built = Command::new("sh").args(["-ec", script, sources]).current_dir(&folder).output().unwrap();
         let address = u64::from_str_radix(&String::from_utf8_lossy(&built.stdout)[..16], 16).unwrap();
         let read = |name: &str| fs::read(folder.path().join(name)).unwrap();
-        let added = self.request("POST", "symbols", &[("name", "shop")], &read("shop"));
+        let added = self.request("POST", "symbols", &[("name", "shop"), ("only_for", "shop")], &read("shop"));
         let id = added["build"]["build_id"].as_str().unwrap().to_owned();
         for name in ["shop.c", "tax.h"] {
             self.request(

@@ -16,6 +16,7 @@ fn connections_are_cut_before_and_after_a_commit() {
 
     fleet.proxy.state().cuts.extend([Cut::InTheBody, Cut::BeforeTheReply, Cut::AfterTheReply].repeat(3));
     wait_until("the collectors' connections are cut", || fleet.proxy.state().cuts.is_empty());
+    fleet.progress();
 
     for statement in ["INSERT INTO receipts", "INSERT INTO blocks"] {
         link.cuts.lock().unwrap().extend([true, false].map(|commits| CommitCut { statement, commits }));

@@ -12,6 +12,9 @@ use crate::Limits;
 /// A pprof file is gzipped already when someone compresses it to send it.
 const MOST_LAYERS: usize = 2;
 
+/// Input that is larger than this is measured before it is kept.
+const KEPT_ON_TRUST: u64 = 8 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Compression {
     Gzip,
@@ -25,7 +28,7 @@ pub fn decompress<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>,
         let Some(compression) = Compression::of(&bytes) else { break };
         bytes = match sized_zstd_frame(&bytes, limits)? {
             Some(plain) => plain.into(),
-            None => read_bounded(compression.decoder(&*bytes)?, Vec::new(), limits)?.into(),
+            None => compression.decode_whole(&bytes, limits)?.into(),
         };
     }
     Ok(bytes)
@@ -81,6 +84,24 @@ impl Compression {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
             _ => None,
         }
+    }
+
+    /// A bomb so takes no memory, and a large file just its size: a buffer that doubles takes thrice that.
+    fn decode_whole(self, bytes: &[u8], limits: &Limits) -> Result<Vec<u8>, FormatError> {
+        let most = limits.decompressed_bytes as u64;
+        let (mut decoder, mut plain) = (self.decoder(bytes)?.take(most.saturating_add(1)), Vec::new());
+        decoder.by_ref().take(KEPT_ON_TRUST).read_to_end(&mut plain)?;
+        let rest = io::copy(&mut decoder, &mut io::sink())?;
+        let size = plain.len() as u64 + rest;
+        if size > most {
+            return Err(FormatError::too_many_bytes(limits));
+        }
+        if rest > 0 {
+            drop(decoder);
+            plain = Vec::with_capacity(size as usize);
+            self.decoder(bytes)?.read_to_end(&mut plain)?;
+        }
+        Ok(plain)
     }
 
     fn decoder<'a>(self, input: impl Read + 'a) -> io::Result<Decoder<'a>> {

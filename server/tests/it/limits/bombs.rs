@@ -59,6 +59,20 @@ fn a_gibibyte_of_gzip_or_zstd_is_refused_on_every_route() {
 }
 
 #[test]
+fn a_bomb_is_refused_without_being_kept_and_a_large_file_is_read_whole() {
+    let server = Server::start();
+    server.upload(FILE.1, "main 1").json();
+    let before = server.peak_memory();
+    let bomb = zstd(&vec![b'a'; 1 << 20]).repeat(1024);
+    for _ in 0..3 {
+        assert!(server.upload(FILE.1, &bomb).refusal(413).contains("once decompressed"));
+    }
+    assert!(server.peak_memory() - before < 128 << 20, "that is half of the default limit");
+    let large = zstd(format!("{} 1\n", "a".repeat(1000)).repeat(1000).as_bytes()).repeat(20);
+    assert_eq!(server.upload(FILE.1, large).json()["profiles"][0]["weight"], 20_000);
+}
+
+#[test]
 fn text_within_the_limit_that_would_swell_in_memory_is_refused() {
     let server = server();
     let before = server.peak_memory();

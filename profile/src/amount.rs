@@ -31,7 +31,8 @@ impl Amount {
     /// For ranking and for measuring noise, where there are millions of weights.
     #[inline]
     pub fn rough_weight(self) -> f32 {
-        #[cold]
+        // Inlined, it would be computed every time, to save a branch.
+        #[inline(never)]
         fn wide(weight: u128) -> f32 {
             weight as f32
         }

@@ -1,4 +1,4 @@
-//! What a comparison of a large fleet takes beside the flame graph of one day.
+//! What a comparison of a large fleet takes beside its flame graph.
 
 use std::time::Instant;
 
@@ -27,12 +27,15 @@ pub fn run(setup: &Setup) -> Result<()> {
     // A UTC day is the hardest case, since its flame graph reads a single rollup.
     let utc_day = Span::ending(round_down(last_day.to, DAY), DAY);
     let halves = |day: Span| [Span::starting(day.from, DAY / 2), Span::ending(day.to, DAY / 2)];
-    for (name, day, sides) in [
-        ("The halves of a day", last_day, halves(last_day)),
-        ("The halves of a UTC day", utc_day, halves(utc_day)),
-        ("A day against the day before", last_day, [Span::ending(last_day.from, DAY), last_day]),
+    let two_days = Span::ending(last_day.to, 2 * DAY);
+    let day_after_day = [Span::ending(last_day.from, DAY), last_day];
+    for (name, drawn, sides) in [
+        ("The halves of a day, and that day's flame graph", last_day, halves(last_day)),
+        ("The same for a UTC day", utc_day, halves(utc_day)),
+        ("A day against the day before, and the flame graph of both", two_days, day_after_day),
+        ("The same, and the flame graph of only one", last_day, day_after_day),
     ] {
-        let flame_graph = Question { service: SERVICE, span: day, weight: fleet(day).total().weight };
+        let flame_graph = Question { service: SERVICE, span: drawn, weight: fleet(drawn).total().weight };
         // Taking turns gives both the same share of any other load.
         let (mut drawing, mut comparing) = (Vec::new(), Vec::new());
         for _ in 0..REPEATS {
@@ -46,8 +49,8 @@ pub fn run(setup: &Setup) -> Result<()> {
             );
         }
         let [drawing, comparing] = [drawing, comparing].map(|times| quantile(&times, 0.5));
-        fact(name, format!("{} ms; the day's flame graph {} ms", rounded(comparing), rounded(drawing)));
-        judged("Against that flame graph", comparing / drawing, "×", Target::AtMost(5.0));
+        fact(name, format!("{} ms and {} ms", rounded(comparing), rounded(drawing)));
+        judged("Their ratio", comparing / drawing, "×", Target::AtMost(5.0));
     }
     Ok(())
 }

@@ -31,7 +31,7 @@ pub fn no_events(error: &io::Error) -> String {
             "This kernel or sandbox has no perf events (CONFIG_PERF_EVENTS).".into()
         }
         (_, Some(level @ 3..)) => format!(
-            "kernel.perf_event_paranoid is {level}: run `sysctl kernel.perf_event_paranoid=2`, or run as root."
+            "kernel.perf_event_paranoid is {level}: run `sysctl kernel.perf_event_paranoid=2`, or grant CAP_SYS_ADMIN."
         ),
         _ => "A seccomp filter or security module forbids perf_event_open. In Docker, add --cap-add PERFMON."
             .into(),

@@ -2,8 +2,12 @@
 global:
   scrape_interval: 30s
   evaluation_interval: 30s
-rule_files: [alerts.yml]
+rule_files: [alerts.yml, health.yml]
 scrape_configs:
   - job_name: flamekeep
     static_configs:
       - targets: ["127.0.0.1:4040"]
+  # Each collector that was started with --metrics-listen, such as "127.0.0.1:4041".
+  - job_name: flamekeep-collector
+    static_configs:
+      - targets: []

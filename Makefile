@@ -7,11 +7,11 @@ SHELL := bash
 # Another set of packages would give their dependencies other features, and so build them again.
 BUILD_RELEASE := cargo build --locked --release -p flamekeep -p flamekeep-collector -p flamekeep-demo
 
-.PHONY: help setup run test lint bench interop
+.PHONY: help setup run test lint dist check-install bench interop
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Install what building and running need, and nothing else
 	@scripts/setup run
@@ -27,11 +27,13 @@ test: ## Run every test, on real Postgres, perf events and Chromium
 	cargo test --locked --workspace
 	npm --prefix web run test
 	npm --prefix web run test:browser
+	scripts/check-deploy "$${CARGO_TARGET_DIR:-target}/debug"
 
 lint: ## Check formatting, lints and types, and that generated files are current
 	@scripts/setup lint
 	cargo fmt --all --check
-	shellcheck --external-sources .ci/run fuzz/api fuzz/run interop/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
+	shellcheck --external-sources .ci/run fuzz/api fuzz/run interop/run deploy/debian/*.post* \
+		deploy/systemd/start-collector $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
 	.tools/python/bin/ruff check
 	.tools/python/bin/ruff format --check
 	.tools/python/bin/mypy
@@ -41,6 +43,17 @@ lint: ## Check formatting, lints and types, and that generated files are current
 	scripts/sqlx-prepare --check
 	cargo build --locked --workspace --all-targets
 	npm --prefix web run api:check
+
+dist: ## Build Debian packages of the server and the collector, in dist/
+	@scripts/setup dist
+	$(BUILD_RELEASE)
+	@scripts/dist
+
+check-install: dist ## Do the main job with `cargo install --git`, and with the packages in an emulated Debian; needs root
+	@scripts/setup check-install
+	scripts/check-install unpacked
+	scripts/check-install vm
+	scripts/check-install cargo
 
 bench: ## Run the storage benchmark; ARGS="--help" lists its scenarios and options
 	@scripts/setup bench

@@ -24,11 +24,13 @@ COPY --from=build /out/flamekeep-collector /usr/local/bin/
 VOLUME /var/lib/flamekeep-collector
 ENTRYPOINT ["flamekeep-collector"]
 
-# It holds no Postgres, so it needs FLAMEKEEP_DATABASE_URL.
+# It holds no Postgres, so it needs FLAMEKEEP_DATABASE_URL. It writes no file.
 FROM debian:bookworm-slim AS server
 COPY --from=build /out/flamekeep /usr/local/bin/
 USER 65534:65534
 ENV FLAMEKEEP_LISTEN=0.0.0.0:4040
 EXPOSE 4040
+# With TLS or another port, give it the address in FLAMEKEEP_SERVER.
+HEALTHCHECK --interval=10s --timeout=5s --start-period=1m CMD ["flamekeep", "ready"]
 ENTRYPOINT ["flamekeep"]
 CMD ["serve"]

@@ -41,7 +41,7 @@ impl<'a> Evidence<'a> {
             (Some((joint, sums)), undone, undone_sums)
         };
 
-        let measures = Measures::new(&joint, &sums);
+        let measures = Measures::new(sides, &joint, &sums);
         let noise = Noise::new(sides, &measures, periods, rough);
         let own =
             measures.list.iter().zip(&noise.measures).filter(|(measure, _)| measure.scope == Scope::Own);

@@ -1,7 +1,7 @@
 use super::joint::{Joint, Pair, copy_shape};
 use super::sums::Sums;
-use super::{BASE, MATERIAL_SHARE, Replicate, Scope, TARGET};
-use crate::{CallTree, FrameId, NodeId};
+use super::{BASE, MATERIAL_SHARE, Replicate, Scope, Side, TARGET};
+use crate::{Amount, CallTree, FrameId, NodeId};
 
 /// Something that is tested for change: a function's own cost, or its total.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,7 @@ pub(super) struct Measures {
 impl Measures {
     pub const SERVICE: usize = 0;
 
-    pub fn new(joint: &Joint, sums: &Sums) -> Self {
+    pub fn new(sides: [&Side; 2], joint: &Joint, sums: &Sums) -> Self {
         let mut list = vec![Measure { function: FrameId(0), scope: Scope::Total, amounts: sums.service }];
         let mut own_of = vec![None; joint.functions.len()];
         let mut total_of = own_of.clone();
@@ -58,7 +58,10 @@ impl Measures {
         let mut skeleton_amounts = Vec::new();
         let places = [BASE, TARGET].map(|side| {
             let mut places = vec![NodeId::ROOT; joint.sides[side].node_count()];
-            for (leaf, amount) in joint.sides[side].stacks() {
+            // Instances may be read over another range, and so have stacks that the side lacks.
+            let of_instances = sides[side].instances.iter().flat_map(|instance| &instance.stacks);
+            let of_instances = of_instances.map(|&(leaf, _)| (leaf, Amount::ZERO));
+            for (leaf, amount) in joint.sides[side].stacks().chain(of_instances) {
                 let node = joint.placed[side][leaf.index()];
                 let above = in_skeleton[node.index()];
                 let place = own_of[joint.shape.frame_id(node).index()]
@@ -87,5 +90,26 @@ impl Measures {
         }
         weights[Self::SERVICE] = below[NodeId::ROOT.index()];
         weights
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Frame;
+
+    #[test]
+    fn a_stack_that_only_an_instance_has_counts_for_its_functions() {
+        let mut side = Side::default();
+        let mut add = |stack: [&str; 2], weight| {
+            side.stacks.add_frames(stack.map(Frame::named), Amount::new(0, weight))
+        };
+        add(["main", "work"], 10);
+        let stray = add(["timer", "work"], 0);
+        side.instances.push(Replicate { stacks: vec![(stray, 3.0)], ..Replicate::default() });
+        let joint = Joint::new([&side.stacks; 2]);
+        let measures = Measures::new([&side; 2], &joint, &Sums::new(&joint));
+        // The service, the total of `main`, and the own cost of `work`.
+        assert_eq!(measures.read(BASE, &side.instances[0]), [3.0, 0.0, 3.0]);
     }
 }

@@ -186,7 +186,10 @@ impl Shared {
                         state.spool.remove(&name);
                         return None;
                     }
-                    Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                    Err(error)
+                        if error.kind() == io::ErrorKind::InvalidData
+                            || error.raw_os_error() == Some(nix::libc::EIO) =>
+                    {
                         warn!("dropping a window that is damaged in the spool");
                         METRICS.dropped(Dropped::Corrupt).inc();
                         state.spool.remove(&name);

@@ -102,10 +102,10 @@ fn a_refused_a_failing_and_a_damaged_entry_block_no_other() {
 fn an_entry_that_cannot_be_read_for_the_moment_is_kept() {
     require!(perf events);
     let (away, scratch) = (MockServer::start(|_| "503 Away"), Scratch::new());
-    run(&mut scratch.collector(&format!("--server {} -- true", away.url)));
+    run(&mut scratch.collector(&format!("--server {} --interval 1h -- true", away.url)));
     let entry = fs::read_dir(scratch.path("spool")).unwrap().next().unwrap().unwrap().path();
     let body = fs::read(&entry).unwrap();
-    scratch.shell("cp spool/* kept");
+    fs::write(scratch.path("kept"), &body).unwrap();
 
     // The newest is sent first, and its answer waits until the other has become a link to itself. That
     // fails as a sound file does while descriptors are short.

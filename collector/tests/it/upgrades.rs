@@ -16,11 +16,15 @@ fn deliver(spool: &Path) -> String {
     let _collector =
         Running::start(&mut scratch.collector(&format!("--server {} --interval 1h -- cat", mock.url)));
     wait_until("the spool is empty", || entries(&scratch.path("spool")).is_empty());
-    assert_eq!(mock.requests().len(), entries(spool).len());
+    // At a full hour, the collector adds a window of its own.
+    let spooled: Vec<Vec<u8>> = entries(spool).iter().map(|entry| fs::read(entry).unwrap()).collect();
+    let requests: Vec<_> =
+        mock.requests().into_iter().filter(|request| spooled.contains(&request.body)).collect();
+    assert_eq!(requests.len(), spooled.len());
 
     // Some day they will be beyond retention, so they go on with the clock that timed them.
     let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-    for request in mock.requests().iter().flat_map(|request| [request; 2]) {
+    for request in requests.iter().flat_map(|request| [request; 2]) {
         let Some(section) = request.upload.sections.first() else { continue };
         let post = agent.post(format!("{}/api/v1/profiles", server.url));
         post.header("flamekeep-clock", section.window.end.0 + 60_000).send(&request.body[..]).unwrap();

@@ -18,11 +18,11 @@ use crate::store::{self, Finding};
   flamekeep check --service shop --discard --database-url postgres://db/flamekeep")]
 pub struct CheckFlags {
     /// Only this service
-    #[arg(long, short, env = "FLAMEKEEP_SERVICE", value_name = "NAME")]
+    #[arg(long, short, env = "FLAMEKEEP_CHECK_SERVICE", value_name = "NAME")]
     service: Option<String>,
     /// Give up what is damaged, for good, so that queries answer again. A block's samples are then missing,
     /// and stacks that a dictionary has lost are shown as [damaged]
-    #[arg(long, env = "FLAMEKEEP_DISCARD")]
+    #[arg(long, env = "FLAMEKEEP_CHECK_DISCARD")]
     discard: bool,
     /// The database to check, in place of the private one
     #[arg(long, env = "FLAMEKEEP_DATABASE_URL", hide_env_values = true, value_name = "URL")]

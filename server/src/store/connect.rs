@@ -128,7 +128,29 @@ pub(super) async fn has_newer_schema(connection: &mut PgConnection) -> Result<bo
     Ok(!MIGRATOR.version_exists(newest))
 }
 
+/// For a command that must not upgrade the database under the servers.
+pub(super) async fn connect_as_it_is(url: &str) -> Result<PgConnection, OpenError> {
+    let (_, mut connection) = connect(url).await?;
+    let newest = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations").fetch_one(&mut connection);
+    match newest.await.map_err(StoreError::from) {
+        Ok(version) if !MIGRATOR.version_exists(version) => Err(OpenError::NewerSchema(version)),
+        Ok(version) if MIGRATOR.iter().all(|it| it.version <= version) => Ok(connection),
+        // Any but that the table is missing.
+        Err(error) if !error.has_code(&["42P01"]) => Err(error.into()),
+        _ => Err(OpenError::Unsuitable("no server of this release has run on this database".to_owned())),
+    }
+}
+
 pub(super) async fn connect_and_migrate(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
+    let (target, mut connection) = connect(url).await?;
+    MIGRATOR.run_direct(None, &mut connection, false).await.map_err(|error| match error {
+        MigrateError::VersionMissing(version) => OpenError::NewerSchema(version),
+        error => OpenError::Migrate(error),
+    })?;
+    Ok((target, connection))
+}
+
+async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
     let target = url.parse::<PgConnectOptions>().map_err(OpenError::Url)?;
     let target = target.application_name("flamekeep").disable_statement_logging();
     let mut connection = target.connect().await.map_err(|error| match error {
@@ -141,10 +163,6 @@ pub(super) async fn connect_and_migrate(url: &str) -> Result<(PgConnectOptions, 
         return Err(OpenError::OldPostgres(major));
     }
     sqlx::raw_sql("SET client_min_messages = warning").execute(&mut connection).await?;
-    MIGRATOR.run_direct(None, &mut connection, false).await.map_err(|error| match error {
-        MigrateError::VersionMissing(version) => OpenError::NewerSchema(version),
-        error => OpenError::Migrate(error),
-    })?;
     Ok((target, connection))
 }
 

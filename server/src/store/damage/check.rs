@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use futures_util::TryStreamExt;
-use sqlx::{Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::salvage::{Salvage, replace_dictionary};
 use super::{BlockPlace, left_out};
 use crate::clock::TimeRange;
 use crate::store::catalog::verify_series;
 use crate::store::codec::Block;
-use crate::store::connect::connect_and_migrate;
+use crate::store::connect::connect_as_it_is;
+use crate::store::dictionary::close_dictionary;
 use crate::store::services::service_names;
 use crate::store::tiers::Tier;
 use crate::store::upkeep::Retention;
@@ -28,6 +29,8 @@ struct Damage {
     descriptions: Vec<String>,
     /// Each with its generation, and its run or its id in the inbox.
     rows: Vec<(BlockPlace, Generation, i64)>,
+    /// Likewise, those of which only the hot addresses are damaged.
+    addresses: Vec<(BlockPlace, Generation, i64)>,
     /// Each with the number of nodes that its blocks need.
     dictionaries: Vec<(Generation, u32)>,
 }
@@ -39,7 +42,7 @@ pub async fn check(
     discards: bool,
     now: i64,
 ) -> Result<Vec<Finding>, OpenError> {
-    let (_, mut connection) = connect_and_migrate(url).await?;
+    let mut connection = connect_as_it_is(url).await?;
     let names = service_names(&mut connection).await?.into_iter().map(|(id, name)| (name, ServiceId(id)));
     let services: BTreeMap<_, _> = names.filter(|(name, _)| only.is_none_or(|only| only == name)).collect();
     if let Some(name) = only.filter(|_| services.is_empty()) {
@@ -93,19 +96,28 @@ async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damag
         if tier.is_some_and(|tier| row.bucket < horizons.of(tier)) {
             continue;
         }
-        let block = Block::open(row.bucket, &row.totals, Some(&row.stacks), row.addresses.as_deref());
-        match block.and_then(|block| block.members().try_for_each(|it| it.map(drop)).and(block.node_bound()))
-        {
-            Ok(bound) => {
-                let node_count = node_counts.entry(generation).or_default();
-                *node_count = bound.max(*node_count);
-            }
+        let read = |addresses| {
+            let block = Block::open(row.bucket, &row.totals, Some(&row.stacks), addresses)?;
+            block.members().try_for_each(|member| member.map(drop)).and(block.node_bound())
+        };
+        let place = BlockPlace { tier, owner_id: row.owner_id, bucket: row.bucket };
+        let bound = match read(row.addresses.as_deref()) {
+            Ok(bound) => bound,
             Err(error) => {
-                let place = BlockPlace { tier, owner_id: row.owner_id, bucket: row.bucket };
-                damage.rows.push((place, generation, row.id));
-                places.push((place, error.into_damage()?));
+                let (cause, without_addresses) = (error.into_damage()?, read(None).ok());
+                if without_addresses.is_some() {
+                    damage.addresses.push((place, generation, row.id));
+                    damage.descriptions.push(format!("{cause}, in the hot addresses of {place}"));
+                } else {
+                    damage.rows.push((place, generation, row.id));
+                    places.push((place, cause));
+                }
+                let Some(bound) = without_addresses else { continue };
+                bound
             }
-        }
+        };
+        let node_count = node_counts.entry(generation).or_default();
+        *node_count = bound.max(*node_count);
     }
     drop(rows);
     places.sort_by_key(|(place, _)| (place.bucket, place.tier, place.owner_id));
@@ -127,27 +139,32 @@ async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damag
 }
 
 async fn discard(connection: &mut PgConnection, service: ServiceId, damage: &Damage, now: i64) -> Result<()> {
+    // This waits for a writer that is adding to one. In the transaction, it would hold up all later ones.
+    for &(generation, _) in &damage.dictionaries {
+        close_dictionary(connection, (service, generation), now).await?;
+    }
     let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
-    for &(BlockPlace { tier, owner_id, bucket }, generation, id) in &damage.rows {
-        let delete = match tier {
-            Some(tier) => sqlx::query!(
-                "DELETE FROM blocks
-                 WHERE service_id = $1 AND owner_id = $2 AND bucket = $3 AND tier = $4 AND run = $5 AND generation = $6",
-                service.0,
-                owner_id,
-                bucket,
-                tier as i16,
-                id,
-                generation.0,
-            ),
-            None => sqlx::query!(
-                "DELETE FROM inbox WHERE service_id = $1 AND bucket = $2 AND inbox_id = $3",
-                service.0,
-                bucket,
-                id,
-            ),
-        };
-        delete.execute(&mut *transaction).await?;
+    for (rows, of_blocks, of_inbox) in [
+        (&damage.rows, "DELETE FROM blocks", "DELETE FROM inbox"),
+        (&damage.addresses, "UPDATE blocks SET addresses = NULL", "UPDATE inbox SET addresses = NULL"),
+    ] {
+        for &(BlockPlace { tier, owner_id, bucket }, generation, id) in rows {
+            let statement = match tier {
+                Some(_) => format!("{of_blocks} WHERE run = $4 AND owner_id = $5 AND tier = $6"),
+                None => format!("{of_inbox} WHERE inbox_id = $4 AND cohort_id = $5 AND $6 IS NULL"),
+            };
+            sqlx::query(AssertSqlSafe(
+                statement + " AND service_id = $1 AND generation = $2 AND bucket = $3",
+            ))
+            .bind(service.0)
+            .bind(generation.0)
+            .bind(bucket)
+            .bind(id)
+            .bind(owner_id)
+            .bind(tier.map(|tier| tier as i16))
+            .execute(&mut *transaction)
+            .await?;
+        }
     }
     sqlx::query!("DELETE FROM damaged_blocks WHERE service_id = $1", service.0)
         .execute(&mut *transaction)

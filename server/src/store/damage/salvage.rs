@@ -5,7 +5,7 @@ use flamekeep_profile::{Frame, FrameId, NodeId};
 use sqlx::PgConnection;
 
 use crate::store::codec::Chunk;
-use crate::store::dictionary::{close_dictionary, insert_chunk, open_dictionary};
+use crate::store::dictionary::{insert_chunk, open_dictionary};
 use crate::store::{Generation, Result, ServiceId};
 
 pub struct Salvage {
@@ -66,15 +66,14 @@ impl Salvage {
 }
 
 /// Gives the blocks a dictionary of another generation, since servers may have cached parts of this one.
-/// It is an archive, which lasts as long as any block does. The caller holds the service's rollup lock.
+/// It is an archive, which lasts as long as any block does. The caller has closed this one, and holds the
+/// service's rollup lock.
 pub async fn replace_dictionary(
     transaction: &mut PgConnection,
     (service, old): (ServiceId, Generation),
     node_count: u32,
     now: i64,
 ) -> Result<()> {
-    // This also waits for a writer that is adding to it.
-    close_dictionary(transaction, (service, old), now).await?;
     let written = sqlx::query_scalar!(
         "SELECT node_count FROM service_heads WHERE service_id = $1 AND generation = $2",
         service.0,

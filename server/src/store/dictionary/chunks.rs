@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use sqlx::PgConnection;
+use sqlx::{Connection, PgConnection};
 
 use super::{Dictionary, Interner};
 use crate::offload::offload;
 use crate::store::cache::Key;
 use crate::store::codec::{Chunk, EncodedChunk};
+use crate::store::connect::has_newer_schema;
 use crate::store::{Generation, Result, ServiceId, Store, StoreError};
 
 /// Each commit adds a chunk of a few nodes. They are joined up to this size, where a row's overhead
@@ -39,6 +40,9 @@ impl Store {
             let id = (service, generation);
             let read = read_chunks(connection, id, known..node_count, dictionary, Dictionary::extend).await;
             if let Err(StoreError::Damaged(_)) = read {
+                if has_newer_schema(connection).await? {
+                    return Err(StoreError::Outdated);
+                }
                 // The damage is the error to report, whether or not this works.
                 let _ = close_dictionary(connection, id, self.clock.now()).await;
             }
@@ -114,6 +118,8 @@ pub async fn read_chunks<State: Send + 'static>(
     mut state: State,
     mut take: impl FnMut(&mut State, &Chunk) -> Result<()> + Send + 'static,
 ) -> Result<State> {
+    // A damaged page would abort the caller's transaction, which is to go on without this dictionary.
+    let mut savepoint = connection.begin().await?;
     let chunks = sqlx::query_scalar!(
         "SELECT data FROM dictionary_chunks
              WHERE service_id = $1 AND generation = $2 AND end_node > $3 ORDER BY end_node",
@@ -121,11 +127,12 @@ pub async fn read_chunks<State: Send + 'static>(
         generation.0,
         wanted.start as i32,
     )
-    .fetch_all(connection)
-    .await?;
+    .fetch_all(&mut *savepoint)
+    .await;
+    savepoint.rollback().await?;
     let read = move || {
         let mut end = wanted.start;
-        for data in chunks {
+        for data in chunks? {
             let chunk = Chunk::decode(&data)?;
             take(&mut state, &chunk)?;
             end = chunk.end_node();

@@ -7,6 +7,7 @@ use super::{Chosen, Selected};
 use crate::clock::{DAY, TimeRange, rfc3339};
 use crate::offload::offload;
 use crate::store::codec::Block;
+use crate::store::connect::has_newer_schema;
 use crate::store::damage::ensure_none_left_out;
 use crate::store::lease::Lease;
 use crate::store::tiers::{Tier, tile};
@@ -75,6 +76,11 @@ impl Selected {
             Folder { selected: self.clone(), grain, shelves, dictionaries: HashMap::new(), state, fold };
         let mut connection = Lease::from(&self.store.queries).await?;
         let folder = folder.read(&mut connection, service, &reads).await;
+        if matches!(folder, Err(StoreError::Damaged(_)))
+            && has_newer_schema(&mut *self.store.lookups.acquire().await?).await?
+        {
+            return Err(StoreError::Outdated);
+        }
         let folder = folder.map_err(|error| self.store.query_error(error, &self.service_name))?;
         connection.give_back();
         Ok((folder.state, coverage))

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::clock::floor_to;
-use crate::store::codec::{EncodedBlock, Member, pack, sum_addresses};
+use crate::store::codec::{Block, EncodedBlock, Member, pack, sum_addresses};
 use crate::store::damage::BlockPlace;
 use crate::store::read::rows::Row;
 use crate::store::tiers::{Chain, Horizons, Tier};
-use crate::store::{Generation, PackedStacks, Result, SeriesId, StackSums, Totals};
+use crate::store::{Generation, PackedStacks, Result, SeriesId, StackSums, StoreError, Totals};
 
 /// Past this many bytes of parts, they are summed, so that memory follows distinct stacks.
 const SUM_AT_BYTES: usize = 16 << 20;
@@ -33,6 +33,8 @@ pub struct Merger {
     pub members: BTreeMap<(Target, Option<SeriesId>), Parts>,
     /// The rows that could not be read, each with the cause.
     pub left_out: Vec<(BlockPlace, String)>,
+    /// Those of which only the hot addresses could not. Their weight is in the sums.
+    pub without_addresses: Vec<(BlockPlace, String)>,
     unsummed_bytes: usize,
     sums: StackSums,
 }
@@ -55,7 +57,11 @@ impl Merger {
 
     /// Adds all of it, or nothing.
     fn add_row(&mut self, row: &Row, tiers: &[Tier]) -> Result<()> {
-        let block = row.open()?;
+        let block = row.open().or_else(|error| {
+            let block = Block::open(row.bucket, &row.totals, row.stacks.as_deref(), None)?;
+            self.without_addresses.push((row.place(), error.into_damage()?));
+            Ok::<_, StoreError>(block)
+        })?;
         for (totals, stacks, addresses) in block.members().collect::<Result<Vec<_>>>()? {
             for &tier in tiers {
                 let series = totals.series.first().filter(|_| tier.is_per_series());

@@ -137,8 +137,16 @@ impl<'a> Run<'a> {
         Ok(true)
     }
 
+    async fn note_damage(&mut self, merger: &Merger) -> Result<()> {
+        for (place, cause) in &merger.without_addresses {
+            let what = format!("{cause}, in the hot addresses of {place}");
+            self.store.report_damage(self.transaction, self.service, &what).await?;
+        }
+        self.store.record_left_out(self.transaction, self.service, &merger.left_out).await
+    }
+
     async fn write_sums(&mut self, merger: Merger) -> Result<()> {
-        self.store.record_left_out(self.transaction, self.service, &merger.left_out).await?;
+        self.note_damage(&merger).await?;
         let (merger, archive) = self.store.archive(self.transaction, self.service, merger).await?;
         self.archive = archive;
         let blocks = offload(|| merger.into_blocks()).await?;
@@ -192,7 +200,7 @@ impl<'a> Run<'a> {
             .await?;
             let merger =
                 merge(Merger::default(), rows, vec![tier.and_coarser()], Horizons::default()).await?;
-            self.store.record_left_out(self.transaction, self.service, &merger.left_out).await?;
+            self.note_damage(&merger).await?;
             self.insert_blocks(&offload(|| merger.into_blocks()).await?).await?;
         }
         Ok(())

@@ -36,7 +36,8 @@ impl Store {
     }
 }
 
-/// A dictionary for uploads is last used by the hourly tiers, and an archive by the daily ones.
+/// A dictionary for uploads is last used by the hourly tiers, and an archive by the daily ones. But one
+/// that is damaged cannot be archived, and daily blocks keep it.
 async fn expire_dictionaries(connection: &mut PgConnection, retention: &Retention) -> Result<()> {
     let expired = sqlx::query!(
         "SELECT service_id, generation, closes_at FROM dictionaries
@@ -47,10 +48,14 @@ async fn expire_dictionaries(connection: &mut PgConnection, retention: &Retentio
     for dictionary in expired.fetch_all(&mut *connection).await? {
         let is_needed = sqlx::query_scalar!(
             r#"SELECT EXISTS (SELECT FROM inbox WHERE service_id = $1 AND generation = $2)
-                   OR EXISTS (SELECT FROM pending_rollups WHERE service_id = $1 AND starts_at < $3) AS "is_needed!""#,
+                   OR EXISTS (SELECT FROM pending_rollups WHERE service_id = $1 AND starts_at < $3)
+                   OR EXISTS (SELECT FROM blocks WHERE service_id = $1 AND generation = $2 AND $2 > 0
+                                                   AND tier = ANY($4) AND bucket >= $5) AS "is_needed!""#,
             dictionary.service_id,
             dictionary.generation,
             dictionary.closes_at + LATEST_BUCKET_MARGIN,
+            &[Tier::Cohort1d as i16, Tier::Series1d as i16],
+            retention.write_horizons.oldest(),
         );
         if !is_needed.fetch_one(&mut *connection).await? {
             let (service, generation) = (dictionary.service_id, dictionary.generation);

@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use super::{ONE_HOST, at_noon, check, failure, flip, of_service, open};
-use crate::support::database::{RUNTIME, sql};
+use crate::support::database::{Database, RUNTIME, sql};
 use crate::support::server::{Query, Server, eventually, flamekeep, now};
 use crate::support::store::{entry, stacks};
 
@@ -97,6 +97,32 @@ fn late_data_is_not_lost_with_the_damaged_block_that_it_joins() {
     assert_eq!(node.all("shop", ONE_HOST).0.len(), 2);
     assert!(check(&database, &["--service", "shop", "--discard"]).0);
     assert_eq!(node.all("shop", "").0, stacks(&[("late", 1)]));
+}
+
+#[test]
+fn damaged_hot_addresses_take_no_weight_with_them() {
+    let (database, clock) = at_noon();
+    let node = open(&database, &clock);
+    let damage = |table: &str| database.sql(&format!("UPDATE {table} SET addresses = 'noise'"));
+    let main = stacks(&[("main", 1)]);
+    node.write("shop", vec![entry(clock.now() - HOUR, &[("host", "a")], &main)]);
+    damage("inbox");
+    node.pass(DAY);
+    assert_eq!((node.store.take_damage_count(), node.all("shop", "").0), (1, main.clone()));
+
+    node.write("shop", vec![entry(clock.now(), &[("host", "b")], &main)]);
+    ["inbox", "blocks"].into_iter().for_each(|table| drop(damage(table)));
+    assert!(check(&database, &["--discard"]).1.contains("in the hot addresses of the inbox block"));
+    assert!(check(&database, &[]).0);
+    assert_eq!(node.all("shop", ONE_HOST).0, main);
+    assert_eq!(node.all("shop", "").0["main"].weight, 2);
+}
+
+#[test]
+fn checking_migrates_nothing() {
+    let database = Database::plain();
+    assert_eq!(check(&database, &[]), (false, String::new()));
+    assert_eq!(database.count("pg_tables WHERE schemaname = 'public'"), 0);
 }
 
 #[test]

@@ -1,7 +1,8 @@
-use flamekeep::clock::{DAY, HOUR, TimeRange};
+use flamekeep::clock::{Clock, DAY, HOUR, TimeRange};
+use flamekeep::store::StoreError;
 
 use super::{ONE_HOST, at_noon, check, failure, flip, open};
-use crate::support::database::RUNTIME;
+use crate::support::database::{Database, RUNTIME};
 use crate::support::store::{Node, entry, stacks};
 
 fn write(node: &Node, seconds_ago: i64, stack: &str, weight: u128) {
@@ -37,9 +38,10 @@ fn uploads_and_rollups_go_on_and_all_weight_is_salvaged() {
         (false, "damaged: \"shop\": a checksum does not match, in dictionary 1\n".to_owned())
     );
 
+    // Before and after, past the time for which a dictionary of uploads is kept.
+    second.pass(120 * DAY);
     assert!(check(&database, &["--discard"]).0 && check(&database, &[]).0);
-    // Past the time for which a dictionary of uploads is kept.
-    second.pass(100 * DAY);
+    second.pass(120 * DAY);
     for (node, matchers) in [(&first, ""), (&second, ONE_HOST)] {
         let weights = node
             .all("shop", matchers)
@@ -89,4 +91,31 @@ fn a_damaged_archive_is_followed_by_another() {
     assert!(failure(&node, "shop", "").contains("in dictionary -2, in the cohort_1d block"));
     assert!(check(&database, &["--discard"]).0);
     assert_eq!(node.all("shop", "").0, stacks(&[("[damaged]", 1), ("new", 1)]));
+}
+
+#[test]
+fn a_newer_releases_dictionary_stays_open() {
+    let (database, clock) = at_noon();
+    let (writer, reader) = (open(&database, &clock), open(&database, &clock));
+    write(&writer, HOUR, "main", 1);
+    database.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)");
+    database.sql("UPDATE dictionary_chunks SET data = set_byte(data, 0, 3)");
+    assert!(matches!(RUNTIME.block_on(reader.ask("shop", "", TimeRange::EVER)), Err(StoreError::Outdated)));
+    assert_eq!(database.count("service_heads WHERE generation_closes_at = 0"), 0);
+}
+
+#[test]
+fn an_upload_goes_on_past_a_dictionary_that_postgres_cannot_read() {
+    let (database, clock) = (Database::plain(), Clock::default());
+    write(&open(&database, &clock), HOUR, "main", 1);
+    // Reading its rows fails with the code of an invalid page.
+    database.sql(
+        "ALTER TABLE dictionary_chunks RENAME TO chunks;
+         CREATE FUNCTION sound(generation integer) RETURNS boolean LANGUAGE plpgsql AS
+             $$ BEGIN IF generation = 1 THEN RAISE data_corrupted; END IF; RETURN true; END $$;
+         CREATE VIEW dictionary_chunks AS SELECT * FROM chunks WHERE sound(generation)",
+    );
+    let cold = open(&database, &clock);
+    write(&cold, 0, "main", 2);
+    assert_eq!((cold.store.take_damage_count(), database.count("dictionaries")), (1, 2));
 }

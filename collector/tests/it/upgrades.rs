@@ -18,8 +18,8 @@ fn deliver(spool: &Path) -> String {
     wait_until("the spool is empty", || entries(&scratch.path("spool")).is_empty());
     // At a full hour, the collector adds a window of its own.
     let spooled: Vec<Vec<u8>> = entries(spool).iter().map(|entry| fs::read(entry).unwrap()).collect();
-    let requests: Vec<_> =
-        mock.requests().into_iter().filter(|request| spooled.contains(&request.body)).collect();
+    let mut requests = std::mem::take(&mut *mock.requests());
+    requests.retain(|request| spooled.contains(&request.body));
     assert_eq!(requests.len(), spooled.len());
 
     // Some day they will be beyond retention, so they go on with the clock that timed them.

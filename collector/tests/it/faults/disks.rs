@@ -1,7 +1,7 @@
 //! Disks that fill up.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -73,10 +73,15 @@ fn the_servers_disk_fills_until_postgres_panics() {
     recover();
 
     // Each switch leaves one segment of the write-ahead log less, and there is no room for another.
-    let switch = "SELECT pg_logical_emit_message(true, '', ''), pg_switch_wal()";
+    let switch = "SELECT pg_logical_emit_message(true, '', ''), pg_switch_wal();";
+    // It connects first, since Postgres may refuse new sessions on a full disk.
+    let mut session = Running::start(fleet.database.psql().args(["--output", "/dev/null"]));
+    writeln!(session.0.stdin.as_mut().unwrap(), "\\echo connected").unwrap();
+    assert_eq!(session.line(), "connected");
     wait_until("Postgres has given up", || {
         fill();
-        fleet.database.psql().args(["--command", switch]).output().unwrap();
+        // The panic ends the session.
+        let _ = writeln!(session.0.stdin.as_mut().unwrap(), "{switch}");
         !disk.path("data/postgres/postmaster.pid").exists()
     });
     wait_for_readiness(&server, 503, "the database does not answer");

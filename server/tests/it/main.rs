@@ -5,6 +5,7 @@ mod access;
 mod api;
 mod caps;
 mod captures;
+mod citus;
 mod compare;
 mod compat;
 mod counters;

@@ -94,9 +94,14 @@ pub(super) fn sentence(report: &Report, reason: Reason, options: &Options) -> St
                 1 => " One other function changed.".to_owned(),
                 others => format!(" {others} other functions changed."),
             };
+            let whole =
+                report.change_percent.filter(|whole| (whole.value - report.blamed_percent).abs() >= 2.0);
+            let whole = whole
+                .map(|whole| format!(" With the noise in the rest, it is {}.", percent_text(whole.value)));
             format!(
-                "{target} costs {overall} than {base} for the same load: {}.{others}",
-                main.unwrap_or_default()
+                "{target} costs {overall} than {base} for the same load: {}.{others}{}",
+                main.unwrap_or_default(),
+                whole.unwrap_or_default()
             )
         }
         Reason::Diffuse => {
@@ -131,7 +136,8 @@ fn function_clause(function: &FunctionChange, unit: &str) -> String {
     let (name, cost) = (&function.name, cost_text(function.change.value.abs(), unit));
     match (function.presence, function.change_percent, &function.counterpart) {
         (Presence::Gone, ..) => format!("{name} is gone, which saves {cost}"),
-        (_, None, _) => format!("{name} is new and costs {cost}"),
+        (Presence::New, None, _) => format!("{name} is new and costs {cost}"),
+        (_, None, _) => format!("{name} had no cost of its own, and now has {cost}"),
         (_, Some(percent), former) => format!(
             "{name} costs {cost} {}{} ({}; 95% interval {})",
             more_or_less(percent.value),

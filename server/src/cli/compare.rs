@@ -181,17 +181,19 @@ fn sides_table(report: &Report, context: &Context) -> Table<6> {
     Table::new(columns, [row("base", &context.base), row("target", &context.target)])
 }
 
-fn functions_table(report: &Report) -> Table<7> {
+fn functions_table(report: &Report) -> Table<8> {
     use Align::{Left, Right};
     let row = |function: &FunctionChange| {
         let sign = if function.change.value > 0.0 { "+" } else { "" };
         let percent = function.change_percent;
+        let from_nothing = if function.presence == Presence::New { "new" } else { "from 0" };
         [
             function.verdict.name().to_owned(),
             cost_text(function.base, ""),
+            cost_text(function.expected, ""),
             cost_text(function.target, ""),
             format!("{sign}{}", cost_text(function.change.value, "")),
-            percent.map_or_else(|| "new".to_owned(), |percent| percent_text(percent.value)),
+            percent.map_or_else(|| from_nothing.to_owned(), |percent| percent_text(percent.value)),
             percent.map(interval_text).unwrap_or_default(),
             describe(function),
         ]
@@ -200,6 +202,7 @@ fn functions_table(report: &Report) -> Table<7> {
     let columns = [
         ("Verdict", Left),
         ("Before", Right),
+        ("At this load", Right),
         ("After", Right),
         (&*change, Right),
         ("Percent", Right),
@@ -232,5 +235,12 @@ fn notes<'a>(report: &'a Report, context: &'a Context) -> impl Iterator<Item = S
     let requests =
         report.per_request.map(|cost| format!("Cost per request: {}", percent_text(cost.change_percent)));
     let warnings = [&report.caveats, &context.base.warnings, &context.target.warnings].into_iter().flatten();
-    paths.chain(requests).chain(warnings.map(|warning| format!("Note: {warning}")))
+    let seems_sure = |first: &&FunctionChange| {
+        let is_open = first.verdict == FunctionVerdict::Inconclusive && !first.significant;
+        is_open && first.change_percent.is_some_and(|percent| !percent.contains(0.0))
+    };
+    let by_chance = report.functions.first().filter(seems_sure).map(|_| {
+        "Note: one interval in twenty excludes zero by chance, so a verdict among many functions takes more.".to_owned()
+    });
+    paths.chain(requests).chain(by_chance).chain(warnings.map(|warning| format!("Note: {warning}")))
 }

@@ -164,9 +164,18 @@ fn upload_one(args: &UploadArgs, client: &Client, path: &Path) -> Result<String>
     let has = if is_new { "now has" } else { "already had" };
     let sources =
         if sent > 0 { format!("; source files sent: {sent} of {}", files.len()) } else { String::new() };
-    let line =
-        format!("{}: the build {} {has} {}{sources}", path.display(), build.build_id, contents(&build));
+    let line = format!(
+        "{}: the build {} {has} {}{sources}{}",
+        path.display(),
+        build.build_id,
+        contents(&build),
+        only_for(&build)
+    );
     Ok(display::printable(&line).into_owned())
+}
+
+fn only_for(Build { only_for, .. }: &Build) -> String {
+    if only_for.is_empty() { String::new() } else { format!("; only for {}", only_for.join(", ")) }
 }
 
 fn contents(build: &Build) -> &'static str {
@@ -183,17 +192,12 @@ fn contents(build: &Build) -> &'static str {
 fn builds_table(Builds { builds }: &Builds) -> String {
     let row = |it: &Build| {
         let sources = if it.source_bytes > 0 { ", with sources" } else { "" };
-        let only_for = if it.only_for.is_empty() {
-            String::new()
-        } else {
-            format!("; only for {}", it.only_for.join(", "))
-        };
         let size = ByteSize(it.bytes.unsigned_abs()).to_string();
         [
             it.build_id.clone(),
             size,
             rfc3339(it.last_used),
-            format!("{}{sources}{only_for}", contents(it)),
+            format!("{}{sources}{}", contents(it), only_for(it)),
             it.name.clone(),
         ]
     };

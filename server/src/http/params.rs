@@ -25,6 +25,9 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
             serde_html_form::Deserializer::from_bytes(parts.uri.query().unwrap_or_default().as_bytes());
         serde_path_to_error::deserialize(query).map(Self).map_err(|error| {
             ApiError::BadParameter(match error.path().iter().next() {
+                Some(name) if error.inner().to_string() == "unsupported value" => {
+                    format!("the parameter `{name}` is given more than once")
+                }
                 Some(name) => format!("the parameter `{name}` is not valid: {}", error.inner()),
                 None => error.inner().to_string().replace("field", "parameter"),
             })

@@ -29,6 +29,7 @@ fn a_misspelt_parameter_is_refused() {
     for (name, cause) in [("mtach", "no parameter \"mtach\""), ("label", "selects with match")] {
         assert!(server.get("top", &with(&[(name, "a=\"b\"")])).refusal(400).contains(cause));
     }
+    assert!(server.get("top", &with(&[("service", "cart")])).refusal(400).contains("more than once"));
     assert_eq!(server.folded(&with(&[("_", "1"), ("limit", "5")])), "");
 }
 

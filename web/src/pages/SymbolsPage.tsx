@@ -123,6 +123,7 @@ function BuildTable({ answer: { builds } }: { answer: Answer<"symbols"> }) {
                 build.has_code && `${build.architecture} code`,
                 SYMBOLS[build.symbols],
                 build.source_bytes > 0 && "sources",
+                build.only_for.length > 0 && `only for ${build.only_for.join(" and ")}`,
               ]
                 .filter(Boolean)
                 .join(", ")}

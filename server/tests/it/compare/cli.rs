@@ -48,7 +48,7 @@ fn the_gate_exits_with_its_documented_codes() {
     gate("--fail-above 5 --target-version 2").says(4, "no data for version 2");
     gate("--fail-above 5 --base zone").says(1, "bad label matchers");
     gate("--fail-above much").says(2, "give a percent");
-    gate("--format markdown").says(0, "| regressed | 0.200 | 0.600 | +0.400 | +200% |");
+    gate("--format markdown").says(0, "| regressed | 0.200 | 0.200 | 0.600 | +0.400 | +200% |");
     let json: Value = serde_json::from_str(&gate("--json").out).unwrap();
     assert!(
         json["link"].as_str().unwrap().starts_with(&server.url) && json["verdict"] == "regressed",

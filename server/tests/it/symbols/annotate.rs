@@ -217,7 +217,7 @@ fn a_build_that_is_kept_to_a_service_shows_in_no_other() {
     };
     workshop.upload(&server, "--only-for bank --sources . shop");
     assert_eq!(shown(), (false, false));
-    workshop.upload(&server, "shop");
+    assert!(workshop.upload(&server, "shop").contains("; only for bank"));
     assert_eq!(shown(), (false, false), "an upload that names no service lifts nothing");
     workshop.upload(&server, "--only-for shop shop");
     assert_eq!(shown(), (true, true));

@@ -40,7 +40,7 @@ export function ChangesTable({ comparison: { functions, cost_unit } }: { compari
               </td>
               <td className="number">
                 <strong>{cost(row.change.value)}</strong>
-                <p className="muted">{row.change_percent ? formatPercent(row.change_percent.value) : "new"}</p>
+                <p className="muted">{percentOf(row)}</p>
               </td>
               <td>
                 <IntervalBar estimate={row.change} extent={extent} tone={row.significant ? row.verdict : ""} />
@@ -59,6 +59,11 @@ export function ChangesTable({ comparison: { functions, cost_unit } }: { compari
       </table>
     </div>
   );
+}
+
+function percentOf({ change_percent, presence }: FunctionChange): string {
+  if (change_percent) return formatPercent(change_percent.value);
+  return presence === "new" ? "new" : "from 0";
 }
 
 function noteOn({ verdict, significant, scope, presence, counterpart, module }: FunctionChange): string {

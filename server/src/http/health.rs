@@ -30,6 +30,7 @@ pub async fn readyz(State(app): AppState) -> (StatusCode, &'static str) {
         Readiness::Ready => return (StatusCode::OK, "ready\n"),
         Readiness::ReadOnly => "the database is read-only\n",
         Readiness::DiskFull => "the database's disk is full\n",
+        Readiness::NoConnection => "the database gives no connection for uploads\n",
         Readiness::Away => "the database does not answer\n",
     };
     (StatusCode::SERVICE_UNAVAILABLE, trouble)

@@ -15,6 +15,9 @@ pub enum StoreError {
     OverBudget(#[from] OverBudget),
     #[error("the write was interrupted")]
     Interrupted,
+    /// The pool retries in silence, and keeps no cause.
+    #[error("no connection to Postgres could be had: it is down, overloaded, or at its max_connections")]
+    NoConnection,
     #[error("the database has stopped answering")]
     Silent,
     #[error("a newer release has migrated the database, and has stored what this one cannot read")]
@@ -25,6 +28,9 @@ pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
+        if matches!(error, sqlx::Error::PoolTimedOut) {
+            return Self::NoConnection;
+        }
         let message = error.as_database_error().map(|error| format!("Postgres says {:?}", error.message()));
         let error = Self::Database(Arc::new(error));
         // Postgres has found one of its own pages damaged, of a table or an index.
@@ -41,11 +47,11 @@ impl StoreError {
                 let of_postgres =
                     error.as_database_error().and_then(|it| it.try_downcast_ref::<PgDatabaseError>());
                 of_postgres.is_some_and(|it| matches!(it.severity(), PgSeverity::Fatal | PgSeverity::Panic))
-                    || matches!(**error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed)
+                    || matches!(**error, sqlx::Error::Io(_) | sqlx::Error::PoolClosed)
                     // Connection, rollback, resources, lock timeout, shutdown or cancel, I/O, read-only.
                     || self.has_code(&["08", "40", "53", "55P03", "57", "58030", "25006"])
             }
-            Self::Interrupted | Self::Silent | Self::Outdated => true,
+            Self::Interrupted | Self::NoConnection | Self::Silent | Self::Outdated => true,
             Self::Damaged(_) | Self::OverBudget(_) => false,
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::PgPool;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 
 use super::lease::Lease;
 use super::{Result, Store};
@@ -19,6 +19,7 @@ pub enum Readiness {
     Ready,
     ReadOnly,
     DiskFull,
+    NoConnection,
     Away,
 }
 
@@ -55,8 +56,10 @@ impl Store {
         if let Some((_, readiness)) = last.filter(|&(found, _)| found + MAX_AGE > asked) {
             return readiness;
         }
-        let readiness = match timeout(PATIENCE, self.probe.write(self.clock.now())).await {
-            Ok(Ok(())) => Readiness::Ready,
+        let deadline = Instant::now() + PATIENCE;
+        let readiness = match timeout_at(deadline, self.probe.write(self.clock.now())).await {
+            Ok(Ok(())) if self.has_write_connection(deadline).await => Readiness::Ready,
+            Ok(Ok(())) => Readiness::NoConnection,
             Ok(Err(error)) if error.has_code(&["25006"]) => Readiness::ReadOnly,
             Ok(Err(error)) if error.has_code(&["53100"]) => Readiness::DiskFull,
             // What a new session is told then, with no code of its own.
@@ -65,5 +68,12 @@ impl Store {
         };
         *last = Some((Instant::now(), readiness));
         readiness
+    }
+
+    /// The probe's connection outlives a changed password, and a Postgres that has room for no other.
+    async fn has_write_connection(&self, deadline: Instant) -> bool {
+        self.writer.is_committing()
+            || matches!(timeout_at(deadline, self.writes.acquire()).await, Ok(Ok(_)))
+            || self.writer.is_committing()
     }
 }

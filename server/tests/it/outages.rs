@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use flamekeep::clock::Clock;
-use flamekeep::store::{StoreError, StoreOptions};
+use flamekeep::store::{Readiness, StoreError, StoreOptions};
 use sqlx::{Connection, PgConnection};
 use tempfile::NamedTempFile;
 
@@ -52,7 +52,11 @@ fn readiness_follows_the_database() {
     // Only a session in another database may close this one.
     let outside = |statement: String| sql(database.url.rsplit_once('&').unwrap().0, &statement);
     outside(format!("ALTER DATABASE {name} ALLOW_CONNECTIONS false"));
-    outside(CUT.replace("current_database()", &format!("'{name}'")));
+    let cut = CUT.replace("current_database()", &format!("'{name}'"));
+    outside(format!("{cut} AND query NOT LIKE '%write_probe%'"));
+    says(503, "the database gives no connection for uploads");
+    assert_eq!(upload(), 503);
+    outside(cut);
     says(503, "the database does not answer");
     assert_eq!(upload(), 503);
     outside(format!("ALTER DATABASE {name} ALLOW_CONNECTIONS true"));
@@ -62,6 +66,24 @@ fn readiness_follows_the_database() {
     says(503, "the database does not answer");
     drop(holder);
     says(200, "ready");
+}
+
+#[test]
+fn a_server_whose_write_connections_are_all_busy_is_ready() {
+    let (database, clock) = (Database::plain(), Clock::default());
+    let node = Node::open(&database, &clock, StoreOptions { write_connections: 1, ..Default::default() });
+    let holder = holding(&database, "inbox");
+    let entries = vec![entry(clock.now(), &[], &stacks(&[("main", 1)]))];
+    let write = {
+        let _runtime = RUNTIME.enter();
+        node.store.write("shop", entries, None)
+    };
+    let waiting =
+        "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    eventually("the write waits", || !database.sql(waiting).is_empty());
+    eventually("it is ready", || RUNTIME.block_on(node.store.readiness()) == Readiness::Ready);
+    drop(holder);
+    RUNTIME.block_on(write).unwrap();
 }
 
 #[test]

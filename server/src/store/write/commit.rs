@@ -21,6 +21,7 @@ const MAX_REMEMBERED_SERVICES: usize = 50_000;
 impl Store {
     pub(super) async fn commit(&self, name: &str, jobs: Vec<Job>) -> Result<Vec<Written>> {
         let mut connection = Lease::from(&self.writes).await?;
+        let _connected = self.writer.connected.clone();
         let outcome = timeout(self.options.write_timeout, self.commit_on(&mut connection, name, jobs)).await;
         connection.settle(outcome.map(|outcome| outcome.map_err(|error| self.query_error(error, name))))
     }

@@ -78,6 +78,8 @@ pub(super) struct Writer {
     /// A service has a queue exactly while a task is draining it.
     queues: Mutex<HashMap<String, VecDeque<(Job, Reply)>>>,
     connections: Semaphore,
+    /// Each commit holds a clone for as long as it has a connection.
+    connected: Arc<()>,
     service_ids: Mutex<HashMap<String, ServiceId>>,
 }
 
@@ -86,8 +88,13 @@ impl Writer {
         Self {
             queues: Mutex::default(),
             connections: Semaphore::new(connections as usize),
+            connected: Arc::default(),
             service_ids: Mutex::default(),
         }
+    }
+
+    pub fn is_committing(&self) -> bool {
+        Arc::strong_count(&self.connected) > 1
     }
 
     pub fn forget_services(&self) {

@@ -8,7 +8,7 @@ use flamekeep_profile::upload::{StreamPosition, UploadHead};
 use tracing::{info, warn};
 
 use super::client::{Client, Outcome};
-use super::spool::Spool;
+use super::spool::{READ_AGAIN_AFTER, Spool};
 use crate::clock;
 use crate::metrics::{Dropped, METRICS};
 
@@ -136,12 +136,13 @@ impl Shared {
     fn send_until_finished(&self, client: &Client) {
         let mut failures = 0;
         loop {
-            let has_nothing = |state: &mut State| state.in_memory.is_none() && state.spool.len() == 0;
-            let waited =
-                self.changed.wait_while(self.lock(), |state| has_nothing(state) && !state.is_finishing);
-            let mut state = waited.unwrap_or_else(PoisonError::into_inner);
-            if has_nothing(&mut state) {
-                return;
+            let mut state = self.lock();
+            while state.in_memory.is_none() && state.spool.next().is_none() {
+                if state.is_finishing {
+                    return;
+                }
+                let pause = if state.spool.len() > 0 { READ_AGAIN_AFTER } else { LONGEST_PAUSE };
+                state = self.changed.wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
             }
             let is_last_chance = state.is_finishing;
             match self.send_one(state, client) {
@@ -173,7 +174,7 @@ impl Shared {
         }
     }
 
-    /// `None` where the entry turned out to be gone or damaged.
+    /// `None` where the entry turned out to be gone, damaged or unreadable.
     fn send_one(&self, mut state: MutexGuard<'_, State>, client: &Client) -> Option<Outcome> {
         let (name, body) = match state.in_memory.take() {
             Some(body) => (None, body),
@@ -197,9 +198,10 @@ impl Shared {
                     }
                     // Such as a lack of descriptors, which says nothing about the file.
                     Err(error) => {
-                        state.spool.note_failure(&name);
-                        let cause = format!("one cannot be read now ({error}).");
-                        return Some(Outcome::Failed { cause, retry_after: None });
+                        if state.spool.set_aside(&name) {
+                            warn!("keeping a window that cannot be read now: {error}");
+                        }
+                        return None;
                     }
                 }
             }

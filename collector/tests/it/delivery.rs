@@ -124,6 +124,8 @@ fn an_entry_that_cannot_be_read_for_the_moment_is_kept() {
     });
     fs::rename(scratch.path("kept"), entry).unwrap();
     wait_until("it is sent", || server.requests().iter().filter(|request| request.body == body).count() == 2);
+    let log = fs::read_to_string(scratch.path("log")).unwrap();
+    assert!(!log.contains("the server takes uploads again"), "the server is not to blame: {log}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Perf events: opening them for a target, and reading their records in the order of time.
 
+mod access;
 mod counter;
 mod cpus;
 mod event;
@@ -7,10 +8,11 @@ mod record;
 mod rings;
 mod sampler;
 
+pub use access::Access;
 pub use counter::{Countable, Marks, OpenCounter, RawCount};
 pub use event::{Event, Rate};
 pub use record::{Record, Sample, UserState};
 #[cfg(test)]
 pub use record::{decode, testing};
 pub use rings::MAX_STACK_BYTES;
-pub use sampler::{Access, Sampler, Scope, Settings};
+pub use sampler::{Sampler, Scope, Settings};

@@ -32,6 +32,7 @@ test: ## Run every test, on real Postgres, perf events and Chromium
 lint: ## Check formatting, lints and types, and that generated files are current
 	@scripts/setup lint
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	shellcheck --external-sources .ci/run fuzz/api fuzz/run interop/run deploy/debian/*.post* \
 		deploy/systemd/start-collector $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
 	.tools/python/bin/ruff check
@@ -40,6 +41,8 @@ lint: ## Check formatting, lints and types, and that generated files are current
 	npm --prefix web run lint
 	npm --prefix web run typecheck
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --no-default-features \
+		--target-dir "$${CARGO_TARGET_DIR:-target}" -- -D warnings
 	scripts/sqlx-prepare --check
 	cargo build --locked --workspace --all-targets
 	npm --prefix web run api:check

@@ -45,7 +45,9 @@ pub fn export(Profile { profile_type, window, stacks, .. }: &Profile) {
         ExportInfo { title: profile_type.name.clone(), profile_type: profile_type.clone(), window: *window };
     let total = stacks.total().weight;
 
-    let folded = String::from_utf8(export::folded(stacks, &info)).unwrap();
+    let mut folded = Vec::new();
+    export::write_folded(stacks, Default::default(), &mut folded).unwrap();
+    let folded = String::from_utf8(folded).unwrap();
     let weights = folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u128>().unwrap());
     assert_eq!(weights.sum::<u128>(), total);
 

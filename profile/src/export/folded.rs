@@ -1,6 +1,5 @@
 use std::io::{self, Write};
 
-use super::ExportInfo;
 use super::by_name::{for_each_stack, merge_by_name};
 use crate::formats::folded::{TYPE_HEADER, is_comment};
 use crate::{CallTree, Frame, FrameKind, ProfileType, display};
@@ -28,12 +27,6 @@ impl Annotations {
 }
 
 /// Every stack as `a;b;c weight`, sorted by name.
-pub fn folded(tree: &CallTree, _info: &ExportInfo) -> Vec<u8> {
-    let mut text = Vec::new();
-    write_folded(tree, Annotations::default(), &mut text).expect("a vector takes any write");
-    text
-}
-
 pub fn write_folded(tree: &CallTree, annotations: Annotations, mut output: impl Write) -> io::Result<()> {
     let merged = merge_by_name(tree, |frame| annotations.spell(frame));
     for_each_stack(&merged, 0, |stack, weight| {

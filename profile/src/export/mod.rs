@@ -10,7 +10,7 @@ mod svg;
 use crate::{ProfileType, Window};
 
 pub use diff::{DiffColoring, diff_folded, diff_svg};
-pub use folded::{Annotations, folded, folded_type_header, write_folded};
+pub use folded::{Annotations, folded_type_header, write_folded};
 pub use pprof::{pprof, pprof_message};
 pub use speedscope::speedscope;
 pub use svg::{BackgroundColor, Palette, SvgStyle, styled_svg, svg};

@@ -82,7 +82,10 @@ proptest! {
         };
         let mut writer = UploadWriter::new(Vec::new(), &head).unwrap();
         writer.section(&section).unwrap();
-        writer.tree(&tree).unwrap();
+        for (leaf, amount) in tree.stacks() {
+            let leaf_first: Vec<String> = tree.ancestry(leaf).map(|node| encode_frame(tree.frame_at(node))).collect();
+            writer.stack(leaf_first.iter().rev().map(String::as_str), amount).unwrap();
+        }
         let text = writer.finish().unwrap();
 
         let upload = read_upload(&text, &Limits::default()).unwrap();

@@ -1,8 +1,8 @@
 use std::io::{self, Write};
 
-use super::frame_text::{encode_frame, escape};
+use super::frame_text::escape;
 use super::{MAGIC, SENT_QUALITY, SectionHead, UploadHead, VERSION};
-use crate::{Amount, CallTree, HotAddresses, Labels, Quality};
+use crate::{Amount, HotAddresses, Labels, Quality};
 
 /// Writes an upload piece by piece, so that the text never has to exist uncompressed.
 pub struct UploadWriter<W: Write> {
@@ -66,16 +66,6 @@ impl<W: Write> UploadWriter<W> {
     /// Of the section's stacks; they may cover only some of those.
     pub fn addresses(&mut self, addresses: &HotAddresses) -> io::Result<()> {
         super::addresses::write(&mut self.out, addresses)
-    }
-
-    pub fn tree(&mut self, tree: &CallTree) -> io::Result<()> {
-        let texts: Vec<String> = tree.frames().map(encode_frame).collect();
-        let mut leaf_first = Vec::new();
-        for (leaf, amount) in tree.stacks() {
-            leaf_first.extend(tree.ancestry(leaf).map(|node| texts[tree.frame_id(node).index()].as_str()));
-            self.stack(leaf_first.drain(..).rev(), amount)?;
-        }
-        Ok(())
     }
 
     pub fn finish(mut self) -> io::Result<W> {

@@ -1,7 +1,7 @@
 import { Icon } from "./Icon";
 import { Popover } from "./Popover";
 
-export const FORMATS = {
+const FORMATS = {
   svg: { text: "SVG image", extension: "svg" },
   folded: { text: "Folded stacks", extension: "folded" },
   pprof: { text: "pprof", extension: "pb.gz" },

@@ -16,7 +16,7 @@ export function searchPattern(text: string, frames: readonly Pick<Frame, "name">
   }
 }
 
-export function escapeRegExp(text: string): string {
+function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 

@@ -51,7 +51,7 @@ export function frameOf(tree: TreeColumns, node: NodeId): Frame {
   return tree.frames[at(tree.frame, node)] ?? NO_FRAME;
 }
 
-export function childrenOf(tree: FlameTree, node: NodeId): NodeId[] {
+function childrenOf(tree: FlameTree, node: NodeId): NodeId[] {
   const children = [];
   for (let child = node + 1; child < at(tree.end, node); child = at(tree.end, child)) children.push(child);
   return children;

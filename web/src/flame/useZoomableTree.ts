@@ -6,7 +6,7 @@ import { pathNames } from "../view/view";
 import { type FlameTree, type FramePath, lacksDetail, startsWith } from "./tree";
 
 /** More than a wide screen can show at once, so that most zooms need no request. */
-export const MAX_NODES = 8192;
+const MAX_NODES = 8192;
 
 export interface Graph<Name extends "flamegraph" | "diff"> {
   answer: Answer<Name>;

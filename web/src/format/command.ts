@@ -1,5 +1,5 @@
 /** The address of the server that serves a page, with any path prefix. */
-export function serverUrl(pageUrl: string): string {
+function serverUrl(pageUrl: string): string {
   return new URL(".", pageUrl).href.replace(/\/$/, "");
 }
 

@@ -22,7 +22,7 @@ static VALID_FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
             .to_vec();
     let (tree, info) = (read(&files[0]).profiles.remove(0).stacks, info("cpu", Unit::Nanoseconds));
     files.extend([
-        export::folded(&tree, &info),
+        folded_text(&tree).into_bytes(),
         export::speedscope(&tree, &info),
         export::pprof(&tree, &info),
     ]);

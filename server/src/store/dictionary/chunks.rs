@@ -79,7 +79,7 @@ impl Store {
         for dictionary in dictionaries {
             let (service, generation) = (ServiceId(dictionary.service_id), Generation(dictionary.generation));
             let mut transaction = self.background.begin().await?;
-            let mut rows = sqlx::query!(
+            let rows = sqlx::query!(
                 "DELETE FROM dictionary_chunks
                  WHERE service_id = $1 AND generation = $2 AND end_node - first_node < $3
                  RETURNING first_node, data",
@@ -88,9 +88,13 @@ impl Store {
                 JOINED_NODES,
             )
             .fetch_all(&mut *transaction)
-            .await?;
-            rows.sort_unstable_by_key(|row| row.first_node);
-            match offload(|| join(rows.into_iter().map(|row| row.data))).await {
+            .await;
+            let joining = offload(|| {
+                let mut rows = rows?;
+                rows.sort_unstable_by_key(|row| row.first_node);
+                join(rows.into_iter().map(|row| row.data))
+            });
+            match joining.await {
                 Ok(chunks) => {
                     for chunk in chunks {
                         insert_chunk(&mut transaction, service, generation, chunk).await?;

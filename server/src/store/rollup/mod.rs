@@ -61,8 +61,7 @@ impl Store {
 
         let turns = stream::iter(services)
             .map(|service| self.take_turn(ServiceId(service), pending.contains(&service)));
-        let outcomes: Vec<Result<bool>> = turns.buffer_unordered(SERVICES_AT_ONCE).collect().await;
-        outcomes.into_iter().try_fold(false, |has_more, outcome| Ok(has_more | outcome?))
+        outcome_of_pass(turns.buffer_unordered(SERVICES_AT_ONCE).collect().await)
     }
 
     pub async fn backlog(&self) -> Result<Backlog> {
@@ -129,5 +128,29 @@ impl Store {
             self.return_interner(service, generation, interner);
         }
         Ok(has_more)
+    }
+}
+
+/// A pass that fails is followed by a pause, which the services that have more work cannot afford.
+fn outcome_of_pass(turns: Vec<Result<bool>>) -> Result<bool> {
+    let has_more = turns.iter().any(|turn| matches!(turn, Ok(true)));
+    match turns.into_iter().find_map(Result::err) {
+        Some(error) if !has_more => return Err(error),
+        Some(error) => tracing::error!("rollup: {error}"),
+        None => {}
+    }
+    Ok(has_more)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::StoreError::Outdated;
+
+    #[test]
+    fn a_failing_service_pauses_rollups_only_once_the_others_are_done() {
+        assert!(matches!(outcome_of_pass(vec![Err(Outdated), Ok(true)]), Ok(true)));
+        assert!(matches!(outcome_of_pass(vec![Ok(false), Err(Outdated)]), Err(Outdated)));
+        assert!(matches!(outcome_of_pass(vec![Ok(false)]), Ok(false)));
     }
 }

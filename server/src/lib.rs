@@ -1,7 +1,7 @@
 //! Flamekeep's server and command line.
 //!
-//! Dependencies point one way: `http → ingest | query | symbols → store`. Only `store` knows SQL, and only
-//! `http` knows axum.
+//! Dependencies point one way: `http → ingest | captures | query | symbols → store`, and `captures` and
+//! `rules` use `query`. Only `store` knows SQL, and only `http` knows axum.
 
 #![forbid(unsafe_code)]
 

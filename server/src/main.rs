@@ -4,7 +4,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::builder::BoolishValueParser;
-use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use flamekeep::{cli, http, serve, symbols};
 
 // Uploads and queries allocate and free megabytes at a time, which glibc would map and unmap.
@@ -39,7 +40,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let matches = with_usual_booleans(Arguments::command()).get_matches();
+    let command = with_usual_booleans(Arguments::command());
+    let matches = with_typed_place_first(command.clone(), &command.get_matches()).get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     run(arguments.command).unwrap_or_else(|error| {
         eprintln!("flamekeep: {error:#}");
@@ -54,6 +56,21 @@ fn with_usual_booleans(command: clap::Command) -> clap::Command {
         _ => arg,
     };
     command.mut_args(widen).mut_subcommands(with_usual_booleans)
+}
+
+/// A place that was typed beats a variable that names another: `check --data-dir COPY --discard` must not
+/// reach the database of `FLAMEKEEP_DATABASE_URL`. For `serve` the directory is only what a URL replaces.
+fn with_typed_place_first(command: clap::Command, matches: &ArgMatches) -> clap::Command {
+    let is_place = |id: &clap::Id| ["database_url", "data_dir", "server"].contains(&id.as_str());
+    let is_typed = |id: &clap::Id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine);
+    match matches.subcommand() {
+        Some(("serve", _)) => command,
+        Some((name, inner)) => command.mut_subcommand(name, |it| with_typed_place_first(it, inner)),
+        None if matches.ids().any(|id| is_place(id) && is_typed(id)) => {
+            command.mut_args(|arg| if is_place(arg.get_id()) { arg.env(None) } else { arg })
+        }
+        None => command,
+    }
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 use ureq::http::Method;
@@ -12,6 +12,7 @@ use super::table::Align::Left;
 use super::table::Table;
 use super::{Output, print, warn};
 use crate::clock::rfc3339;
+use crate::postgres;
 use crate::store::{Token, TokenStore};
 use crate::tokens::{Grant, Scope};
 
@@ -110,12 +111,7 @@ impl Place {
     fn open(&self) -> Result<Keeper> {
         let url = match (self.database_url.as_deref().filter(|url| !url.is_empty()), &self.data_dir) {
             (Some(url), _) => url.to_owned(),
-            (None, Some(dir)) => std::fs::read_to_string(dir.join("database-url")).with_context(|| {
-                format!(
-                    "found no running server's database in {}; run this as the server's user",
-                    dir.display()
-                )
-            })?,
+            (None, Some(dir)) => postgres::url_in(dir)?,
             (None, None) => return self.connection.open().map(Keeper::Server),
         };
         let runtime = Runtime::new()?;

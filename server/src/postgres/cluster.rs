@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use tokio::time::sleep;
 use super::binaries;
 use super::directory::DataDirectory;
 
+pub const URL_FILE: &str = "database-url";
 const POLL: Duration = Duration::from_millis(20);
 const MAX_LOG_BYTES: u64 = 10 << 20;
 
@@ -32,21 +33,19 @@ log_checkpoints = off
 pub struct Cluster {
     directory: DataDirectory,
     pub bin: PathBuf,
-    pub is_new: bool,
 }
 
 impl Cluster {
-    pub async fn prepare(data_dir: &Path) -> Result<Self> {
-        let directory = DataDirectory::open(data_dir)?;
+    pub async fn prepare(directory: DataDirectory) -> Result<Self> {
         let version = fs::read_to_string(directory.path.join("postgres/PG_VERSION")).ok();
         let major =
             version.map(|text| text.trim().parse()).transpose().context("postgres/PG_VERSION is damaged")?;
-        let cluster = Self { bin: binaries::find(major)?, directory, is_new: major.is_none() };
-        if cluster.is_new {
+        let cluster = Self { bin: binaries::find(major)?, directory };
+        if major.is_none() {
             cluster.create().await?;
         }
         // Not written again, so that a full disk does not leave it empty.
-        let (url_file, url) = (cluster.directory.path.join("database-url"), cluster.url() + "\n");
+        let (url_file, url) = (cluster.directory.path.join(URL_FILE), cluster.url() + "\n");
         if !fs::read_to_string(&url_file).is_ok_and(|stored| stored == url) {
             fs::write(&url_file, url).with_context(|| format!("cannot write {}", url_file.display()))?;
         }
@@ -58,7 +57,7 @@ impl Cluster {
     }
 
     pub async fn start(&self) -> Result<Child> {
-        self.take_over().await?;
+        take_over(&self.directory).await?;
         let log_path = self.directory.path.join("postgres.log");
         if fs::metadata(&log_path).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
             fs::rename(&log_path, log_path.with_extension("log.old"))?;
@@ -72,8 +71,7 @@ impl Cluster {
             .stderr(log)
             .spawn()
             .context("cannot start Postgres")?;
-        while self
-            .running()
+        while running(&self.directory)
             .is_none_or(|(pid, is_ready)| Some(pid.as_raw() as u32) != process.id() || !is_ready)
         {
             if let Some(status) = process.try_wait()? {
@@ -116,36 +114,6 @@ impl Cluster {
         Ok(File::open(&self.directory.path)?.sync_all()?)
     }
 
-    /// Stops a Postgres that outlived its server, and clears what one that was killed left behind.
-    async fn take_over(&self) -> Result<()> {
-        if let Some((pid, _)) = self.running() {
-            tracing::warn!("stopping the Postgres that an earlier server left running (pid {pid})");
-            kill(pid, Signal::SIGINT)
-                .context("cannot stop the Postgres that an earlier server left running")?;
-            while self.running().is_some() {
-                sleep(POLL).await;
-            }
-        }
-        // Postgres would refuse to start if another process now has the pid in these. It still
-        // sees from the shared memory whether children of the old one are at work.
-        let _ = fs::remove_file(self.directory.path.join("postgres/postmaster.pid"));
-        let _ = fs::remove_file(self.directory.socket_dir.join(".s.PGSQL.5432.lock"));
-        Ok(())
-    }
-
-    /// The pid of the Postgres that runs in this directory, and whether it takes connections.
-    fn running(&self) -> Option<(Pid, bool)> {
-        let pid_file = fs::read_to_string(self.directory.path.join("postgres/postmaster.pid")).ok()?;
-        let pid: i32 = pid_file.lines().next()?.trim().parse().ok()?;
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        let is_postgres = stat.contains("(postgres) ") && !stat.contains("(postgres) Z");
-        // Without CAP_SYS_PTRACE, as in a container, even root cannot see another user's directory.
-        let is_ours = fs::read_link(format!("/proc/{pid}/cwd"))
-            .map_or(true, |cwd| cwd == self.directory.path.join("postgres"));
-        let is_ready = pid_file.lines().nth(7).is_some_and(|state| state.trim() == "ready");
-        (is_postgres && is_ours).then_some((Pid::from_raw(pid), is_ready))
-    }
-
     fn command(&self, program: &str, folder: &str) -> Command {
         let mut command = Command::new(self.bin.join(program));
         // In a group of its own, Ctrl-C does not reach it before the server has finished with it.
@@ -156,6 +124,35 @@ impl Cluster {
         }
         command
     }
+}
+
+/// Stops a Postgres that outlived its server, and clears what one that was killed left behind.
+pub async fn take_over(directory: &DataDirectory) -> Result<()> {
+    if let Some((pid, _)) = running(directory) {
+        tracing::warn!("stopping the Postgres that an earlier server left running (pid {pid})");
+        kill(pid, Signal::SIGINT).context("cannot stop the Postgres that an earlier server left running")?;
+        while running(directory).is_some() {
+            sleep(POLL).await;
+        }
+    }
+    // Postgres would refuse to start if another process now has the pid in these. It still
+    // sees from the shared memory whether children of the old one are at work.
+    let _ = fs::remove_file(directory.path.join("postgres/postmaster.pid"));
+    let _ = fs::remove_file(directory.socket_dir.join(".s.PGSQL.5432.lock"));
+    Ok(())
+}
+
+/// The pid of the Postgres that runs in this directory, and whether it takes connections.
+fn running(directory: &DataDirectory) -> Option<(Pid, bool)> {
+    let pid_file = fs::read_to_string(directory.path.join("postgres/postmaster.pid")).ok()?;
+    let pid: i32 = pid_file.lines().next()?.trim().parse().ok()?;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let is_postgres = stat.contains("(postgres) ") && !stat.contains("(postgres) Z");
+    // Without CAP_SYS_PTRACE, as in a container, even root cannot see another user's directory.
+    let is_ours =
+        fs::read_link(format!("/proc/{pid}/cwd")).map_or(true, |cwd| cwd == directory.path.join("postgres"));
+    let is_ready = pid_file.lines().nth(7).is_some_and(|state| state.trim() == "ready");
+    (is_postgres && is_ours).then_some((Pid::from_raw(pid), is_ready))
 }
 
 /// Postgres's fast shutdown: it ends its sessions and writes a checkpoint.

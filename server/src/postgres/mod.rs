@@ -10,11 +10,12 @@ mod restore;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use cluster::Cluster;
+use cluster::{Cluster, URL_FILE};
+use directory::DataDirectory;
 pub use restore::restore;
 
 pub struct PrivatePostgres {
@@ -33,10 +34,27 @@ pub fn default_data_dir() -> Result<PathBuf> {
     Ok(share.context("there is no home directory: give --data-dir")?.join("flamekeep"))
 }
 
+/// The URL of the private Postgres of the server that runs on a directory.
+pub fn url_in(data_dir: &Path) -> Result<String> {
+    let url = std::fs::read_to_string(data_dir.join(URL_FILE)).with_context(|| {
+        format!(
+            "found no server's database in {}; run this as the server's user, with its --data-dir or --database-url",
+            data_dir.display()
+        )
+    })?;
+    Ok(url.trim().to_owned())
+}
+
 impl PrivatePostgres {
     /// Returns once it takes connections. It is started again whenever it dies.
     pub async fn start(data_dir: &Path) -> Result<Self> {
-        let cluster = Cluster::prepare(data_dir).await?;
+        let directory = DataDirectory::open(data_dir)?;
+        ensure!(
+            !directory.path.join(restore::UNFINISHED).exists(),
+            "a restore into {} was interrupted: run `flamekeep restore` again, or delete that directory",
+            data_dir.display()
+        );
+        let cluster = Cluster::prepare(directory).await?;
         let mut process = cluster.start().await?;
         let (url, stop) = (cluster.url(), CancellationToken::new());
         let stopping = stop.clone();

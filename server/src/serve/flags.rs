@@ -161,16 +161,6 @@ impl ServeFlags {
     }
 }
 
-#[derive(Debug, Args)]
-pub struct CitusFlags {
-    /// The coordinator. Its database must have the citus extension, and its workers must be added.
-    #[arg(long, env = "FLAMEKEEP_DATABASE_URL", hide_env_values = true, value_name = "URL")]
-    pub database_url: String,
-    /// Into how many parts the services are divided; at least as many as there will be workers.
-    #[arg(long, env = "FLAMEKEEP_SHARDS", default_value_t = 16, value_parser = value_parser!(u16).range(1..), value_name = "N")]
-    pub shards: u16,
-}
-
 pub(super) fn retention(text: &str) -> Result<i64, String> {
     let seconds = Some(parse_seconds(text)?).filter(|seconds| (HOUR..=3660 * DAY).contains(seconds));
     seconds.ok_or_else(|| "retention is from 1h to 3660d".to_owned())

@@ -1,9 +1,9 @@
 //! `flamekeep serve`: puts the parts together, runs them, and takes them down in order.
 
 mod background;
+mod database_commands;
 mod flags;
 mod network;
-mod recovery;
 mod symbol_flags;
 
 use std::io::{IsTerminal, Write};
@@ -26,9 +26,9 @@ use crate::metrics::Metrics;
 use crate::postgres::{PrivatePostgres, default_data_dir};
 use crate::query::Engine;
 use crate::rules::{self, Rules};
-use crate::store::{self, Store};
-pub use flags::{CitusFlags, ServeFlags};
-pub use recovery::{CheckFlags, RestoreFlags, check, restore};
+use crate::store::Store;
+pub use database_commands::{CheckFlags, CitusFlags, RestoreFlags, check, enable_citus, restore};
+pub use flags::ServeFlags;
 
 /// How long requests that are under way get to finish.
 const DRAIN: Duration = Duration::from_secs(8);
@@ -50,19 +50,11 @@ pub fn run(flags: ServeFlags) -> Result<()> {
     outcome
 }
 
-pub fn enable_citus(flags: &CitusFlags) -> Result<()> {
-    let tables = Runtime::new()?.block_on(store::enable_citus(&flags.database_url, flags.shards))?;
-    match tables.as_slice() {
-        [] => println!("The tables are distributed already."),
-        tables => println!("Distributed {}.", tables.join(", ")),
-    }
-    Ok(())
-}
-
 async fn serve(flags: &ServeFlags) -> Result<()> {
     let stop = stop_on_signal()?;
     let listener = flags.network.listen().await?;
     if let Some(url) = flags.database_url.as_deref().filter(|url| !url.is_empty()) {
+        tracing::info!("the data is in the Postgres of --database-url, or FLAMEKEEP_DATABASE_URL");
         return serve_database(flags, url, None, listener, stop).await;
     }
     let data_dir = flags.data_dir.clone().map_or_else(default_data_dir, Ok)?;

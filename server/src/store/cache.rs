@@ -11,7 +11,8 @@ use super::{Generation, ServiceId, lock};
 /// An interner with a smaller share would forget even the usual stacks.
 const MOST_SHARES: usize = 128;
 
-/// Ids are never used again, so an entry can be behind the database but never wrong.
+/// An entry can be behind the database but never wrong: ids are used again only after a restore or a
+/// failover, which clears the cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Key {
     Dictionary(ServiceId, Generation),

@@ -122,22 +122,40 @@ impl Shared {
 
 /// Whether a later release has migrated the database since this server started.
 pub(super) async fn has_newer_schema(connection: &mut PgConnection) -> Result<bool> {
+    Ok(!MIGRATOR.version_exists(newest_migration(connection).await?))
+}
+
+async fn newest_migration(connection: &mut PgConnection) -> Result<i64> {
     // It is checked when it runs, since the table is sqlx's own and in no migration.
-    let newest: i64 =
-        sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations").fetch_one(connection).await?;
-    Ok(!MIGRATOR.version_exists(newest))
+    Ok(sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations").fetch_one(connection).await?)
 }
 
 /// For a command that must not upgrade the database under the servers.
 pub(super) async fn connect_as_it_is(url: &str) -> Result<PgConnection, OpenError> {
     let (_, mut connection) = connect(url).await?;
-    let newest = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations").fetch_one(&mut connection);
-    match newest.await.map_err(StoreError::from) {
-        Ok(version) if !MIGRATOR.version_exists(version) => Err(OpenError::NewerSchema(version)),
-        Ok(version) if MIGRATOR.iter().all(|it| it.version <= version) => Ok(connection),
-        // Any but that the table is missing.
-        Err(error) if !error.has_code(&["42P01"]) => Err(error.into()),
-        _ => Err(OpenError::Unsuitable("no server of this release has run on this database".to_owned())),
+    let version = known_schema(&mut connection).await?;
+    if MIGRATOR.iter().any(|migration| migration.version > version) {
+        return Err(OpenError::Unsuitable("no server of this release has run on this database".to_owned()));
+    }
+    Ok(connection)
+}
+
+/// Fails unless this release or an earlier one has made the database.
+pub async fn recognize(url: &str) -> Result<(), OpenError> {
+    let (_, mut connection) = connect(url).await?;
+    known_schema(&mut connection).await?;
+    Ok(connection.close().await?)
+}
+
+async fn known_schema(connection: &mut PgConnection) -> Result<i64, OpenError> {
+    match newest_migration(connection).await {
+        Ok(version) if MIGRATOR.version_exists(version) => Ok(version),
+        Ok(version) => Err(OpenError::NewerSchema(version)),
+        // The table is missing.
+        Err(error) if error.has_code(&["42P01"]) => {
+            Err(OpenError::Unsuitable("no server of Flamekeep has run on this database".to_owned()))
+        }
+        Err(error) => Err(error.into()),
     }
 }
 

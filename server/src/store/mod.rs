@@ -43,8 +43,8 @@ pub use codec::{
     PackedAddresses, PackedStacks, Page, PageWriter, Part, Place, Run, SeriesSet, StackSums, Totals,
 };
 pub use collectors::{Collector, CollectorReport};
-pub use connect::{OLDEST_POSTGRES, OpenError};
-pub use damage::{Finding, check};
+pub use connect::{OLDEST_POSTGRES, OpenError, recognize};
+pub use damage::{Fate, Finding, check};
 pub use dictionary::{Dictionary, TextHash};
 pub use error::{Result, StoreError};
 pub use ids::{CohortId, Generation, SHELF_SIZE, SeriesId, ServiceId};

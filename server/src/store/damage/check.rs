@@ -21,7 +21,16 @@ use crate::store::{Generation, Lock, OpenError, Result, ServiceId};
 pub struct Finding {
     pub service: String,
     pub what: String,
-    pub is_discarded: bool,
+    pub fate: Fate,
+}
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fate {
+    Discarded,
+    Discardable,
+    /// It is not one block's or one dictionary's.
+    Stuck,
 }
 
 #[derive(Default)]
@@ -35,20 +44,21 @@ struct Damage {
     dictionaries: Vec<(Generation, u32)>,
 }
 
-/// Of one service, or of all. Servers may go on running.
+/// Of one service, or of all. Servers may go on running. Each finding is reported at once, since an error
+/// at a later service does not bring back what has been discarded.
 pub async fn check(
     url: &str,
     only: Option<&str>,
     discards: bool,
     now: i64,
-) -> Result<Vec<Finding>, OpenError> {
+    mut report: impl FnMut(Finding),
+) -> Result<(), OpenError> {
     let mut connection = connect_as_it_is(url).await?;
     let names = service_names(&mut connection).await?.into_iter().map(|(id, name)| (name, ServiceId(id)));
     let services: BTreeMap<_, _> = names.filter(|(name, _)| only.is_none_or(|only| only == name)).collect();
     if let Some(name) = only.filter(|_| services.is_empty()) {
         return Err(OpenError::Unsuitable(format!("there is no service {name:?}")));
     }
-    let mut findings = Vec::new();
     for (name, service) in services {
         if discards {
             // A rollup would move what has been found.
@@ -56,20 +66,18 @@ pub async fn check(
                 .execute(&mut connection)
                 .await?;
         }
-        let (descriptions, is_discarded) = match find(&mut connection, service).await {
+        let (descriptions, fate) = match find(&mut connection, service).await {
             Ok(damage) if discards => {
                 discard(&mut connection, service, &damage, now).await?;
-                (damage.descriptions, true)
+                (damage.descriptions, Fate::Discarded)
             }
-            Ok(damage) => (damage.descriptions, false),
-            Err(error) => (vec![error.into_damage()?], false),
+            Ok(damage) => (damage.descriptions, Fate::Discardable),
+            Err(error) => (vec![error.into_damage()?], Fate::Stuck),
         };
-        let finding = |what| Finding { service: name.clone(), what, is_discarded };
-        findings.extend(descriptions.into_iter().map(finding));
+        descriptions.into_iter().for_each(|what| report(Finding { service: name.clone(), what, fate }));
         sqlx::raw_sql("SELECT pg_advisory_unlock_all()").execute(&mut connection).await?;
     }
-    connection.close().await?;
-    Ok(findings)
+    Ok(connection.close().await?)
 }
 
 /// Fails on damage that is not one block's or one dictionary's.

@@ -16,7 +16,7 @@ use super::read::rows::Reads;
 use super::tiers::Tier;
 use super::{Result, SeriesId, ServiceId, Store, StoreError};
 use crate::clock::{TimeRange, rfc3339};
-pub use check::{Finding, check};
+pub use check::{Fate, Finding, check};
 
 /// What `damaged_blocks.tier` has for the inbox.
 const INBOX: i16 = -1;

@@ -175,6 +175,9 @@ fn a_page_that_postgres_finds_damaged_is_reported_and_can_be_given_up() {
         "{checked:?}"
     );
 
+    let unaided = flamekeep().args(["check", "--data-dir"]).arg(data_dir.path()).output().unwrap();
+    assert!(String::from_utf8_lossy(&unaided.stderr).contains("--discard cannot give up"), "{unaided:?}");
+
     // As docs/recovery.md has it.
     let name = psql(&format!("SELECT pg_filenode_relation(0, {})::text", file.rsplit_once('/').unwrap().1))
         .remove(0);

@@ -44,3 +44,20 @@ fn check(database: &Database, flags: &[&str]) -> (bool, String) {
     let output = flamekeep().args(["check", "--database-url", &database.url]).args(flags).output().unwrap();
     (output.status.success(), String::from_utf8(output.stdout).unwrap())
 }
+
+#[test]
+fn a_place_that_is_typed_beats_a_variable_that_names_another() {
+    let (database, clock) = at_noon();
+    let _node = open(&database, &clock);
+    let run = |arguments: &str| {
+        let output =
+            flamekeep().args(arguments.split(' ')).env("FLAMEKEEP_DATABASE_URL", &database.url).output();
+        String::from_utf8(output.unwrap().stderr).unwrap()
+    };
+    assert_eq!([run("check --discard"), run("token list")], ["", ""]);
+    for command in ["check --discard", "token list"] {
+        let message = run(&format!("{command} --data-dir /nonexistent"));
+        assert!(message.contains("found no server's database in /nonexistent"), "{message}");
+    }
+    assert!(run("token list --server ftp://nowhere").contains("ftp://nowhere"));
+}

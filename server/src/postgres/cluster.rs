@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -71,7 +71,7 @@ impl Cluster {
             .stderr(log)
             .spawn()
             .context("cannot start Postgres")?;
-        while running(&self.directory)
+        while running(&self.directory.path)
             .is_none_or(|(pid, is_ready)| Some(pid.as_raw() as u32) != process.id() || !is_ready)
         {
             if let Some(status) = process.try_wait()? {
@@ -128,10 +128,10 @@ impl Cluster {
 
 /// Stops a Postgres that outlived its server, and clears what one that was killed left behind.
 pub async fn take_over(directory: &DataDirectory) -> Result<()> {
-    if let Some((pid, _)) = running(directory) {
+    if let Some((pid, _)) = running(&directory.path) {
         tracing::warn!("stopping the Postgres that an earlier server left running (pid {pid})");
         kill(pid, Signal::SIGINT).context("cannot stop the Postgres that an earlier server left running")?;
-        while running(directory).is_some() {
+        while running(&directory.path).is_some() {
             sleep(POLL).await;
         }
     }
@@ -142,15 +142,15 @@ pub async fn take_over(directory: &DataDirectory) -> Result<()> {
     Ok(())
 }
 
-/// The pid of the Postgres that runs in this directory, and whether it takes connections.
-fn running(directory: &DataDirectory) -> Option<(Pid, bool)> {
-    let pid_file = fs::read_to_string(directory.path.join("postgres/postmaster.pid")).ok()?;
+/// The pid of the Postgres that runs in a directory, and whether it takes connections. The path is canonical.
+pub fn running(data_dir: &Path) -> Option<(Pid, bool)> {
+    let pid_file = fs::read_to_string(data_dir.join("postgres/postmaster.pid")).ok()?;
     let pid: i32 = pid_file.lines().next()?.trim().parse().ok()?;
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let is_postgres = stat.contains("(postgres) ") && !stat.contains("(postgres) Z");
     // Without CAP_SYS_PTRACE, as in a container, even root cannot see another user's directory.
     let is_ours =
-        fs::read_link(format!("/proc/{pid}/cwd")).map_or(true, |cwd| cwd == directory.path.join("postgres"));
+        fs::read_link(format!("/proc/{pid}/cwd")).map_or(true, |cwd| cwd == data_dir.join("postgres"));
     let is_ready = pid_file.lines().nth(7).is_some_and(|state| state.trim() == "ready");
     (is_postgres && is_ours).then_some((Pid::from_raw(pid), is_ready))
 }

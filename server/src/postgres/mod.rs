@@ -36,12 +36,14 @@ pub fn default_data_dir() -> Result<PathBuf> {
 
 /// The URL of the private Postgres of the server that runs on a directory.
 pub fn url_in(data_dir: &Path) -> Result<String> {
-    let url = std::fs::read_to_string(data_dir.join(URL_FILE)).with_context(|| {
-        format!(
-            "found no server's database in {}; run this as the server's user, with its --data-dir or --database-url",
-            data_dir.display()
-        )
-    })?;
+    // A copy of a directory has the URL of the original.
+    ensure!(
+        data_dir.canonicalize().is_ok_and(|path| cluster::running(&path).is_some()),
+        "found no running server in {}: start one, run this as its user, or give another --data-dir or --database-url",
+        data_dir.display()
+    );
+    let file = data_dir.join(URL_FILE);
+    let url = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
     Ok(url.trim().to_owned())
 }
 

@@ -57,7 +57,7 @@ fn a_place_that_is_typed_beats_a_variable_that_names_another() {
     assert_eq!([run("check --discard"), run("token list")], ["", ""]);
     for command in ["check --discard", "token list"] {
         let message = run(&format!("{command} --data-dir /nonexistent"));
-        assert!(message.contains("found no server's database in /nonexistent"), "{message}");
+        assert!(message.contains("found no running server in /nonexistent"), "{message}");
     }
     assert!(run("token list --server ftp://nowhere").contains("ftp://nowhere"));
 }

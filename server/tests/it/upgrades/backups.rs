@@ -66,6 +66,11 @@ fn a_database_moves_between_an_external_and_a_private_postgres_and_is_copied_col
 
     private.stop(Signal::SIGTERM);
     shell("cp -a data copy");
+    let _original = serve(&folder.path().join("data"));
+    for command in [["check", "--discard"], ["token", "list"]] {
+        let output = flamekeep().args(command).args(["--data-dir", "copy"]).current_dir(&folder).output();
+        assert!(refusal(output.unwrap()).contains("no running server in copy"));
+    }
     fixture.check(&serve(&folder.path().join("copy")));
 }
 

@@ -45,12 +45,13 @@ pub struct ServeFlags {
     #[arg(long, env = "FLAMEKEEP_AS_OF", value_parser = past_time, value_name = "TIME", help_heading = "Retention")]
     as_of: Option<i64>,
 
-    /// The labels that tell replicas apart.
+    /// The labels that tell replicas apart. `default` stands for host, pod, container, instance and their
+    /// OpenTelemetry spellings, so `default,replica` adds one.
     #[arg(
         long,
         env = "FLAMEKEEP_INSTANCE_LABELS",
         value_delimiter = ',',
-        default_values_t = StoreOptions::default().instance_labels,
+        default_value = "default",
         value_name = "NAME,...",
         help_heading = "Limits"
     )]
@@ -148,7 +149,7 @@ impl ServeFlags {
     pub fn store_options(&self) -> StoreOptions {
         StoreOptions {
             retention: [self.retention_10s, self.retention_5m, self.retention_1h, self.retention_1d],
-            instance_labels: self.instance_labels.clone(),
+            instance_labels: with_defaults_spelt_out(&self.instance_labels),
             max_series: self.max_series,
             max_cohorts: self.max_cohorts,
             cache_bytes: self.cache_memory.0 as usize,
@@ -159,6 +160,14 @@ impl ServeFlags {
             ..StoreOptions::default()
         }
     }
+}
+
+fn with_defaults_spelt_out(names: &[String]) -> Vec<String> {
+    let spell = |name: &String| match name.trim() {
+        "default" => StoreOptions::default().instance_labels,
+        name => vec![name.to_owned()],
+    };
+    names.iter().flat_map(spell).collect()
 }
 
 pub(super) fn retention(text: &str) -> Result<i64, String> {
@@ -176,4 +185,27 @@ fn past_time(text: &str) -> Result<i64, String> {
 pub(super) fn timeout(text: &str) -> Result<Duration, String> {
     let seconds = Some(i64::from(parse_duration(text)?)).filter(|seconds| (1..=HOUR).contains(seconds));
     seconds.map(|seconds| Duration::from_secs(seconds as u64)).ok_or_else(|| "it is from 1s to 1h".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Command, FromArgMatches};
+    use flamekeep_profile::INSTANCE_LABELS;
+
+    use super::*;
+
+    #[test]
+    fn instance_labels_can_be_added_to_the_default_ones() {
+        let labels = |flags: &[&str]| {
+            let matches =
+                ServeFlags::augment_args(Command::new("serve").no_binary_name(true)).get_matches_from(flags);
+            ServeFlags::from_arg_matches(&matches).unwrap().store_options().instance_labels
+        };
+        assert_eq!(labels(&[]), INSTANCE_LABELS);
+        assert_eq!(
+            labels(&["--instance-labels", "default, replica"]),
+            [INSTANCE_LABELS, &["replica"]].concat()
+        );
+        assert_eq!(labels(&["--instance-labels", "replica"]), ["replica"]);
+    }
 }

@@ -2,7 +2,9 @@ use std::collections::BTreeMap;
 
 use flamekeep_profile::capture::captured_service;
 use flamekeep_profile::formats::FormatError;
-use flamekeep_profile::{Amount, Frame, Limits, Profile, ProfileType, Unit, UnixMillis, Window};
+use flamekeep_profile::{
+    Amount, Frame, HOST_SERVICE, Limits, Profile, ProfileType, Unit, UnixMillis, Window,
+};
 
 use super::IngestError;
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange, floor_to, rfc3339};
@@ -149,6 +151,11 @@ impl Prepared {
         }
         if captured_service(service).is_some() && !self.is_of_capture {
             return Err(format!("{service:?} has the form of a capture's result: choose another name"));
+        }
+        if service == HOST_SERVICE
+            && !matches!(&entry.stacks, Stacks::Lines { lines, .. } if lines.is_empty())
+        {
+            return Err(format!("{service:?} is kept for the counters of hosts: choose another name"));
         }
         if type_name == ProfileType::CPU_NAME && *unit != Unit::Nanoseconds {
             return Err(format!("the type cpu is in nanoseconds, not in {unit}"));

@@ -34,10 +34,11 @@ fn a_misspelt_parameter_is_refused() {
 }
 
 #[test]
-fn the_name_of_a_captures_result_is_not_for_uploads() {
+fn the_names_of_captures_and_of_hosts_counters_are_not_for_uploads() {
     let server = Server::start();
-    let reply = server.upload(&[("service", "shop@capture-0123456789ab")], "main 1");
-    assert!(reply.refusal(400).contains("choose another name"));
+    for name in ["shop@capture-0123456789ab", "[host]"] {
+        assert!(server.upload(&[("service", name)], "main 1").refusal(400).contains("choose another name"));
+    }
     server.upload(&[("service", "shop@capture-service")], "main 1").json();
 }
 

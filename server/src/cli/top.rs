@@ -161,8 +161,9 @@ fn print_fleet(top: &FleetTop) -> Result<()> {
     };
     let columns = [("Self", Right), ("", Right), ("Total", Right), ("Services", Left), ("Name", Left)];
     let heading = format!(
-        "{} from {} to {}",
+        "{}, as a mean over the {:#} with data from {} to {}",
         cost_text(top.cost, &top.cost_unit),
+        jiff::SignedDuration::from_secs(top.seconds),
         rfc3339(top.range.from),
         rfc3339(top.range.to)
     );

@@ -1404,6 +1404,11 @@ export interface components {
             /** @description Costliest self first. */
             functions: components["schemas"]["FleetFunction"][];
             range: components["schemas"]["Coverage"];
+            /**
+             * Format: int64
+             * @description The part of the range in which any service has data. Costs are means over it.
+             */
+            seconds: number;
             type: string;
             unit: components["schemas"]["Unit"];
             warnings: string[];

@@ -88,7 +88,7 @@ pub(super) struct Census {
     pub warnings: Vec<String>,
     step: i64,
     /// In which any service was seen.
-    seconds: i64,
+    pub seconds: i64,
 }
 
 pub(super) struct Member {

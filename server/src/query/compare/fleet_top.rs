@@ -36,6 +36,8 @@ pub struct FleetTop {
     pub unit: Unit,
     pub cost_unit: String,
     pub range: Coverage,
+    /// The part of the range in which any service has data. Costs are means over it.
+    pub seconds: i64,
     /// Of the whole fleet.
     pub cost: f64,
     /// Costliest self first.
@@ -122,6 +124,7 @@ impl Engine {
             type_name: census.profile_type.name,
             unit: census.profile_type.unit,
             range: census.range,
+            seconds: census.seconds,
             cost,
             functions: functions.into_iter().map(finish).collect(),
             warnings: census.warnings,

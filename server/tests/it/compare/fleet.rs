@@ -32,6 +32,7 @@ fn the_fleet_ranks_services_and_the_functions_that_they_share() {
     steps["services"][0]["sparkline"].as_array().unwrap().iter().for_each(|cores| assert_near(cores, 4.0));
 
     let top = server.get("fleet/top", &range).json();
+    assert_eq!(top["seconds"], 12 * 60);
     let function = &top["functions"][0];
     assert_eq!((&function["name"], &function["service_count"]), (&json!("fn3"), &json!(2)));
     assert_eq!(function["services"][0]["name"], "search");

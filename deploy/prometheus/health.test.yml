@@ -68,7 +68,7 @@ tests:
     input_series:
       - { series: 'flamekeep_rollup_backlog{job="a", instance="1"}', values: 50000x40 }
       - { series: 'flamekeep_rollup_backlog{job="a", instance="2"}', values: 50000x40 }
-      - { series: 'flamekeep_rollup_backlog{job="b", instance="1"}', values: 7000x29 90000x10 }
+      - { series: 'flamekeep_rollup_backlog{job="b", instance="1"}', values: 13000x29 90000x10 }
     alert_rule_test:
       - alertname: FlamekeepRollupsBehind
         eval_time: 40m

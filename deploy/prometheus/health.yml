@@ -25,7 +25,7 @@ groups:
 
       - alert: FlamekeepRollupsBehind
         # A server that keeps up with 10,000 hosts stays below this, but for the jump after each full hour.
-        expr: max without (instance) (flamekeep_rollup_backlog) > 10000
+        expr: max without (instance) (flamekeep_rollup_backlog) > 20000
         for: 30m
         labels: { severity: warning }
         annotations:

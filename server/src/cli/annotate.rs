@@ -21,7 +21,7 @@ const SOURCE_COLUMN: usize = 60;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
-  flamekeep annotate -s checkout price_cart
+  flamekeep annotate -s checkout flamekeep_demo::pricing::best_promotion
   flamekeep annotate -s checkout -m 'version=\"1.4\"' --module libc.so.6 --show instructions malloc")]
 pub struct Args {
     /// The function's name, as `flamekeep top` gives it

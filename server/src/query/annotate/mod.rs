@@ -161,8 +161,9 @@ impl Annotation {
             if own.samples > 0 { (placed.samples, own.samples) } else { (placed.weight, own.weight) };
         let unknown: Vec<&Candidate> = candidates.iter().filter(|it| !it.is_known()).collect();
         if own.is_zero() {
-            let message = "No stack of this selection ends in a function of this name. Its callees' time is not its own, \
-                           and in a stripped binary it has no name yet: see `flamekeep symbols missing`.";
+            let message = "No stack of this selection ends in a function of this name. Give all of the name, as \
+                           `flamekeep top` shows it. Its callees' time is not its own, and in a stripped binary it \
+                           has no name yet: see `flamekeep symbols missing`.";
             self.lacks(Lack::Samples, None, message.to_owned());
         } else if placed < all && !unknown.is_empty() {
             for Candidate { id, module, stored, .. } in unknown.into_iter().take(LACKING_BUILDS_NAMED) {

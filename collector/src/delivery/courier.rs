@@ -8,11 +8,12 @@ use flamekeep_profile::upload::{StreamPosition, UploadHead};
 use tracing::{info, warn};
 
 use super::client::{Client, Outcome};
-use super::spool::{READ_AGAIN_AFTER, Spool};
+use super::spool::Spool;
 use crate::clock;
 use crate::metrics::{Dropped, METRICS};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const UNREADABLE_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// How long the list of collectors goes on showing that windows were dropped.
 const REPORT_DROPS_FOR: Duration = Duration::from_secs(3600);
@@ -134,26 +135,36 @@ impl Shared {
     }
 
     fn send_until_finished(&self, client: &Client) {
-        let mut failures = 0;
+        let (mut failures, mut unreadable) = (0, 0_u64);
         loop {
-            let mut state = self.lock();
-            while state.in_memory.is_none() && state.spool.next().is_none() {
-                if state.is_finishing {
-                    return;
-                }
-                let pause = if state.spool.len() > 0 { READ_AGAIN_AFTER } else { LONGEST_PAUSE };
-                state = self.changed.wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
+            let has_nothing = |state: &mut State| state.in_memory.is_none() && state.spool.len() == 0;
+            let waited =
+                self.changed.wait_while(self.lock(), |state| has_nothing(state) && !state.is_finishing);
+            let mut state = waited.unwrap_or_else(PoisonError::into_inner);
+            if has_nothing(&mut state) {
+                return;
             }
             let is_last_chance = state.is_finishing;
             match self.send_one(state, client) {
-                None | Some(Outcome::Refused(_)) => {}
-                Some(Outcome::Stored) => {
+                Ok(None | Some(Outcome::Refused(_))) => {}
+                // The server is not to blame, so a new window ends this pause.
+                Err(error) => {
+                    if unreadable % 3000 == 0 {
+                        warn!("keeping windows in the spool that cannot be read now: {error}");
+                    }
+                    unreadable += 1;
+                    if is_last_chance {
+                        return;
+                    }
+                    drop(self.changed.wait_timeout(self.lock(), UNREADABLE_PAUSE));
+                }
+                Ok(Some(Outcome::Stored)) => {
                     METRICS.uploads.inc();
                     if std::mem::take(&mut failures) > 0 {
                         info!("the server takes uploads again");
                     }
                 }
-                Some(Outcome::Failed { cause, retry_after }) => {
+                Ok(Some(Outcome::Failed { cause, retry_after })) => {
                     METRICS.failed_uploads.inc();
                     if failures % 30 == 0 {
                         warn!("keeping windows in the spool: {cause}");
@@ -174,18 +185,18 @@ impl Shared {
         }
     }
 
-    /// `None` where the entry turned out to be gone, damaged or unreadable.
-    fn send_one(&self, mut state: MutexGuard<'_, State>, client: &Client) -> Option<Outcome> {
+    /// `None` where the entry turned out to be gone or damaged. Fails where it cannot be read.
+    fn send_one(&self, mut state: MutexGuard<'_, State>, client: &Client) -> io::Result<Option<Outcome>> {
         let (name, body) = match state.in_memory.take() {
             Some(body) => (None, body),
             None => {
-                let name = state.spool.next()?;
+                let Some(name) = state.spool.next() else { return Ok(None) };
                 match state.spool.read(&name) {
                     Ok(body) => (Some(name), body),
                     // Another collector that shares the folder may have delivered it.
                     Err(error) if error.kind() == io::ErrorKind::NotFound => {
                         state.spool.remove(&name);
-                        return None;
+                        return Ok(None);
                     }
                     Err(error)
                         if error.kind() == io::ErrorKind::InvalidData
@@ -194,14 +205,12 @@ impl Shared {
                         warn!("dropping a window that is damaged in the spool");
                         METRICS.dropped(Dropped::Corrupt).inc();
                         state.spool.remove(&name);
-                        return None;
+                        return Ok(None);
                     }
                     // Such as a lack of descriptors, which says nothing about the file.
                     Err(error) => {
-                        if state.spool.set_aside(&name) {
-                            warn!("keeping a window that cannot be read now: {error}");
-                        }
-                        return None;
+                        state.spool.note_failure(&name);
+                        return Err(error);
                     }
                 }
             }
@@ -222,6 +231,6 @@ impl Shared {
             (_, Some(name)) => state.spool.remove(&name),
             (_, None) => {}
         }
-        Some(outcome)
+        Ok(Some(outcome))
     }
 }

@@ -7,7 +7,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use flamekeep_profile::UnixMillis;
 use flamekeep_profile::upload::StreamPosition;
@@ -20,7 +20,6 @@ const SUFFIX: &str = ".folded.zst";
 const PARTIAL_SUFFIX: &str = ".folded.partial";
 /// Even a tiny file takes a block.
 const BLOCK: u64 = 4096;
-pub const READ_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
 pub struct Spool {
     folder: PathBuf,
@@ -38,7 +37,6 @@ pub struct EntryName(String);
 struct Entry {
     bytes: u64,
     failures: u32,
-    unreadable_at: Option<Instant>,
 }
 
 impl Spool {
@@ -111,8 +109,7 @@ impl Spool {
 
     /// The newest of those that have failed least, so that one which always fails holds up no other.
     pub fn next(&self) -> Option<EntryName> {
-        let is_due = |entry: &Entry| entry.unreadable_at.is_none_or(|at| at.elapsed() >= READ_AGAIN_AFTER);
-        let newest_first = || self.entries.iter().rev().filter(|(_, entry)| is_due(entry));
+        let newest_first = || self.entries.iter().rev();
         let untried = newest_first().find(|(_, entry)| entry.failures == 0);
         untried
             .or_else(|| newest_first().min_by_key(|(_, entry)| entry.failures))
@@ -146,11 +143,6 @@ impl Spool {
         }
     }
 
-    /// Leaves an entry that cannot be read out of `next` for a while. Says whether that is the first time.
-    pub fn set_aside(&mut self, name: &EntryName) -> bool {
-        self.entries.get_mut(name).is_some_and(|entry| entry.unreadable_at.replace(Instant::now()).is_none())
-    }
-
     pub fn remove(&mut self, name: &EntryName) {
         let _ = fs::remove_file(self.folder.join(&name.0));
         self.bytes -= self.entries.remove(name).map_or(0, |entry| entry.bytes);
@@ -168,7 +160,7 @@ impl Spool {
     fn note(&mut self, name: EntryName, length: u64) {
         let bytes = length.next_multiple_of(BLOCK);
         self.bytes += bytes;
-        self.entries.insert(name, Entry { bytes, failures: 0, unreadable_at: None });
+        self.entries.insert(name, Entry { bytes, failures: 0 });
         self.publish();
     }
 

@@ -62,7 +62,10 @@ fn with_usual_booleans(command: clap::Command) -> clap::Command {
 /// reach the database of `FLAMEKEEP_DATABASE_URL`. For `serve` the directory is only what a URL replaces.
 fn with_typed_place_first(command: clap::Command, matches: &ArgMatches) -> clap::Command {
     let is_place = |id: &clap::Id| ["database_url", "data_dir", "server"].contains(&id.as_str());
-    let is_typed = |id: &clap::Id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine);
+    let is_typed = |id: &clap::Id| {
+        matches.value_source(id.as_str()) == Some(ValueSource::CommandLine)
+            && matches.get_raw(id.as_str()).into_iter().flatten().any(|value| !value.is_empty())
+    };
     match matches.subcommand() {
         Some(("serve", _)) => command,
         Some((name, inner)) => command.mut_subcommand(name, |it| with_typed_place_first(it, inner)),

@@ -16,6 +16,8 @@ use super::binaries;
 use super::directory::DataDirectory;
 
 pub const URL_FILE: &str = "database-url";
+/// It is in a cluster until a restore has filled that, so that one which was killed is not taken for a database.
+pub const RESTORING_FILE: &str = "restoring";
 const POLL: Duration = Duration::from_millis(20);
 const MAX_LOG_BYTES: u64 = 10 << 20;
 
@@ -30,19 +32,25 @@ max_locks_per_transaction = 256
 log_checkpoints = off
 ";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Serve,
+    Restore,
+}
+
 pub struct Cluster {
     directory: DataDirectory,
     pub bin: PathBuf,
 }
 
 impl Cluster {
-    pub async fn prepare(directory: DataDirectory) -> Result<Self> {
+    pub async fn prepare(directory: DataDirectory, purpose: Purpose) -> Result<Self> {
         let version = fs::read_to_string(directory.path.join("postgres/PG_VERSION")).ok();
         let major =
             version.map(|text| text.trim().parse()).transpose().context("postgres/PG_VERSION is damaged")?;
         let cluster = Self { bin: binaries::find(major)?, directory };
         if major.is_none() {
-            cluster.create().await?;
+            cluster.create(purpose).await?;
         }
         // Not written again, so that a full disk does not leave it empty.
         let (url_file, url) = (cluster.directory.path.join(URL_FILE), cluster.url() + "\n");
@@ -86,7 +94,7 @@ impl Cluster {
     }
 
     /// Under another name until it is complete, so that an interrupted first start leaves nothing half made.
-    async fn create(&self) -> Result<()> {
+    async fn create(&self, purpose: Purpose) -> Result<()> {
         let unfinished = self.directory.path.join("postgres.new");
         if unfinished.exists() {
             fs::remove_dir_all(&unfinished)?;
@@ -110,6 +118,9 @@ impl Cluster {
             .append(true)
             .open(unfinished.join("postgresql.conf"))?
             .write_all(SETTINGS.as_bytes())?;
+        if purpose == Purpose::Restore {
+            File::create(unfinished.join(RESTORING_FILE))?.sync_all()?;
+        }
         fs::rename(&unfinished, self.directory.path.join("postgres"))?;
         Ok(File::open(&self.directory.path)?.sync_all()?)
     }

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 /// A Unix socket's path has at most 107 bytes, and Postgres adds `/.s.PGSQL.5432`.
 const MAX_SOCKET_DIR: usize = 90;
+const LOCK_FILE: &str = "lock";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Owner {
@@ -38,7 +39,7 @@ impl DataDirectory {
             format!("cannot create the data directory {shown}; choose another with --data-dir")
         })?;
         let path = path.canonicalize()?;
-        let lock = File::create(path.join("lock"))
+        let lock = File::create(path.join(LOCK_FILE))
             .with_context(|| format!("cannot write to the data directory {shown}"))?;
         match lock.try_lock() {
             Ok(()) => {}
@@ -94,6 +95,11 @@ impl DataDirectory {
         }
         Ok(())
     }
+}
+
+pub fn is_in_use(data_dir: &Path) -> bool {
+    File::open(data_dir.join(LOCK_FILE))
+        .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 fn unprivileged_owner(path: &Path) -> Result<Owner> {

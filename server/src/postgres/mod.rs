@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use cluster::{Cluster, URL_FILE};
+use cluster::{Cluster, Purpose, RESTORING_FILE, URL_FILE};
 use directory::DataDirectory;
 pub use restore::restore;
 
@@ -36,9 +36,12 @@ pub fn default_data_dir() -> Result<PathBuf> {
 
 /// The URL of the private Postgres of the server that runs on a directory.
 pub fn url_in(data_dir: &Path) -> Result<String> {
-    // A copy of a directory has the URL of the original.
+    // A copy of a directory has the URL of the original. The lock is tried last, since trying it could
+    // keep out a server that is starting.
     ensure!(
-        data_dir.canonicalize().is_ok_and(|path| cluster::running(&path).is_some()),
+        data_dir
+            .canonicalize()
+            .is_ok_and(|path| cluster::running(&path).is_some() && directory::is_in_use(&path)),
         "found no running server in {}: start one, run this as its user, or give another --data-dir or --database-url",
         data_dir.display()
     );
@@ -52,11 +55,11 @@ impl PrivatePostgres {
     pub async fn start(data_dir: &Path) -> Result<Self> {
         let directory = DataDirectory::open(data_dir)?;
         ensure!(
-            !directory.path.join(restore::UNFINISHED).exists(),
-            "a restore into {} was interrupted: run `flamekeep restore` again, or delete that directory",
+            !directory.path.join("postgres").join(RESTORING_FILE).exists(),
+            "a restore into {} was interrupted: run `flamekeep restore` again, or delete its folder `postgres`",
             data_dir.display()
         );
-        let cluster = Cluster::prepare(directory).await?;
+        let cluster = Cluster::prepare(directory, Purpose::Serve).await?;
         let mut process = cluster.start().await?;
         let (url, stop) = (cluster.url(), CancellationToken::new());
         let stopping = stop.clone();

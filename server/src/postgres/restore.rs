@@ -7,11 +7,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::cluster::{self, Cluster};
+use super::cluster::{self, Cluster, Purpose, RESTORING_FILE};
 use super::directory::DataDirectory;
-
-/// A file that is there until a restore has ended, so that one which was killed is not taken for a database.
-pub const UNFINISHED: &str = "restoring";
 
 /// Leaves no cluster behind unless all of the dump is in it, and `accept` takes the database at its URL.
 pub async fn restore(
@@ -22,21 +19,17 @@ pub async fn restore(
 ) -> Result<()> {
     let dump = File::open(dump).with_context(|| format!("cannot read {}", dump.display()))?;
     let directory = DataDirectory::open(data_dir)?;
-    let (folder, unfinished) = (directory.path.join("postgres"), directory.path.join(UNFINISHED));
-    let clear = || if folder.exists() { fs::remove_dir_all(&folder) } else { Ok(()) };
-    if unfinished.exists() {
+    let folder = directory.path.join("postgres");
+    if folder.join(RESTORING_FILE).exists() {
         cluster::take_over(&directory).await?;
-        clear()?;
+        fs::remove_dir_all(&folder)?;
     }
     ensure!(
         !folder.exists(),
         "{} holds a database already: move it away, or give another --data-dir",
         data_dir.display()
     );
-    File::create(&unfinished)?;
-    let cluster = Cluster::prepare(directory).await.inspect_err(|_| {
-        let _ = clear().and_then(|()| fs::remove_file(&unfinished));
-    })?;
+    let cluster = Cluster::prepare(directory, Purpose::Restore).await?;
     let filling = async {
         let mut process = cluster.start().await?;
         let outcome = match stop.run_until_cancelled(load(&cluster, dump)).await {
@@ -47,13 +40,9 @@ pub async fn restore(
         cluster::shut_down(&mut process).await;
         outcome
     };
-    let outcome = filling.await.context("nothing was restored");
-    if outcome.is_err() {
-        clear()?;
-    }
-    fs::remove_file(&unfinished)?;
-    File::open(data_dir)?.sync_all()?;
-    outcome
+    filling.await.context("nothing was restored").inspect_err(|_| drop(fs::remove_dir_all(&folder)))?;
+    fs::remove_file(folder.join(RESTORING_FILE))?;
+    Ok(File::open(&folder)?.sync_all()?)
 }
 
 async fn load(cluster: &Cluster, dump: File) -> Result<()> {

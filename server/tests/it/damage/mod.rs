@@ -59,5 +59,8 @@ fn a_place_that_is_typed_beats_a_variable_that_names_another() {
         let message = run(&format!("{command} --data-dir /nonexistent"));
         assert!(message.contains("found no running server in /nonexistent"), "{message}");
     }
+    let mut unset = flamekeep();
+    unset.args(["check", "--database-url", ""]).env("FLAMEKEEP_DATA_DIR", "/nonexistent");
+    assert!(String::from_utf8(unset.output().unwrap().stderr).unwrap().contains("in /nonexistent"));
     assert!(run("token list --server ftp://nowhere").contains("ftp://nowhere"));
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use crate::metrics::Metrics;
-use crate::store::{Result, Store, StoreError};
+use crate::store::{Pass, Store, StoreError};
 use crate::symbols::Symbols;
 
 /// A pass that waits for a database which has gone silent would never end.
@@ -15,34 +15,50 @@ const LONGEST_PASS: Duration = Duration::from_secs(3600);
 pub async fn run(store: &Store, symbols: &Symbols, metrics: &Metrics) {
     tokio::join!(
         repeat("rollup", Duration::from_secs(2), metrics, || store.roll_up()),
-        repeat("upkeep", Duration::from_secs(60), metrics, || async {
-            store.keep_up().await.map(|()| false)
-        }),
-        repeat("collectors", Duration::from_secs(20), metrics, || async {
-            store.save_collectors().await.map(|()| false)
-        }),
+        repeat("upkeep", Duration::from_secs(60), metrics, || store.keep_up()),
+        repeat("collectors", Duration::from_secs(20), metrics, || store.save_collectors()),
         repeat("symbols", Duration::from_secs(2), metrics, || async {
             store.save_build_use().await?;
-            symbols.fetch_lacking().await.map(|()| false)
+            symbols.fetch_lacking().await
         }),
     );
 }
 
-/// A pass says whether it has left work, in which case the next one follows at once.
-async fn repeat<Pass>(task: &str, pause: Duration, metrics: &Metrics, pass: impl Fn() -> Pass)
+/// After a pass that has left work, the next one follows at once.
+async fn repeat<Work>(task: &str, pause: Duration, metrics: &Metrics, work: impl Fn() -> Work)
 where
-    Pass: Future<Output = Result<bool>>,
+    Work: Future<Output: Into<Pass>>,
 {
     let errors = metrics.background_errors.with_label_values(&[task]);
     loop {
-        match timeout(LONGEST_PASS, pass()).await.unwrap_or(Err(StoreError::Silent)) {
-            Ok(true) => continue,
-            Ok(false) => {}
-            Err(error) => {
-                errors.inc();
-                tracing::error!("{task}: {error}");
-            }
+        let pass =
+            timeout(LONGEST_PASS, work()).await.map_or(Pass::from(Err(StoreError::Silent)), Into::into);
+        if let Err(error) = pass.outcome {
+            errors.inc();
+            tracing::error!("{task}: {error}");
         }
-        sleep(pause).await;
+        if !pass.has_more {
+            sleep(pause).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_error_is_counted_and_does_not_pause_the_work_that_is_left() {
+        let (metrics, passes) = (Metrics::new().unwrap(), Cell::new(0));
+        let work = || async {
+            passes.set(passes.get() + 1);
+            Pass { has_more: passes.get() < 3, outcome: Err(StoreError::Outdated) }
+        };
+        repeat("rollup", LONGEST_PASS, &metrics, work).now_or_never();
+        assert_eq!((passes.get(), metrics.background_errors.with_label_values(&["rollup"]).get()), (3, 3));
     }
 }

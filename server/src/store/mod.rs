@@ -50,7 +50,7 @@ pub use error::{Result, StoreError};
 pub use ids::{CohortId, Generation, SHELF_SIZE, SeriesId, ServiceId};
 pub use read::{Grain, Piece, Selected};
 pub use readiness::Readiness;
-pub use rollup::Backlog;
+pub use rollup::{Backlog, Pass};
 pub use services::{Service, ServiceType};
 pub use status::Status;
 pub use tiers::{Coverage, FINEST_STEP, STEPS};

@@ -73,7 +73,7 @@ fn data_moves_to_the_workers_and_hot_statements_reach_one_shard() {
     // Only the search for services that have work looks at every shard, and only of these two tables.
     work.into_iter().for_each(|connection| RUNTIME.block_on(connection.close()).unwrap());
     for _ in 0..6 {
-        unless_blocked(node.store.roll_up()).unwrap();
+        unless_blocked(node.store.roll_up()).outcome.unwrap();
         clock.advance(DAY / 100);
     }
     assert_eq!(unless_blocked(node.store.backlog()).unwrap().due_blocks, 0);

@@ -227,7 +227,7 @@ fn background<'a>(nodes: &'a [Node; 2], random: &mut StdRng) -> impl Future + us
         || Duration::from_millis(*[random.random_range(0..40), 60_000].choose(random).unwrap());
     let passes = nodes.each_ref().map(|node| (node, patience(), patience())).map(
         |(node, for_rollup, for_upkeep)| async move {
-            let rollup = tokio::time::timeout(for_rollup, async { node.store.roll_up().await.map(drop) });
+            let rollup = tokio::time::timeout(for_rollup, async { node.store.roll_up().await.outcome });
             let (rollup, upkeep) =
                 tokio::join!(rollup, tokio::time::timeout(for_upkeep, node.store.keep_up()));
             for error in [rollup, upkeep].into_iter().flatten().filter_map(Result::err) {

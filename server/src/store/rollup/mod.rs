@@ -34,6 +34,19 @@ pub struct Backlog {
     pub inbox_rows: i64,
 }
 
+#[must_use]
+pub struct Pass {
+    /// Even after an error, which may be another service's.
+    pub has_more: bool,
+    pub outcome: Result<()>,
+}
+
+impl From<Result<()>> for Pass {
+    fn from(outcome: Result<()>) -> Self {
+        Self { has_more: false, outcome }
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Work {
     Inbox,
@@ -41,9 +54,15 @@ enum Work {
 }
 
 impl Store {
-    /// Gives each service that has work a turn, and says whether any has more. One service's error
-    /// does not hold up the others.
-    pub async fn roll_up(&self) -> Result<bool> {
+    /// Gives each service that has work a turn. One service's error does not hold up the others.
+    pub async fn roll_up(&self) -> Pass {
+        let turns = self.take_turns().await.unwrap_or_else(|error| vec![Err(error)]);
+        let has_more = turns.iter().any(|turn| matches!(turn, Ok(true)));
+        Pass { has_more, outcome: turns.into_iter().try_for_each(|turn| turn.map(drop)) }
+    }
+
+    /// Says of each service whether it has more.
+    async fn take_turns(&self) -> Result<Vec<Result<bool>>> {
         let now = self.clock.now();
         let mut connection = self.background.acquire().await?;
         let mut services =
@@ -61,7 +80,7 @@ impl Store {
 
         let turns = stream::iter(services)
             .map(|service| self.take_turn(ServiceId(service), pending.contains(&service)));
-        outcome_of_pass(turns.buffer_unordered(SERVICES_AT_ONCE).collect().await)
+        Ok(turns.buffer_unordered(SERVICES_AT_ONCE).collect().await)
     }
 
     pub async fn backlog(&self) -> Result<Backlog> {
@@ -128,29 +147,5 @@ impl Store {
             self.return_interner(service, generation, interner);
         }
         Ok(has_more)
-    }
-}
-
-/// A pass that fails is followed by a pause, which the services that have more work cannot afford.
-fn outcome_of_pass(turns: Vec<Result<bool>>) -> Result<bool> {
-    let has_more = turns.iter().any(|turn| matches!(turn, Ok(true)));
-    match turns.into_iter().find_map(Result::err) {
-        Some(error) if !has_more => return Err(error),
-        Some(error) => tracing::error!("rollup: {error}"),
-        None => {}
-    }
-    Ok(has_more)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::store::StoreError::Outdated;
-
-    #[test]
-    fn a_failing_service_pauses_rollups_only_once_the_others_are_done() {
-        assert!(matches!(outcome_of_pass(vec![Err(Outdated), Ok(true)]), Ok(true)));
-        assert!(matches!(outcome_of_pass(vec![Ok(false), Err(Outdated)]), Err(Outdated)));
-        assert!(matches!(outcome_of_pass(vec![Ok(false)]), Ok(false)));
     }
 }

@@ -21,7 +21,7 @@ fn a_block_of_any_tier_fails_its_queries_until_it_is_discarded() {
     let (kept, both) = (stacks(&[("main;kept", 7)]), stacks(&[("main;kept", 7), ("main;lost", 5)]));
     let step = || {
         clock.advance(20);
-        RUNTIME.block_on(node.store.roll_up()).unwrap();
+        RUNTIME.block_on(node.store.roll_up()).outcome.unwrap();
     };
     // Each service has the name of the tier in which it is damaged, before that has been rolled up.
     let all = || (0..).zip(TIERS).chain([(-1, "inbox")]);
@@ -88,7 +88,7 @@ fn late_data_is_not_lost_with_the_damaged_block_that_it_joins() {
     let at = clock.now() - 200 * DAY;
     let write = |stack| {
         node.write("shop", vec![entry(at, &[("host", "a")], &stacks(&[(stack, 1)]))]);
-        RUNTIME.block_on(node.store.roll_up()).unwrap();
+        RUNTIME.block_on(node.store.roll_up()).outcome.unwrap();
     };
     write("early");
     database.sql(&format!("UPDATE blocks SET {} WHERE tier = 3", flip("totals")));
@@ -132,7 +132,7 @@ fn what_a_newer_release_wrote_is_left_for_it_to_roll_up() {
     node.write("shop", vec![entry(clock.now() - HOUR, &[], &stacks(&[("main", 1)]))]);
     database.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)");
     database.sql("UPDATE inbox SET stacks = set_byte(stacks, 0, 3)");
-    assert!(matches!(RUNTIME.block_on(node.store.roll_up()), Err(StoreError::Outdated)));
+    assert!(matches!(RUNTIME.block_on(node.store.roll_up()).outcome, Err(StoreError::Outdated)));
     assert_eq!(["inbox", "damaged_blocks"].map(|table| database.count(table)), [1, 0]);
 }
 

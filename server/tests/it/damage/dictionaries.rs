@@ -82,7 +82,7 @@ fn a_damaged_archive_is_followed_by_another() {
     let archive = |days, stack| {
         let node = open(&database, &clock);
         write(&node, days * DAY, stack, 1);
-        RUNTIME.block_on(node.store.roll_up()).unwrap();
+        RUNTIME.block_on(node.store.roll_up()).outcome.unwrap();
         node
     };
     archive(200, "old");

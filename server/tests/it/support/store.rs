@@ -82,7 +82,13 @@ impl Node {
             // Each tier waits a little for late data, and each step of retention for running queries.
             for _ in 0..5 {
                 self.store.keep_up().await.unwrap();
-                while self.store.roll_up().await.unwrap() {}
+                loop {
+                    let pass = self.store.roll_up().await;
+                    pass.outcome.unwrap();
+                    if !pass.has_more {
+                        break;
+                    }
+                }
                 self.store.clock().advance(7 * MINUTE);
             }
         });

@@ -73,7 +73,7 @@ fn roll_up_after(node: &Node, seconds: i64) {
     // Each tier waits a little for more late data.
     let mut waits = std::iter::repeat_n(5, 20);
     eventually("all that is due is rolled up", || {
-        RUNTIME.block_on(node.store.roll_up()).unwrap();
+        RUNTIME.block_on(node.store.roll_up()).outcome.unwrap();
         node.store.clock().advance(waits.next().unwrap_or(0));
         RUNTIME.block_on(node.store.backlog()).unwrap().due_blocks == 0
     });

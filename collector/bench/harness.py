@@ -21,6 +21,9 @@ WORKLOADS = ["postgres", "python", "rust", "go", "node", "java", *AWKWARD]
 
 # A shell's background job ignores SIGINT, and the workloads would inherit that and never stop.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# The caller's settings would send a benchmark's profiles to a real server or database.
+for setting in [name for name in os.environ if name.startswith("FLAMEKEEP_")]:
+    del os.environ[setting]
 
 
 def options(description: str | None, seconds: int) -> argparse.ArgumentParser:

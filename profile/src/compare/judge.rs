@@ -74,6 +74,12 @@ pub fn compare(base: &Side, target: &Side, options: &Options) -> Comparison {
         (Reason::Unreplicated, net)
     } else if is_slowdown && service.is_significant(0.05) {
         (Reason::Everything, service.change())
+    } else if is_slowdown
+        && common.change_percent.value / 100.0 * service.expected / net < -0.5
+        && is_material(net)
+    {
+        // What all functions share makes up for half or more of what the blamed ones did.
+        (Reason::Offset, service.change())
     } else if net.powi(2) > 4.0 * net_variance && is_material(net) {
         (Reason::Functions, net)
     } else if service.is_significant(evidence.level()) && is_material(service.change()) {
@@ -147,6 +153,7 @@ fn verdict(report: &Report, reason: Reason, tolerance: f64) -> (Verdict, Reason)
     match reason {
         Reason::Unreplicated => (Verdict::Inconclusive, reason),
         Reason::Everything => (direction, reason),
+        Reason::Offset => (if is_settled { Verdict::Unchanged } else { Verdict::Inconclusive }, reason),
         Reason::Functions | Reason::Diffuse
             if direction == Verdict::Regressed || !has_open_rise || really_fell() =>
         {

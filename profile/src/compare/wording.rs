@@ -15,6 +15,8 @@ pub(super) enum Reason {
     Everything,
     /// All functions rose alike, and the load is unknown.
     OpenRise,
+    /// Under a known load, some functions changed one way and all others the other.
+    Offset,
     Functions,
     /// The total changed, but no one function did.
     Diffuse,
@@ -87,6 +89,16 @@ pub(super) fn sentence(report: &Report, reason: Reason, options: &Options) -> St
             "{everything} per instance in {target} than in {base} ({}). That is more traffic or a slowdown of \
              everything; request counts would tell which.",
             report.common.map(|common| interval_text(common.change_percent)).unwrap_or_default(),
+        ),
+        Reason::Offset => format!(
+            "{target} does not clearly differ from {base} for the same load ({interval}): {}, while the rest costs \
+             about {} {}.",
+            (found.iter().find(|function| function.change.value * common < 0.0)).map_or_else(
+                || "some functions changed".to_owned(),
+                |it| function_clause(it, &report.cost_unit)
+            ),
+            size_text(common),
+            more_or_less(common),
         ),
         Reason::Functions => {
             let others = match found.len() - 1 {
@@ -165,7 +177,8 @@ pub(super) fn caveats(
         [BASE, TARGET].into_iter().filter(|&side| sides[side].stacks.total().known_samples().is_none())
     {
         caveats.push(format!(
-            "Samples were not counted in {}, so its lightest stack is taken for one.",
+            "Samples were not counted in {}, so its lightest stack is taken for one. If its numbers are \
+             counts of samples, upload it with their rate.",
             options.names[side]
         ));
     }

@@ -168,6 +168,24 @@ fn a_slowdown_of_everything_is_not_hidden_as_traffic() {
 }
 
 #[test]
+fn a_function_that_the_rest_makes_up_for_is_no_regression_of_the_service() {
+    // fn1 has a fifth of the service, so the cost per request stays.
+    for (rest, own, verdict) in
+        [(0.7, 2.2, FunctionVerdict::Regressed), (1.2, 0.2, FunctionVerdict::Improved)]
+    {
+        let rollout = with_stacks(&[]).changing("main", rest).changing("fn1", own / rest);
+        let load = Load::Requests { base: 1e6, target: 1e6 };
+        let report = report_with(&rollout, 8, &Options { load, ..Options::default() });
+        assert!(matches!(report.verdict, Verdict::Unchanged | Verdict::Inconclusive), "{}", report.sentence);
+        assert!(
+            report.blamed_percent.abs() < 5.0 && report.sentence.contains("while the rest costs"),
+            "{report:?}"
+        );
+        assert_eq!(row(&report, "fn1").verdict, verdict);
+    }
+}
+
+#[test]
 fn a_rise_of_everything_that_may_be_noise_is_still_not_unchanged() {
     let few = Rollout { hosts: [3, 3], ..with_stacks(&[]) }.changing("main", 1.12);
     let risen = (0..20).map(|seed| report(&few, seed)).filter(|report| {

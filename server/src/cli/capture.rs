@@ -1,5 +1,6 @@
 //! `flamekeep capture` and `flamekeep captures`.
 
+use std::collections::BTreeSet;
 use std::io::{IsTerminal, stderr};
 use std::time::Duration;
 
@@ -171,7 +172,7 @@ pub fn list(args: ListArgs) -> Result<()> {
             order.id,
             rfc3339(created_at),
             word(state),
-            hosts.len().to_string(),
+            BTreeSet::from_iter(hosts.iter().map(|it| &it.host)).len().to_string(),
             samples.to_string(),
             what,
             result.service,

@@ -110,7 +110,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     };
     print(&text)?;
-    Ok(args.fail_above.map_or(0, |limit| gate(&report, limit, tolerance)).into())
+    let Some(limit) = args.fail_above else { return Ok(ExitCode::SUCCESS) };
+    let status = gate(&report, limit, tolerance);
+    if status == EXIT_INCONCLUSIVE && report.verdict != Verdict::Inconclusive {
+        super::warn(&format!(
+            "a rise of more than {limit}% cannot be ruled out, so the exit status is {status}"
+        ));
+    }
+    Ok(status.into())
 }
 
 /// Passes only what the data shows to be within the limit.

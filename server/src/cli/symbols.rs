@@ -158,6 +158,12 @@ fn upload_one(args: &UploadArgs, client: &Client, path: &Path) -> Result<String>
             path.display()
         ));
     }
+    if files.is_empty() && !args.sources.is_empty() {
+        warn(&format!(
+            "{}: it names no source file; build it with -g, or add its debug file",
+            path.display()
+        ));
+    }
     if args.output.json {
         return Ok(json.text().to_owned());
     }

@@ -28,10 +28,10 @@ pub struct Args {
     /// The service [default: all of them]
     #[arg(long, short, env = "FLAMEKEEP_SERVICE", value_name = "NAME")]
     service: Option<String>,
-    /// What one row stands for
-    #[arg(long, env = "FLAMEKEEP_GROUP", value_parser = ["function", "module", "process"])]
+    /// What one row stands for; a process needs --service
+    #[arg(long, env = "FLAMEKEEP_GROUP", value_parser = ["function", "module", "process"], requires_if("process", "service"))]
     group: Option<String>,
-    /// Sort by a function's own cost, or by that with its callees [default: self]
+    /// With --service, sort by a function's own cost, or by that with its callees [default: self]
     #[arg(long, env = "FLAMEKEEP_ORDER", value_parser = ["self", "total"], requires = "service")]
     order: Option<String>,
     /// How many rows

@@ -151,7 +151,10 @@ fn why_empty(selection: &Selection, selected: &Selected, has_data_elsewhere: boo
     if types.is_empty() {
         format!("there is no service {service:?}")
     } else if !types.contains(&type_name.as_str()) {
-        format!("the service has no type {type_name:?}; it has {}", types.join(", "))
+        format!(
+            "the service has no type {type_name:?}; it has {}: give one of those as the type",
+            types.join(", ")
+        )
     } else if has_data_elsewhere || selection.matchers.is_empty() {
         "there is no data in this range".to_owned()
     } else {

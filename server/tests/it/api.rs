@@ -34,6 +34,19 @@ fn a_misspelt_parameter_is_refused() {
 }
 
 #[test]
+fn a_filter_that_a_route_would_ignore_is_refused() {
+    let server = Server::start();
+    server.upload(&with(&[]), "main 1").json();
+    let one_version = [("service", "shop"), ("match", r#"version="1""#)];
+    let deleted = server.request("DELETE", "/api/v1/services", &one_version, &[], b"");
+    assert!(deleted.refusal(400).contains("DELETE /api/v1/services has no parameter \"match\""));
+    assert_eq!(server.folded(&with(&[])), "main 1");
+    for (route, name) in [("top", "base_version"), ("timeline", "process"), ("fleet/top", "service")] {
+        assert!(server.get(route, &[(name, "a")]).refusal(400).contains("cannot be narrowed"));
+    }
+}
+
+#[test]
 fn the_names_of_captures_and_of_hosts_counters_are_not_for_uploads() {
     let server = Server::start();
     for name in ["shop@capture-0123456789ab", "[host]"] {
@@ -302,7 +315,7 @@ fn an_empty_answer_says_why_and_where_the_data_is() {
         (vec![("service", "shoq")], "there is no service \"shoq\"", Value::Null),
         (
             vec![("service", "shop"), ("type", "wall")],
-            "the service has no type \"wall\"; it has cpu",
+            "the service has no type \"wall\"; it has cpu: give one of those as the type",
             Value::Null,
         ),
         (with(&[("match", r#"{a="b"}"#)]), "the matchers select none of the service's series", Value::Null),

@@ -1207,7 +1207,7 @@ export interface components {
              * @description The mean while it ran, of all its instances together.
              */
             cost: number;
-            /** @description Whether it is the newest of those that did. */
+            /** @description Whether it is the newest of those that ran when the service was last seen. */
             current: boolean;
             /**
              * Format: int64
@@ -1222,7 +1222,7 @@ export interface components {
             last_seen: number;
             /** @description Its share of the running instances at each of `times`, from 0 to 1. */
             rollout: number[];
-            /** @description Whether it still ran when the service was last seen. */
+            /** @description Whether it still ran at the end of the range, or now if that is sooner. */
             running: boolean;
             version: string;
         };
@@ -1334,11 +1334,16 @@ export interface components {
         Fleet: {
             /**
              * Format: double
-             * @description Costs are means over the part of the range in which any service was seen, so they add up to this.
+             * @description Costs are means over those seconds, so they add up to this.
              */
             cost: number;
             cost_unit: string;
             range: components["schemas"]["Coverage"];
+            /**
+             * Format: int64
+             * @description The part of the range in which any service was seen.
+             */
+            seconds: number;
             /** @description Costliest first. */
             services: components["schemas"]["FleetService"][];
             /** Format: int64 */

@@ -41,9 +41,9 @@ pub struct Deployment {
     /// May be before the range.
     pub first_seen: i64,
     pub last_seen: i64,
-    /// Whether it still ran when the service was last seen.
+    /// Whether it still ran at the end of the range, or now if that is sooner.
     pub running: bool,
-    /// Whether it is the newest of those that did.
+    /// Whether it is the newest of those that ran when the service was last seen.
     pub current: bool,
     pub hosts: usize,
     pub instances: usize,
@@ -95,7 +95,10 @@ impl Engine {
 
         times.truncate(running.iter().rposition(|&exposure| exposure > 0.0).map_or(0, |last| last + 1));
 
-        let (current, end) = (Version::current(&versions), Version::last_seen(&versions));
+        let current = Version::current(&versions);
+        // The latest profile is sent only once it has ended.
+        let end =
+            Version::last_seen(&versions).max(all.range.to.min(self.store.clock().now()) - profile_seconds);
         let mut deployments = Vec::with_capacity(listed.len());
         for (index, version) in versions.iter().enumerate().skip(first_listed).rev() {
             let Version { name, first_seen, seen, totals } = version;

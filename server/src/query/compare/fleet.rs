@@ -44,7 +44,9 @@ pub struct Fleet {
     pub step_seconds: i64,
     /// The start of each step.
     pub times: Vec<i64>,
-    /// Costs are means over the part of the range in which any service was seen, so they add up to this.
+    /// The part of the range in which any service was seen.
+    pub seconds: i64,
+    /// Costs are means over those seconds, so they add up to this.
     pub cost: f64,
     /// Costliest first.
     pub services: Vec<FleetService>,
@@ -155,6 +157,7 @@ impl Engine {
         }
         let services = stream::iter(rows).buffered(AT_ONCE).try_collect().await?;
         Ok(Fleet {
+            seconds: census.seconds,
             cost: census.cost(),
             cost_unit: census.meter.unit(),
             type_name: census.profile_type.name,

@@ -11,7 +11,7 @@ use crate::store::{Grain, Piece, Result, Selected, Totals};
 /// Versions that start this close together were started together, and their names give their order.
 const SAME_START_SECONDS: i64 = 30;
 
-/// A version is running if it was seen this shortly before the service last was.
+/// A version is running if it was seen this shortly before.
 const RUNNING_SECONDS: i64 = 2 * MINUTE;
 
 /// A shorter overlap is a restart, in which one side is warming up and the other draining.

@@ -102,7 +102,10 @@ fn deployments_have_their_hosts_cost_rollout_and_verdict() {
         (&json!("1.10"), &json!(uploader.time(4)), &json!(uploader.time(12)))
     );
     assert_eq!((&new["hosts"], &old["hosts"], &new["current"]), (&json!(2), &json!(4), &json!(true)));
-    assert_eq!((&old["running"], &old["current"]), (&json!(true), &json!(false)));
+    assert_eq!((&old["running"], &old["current"]), (&json!(false), &json!(false)));
+    let then =
+        server.get("deployments", &[("service", "shop"), ("to", &uploader.time(13).to_string())]).json();
+    assert_eq!([&new["running"], &then["deployments"][1]["running"]], [false, true]);
     assert_near(&new["cost"], 2.4);
     let rollout = new["rollout"].as_array().unwrap();
     assert_eq!((rollout.first(), rollout.last()), (Some(&json!(0.0)), Some(&json!(0.5))));

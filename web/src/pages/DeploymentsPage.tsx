@@ -90,7 +90,7 @@ function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
                 <Link className="name ellipsis" to={exploring(deployment)}>
                   {version}
                 </Link>
-                <p className="muted">{current ? "current" : running ? "still running" : "retired"}</p>
+                <p className="muted">{stateOf(current, running)}</p>
               </td>
               <td>
                 {formatInstant(first_seen)}
@@ -133,4 +133,9 @@ function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
       </tbody>
     </table>
   );
+}
+
+function stateOf(isCurrent: boolean, isRunning: boolean): string {
+  if (isCurrent) return isRunning ? "current" : "current, not running";
+  return isRunning ? "still running" : "retired";
 }

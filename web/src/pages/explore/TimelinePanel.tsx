@@ -6,6 +6,7 @@ import { Swatch } from "../../components/FunctionName";
 import { Loading } from "../../components/states";
 import { shortName } from "../../flame/labels";
 import { formatRate, formatWeight, isCpuTime, rateOf, secondsOf } from "../../format/quantity";
+import { formatDuration } from "../../format/time";
 import { sum } from "../../charts/steps";
 import { withLabel } from "../../view/matchers";
 import { navigate, useView } from "../../view/navigation";
@@ -85,7 +86,8 @@ function totalsOf(timeline: Answer<"timeline">, isOfFunction: boolean): string {
   if (total.weight === 0) return "";
   if (aggregation === "mean") return isOfFunction ? "" : `${formatWeight(total.weight, timeline)} on average`;
   const weight = sum(series.flatMap(({ weights }) => weights));
-  const mean = `${formatRate(rateOf(weight, secondsOf(timeline), timeline), timeline)} on average · `;
+  const seconds = secondsOf(timeline);
+  const mean = `${formatRate(rateOf(weight, seconds, timeline), timeline)} on average over ${formatDuration(seconds)} · `;
   return `${quality.duration_ms > 0 ? mean : ""}${formatWeight(weight, timeline)} in all`;
 }
 

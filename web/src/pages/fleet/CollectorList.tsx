@@ -2,6 +2,7 @@ import { useState } from "react";
 
 import type { Collector } from "../../api/types";
 import { CollectorCommand } from "../../components/CollectorCommand";
+import { formatCount } from "../../format/quantity";
 import { formatAgo, formatDuration, formatInstant } from "../../format/time";
 
 const FIRST_ROWS = 8;
@@ -11,6 +12,17 @@ const SILENT_AFTER_SECONDS = 180;
 export function troublesOf({ troubles, last_heard }: Collector, now: number): string[] {
   if (now - last_heard < SILENT_AFTER_SECONDS) return troubles;
   return [`Silent for ${formatDuration(now - last_heard)}. Check that it runs and can reach this server.`, ...troubles];
+}
+
+function summaryOf({ target, event, frequency, version, spool_windows }: Collector["facts"]): string {
+  const waiting = Number(spool_windows);
+  const parts = [
+    target,
+    event && (frequency ? `${event} at ${frequency} Hz` : event),
+    version && `version ${version}`,
+    waiting > 1 && `${formatCount(waiting, "window")} in the spool`,
+  ];
+  return parts.filter(Boolean).join(" · ");
 }
 
 /** Those in trouble come first. */
@@ -40,11 +52,13 @@ export function CollectorList({ collectors, now }: { collectors: readonly Collec
                 {formatAgo(last_heard, now)}
               </span>
             </div>
-            <p className="muted">
-              {Object.entries(facts)
-                .filter(([name]) => name !== "host")
-                .map(([name, value]) => `${name} ${value}`)
-                .join(" · ")}
+            <p
+              className="muted ellipsis"
+              title={Object.entries(facts)
+                .map(([name, value]) => `${name}: ${value}`)
+                .join("\n")}
+            >
+              {summaryOf(facts)}
             </p>
             {troubles.map((trouble) => (
               <p key={trouble} className="warning">

@@ -7,6 +7,7 @@ import { Stat } from "../../components/Stat";
 import { Loaded } from "../../components/states";
 import { formatCost } from "../../format/cost";
 import { formatCount, formatNumber } from "../../format/quantity";
+import { formatDuration } from "../../format/time";
 import { navigate, useView } from "../../view/navigation";
 import { type Catalog, rangeOfView } from "../../view/selection";
 import { CollectorList, troublesOf } from "./CollectorList";
@@ -71,7 +72,11 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
   const pending = "–";
   return (
     <dl className="card stats headlines">
-      <Stat name="CPU in use" value={fleet ? formatCost(fleet.cost, fleet.cost_unit) : pending} note="on average" />
+      <Stat
+        name="CPU in use"
+        value={fleet ? formatCost(fleet.cost, fleet.cost_unit) : pending}
+        note={fleet?.seconds ? `on average over the ${formatDuration(fleet.seconds)} with data` : "on average"}
+      />
       <Stat name="Services" value={fleet ? formatNumber(services.length) : pending} note="used CPU in the range" />
       <Stat
         name="Regressions"
@@ -79,7 +84,7 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
         note={`among ${formatCount(judged, "latest deployment")}`}
       />
       <Stat
-        name="Collectors"
+        name="Hosts with a collector"
         value={collectors ? formatNumber(collectors.length) : pending}
         note={troubled > 0 ? `${troubled} in need of attention` : collectors ? "none reports trouble" : "not known"}
       />

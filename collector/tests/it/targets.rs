@@ -118,7 +118,8 @@ fn a_cgroup_that_a_restart_makes_anew_is_found_again() {
 fn a_fixed_period_is_each_samples_weight() {
     require!(perf events);
     let scratch = Scratch::with("paging");
-    run(&mut scratch.collector("--output out --event faults --period 1000 -- ./paging"));
+    let output = run(&mut scratch.collector("--output out --event faults --period 1000 -- ./paging"));
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("Give --period"));
     let recording = scratch.recording();
     assert_eq!(recording.sections[0].profile_type.name, "page-faults");
     let amount = recording.amount("");

@@ -54,22 +54,32 @@ fn varying_periods_weigh_as_in_perf_report() {
     require!(perf events);
     require!(succeeds(&["perf", "--version"]), "perf");
     let (server, scratch) = (Server::start(), Scratch::with("paging"));
-    let options = format!("--server {} --event page-faults --frequency 199 -- ./paging", server.url);
-    run(&mut scratch.collector(&options));
-    let report = scratch.shell(
-        "perf record -q -N -e page-faults -F 199 -o data ./paging; perf report -i data --stdio --sort sym",
-    );
+    let mut program = Running::ready(scratch.command("./paging").arg("wait"));
+    let pid = program.0.id();
+    let options =
+        format!("--server {} --event page-faults --frequency 199 --interval 1s --pid {pid}", server.url);
+    let mut collector = Running::start(&mut scratch.collector(&options));
+    let perf =
+        format!("exec perf record -q -N -e page-faults -F 199 -o data -p {pid} -- sh -c 'echo ready; cat'");
+    let mut perf = Running::ready(&mut scratch.script(&perf));
+    wait_until("the collector samples", || server.get("collectors")["collectors"][0].is_object());
+    program.finish();
+    perf.finish();
+    collector.finish();
+    let report = scratch.shell("perf report -i data --stdio --sort sym");
 
     let top = server.top("service=paging&type=page-faults");
     for (function, truth) in [("trickle", 0.02), ("flood", 0.98)] {
         let line =
             report.lines().find(|line| line.split_whitespace().nth(2) == Some(function)).expect(&report);
         let by_perf = line.split('%').next().unwrap().trim().parse::<f64>().unwrap() / 100.0;
-        assert_near(function, share(&top, function, "self", "weight"), by_perf, 0.02);
-        assert_near(function, share(&top, function, "self", "weight"), truth, 0.02);
+        assert_near(function, share(&top, function, "self", "weight"), by_perf, 0.01);
+        assert_near(function, share(&top, function, "self", "weight"), truth, 0.01);
     }
     let by_counting = share(&top, "trickle", "self_samples", "samples");
     assert!(by_counting > 0.5, "counting samples was to be far off, but gives the trickle {by_counting}");
+    let status = server.get("collectors").to_string();
+    assert!(status.contains("Give --period"), "{status}");
 }
 
 #[test]

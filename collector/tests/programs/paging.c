@@ -1,35 +1,57 @@
 /* Takes 2% of its page faults at a trickle and 98% in a flood. Under a frequency, the trickle lasts
-   longer and so gets most of the samples, each with a small period. */
+   longer and so gets most of the samples, each with a small period.
+
+   The kernel's period overshoots wildly where the rate jumps. So the flood swells gradually, the program
+   stays on one CPU (each has its own period), and with an argument it waits, for a profiler to attach
+   after the burst of faults that starts every program. */
+#define _GNU_SOURCE
+#include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "spin.h"
 
-enum { TRICKLE_FAULTS = 3000, FLOOD_FAULTS = 147000 };
+enum { TRICKLE_FAULTS = 3000, FLOOD_FAULTS = 147000, TRICKLE_GAP_NS = 1000000, SWELL_FAULTS = 100 };
 
 static volatile char *page;
 static long page_size;
 
-static inline __attribute__((always_inline)) void fault(void) {
+static long used_nanoseconds(void) {
+  struct timespec used;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return used.tv_sec * 1000000000 + used.tv_nsec;
+}
+
+static inline __attribute__((always_inline)) void fault(long gap_nanoseconds) {
+  long next = used_nanoseconds() + gap_nanoseconds;
   *page = 1;
   madvise((void *)page, page_size, MADV_DONTNEED);
+  while (used_nanoseconds() < next) {}
 }
 
 FUNCTION void trickle(void) {
-  for (int done = 0; done < TRICKLE_FAULTS; done++) {
-    fault();
-    spin(1);
-  }
+  for (int done = 0; done < TRICKLE_FAULTS; done++) fault(TRICKLE_GAP_NS);
 }
 
 FUNCTION void flood(void) {
-  for (int done = 0; done < FLOOD_FAULTS; done++) fault();
+  for (long done = 0; done < FLOOD_FAULTS; done++) fault((long)TRICKLE_GAP_NS * SWELL_FAULTS / (SWELL_FAULTS + done));
 }
 
-int main(void) {
+int main(int count, char **words) {
+  cpu_set_t cpu = {0};
+  CPU_SET(sched_getcpu(), &cpu);
+  sched_setaffinity(0, sizeof cpu, &cpu);
   page_size = sysconf(_SC_PAGESIZE);
   page = aligned_alloc(page_size, page_size);
+  /* Brings in the pages of the code that a fault runs. */
+  fault(0);
+  if (count > 1) {
+    puts("ready");
+    fflush(stdout);
+    getchar();
+  }
   trickle();
   flood();
   AFTER_CALL();

@@ -6,8 +6,7 @@ use flamekeep_profile::HOST_SERVICE;
 use flamekeep_profile::counters::{Count, Counter, Counters};
 
 use crate::support::{
-    COLLECTOR, Recording, Running, Scratch, Server, TestCgroup, assert_near, is_root, paranoia, run,
-    succeeds, wait_until,
+    COLLECTOR, Recording, Running, Scratch, Server, TestCgroup, assert_near, is_root, paranoia, run, succeeds,
 };
 
 fn counters_of(recording: &Recording, service: &str) -> Counters {
@@ -24,23 +23,14 @@ fn assert_count(counters: &Counters, counter: Counter, expected: f64, tolerance:
     count
 }
 
-/// Counts one run twice: the collector, and `perf stat`, both attach to a program that waits for them.
 fn check_against_perf_stat(names: &[&str]) {
     let (server, scratch) = (Server::start(), Scratch::with("counted"));
-    let mut program =
-        Running::ready(scratch.command("./counted").args(["60000", "6000", "1000", "1500", "wait"]));
-    let pid = program.0.id();
-    let options = format!("--server {} --service shop --interval 300ms --pid {pid}", server.url);
-    let mut collector = Running::start(&mut scratch.collector(&options));
-    let perf = format!(
-        "exec perf stat -x , -o perf.csv -e {} -p {pid} -- sh -c 'echo ready; read line'",
-        names.join(",")
+    scratch.run_beside_perf(
+        &server,
+        scratch.command("./counted").args(["60000", "6000", "1000", "1500", "wait"]),
+        "--service shop --interval 300ms",
+        &format!("stat -x , -o perf.csv -e {}", names.join(",")),
     );
-    let mut perf = Running::ready(&mut scratch.script(&perf));
-    wait_until("the collector counts", || server.get("collectors")["collectors"][0].is_object());
-    program.finish();
-    perf.finish();
-    collector.finish();
 
     let report = std::fs::read_to_string(scratch.path("perf.csv")).unwrap();
     let line = |line: &str| {

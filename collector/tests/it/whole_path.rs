@@ -54,18 +54,12 @@ fn varying_periods_weigh_as_in_perf_report() {
     require!(perf events);
     require!(succeeds(&["perf", "--version"]), "perf");
     let (server, scratch) = (Server::start(), Scratch::with("paging"));
-    let mut program = Running::ready(scratch.command("./paging").arg("wait"));
-    let pid = program.0.id();
-    let options =
-        format!("--server {} --event page-faults --frequency 199 --interval 1s --pid {pid}", server.url);
-    let mut collector = Running::start(&mut scratch.collector(&options));
-    let perf =
-        format!("exec perf record -q -N -e page-faults -F 199 -o data -p {pid} -- sh -c 'echo ready; cat'");
-    let mut perf = Running::ready(&mut scratch.script(&perf));
-    wait_until("the collector samples", || server.get("collectors")["collectors"][0].is_object());
-    program.finish();
-    perf.finish();
-    collector.finish();
+    scratch.run_beside_perf(
+        &server,
+        scratch.command("./paging").arg("wait"),
+        "--event page-faults --frequency 199 --interval 1s",
+        "record -q -N -e page-faults -F 199 -o data",
+    );
     let report = scratch.shell("perf report -i data --stdio --sort sym");
 
     let top = server.top("service=paging&type=page-faults");

@@ -120,6 +120,21 @@ impl Scratch {
         running
     }
 
+    /// Attaches the collector and perf to a program that waits for them, so that both see the same run.
+    pub fn run_beside_perf(&self, server: &Server, program: &mut Command, options: &str, perf: &str) {
+        let mut program = Running::ready(program);
+        let pid = program.0.id();
+        let mut collector =
+            Running::start(&mut self.collector(&format!("--server {} {options} --pid {pid}", server.url)));
+        let mut perf = Running::ready(
+            &mut self.script(&format!("exec perf {perf} -p {pid} -- sh -c 'echo ready; cat'")),
+        );
+        wait_until("the collector has attached", || server.get("collectors")["collectors"][0].is_object());
+        program.finish();
+        perf.finish();
+        collector.finish();
+    }
+
     pub fn wait_for_windows(&self, count: usize) {
         let length = || fs::metadata(self.path("out")).map_or(0, |meta| meta.len());
         wait_until("the output exists", || length() > 0);

@@ -81,7 +81,6 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     );
     let mut troubles = lasting_troubles(&target, access);
     troubles.extend(one_service_trouble(&target, options.is_service_from_variable));
-    troubles.extend(erratic_period_trouble(settings));
     troubles.iter().for_each(|trouble| warn!("{trouble}"));
 
     let discovery = Discovery::new(naming, rules, &options.host_root);
@@ -166,17 +165,6 @@ fn one_service_trouble(target: &Target, is_service_from_variable: bool) -> Optio
         "Every process goes into one service, because the collector has FLAMEKEEP_SERVICE in its \
          environment. Unset it, or give --service if that is meant."
             .to_owned()
-    })
-}
-
-/// The kernel sets such an event's period a sample late, and so overshoots where the event comes in bursts.
-fn erratic_period_trouble(Settings { event, rate, .. }: Settings) -> Option<String> {
-    (matches!(rate, Rate::Frequency(_)) && !event.is_hardware() && !event.is_clock()).then(|| {
-        format!(
-            "Under a frequency, the kernel's weights for {} can be far off where they come in bursts. \
-             Give --period for weights that add up.",
-            event.name
-        )
     })
 }
 

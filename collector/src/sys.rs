@@ -30,6 +30,23 @@ pub fn open_event(mut attr: perf_event_attr, pid: i32, cpu: u32, flags: u32) -> 
     Ok(unsafe { OwnedFd::from_raw_fd(fd) })
 }
 
+/// What its samples carry, and those of the copies that children inherit.
+pub fn event_id(event: &OwnedFd) -> io::Result<u64> {
+    let mut id = 0;
+    // SAFETY: the kernel writes one 64-bit integer, to `id`.
+    match unsafe { perf_event_open_sys::ioctls::ID(event.as_raw_fd(), &mut id) } {
+        0 => Ok(id),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Switches its inherited copies too. The kernel has no way to fail at it.
+pub fn switch_event(event: &OwnedFd, on: bool) {
+    use perf_event_open_sys::ioctls::{DISABLE, ENABLE};
+    // SAFETY: these ioctls take a descriptor and flags, and no pointer.
+    unsafe { (if on { ENABLE } else { DISABLE })(event.as_raw_fd(), 0) };
+}
+
 /// The buffer through which the kernel delivers the records of one CPU.
 pub struct Ring {
     owner: OwnedFd,

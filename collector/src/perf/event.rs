@@ -79,7 +79,7 @@ impl FromStr for Event {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {
-    /// Samples a second; the kernel varies the period to keep to it.
+    /// Samples a second; the period varies to keep to it.
     Frequency(u64),
     /// Events a sample.
     Period(u64),
@@ -93,10 +93,18 @@ impl Rate {
         }
     }
 
+    /// The frequency, if it is for a [`Ladder`](super::ladder::Ladder) to keep and not for the kernel.
+    pub(super) fn steered_frequency(self, event: Event) -> Option<u64> {
+        match self {
+            Self::Frequency(hertz) if !event.is_hardware() && !event.is_clock() => Some(hertz),
+            _ => None,
+        }
+    }
+
     /// `None` where it depends on how often the event happens.
     pub(super) fn samples_a_second(self, event: Event) -> Option<u64> {
         match self {
-            Self::Frequency(hertz) => Some(hertz),
+            Self::Frequency(hertz) => self.steered_frequency(event).is_none().then_some(hertz),
             Self::Period(nanoseconds) => event.is_clock().then(|| 1_000_000_000 / nanoseconds),
         }
     }

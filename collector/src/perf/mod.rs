@@ -4,6 +4,8 @@ mod access;
 mod counter;
 mod cpus;
 mod event;
+mod ladder;
+mod pacer;
 mod record;
 mod rings;
 mod sampler;

@@ -59,6 +59,8 @@ pub enum Record<'a> {
 pub struct Sample<'a> {
     pub pid: u32,
     pub tid: u32,
+    /// On the monotonic clock.
+    pub time: Duration,
     /// Which of the events that we opened took it, or was inherited to take it.
     pub event_id: u64,
     pub period: u64,
@@ -137,7 +139,7 @@ pub fn decode(bytes: &[u8], fixed_period: Option<u64>) -> Option<Record<'_>> {
 }
 
 fn sample(mut fields: Fields<'_>, misc: u16, fixed_period: Option<u64>) -> Option<Sample<'_>> {
-    let (pid, tid, _time, event_id) = (fields.u32()?, fields.u32()?, fields.u64()?, fields.u64()?);
+    let (pid, tid, time, event_id) = (fields.u32()?, fields.u32()?, fields.u64()?, fields.u64()?);
     let period = fixed_period.or_else(|| fields.u64())?;
     let chain_length = fields.u64()?;
     let chain = fields.words(chain_length)?;
@@ -158,7 +160,8 @@ fn sample(mut fields: Fields<'_>, misc: u16, fixed_period: Option<u64>) -> Optio
         })
     };
     let is_exact = u32::from(misc) & PERF_RECORD_MISC_EXACT_IP != 0;
-    Some(Sample { pid, tid, event_id, period, is_exact, kernel_chain: part(chain, KERNEL_CONTEXT), user })
+    let (time, kernel_chain) = (Duration::from_nanos(time), part(chain, KERNEL_CONTEXT));
+    Some(Sample { pid, tid, time, event_id, period, is_exact, kernel_chain, user })
 }
 
 fn part(chain: &[[u8; 8]], context: u64) -> &[[u8; 8]] {

@@ -16,12 +16,15 @@ pub const MAX_STACK_BYTES: u32 = 65_528;
 /// Half a second of 2,000 process starts.
 const TRACKING_BYTES: usize = 1 << 20;
 const SMALLEST_SAMPLE_RING: usize = 128 << 10;
+/// Sixteen samples. A burst runs at its short period until we come, and the rest of the ring must hold it.
+const STEERED_WAKE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RingPlan {
     pub sample_bytes: usize,
     pub tracking_bytes: usize,
     pub stack_bytes: u32,
+    is_steered: bool,
 }
 
 impl RingPlan {
@@ -29,22 +32,31 @@ impl RingPlan {
     pub(super) fn new(cpus: usize, event: Event, rate: Rate, budget: usize) -> Self {
         let wanted = rate.samples_a_second(event).map_or(usize::MAX / 4, |hertz| hertz as usize * 39_000);
         let allowed = 1 << (budget * 7 / 8 / cpus).max(1).ilog2();
-        Self::with_sample_bytes(wanted.next_power_of_two().max(1 << 20).min(allowed))
+        let bytes = wanted.next_power_of_two().max(1 << 20).min(allowed);
+        Self::with_sample_bytes(bytes, rate.steered_frequency(event).is_some())
     }
 
-    fn with_sample_bytes(bytes: usize) -> Self {
+    fn with_sample_bytes(bytes: usize, is_steered: bool) -> Self {
         let sample_bytes = bytes.max(SMALLEST_SAMPLE_RING);
         Self {
             sample_bytes,
             tracking_bytes: (sample_bytes / 8).min(TRACKING_BYTES).max(sys::page_size()),
             // A ring of fewer than seven samples overflows at the first hiccup.
             stack_bytes: ((sample_bytes / 8).min(MAX_STACK_BYTES as usize)) as u32,
+            is_steered,
         }
     }
 
     /// For when the kernel will not lock that much memory.
     pub(super) fn halved(self) -> Option<Self> {
-        Some(Self::with_sample_bytes(self.sample_bytes / 2)).filter(|&smaller| smaller != self)
+        Some(Self::with_sample_bytes(self.sample_bytes / 2, self.is_steered))
+            .filter(|&smaller| smaller != self)
+    }
+
+    fn wake_after(self) -> usize {
+        // The less room there is, the sooner we must come.
+        let bytes = self.sample_bytes / if self.sample_bytes >= 2 << 20 { 2 } else { 4 };
+        if self.is_steered { bytes.min(STEERED_WAKE_BYTES) } else { bytes }
     }
 }
 
@@ -56,11 +68,9 @@ pub(super) struct CpuRings {
 
 impl CpuRings {
     pub fn new(cpu: u32, plan: RingPlan) -> io::Result<Self> {
-        // The less room there is, the sooner we must come.
-        let wake_after = plan.sample_bytes / if plan.sample_bytes >= 2 << 20 { 2 } else { 4 };
         Ok(Self {
             cpu,
-            samples: idle_ring(cpu, plan.sample_bytes, wake_after)?,
+            samples: idle_ring(cpu, plan.sample_bytes, plan.wake_after())?,
             tracking: idle_ring(cpu, plan.tracking_bytes, 1)?,
         })
     }

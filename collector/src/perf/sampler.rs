@@ -11,6 +11,7 @@ use nix::libc;
 use perf_event_open_sys::bindings::{PERF_FLAG_PID_CGROUP, PERF_SAMPLE_PERIOD, perf_event_attr};
 
 use super::cpus::OnlineCpus;
+use super::ladder::Ladder;
 use super::record::{ID_FIELDS, Record, SAMPLE_FIELDS};
 use super::rings::{self, CpuRings, RingPlan};
 use super::{Event, Rate};
@@ -42,10 +43,12 @@ pub struct Sampler {
     online: OnlineCpus,
     rings: Vec<CpuRings>,
     sampling: Vec<OwnedFd>,
+    /// Has the events in place of `sampling`.
+    ladder: Option<Ladder>,
     tracking: Vec<OwnedFd>,
     /// A thread that starts while we attach may both inherit events and get its own. Where that can have
-    /// happened, only the first event heard from counts for each thread and CPU.
-    first_events: Option<HashMap<(u32, u32), u64>>,
+    /// happened, only the first event heard from counts for each thread, CPU and rung of a ladder.
+    first_events: Option<HashMap<(u32, u32, u64), u64>>,
 }
 
 impl Sampler {
@@ -69,6 +72,7 @@ impl Sampler {
             online,
             rings,
             sampling: Vec::new(),
+            ladder: None,
             tracking: Vec::new(),
             first_events: None,
         })
@@ -93,6 +97,7 @@ impl Sampler {
     /// Until the next `attach`.
     pub fn stop_sampling(&mut self) {
         self.sampling.clear();
+        self.ladder.iter_mut().for_each(Ladder::close);
     }
 
     /// Replaces all events. A rate cannot be changed in place, since inherited copies would keep the old.
@@ -108,6 +113,8 @@ impl Sampler {
         self.stop_sampling();
         self.first_events = None;
         self.settings.rate = rate;
+        let steered = rate.steered_frequency(self.settings.event);
+        self.ladder = steered.map(|hertz| Ladder::new(hertz, matches!(scope, Scope::NextCommand)));
         match scope {
             Scope::Host => self.open_on_each_cpu(-1, scope),
             Scope::Cgroup(folder) => self.open_on_each_cpu(folder.as_raw_fd(), scope),
@@ -136,48 +143,64 @@ impl Sampler {
                 self.first_events = Some(HashMap::default());
             }
         }
-        refusal.filter(|_| self.sampling.is_empty()).map_or(Ok(()), Err)
+        refusal.filter(|_| self.tracking.is_empty()).map_or(Ok(()), Err)
     }
 
     fn open_on_each_cpu(&mut self, target: i32, scope: &Scope<'_>) -> io::Result<()> {
         let flags = if matches!(scope, Scope::Cgroup(_)) { PERF_FLAG_PID_CGROUP } else { 0 };
         let waits_for_exec = matches!(scope, Scope::NextCommand);
-        let sampling = sample_attributes(self.settings, self.plan.stack_bytes);
+        let settings = Settings { rate: self.kernel_rate(), ..self.settings };
+        let mut attributes = [tracking_attributes(), sample_attributes(settings, self.plan.stack_bytes)];
+        for attributes in &mut attributes {
+            attributes.set_inherit((waits_for_exec || matches!(scope, Scope::Processes(_))).into());
+            attributes.set_disabled(waits_for_exec.into());
+            attributes.set_enable_on_exec(waits_for_exec.into());
+        }
+        let [tracking, sampling] = attributes;
         for rings in self.rings.iter().filter(|rings| self.online.numbers.contains(&rings.cpu)) {
-            for (mut attributes, ring, events) in [
-                (tracking_attributes(), &rings.tracking, &mut self.tracking),
-                (sampling, &rings.samples, &mut self.sampling),
-            ] {
-                attributes.set_inherit((waits_for_exec || matches!(scope, Scope::Processes(_))).into());
-                attributes.set_disabled(waits_for_exec.into());
-                attributes.set_enable_on_exec(waits_for_exec.into());
+            let open = |attributes, ring: &sys::Ring| {
                 let event = sys::open_event(attributes, target, rings.cpu, flags)?;
-                ring.attach(&event)?;
-                events.push(event);
+                ring.attach(&event).map(|()| event)
+            };
+            self.tracking.push(open(tracking, &rings.tracking)?);
+            match &mut self.ladder {
+                Some(ladder) => ladder.open(rings.cpu, sampling, |rung| open(rung, &rings.samples))?,
+                None => self.sampling.push(open(sampling, &rings.samples)?),
             }
         }
         Ok(())
     }
 
+    /// A ladder then puts its own periods in place of this one.
+    fn kernel_rate(&self) -> Rate {
+        if self.ladder.is_some() { Rate::Period(1) } else { self.settings.rate }
+    }
+
     /// Hands over every record up to now, oldest first.
     pub fn drain(&mut self, mut take: impl FnMut(Record<'_>)) {
-        let fixed_period = match self.settings.rate {
+        let fixed_period = match self.kernel_rate() {
             Rate::Period(events) => Some(events),
             Rate::Frequency(_) => None,
         };
-        let first_events = &mut self.first_events;
-        rings::drain(&mut self.rings, clock::monotonic(), fixed_period, |cpu, record| {
+        let (first_events, ladder, now) = (&mut self.first_events, &mut self.ladder, clock::monotonic());
+        rings::drain(&mut self.rings, now, fixed_period, |cpu, mut record| {
+            if ladder.as_mut().is_some_and(|ladder| !ladder.weigh(cpu, &mut record)) {
+                return;
+            }
             if let (Some(first_events), Record::Sample(sample)) = (first_events.as_mut(), &record) {
                 // Forgetting is harmless: whichever event is heard from next serves as well.
                 if first_events.len() > 1 << 16 {
                     first_events.clear();
                 }
-                if *first_events.entry((sample.tid, cpu)).or_insert(sample.event_id) != sample.event_id {
+                let rung = fixed_period.map_or(0, |_| sample.period);
+                if *first_events.entry((sample.tid, cpu, rung)).or_insert(sample.event_id) != sample.event_id
+                {
                     return;
                 }
             }
             take(record);
         });
+        self.ladder.iter_mut().for_each(|ladder| ladder.steer(now));
     }
 
     /// Readable when a ring of samples is filling up.

@@ -26,6 +26,7 @@ mod discovery;
 mod faults;
 mod names;
 mod operating;
+mod periods;
 mod regression;
 mod stacks;
 mod support;

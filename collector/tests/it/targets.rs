@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Running, Scratch, TestCgroup, assert_near, run};
+use crate::support::{Running, Scratch, TestCgroup, assert_near};
 
 #[test]
 fn a_command_keeps_its_arguments_environment_and_status() {
@@ -112,19 +112,6 @@ fn a_cgroup_that_a_restart_makes_anew_is_found_again() {
     scratch.shell(&format!("{enter}; ./split 300"));
     assert!(collector.terminate().success());
     scratch.recording().assert_share(";main;sixty;", 0.4);
-}
-
-#[test]
-fn a_fixed_period_is_each_samples_weight() {
-    require!(perf events);
-    let scratch = Scratch::with("paging");
-    let output = run(&mut scratch.collector("--output out --event faults --period 1000 -- ./paging"));
-    assert!(!String::from_utf8_lossy(&output.stderr).contains("Give --period"));
-    let recording = scratch.recording();
-    assert_eq!(recording.sections[0].profile_type.name, "page-faults");
-    let amount = recording.amount("");
-    assert_eq!(amount.weight, amount.samples * 1000);
-    assert_near("the faults", amount.weight as f64 / 150_000.0, 1.0, 0.1);
 }
 
 #[test]

@@ -71,9 +71,7 @@ fn varying_periods_weigh_as_in_perf_report() {
         assert_near(function, share(&top, function, "self", "weight"), truth, 0.01);
     }
     let by_counting = share(&top, "trickle", "self_samples", "samples");
-    assert!(by_counting > 0.5, "counting samples was to be far off, but gives the trickle {by_counting}");
-    let status = server.get("collectors").to_string();
-    assert!(status.contains("Give --period"), "{status}");
+    assert!(by_counting > 0.2, "counting samples was to be far off, but gives the trickle {by_counting}");
 }
 
 #[test]

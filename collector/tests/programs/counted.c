@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "spin.h"
 
 static long faults, sleeps, moves, milliseconds;
 
@@ -26,11 +27,7 @@ static void *work(void *unused) {
         CPU_CLR(sched_getcpu(), &others);
         sched_setaffinity(0, sizeof others, &others);
     }
-    struct timespec used = {0};
-    while (used.tv_sec * 1000 + used.tv_nsec / 1000000 < milliseconds / 2) {
-        for (volatile int i = 0; i < 100000; i++) {}
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    }
+    spin(milliseconds / 2 - used_nanoseconds() / 1000000);
     return unused;
 }
 

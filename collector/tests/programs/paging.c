@@ -1,9 +1,9 @@
 /* Takes 2% of its page faults at a trickle and 98% in a flood. Under a frequency, the trickle lasts
    longer and so gets most of the samples, each with a small period.
 
-   The kernel's period overshoots wildly where the rate jumps. So the flood swells gradually, the program
-   stays on one CPU (each has its own period), and with an argument it waits, for a profiler to attach
-   after the burst of faults that starts every program. */
+   The period that the kernel gives perf overshoots wildly where the rate jumps. So with an argument the
+   flood swells gradually, and the program waits for perf to attach after the burst of faults that starts
+   every program. It stays on one CPU, since each has its own period. */
 #define _GNU_SOURCE
 #include <sched.h>
 #include <stdio.h>
@@ -13,16 +13,10 @@
 
 #include "spin.h"
 
-enum { TRICKLE_FAULTS = 3000, FLOOD_FAULTS = 147000, TRICKLE_GAP_NS = 1000000, SWELL_FAULTS = 100 };
+enum { TRICKLE_FAULTS = 3000, FLOOD_FAULTS = 147000, TRICKLE_GAP_NS = 1000000 };
 
 static volatile char *page;
-static long page_size;
-
-static long used_nanoseconds(void) {
-  struct timespec used;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return used.tv_sec * 1000000000 + used.tv_nsec;
-}
+static long page_size, swell_faults;
 
 static inline __attribute__((always_inline)) void fault(long gap_nanoseconds) {
   long next = used_nanoseconds() + gap_nanoseconds;
@@ -36,7 +30,7 @@ FUNCTION void trickle(void) {
 }
 
 FUNCTION void flood(void) {
-  for (long done = 0; done < FLOOD_FAULTS; done++) fault((long)TRICKLE_GAP_NS * SWELL_FAULTS / (SWELL_FAULTS + done));
+  for (long done = 1; done <= FLOOD_FAULTS; done++) fault(TRICKLE_GAP_NS * swell_faults / (swell_faults + done));
 }
 
 int main(int count, char **words) {
@@ -48,6 +42,7 @@ int main(int count, char **words) {
   /* Brings in the pages of the code that a fault runs. */
   fault(0);
   if (count > 1) {
+    swell_faults = 100;
     puts("ready");
     fflush(stdout);
     getchar();

@@ -5,11 +5,15 @@
 /* Keeps a call from becoming a jump, which would leave no frame. */
 #define AFTER_CALL() __asm__ volatile("" ::: "memory")
 
+static inline __attribute__((always_inline)) long used_nanoseconds(void) {
+  struct timespec used;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return used.tv_sec * 1000000000 + used.tv_nsec;
+}
+
 static inline __attribute__((always_inline)) void spin(long milliseconds) {
-  struct timespec start, now;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+  long end = used_nanoseconds() + milliseconds * 1000000;
   do {
     for (volatile int step = 0; step < 100000; step++) {}
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  } while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 < milliseconds);
+  } while (used_nanoseconds() < end);
 }

@@ -34,7 +34,8 @@ pub fn decompress<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>,
     Ok(bytes)
 }
 
-pub(super) fn decompressing<'a>(input: impl Read + 'a) -> Result<Box<dyn Read + 'a>, FormatError> {
+/// The same for a stream, of any length.
+pub fn decompressing<'a>(input: impl Read + 'a) -> Result<Box<dyn Read + 'a>, FormatError> {
     let mut input: Box<dyn Read + 'a> = Box::new(input);
     for _ in 0..MOST_LAYERS {
         let mut magic = Vec::new();

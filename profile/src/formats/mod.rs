@@ -27,7 +27,7 @@ use std::io::Read;
 
 use crate::{Limits, Profile, ProfileType, upload};
 
-pub use compression::decompress;
+pub use compression::{decompress, decompressing};
 pub use detect::is_perf_data;
 pub use error::FormatError;
 pub use measure::unit_named;

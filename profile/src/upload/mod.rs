@@ -17,6 +17,7 @@
 
 mod addresses;
 mod frame_text;
+mod parts;
 mod reader;
 mod writer;
 
@@ -24,6 +25,7 @@ use crate::counters::Counters;
 use crate::{Labels, ProfileType, Quality, Window};
 
 pub use frame_text::{decode_frame, encode_frame};
+pub use parts::split_recording;
 pub use reader::{Section, StackLine, Upload, UploadError, is_upload, read_upload};
 pub use writer::UploadWriter;
 

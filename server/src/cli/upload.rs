@@ -6,14 +6,16 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, Stdio};
 
-use anyhow::{Result, anyhow, bail};
-use flamekeep_profile::formats::is_perf_data;
-use flamekeep_profile::{ProfileType, Unit, display};
+use anyhow::{Context, Result, anyhow, bail};
+use flamekeep_profile::formats::{decompressing, is_perf_data};
+use flamekeep_profile::upload::{is_upload, split_recording};
+use flamekeep_profile::{Limits, ProfileType, Unit, display};
 use nix::sys::signal::Signal::SIGPIPE;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use ureq::http::Method;
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::client::{Client, Connection, Json, Query};
+use super::client::{Client, Connection, Query};
 use crate::clock::TimeRange;
 
 const COMPRESSED_MAGICS: [&[u8]; 2] = [&[0x1f, 0x8b], &[0x28, 0xb5, 0x2f, 0xfd]];
@@ -62,14 +64,14 @@ pub struct Args {
     connection: Connection,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 struct Receipt {
     profiles: Vec<Stored>,
     warnings: Vec<String>,
     range: Option<TimeRange>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Stored {
     #[serde(rename = "type")]
     type_name: String,
@@ -78,18 +80,42 @@ struct Stored {
     weight: u128,
 }
 
+impl Receipt {
+    fn add(&mut self, part: Self) {
+        for stored in part.profiles {
+            match self
+                .profiles
+                .iter_mut()
+                .find(|it| it.type_name == stored.type_name && it.unit == stored.unit)
+            {
+                Some(sum) => {
+                    sum.samples = sum.samples.zip(stored.samples).map(|(one, other)| one + other);
+                    sum.weight += stored.weight;
+                }
+                None => self.profiles.push(stored),
+            }
+        }
+        for warning in part.warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+        self.range = self.range.into_iter().chain(part.range).reduce(TimeRange::spanning);
+    }
+}
+
 pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
     super::store_each(&args.files, |index, path| {
-        let json = send(&args, &client, index, path)?;
+        let receipt = send(&args, &client, index, path)?;
         if args.output.json {
-            return Ok(json.text().to_owned());
+            return Ok(serde_json::to_string(&receipt)?);
         }
-        Ok(describe(&path.to_string_lossy(), &json.parse()?, &args, &client))
+        Ok(describe(&path.to_string_lossy(), &receipt, &args, &client))
     })
 }
 
-fn send(args: &Args, client: &Client, index: usize, path: &Path) -> Result<Json> {
+fn send(args: &Args, client: &Client, index: usize, path: &Path) -> Result<Receipt> {
     let query = Query::default()
         .with_each("service", &args.service)
         .with_each("label", &args.labels)
@@ -103,8 +129,33 @@ fn send(args: &Args, client: &Client, index: usize, path: &Path) -> Result<Json>
         .idempotency_key
         .as_ref()
         .map(|key| if index == 0 { key.clone() } else { format!("{key}/{index}") });
-    let headers: Vec<(&str, &str)> = key.iter().map(|key| ("idempotency-key", key.as_str())).collect();
-    client.send(Method::POST, "profiles", &query, &headers, &compressed_body(path)?)?.into_json()
+    let post = |key: Option<String>, body: &[u8]| -> Result<Receipt> {
+        let headers: Vec<(&str, &str)> = key.iter().map(|key| ("idempotency-key", key.as_str())).collect();
+        client.send(Method::POST, "profiles", &query, &headers, body)?.into_json()?.parse()
+    };
+    let body = compressed_body(path)?;
+    let recording = recording_text(&body);
+    let parts = recording.as_deref().map(|text| split_recording(text, &Limits::default())).transpose()?;
+    let Some(parts) = parts.flatten() else { return post(key, &body) };
+
+    // Parts commit one by one, so there is always a key: a repeat then adds only those that are missing.
+    let key =
+        key.unwrap_or_else(|| format!("{:x}-{:x}", xxh3_128(&body), xxh3_128(query.encode().as_bytes())));
+    let mut receipt = Receipt::default();
+    for (part, number) in parts.zip(1..) {
+        let stored = post(Some(format!("{key}/part-{number}")), &zstd::encode_all(&part[..], 0)?);
+        receipt.add(stored.with_context(|| {
+            format!("part {number} was not stored, and the same command goes on from there")
+        })?);
+    }
+    Ok(receipt)
+}
+
+/// The text of a collector's file. If its compression is damaged, that is for the server to explain.
+fn recording_text(body: &[u8]) -> Option<Vec<u8>> {
+    let (mut plain, mut text) = (decompressing(body).ok()?, Vec::new());
+    plain.by_ref().take(64).read_to_end(&mut text).ok()?;
+    (is_upload(&text) && plain.read_to_end(&mut text).is_ok()).then_some(text)
 }
 
 fn compressed_body(path: &Path) -> Result<Vec<u8>> {

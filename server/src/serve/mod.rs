@@ -137,7 +137,8 @@ async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &Cancellat
 
 fn stop_on_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+    let hangup = (!is_under_nohup()).then(SignalKind::hangup);
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()].into_iter().chain(hangup) {
         let (mut signals, stop) = (signal(kind)?, stop.clone());
         tokio::spawn(async move {
             signals.recv().await;
@@ -145,4 +146,12 @@ fn stop_on_signal() -> Result<CancellationToken> {
         });
     }
     Ok(stop)
+}
+
+/// Catching the signal would undo `nohup`, and dying of it would leave the private Postgres running.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_none_or(|mask| mask & 1 << (SignalKind::hangup().as_raw_value() - 1) != 0)
 }

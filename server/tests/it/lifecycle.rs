@@ -1,6 +1,7 @@
 //! The server and its private Postgres, as processes.
 
 use std::path::Path;
+use std::process::Command;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -54,6 +55,23 @@ fn what_was_acknowledged_outlives_every_kind_of_stop() {
     assert_eq!(server.folded(SHOP), "main 7");
     assert_eq!(server.request("GET", "/readyz", &[], &[], b"").status, 200);
     assert!(server.stop(Signal::SIGINT).success());
+}
+
+#[test]
+fn a_hangup_ends_the_server_and_its_postgres_unless_under_nohup() {
+    let data_dir = TempDir::new().unwrap();
+    let start = |disposition: &str| {
+        let mut command = Command::new("env");
+        command.args([disposition, env!("CARGO_BIN_EXE_flamekeep"), "serve", "--listen", "127.0.0.1:0"]);
+        Server::launch(command.env_remove("FLAMEKEEP_DATABASE_URL").arg("--data-dir").arg(data_dir.path()))
+    };
+    assert!(start("--default-signal=HUP").stop(Signal::SIGHUP).success());
+    assert_eq!(postmaster(data_dir.path()), None);
+
+    let server = start("--ignore-signal=HUP");
+    server.signal(Signal::SIGHUP);
+    server.upload(SHOP, "main 1").json();
+    assert_eq!(server.folded(SHOP), "main 1");
 }
 
 #[test]

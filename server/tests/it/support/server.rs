@@ -102,9 +102,13 @@ impl Server {
         Self { url, database: None, process }
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.process.id() as i32), signal).unwrap();
+    }
+
     pub fn stop(&mut self, signal: Signal) -> ExitStatus {
         if self.process.try_wait().unwrap().is_none() {
-            kill(Pid::from_raw(self.process.id() as i32), signal).unwrap();
+            self.signal(signal);
         }
         self.process.wait().unwrap()
     }

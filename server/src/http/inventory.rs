@@ -105,6 +105,8 @@ pub struct Collectors {
 }
 
 /// The collectors that were heard from in the last week
+///
+/// A host has an entry for each event and target, but none that fell silent three minutes before another.
 #[utoipa::path(
     get,
     path = "/api/v1/collectors",

@@ -6,6 +6,7 @@ mod api;
 mod caps;
 mod captures;
 mod citus;
+mod collectors;
 mod compare;
 mod compat;
 mod counters;

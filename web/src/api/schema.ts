@@ -98,7 +98,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** The collectors that were heard from in the last week */
+        /**
+         * The collectors that were heard from in the last week
+         * @description A host has an entry for each event and target, but none that fell silent three minutes before another.
+         */
         get: operations["collectors"];
         put?: never;
         post?: never;

@@ -17,7 +17,8 @@ pub const OTHER_USERS: &str =
 pub const DELETED_FILES: &str =
     "Grant CAP_CHECKPOINT_RESTORE to read libraries that were deleted or replaced.";
 pub const RINGS: &str = "Grant CAP_IPC_LOCK, or raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb.";
-pub const OPEN_FILES: &str = "Each thread takes two descriptors a CPU: raise `ulimit -Hn`, or use --cgroup.";
+pub const OPEN_FILES: &str = "Each thread takes two descriptors a CPU, or seven for an event like page-faults without \
+     --period: raise `ulimit -Hn`, or use --cgroup.";
 pub const BINARIES: &str =
     "Raise `ulimit -Hn` and the sysctl vm.max_map_count to 48,000, or ignore some processes by a rule.";
 pub const CGROUP: &str = "--cgroup takes a folder of the cgroup v2 hierarchy, or of v1's perf_event one.";

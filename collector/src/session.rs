@@ -155,7 +155,7 @@ impl Session {
         if tally.lost_samples > 0 {
             let lost = tally.lost_samples;
             let trouble = format!(
-                "Samples lost because the collector fell behind: {lost}. Lower --frequency, or give it more CPU time."
+                "Samples lost because the collector fell behind: {lost}. Lower --frequency, or give it more CPU time or --ring-memory."
             );
             warn!("{trouble}");
             head.troubles.push(trouble);

@@ -12,14 +12,18 @@ use foldhash::HashMap;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use super::Record;
-use super::pacer::{PERIODS, Pacer};
+use super::crowd::Crowd;
+use super::pacer::{PERIODS, Pacer, Wish};
+use super::sampler::Scope;
 use crate::{clock, sys};
 
+#[derive(Default)]
 pub(super) struct Ladder {
     hertz: u64,
     cpus: HashMap<u32, CpuLadder>,
     rung_of_event: HashMap<u64, usize>,
     command: Option<Command>,
+    crowd: Option<Crowd>,
 }
 
 /// A command inherits the events from our own thread. `enable_on_exec` would leave that out, but would
@@ -41,9 +45,14 @@ struct CpuLadder {
 }
 
 impl Ladder {
-    pub fn new(hertz: u64, is_for_next_command: bool) -> Self {
-        let command = is_for_next_command.then(Command::default);
-        Self { hertz, cpus: HashMap::default(), rung_of_event: HashMap::default(), command }
+    /// Makes ready for `open`. Each CPU goes on at the rung that it had.
+    pub fn prepare(&mut self, hertz: u64, scope: &Scope<'_>) {
+        self.hertz = hertz;
+        self.rung_of_event.clear();
+        self.command = matches!(scope, Scope::NextCommand).then(Command::default);
+        if scope.is_inherited() {
+            self.crowd.get_or_insert_with(|| Crowd::new(clock::monotonic()));
+        }
     }
 
     /// Adds one target's events on one CPU. `attributes` are those of any fixed period.
@@ -53,7 +62,7 @@ impl Ladder {
         mut attributes: perf_event_attr,
         open: impl Fn(perf_event_attr) -> io::Result<OwnedFd>,
     ) -> io::Result<()> {
-        let ladder = self.cpus.entry(cpu).or_insert_with(|| CpuLadder::new(self.hertz));
+        let ladder = self.cpus.entry(cpu).or_insert_with(CpuLadder::new);
         attributes.set_enable_on_exec(0);
         for (rung, period) in PERIODS.into_iter().enumerate() {
             attributes.sample_period = period;
@@ -72,7 +81,7 @@ impl Ladder {
 
     /// Gives a sample its period, and says whether the record counts.
     pub fn weigh(&mut self, cpu: u32, record: &mut Record<'_>) -> bool {
-        match (record, self.cpus.get_mut(&cpu), &mut self.command) {
+        match (&mut *record, self.cpus.get_mut(&cpu), &mut self.command) {
             (Record::Name { is_exec: true, .. }, _, Some(command)) => command.has_started = true,
             (Record::LostSamples(count), Some(ladder), _) => ladder.samples += *count,
             (Record::Sample(sample), Some(ladder), command) => {
@@ -88,13 +97,16 @@ impl Ladder {
             }
             _ => {}
         }
+        self.crowd.iter_mut().for_each(|crowd| crowd.follow(cpu, record));
         true
     }
 
     /// Call it once every record before `now` has been weighed.
     pub fn steer(&mut self, now: Duration) {
+        let longest_period = self.crowd.as_mut().map_or(u64::MAX, |crowd| crowd.longest_period(now));
+        let wish = Wish { hertz: self.hertz, longest_period };
         for ladder in self.cpus.values_mut() {
-            let rung = ladder.pacer.rung_after(std::mem::take(&mut ladder.samples), now);
+            let rung = ladder.pacer.rung_after(std::mem::take(&mut ladder.samples), wish, now);
             if rung != ladder.rung {
                 ladder.switch_to(rung);
             }
@@ -103,10 +115,10 @@ impl Ladder {
 }
 
 impl CpuLadder {
-    fn new(hertz: u64) -> Self {
+    fn new() -> Self {
         Self {
             events: Default::default(),
-            pacer: Pacer::new(hertz, clock::monotonic()),
+            pacer: Pacer::new(clock::monotonic()),
             samples: 0,
             rung: 0,
             switched: Duration::ZERO,

@@ -3,9 +3,11 @@
 mod access;
 mod counter;
 mod cpus;
+mod crowd;
 mod event;
 mod ladder;
 mod pacer;
+mod parents;
 mod record;
 mod rings;
 mod sampler;

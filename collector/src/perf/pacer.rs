@@ -10,9 +10,18 @@ const TOLERANCE: f64 = 3.0;
 const BURST: f64 = 96.0;
 /// A pace is too slow only once this many samples have failed to come.
 const MISSED: f64 = 4.0;
+/// To keep a period as short as threads need it, the frequency is raised this many times, but to no more
+/// than `MOST_RAISED_HERTZ`.
+const RAISE: f64 = 20.0;
+const MOST_RAISED_HERTZ: f64 = 2000.0;
+
+#[derive(Clone, Copy)]
+pub(super) struct Wish {
+    pub hertz: u64,
+    pub longest_period: u64,
+}
 
 pub(super) struct Pacer {
-    hertz: f64,
     /// An index of `PERIODS`.
     rung: usize,
     /// Samples that may still be taken at once. Repeated bursts overdraw it, which keeps the period long.
@@ -23,14 +32,22 @@ pub(super) struct Pacer {
 }
 
 impl Pacer {
-    pub fn new(hertz: u64, now: Duration) -> Self {
-        Self { hertz: hertz as f64, rung: 0, credit: BURST, shortfall: 0.0, judged: now }
+    pub fn new(now: Duration) -> Self {
+        Self { rung: 0, credit: BURST, shortfall: 0.0, judged: now }
     }
 
     /// The rung to go on with, given the samples since the last call.
-    pub fn rung_after(&mut self, samples: u64, now: Duration) -> usize {
-        let asked = self.hertz * now.saturating_sub(std::mem::replace(&mut self.judged, now)).as_secs_f64();
-        let (samples, most, least) = (samples as f64, asked * TOLERANCE, asked / TOLERANCE);
+    pub fn rung_after(&mut self, samples: u64, wish: Wish, now: Duration) -> usize {
+        let seconds = now.saturating_sub(std::mem::replace(&mut self.judged, now)).as_secs_f64();
+        let (samples, hertz) = (samples as f64, wish.hertz as f64);
+        let asked = |rung: usize| match PERIODS.get(rung) {
+            Some(&period) if period > wish.longest_period => {
+                (hertz * RAISE).min(MOST_RAISED_HERTZ).max(hertz)
+            }
+            _ => hertz,
+        };
+        let (most, least) =
+            (seconds * asked(self.rung + 1) * TOLERANCE, seconds * asked(self.rung) / TOLERANCE);
         // The debt is capped, so that a flood which even the longest period cannot tame is forgotten.
         self.credit = (self.credit + most - samples).clamp(-BURST, BURST);
         self.shortfall = (self.shortfall + least - samples).max(0.0);
@@ -50,7 +67,11 @@ mod tests {
 
     /// The samples of 20 seconds, read when 16 have come or after half a second, and the last period.
     fn simulate(hertz: u64, events_in_millisecond: impl Fn(u64) -> u64) -> (u64, u64) {
-        let mut pacer = Pacer::new(hertz, Duration::ZERO);
+        simulate_with(Wish { hertz, longest_period: u64::MAX }, events_in_millisecond)
+    }
+
+    fn simulate_with(wish: Wish, events_in_millisecond: impl Fn(u64) -> u64) -> (u64, u64) {
+        let mut pacer = Pacer::new(Duration::ZERO);
         let (mut rung, mut events, mut unread, mut all) = (0, [0; PERIODS.len()], 0, 0);
         for millisecond in 1..=20_000 {
             let now = Duration::from_millis(millisecond);
@@ -60,11 +81,11 @@ mod tests {
                     (unread, all) = (unread + 1, all + 1);
                 }
                 if unread == 16 {
-                    rung = pacer.rung_after(std::mem::take(&mut unread), now);
+                    rung = pacer.rung_after(std::mem::take(&mut unread), wish, now);
                 }
             }
             if millisecond % 500 == 0 {
-                rung = pacer.rung_after(std::mem::take(&mut unread), now);
+                rung = pacer.rung_after(std::mem::take(&mut unread), wish, now);
             }
         }
         (all, PERIODS[rung])
@@ -77,6 +98,12 @@ mod tests {
             let ratio = simulate(hertz, |_| rate).0 as f64 / (20 * hertz) as f64;
             assert!((0.33..3.3).contains(&ratio), "{rate} a millisecond at {hertz} Hz: {ratio}");
         }
+    }
+
+    #[test]
+    fn a_short_period_is_granted_up_to_a_bound() {
+        let period = |longest_period| simulate_with(Wish { hertz: 99, longest_period }, |_| 100).1;
+        assert_eq!([1, 100, 1000, 100_000].map(period), [61, 61, 509, 509]);
     }
 
     #[test]

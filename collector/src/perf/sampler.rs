@@ -12,6 +12,7 @@ use perf_event_open_sys::bindings::{PERF_FLAG_PID_CGROUP, PERF_SAMPLE_PERIOD, pe
 
 use super::cpus::OnlineCpus;
 use super::ladder::Ladder;
+use super::parents::Parents;
 use super::record::{ID_FIELDS, Record, SAMPLE_FIELDS};
 use super::rings::{self, CpuRings, RingPlan};
 use super::{Event, Rate};
@@ -37,6 +38,13 @@ pub enum Scope<'a> {
     NextCommand,
 }
 
+impl Scope<'_> {
+    /// Whether its events are those of threads, and not of CPUs.
+    pub(super) fn is_inherited(&self) -> bool {
+        matches!(self, Self::Processes(_) | Self::NextCommand)
+    }
+}
+
 pub struct Sampler {
     settings: Settings,
     plan: RingPlan,
@@ -46,6 +54,7 @@ pub struct Sampler {
     /// Has the events in place of `sampling`.
     ladder: Option<Ladder>,
     tracking: Vec<OwnedFd>,
+    parents: Option<Parents>,
     /// A thread that starts while we attach may both inherit events and get its own. Where that can have
     /// happened, only the first event heard from counts for each thread, CPU and rung of a ladder.
     first_events: Option<HashMap<(u32, u32, u64), u64>>,
@@ -74,6 +83,7 @@ impl Sampler {
             sampling: Vec::new(),
             ladder: None,
             tracking: Vec::new(),
+            parents: None,
             first_events: None,
         })
     }
@@ -113,8 +123,12 @@ impl Sampler {
         self.stop_sampling();
         self.first_events = None;
         self.settings.rate = rate;
-        let steered = rate.steered_frequency(self.settings.event);
-        self.ladder = steered.map(|hertz| Ladder::new(hertz, matches!(scope, Scope::NextCommand)));
+        if let Some(hertz) = rate.steered_frequency(self.settings.event) {
+            self.ladder.get_or_insert_default().prepare(hertz, scope);
+        }
+        if scope.is_inherited() {
+            self.parents.get_or_insert_default();
+        }
         match scope {
             Scope::Host => self.open_on_each_cpu(-1, scope),
             Scope::Cgroup(folder) => self.open_on_each_cpu(folder.as_raw_fd(), scope),
@@ -152,7 +166,7 @@ impl Sampler {
         let settings = Settings { rate: self.kernel_rate(), ..self.settings };
         let mut attributes = [tracking_attributes(), sample_attributes(settings, self.plan.stack_bytes)];
         for attributes in &mut attributes {
-            attributes.set_inherit((waits_for_exec || matches!(scope, Scope::Processes(_))).into());
+            attributes.set_inherit(scope.is_inherited().into());
             attributes.set_disabled(waits_for_exec.into());
             attributes.set_enable_on_exec(waits_for_exec.into());
         }
@@ -184,6 +198,7 @@ impl Sampler {
         };
         let (first_events, ladder, now) = (&mut self.first_events, &mut self.ladder, clock::monotonic());
         rings::drain(&mut self.rings, now, fixed_period, |cpu, mut record| {
+            self.parents.iter_mut().for_each(|parents| parents.follow(cpu, &record));
             if ladder.as_mut().is_some_and(|ladder| !ladder.weigh(cpu, &mut record)) {
                 return;
             }

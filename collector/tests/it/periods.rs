@@ -1,4 +1,4 @@
-//! The weights of events that come in bursts.
+//! The weights of events that come in bursts, and of programs that start many others.
 
 use crate::support::{Recording, Running, Scratch, assert_near, run};
 
@@ -53,4 +53,23 @@ fn a_frequency_weighs_context_switches() {
     run(&mut scratch
         .collector("--output out --event context-switches --frequency 999 -- ./counted 0 20000 0 0"));
     assert_near("the sleeps", scratch.recording().amount("nanosleep;").weight as f64 / 20_000.0, 1.0, 0.05);
+}
+
+#[test]
+fn a_parent_keeps_its_time_between_short_children() {
+    require!(perf events);
+    let scratch = Scratch::with("brood");
+    run(&mut scratch.collector("--output out -- ./brood 1000 0 2"));
+    assert_near("the parent's seconds", scratch.recording().amount(";parent").weight as f64 / 1e9, 2.0, 0.4);
+}
+
+#[test]
+fn short_children_and_their_parent_keep_their_faults() {
+    require!(perf events);
+    let scratch = Scratch::with("brood");
+    run(&mut scratch.collector("--output out --event page-faults -- ./brood 300 400 10"));
+    let recording = scratch.recording();
+    for (function, tolerance) in [(";parent", 0.1), (";child", 0.25)] {
+        assert_near(function, recording.amount(function).weight as f64 / 120_000.0, 1.0, tolerance);
+    }
 }

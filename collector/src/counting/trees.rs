@@ -20,6 +20,10 @@ pub struct Trees {
     /// By the pid of the root.
     trees: HashMap<u32, Tree>,
     roots: HashMap<u32, u32>,
+    /// Those of `roots` that had ended when the last window closed. Their last records come in this one.
+    ended: HashSet<u32>,
+    /// Its tree holds every process, even one whose fork was not heard of.
+    command: Option<u32>,
     /// Open before the command has a pid.
     awaiting_command: Option<Meter>,
     /// Processes that were left out, to keep to the descriptors.
@@ -43,12 +47,15 @@ impl Trees {
         let mut used: usize = self.trees.values().map(|tree| tree.meter.descriptors()).sum();
         self.left_out = 0;
         for pid in pids {
-            if self.roots.contains_key(&pid) {
+            if self.root_of(pid).is_some() {
                 continue;
             }
             let threads: Vec<Option<u32>> = procfs::threads(pid).into_iter().map(Some).collect();
             let meter = match self.awaiting_command.take() {
-                Some(meter) => meter,
+                Some(meter) => {
+                    self.command = Some(pid);
+                    meter
+                }
                 None if used + threads.len() * countables.len() > MOST_DESCRIPTORS => {
                     self.left_out += 1;
                     continue;
@@ -65,10 +72,15 @@ impl Trees {
     }
 
     pub fn forked(&mut self, pid: u32, parent: u32) {
-        match self.roots.get(&parent) {
-            Some(&root) => self.roots.insert(pid, root),
+        self.ended.remove(&pid);
+        match self.root_of(parent) {
+            Some(root) => self.roots.insert(pid, root),
             None => self.roots.remove(&pid),
         };
+    }
+
+    fn root_of(&self, pid: u32) -> Option<u32> {
+        self.roots.get(&pid).copied().or(self.command)
     }
 
     /// The counts of the trees that are one service each. A tree that had no sample keeps its counts
@@ -81,15 +93,16 @@ impl Trees {
     ) -> Vec<(Arc<Identity>, Readings)> {
         let mut by_root: HashMap<Option<u32>, Vec<&Sampled>> = HashMap::default();
         for process in sampled {
-            by_root.entry(self.roots.get(&process.pid).copied()).or_default().push(process);
+            by_root.entry(self.root_of(process.pid)).or_default().push(process);
         }
-        self.roots.retain(|&pid, _| procfs::exists(pid));
-        let living: HashSet<u32> = self.roots.values().copied().collect();
+        self.roots.retain(|pid, _| !self.ended.contains(pid));
+        self.ended = self.roots.keys().copied().filter(|&pid| !procfs::exists(pid)).collect();
+        let remembered: HashSet<u32> = self.roots.values().copied().collect();
 
         let mut uncounted = by_root.remove(&None).unwrap_or_default();
         let mut counted = Vec::new();
         self.trees.retain(|root, tree| {
-            let goes_on = living.contains(root) && !is_last;
+            let goes_on = remembered.contains(root) && !is_last;
             let members = by_root.remove(&Some(*root));
             if members.is_none() && goes_on {
                 return true;

@@ -99,6 +99,28 @@ fn a_command_is_counted_with_its_threads_and_children() {
 }
 
 #[test]
+fn children_that_end_as_a_window_closes_cost_it_no_counts() {
+    require!(perf events);
+    let scratch = Scratch::new();
+    let script = "echo ready; cat; for i in $(seq 3000); do /bin/true; done";
+    let options = "--service shop --event page-faults";
+    let check = || {
+        let sections = scratch.recording().sections;
+        let lacking = sections.iter().filter(|it| it.counters.get(Counter::PAGE_FAULTS).is_none());
+        assert_eq!(lacking.count(), 0, "of {} profiles", sections.len());
+    };
+    run(scratch.collector(&format!("{options} --interval 100ms -o out -- sh -c")).arg(script));
+    check();
+
+    std::fs::remove_file(scratch.path("out")).unwrap();
+    let mut shell = Running::ready(&mut scratch.script(script));
+    let mut collector = scratch.watch(&mut scratch.collector(&format!("{options} --pid {}", shell.0.id())));
+    shell.finish();
+    collector.finish();
+    check();
+}
+
+#[test]
 fn what_a_user_may_not_count_is_absent_and_not_zero() {
     require!(paranoia() == 2, "kernel.perf_event_paranoid at 2");
     let scratch = Scratch::with("counted");

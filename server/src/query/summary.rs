@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use flamekeep_profile::counters::Counter;
 use flamekeep_profile::{Amount, ProfileType, Quality, SOURCE_LABEL, Unit, display};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -162,6 +163,15 @@ fn why_empty(selection: &Selection, selected: &Selected, has_data_elsewhere: boo
     }
 }
 
+/// The count of the sampled event itself, if every profile has an exact one.
+fn counted_events(totals: &Totals, profile_type: &ProfileType) -> Option<u128> {
+    let (counters, counter) = (&totals.counters, profile_type.name.parse::<Counter>().ok()?);
+    let count = counters.get(counter).filter(|count| count.value > 0 && count.estimated == 0)?;
+    let is_whole =
+        counters.profiles == totals.quality.profiles && count.covered_ns == counters.task_clock_ns();
+    (is_whole && profile_type.unit == Unit::Count).then_some(count.value)
+}
+
 fn report(totals: &Totals, hosts: usize, profile_type: &ProfileType) -> QualityReport {
     let Quality {
         profiles,
@@ -198,6 +208,10 @@ fn report(totals: &Totals, hosts: usize, profile_type: &ProfileType) -> QualityR
             "{share} of the {} that the kernel charged",
             display::weight(sampled_of_charged, profile_type)
         ));
+    }
+    if let Some(events) = counted_events(totals, profile_type) {
+        let share = percent(totals.amount.weight, events);
+        parts.push(format!("{share} of the {} that were counted", display::weight(events, profile_type)));
     }
     if lost_samples > 0 {
         parts.push(format!(

@@ -107,6 +107,31 @@ fn the_step_has_no_say_in_the_rates() {
 }
 
 #[test]
+fn the_statement_sets_an_events_samples_against_its_exact_count() {
+    let server = Server::start();
+    let faults =
+        |host, counters: &str| section(now() - 60, host, "1", &format!("type count page-faults{counters}"));
+    let sections = [
+        faults("exact", ", counter task-clock=9, counter page-faults=2000"),
+        faults("estimated", ", counter task-clock=9, counter page-faults=2000 estimated"),
+        faults("other", ", counter task-clock=9"),
+        faults("none", ""),
+    ];
+    upload(&server, &sections);
+    let statement = |hosts: &str| {
+        let query = [("service", "shop"), ("type", "page-faults"), ("match", &format!("host=~{hosts:?}"))];
+        server.get("flamegraph", &query).json()["quality"]["statement"].clone()
+    };
+    assert_eq!(
+        statement("exact"),
+        "1 sample in 1 profile from 1 host; 25.0% of the 2000 page-faults that were counted"
+    );
+    for hosts in ["exact|estimated", "exact|other", "exact|none"] {
+        assert_eq!(statement(hosts), "2 samples in 2 profiles from 2 hosts");
+    }
+}
+
+#[test]
 fn compare_sets_the_counters_side_by_side() {
     let server = Server::start();
     let start = now() / 10 * 10 - 60;

@@ -1,4 +1,4 @@
--- A host may run several collectors. Their events and targets tell them apart.
+-- A host may run several collectors. What they sample tells them apart.
 ALTER TABLE collectors
     ADD COLUMN sampling text NOT NULL DEFAULT '',
     DROP CONSTRAINT collectors_pkey,

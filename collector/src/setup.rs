@@ -52,7 +52,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
         access,
         defaults.clone().into_iter().chain(labels.clone()).collect(),
     );
-    let facts = pairs([
+    let mut facts = pairs([
         ("host", &host),
         ("version", env!("CARGO_PKG_VERSION")),
         ("target", &target.describe()),
@@ -62,6 +62,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
         ("interval", &humantime::format_duration(options.interval).to_string()),
         ("architecture", std::env::consts::ARCH),
     ]);
+    facts.extend(options.service.clone().map(|service| ("service".to_owned(), service)));
     let naming =
         Naming { service: options.service.clone(), command: target.command_name(), defaults, labels };
 

@@ -138,14 +138,17 @@ fn send(args: &Args, client: &Client, index: usize, path: &Path) -> Result<Recei
     let parts = recording.as_deref().map(|text| split_recording(text, &Limits::default())).transpose()?;
     let Some(parts) = parts.flatten() else { return post(key, &body) };
 
-    // Parts commit one by one, so there is always a key: a repeat then adds only those that are missing.
-    let key =
-        key.unwrap_or_else(|| format!("{:x}-{:x}", xxh3_128(&body), xxh3_128(query.encode().as_bytes())));
     let mut receipt = Receipt::default();
     for (part, number) in parts.zip(1..) {
-        let stored = post(Some(format!("{key}/part-{number}")), &zstd::encode_all(&part[..], 0)?);
-        receipt.add(stored.with_context(|| {
-            format!("part {number} was not stored, and the same command goes on from there")
+        // Parts commit one by one, so each has a key even if none was given. One that follows from its text
+        // holds when the file is mended further on.
+        let key = match &key {
+            Some(key) if number == 1 => key.clone(),
+            Some(key) => format!("{key}/part-{number}"),
+            None => format!("{:x}-{:x}-{number}", xxh3_128(&part), xxh3_128(query.encode().as_bytes())),
+        };
+        receipt.add(post(Some(key), &zstd::encode_all(&part[..], 0)?).with_context(|| {
+            format!("part {number} failed, after {} that were stored and that a repeat skips", number - 1)
         })?);
     }
     Ok(receipt)

@@ -106,7 +106,8 @@ pub struct Collectors {
 
 /// The collectors that were heard from in the last week
 ///
-/// A host has an entry for each event and target, but none that fell silent three minutes before another.
+/// Those of one host are told apart by event, service and target. One is left out once it has been silent
+/// for an hour while another on its host reported.
 #[utoipa::path(
     get,
     path = "/api/v1/collectors",

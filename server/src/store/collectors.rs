@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Result, Store, lock};
-use crate::clock::MINUTE;
+use crate::clock::HOUR;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct CollectorReport {
@@ -25,8 +25,8 @@ pub struct Collector {
     pub report: CollectorReport,
 }
 
-/// A collector that has been silent for this long beside another on its host has been replaced by it.
-const REPLACED_AFTER: i64 = 3 * MINUTE;
+/// A collector that stays silent for this long while another on its host reports is taken to be replaced.
+const REPLACED_AFTER: i64 = HOUR;
 /// Together they fit an entry of an index, which Postgres limits to 2,704 bytes.
 const HOST_BYTES: usize = 2300;
 const SAMPLING_BYTES: usize = 256;
@@ -38,7 +38,7 @@ impl Store {
     /// Saved later and in bulk: a fleet reports a thousand times a second.
     pub fn heard_from(&self, host: &str, report: CollectorReport) {
         let fact = |name: &str| report.facts.get(name).map_or("", String::as_str);
-        let sampling = format!("{} {}", fact("event"), fact("target"));
+        let sampling = ["event", "service", "target"].map(fact).join(" ");
         let cut = |text: &str, bytes: usize| text[..text.floor_char_boundary(bytes)].replace('\0', " ");
         let key = (cut(host, HOST_BYTES), cut(&sampling, SAMPLING_BYTES));
         lock(&self.unsaved_collectors).insert(key, (self.clock.now(), report));

@@ -27,8 +27,10 @@ fn collectors_on_one_host_are_listed_apart_until_one_is_replaced() {
     assert_eq!(troubles(), json!(["First.", "Third.", "Second."]));
     let database = server.database.as_ref().unwrap();
     database.sql("UPDATE collectors SET last_heard = last_heard - 600 WHERE sampling LIKE '%pid 7'");
+    assert_eq!(troubles(), json!(["First.", "Third.", "Second."]), "its silence is to be seen");
+    database.sql("UPDATE collectors SET last_heard = last_heard - 3600 WHERE sampling LIKE '%pid 7'");
     assert_eq!(troubles(), json!(["First.", "Second."]));
-    database.sql("UPDATE collectors SET last_heard = last_heard - 3600");
+    database.sql("UPDATE collectors SET last_heard = last_heard - 86400");
     assert_eq!(troubles(), json!(["First.", "Second."]), "a host that falls silent stays listed");
 }
 
@@ -53,6 +55,10 @@ fn a_recording_beyond_one_uploads_limits_is_sent_in_parts_that_count_once() {
     let cut_off = upload(whole.trim_end_matches("# end\n"));
     assert!(String::from_utf8_lossy(&cut_off.stderr).contains("cut off"), "{cut_off:?}");
     assert_eq!(stored(), "");
+    let reserved_name =
+        whole.replace("# end", &(profile(0).replace("shop", "a@capture-0123456789ab") + "# end"));
+    let refused = upload(&reserved_name);
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("part 9 failed, after 8"), "{refused:?}");
     for _ in 0..2 {
         let output = upload(&whole);
         let receipt: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));

@@ -100,7 +100,8 @@ export interface paths {
         };
         /**
          * The collectors that were heard from in the last week
-         * @description A host has an entry for each event and target, but none that fell silent three minutes before another.
+         * @description Those of one host are told apart by event, service and target. One is left out once it has been silent
+         *     for an hour while another on its host reported.
          */
         get: operations["collectors"];
         put?: never;

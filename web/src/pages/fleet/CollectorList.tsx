@@ -14,9 +14,14 @@ export function troublesOf({ troubles, last_heard }: Collector, now: number): st
   return [`Silent for ${formatDuration(now - last_heard)}. Check that it runs and can reach this server.`, ...troubles];
 }
 
-function summaryOf({ target, event, frequency, version, spool_windows }: Collector["facts"]): string {
+export function countHosts(collectors: readonly Collector[]): number {
+  return new Set(collectors.map(({ host }) => host)).size;
+}
+
+function summaryOf({ service, target, event, frequency, version, spool_windows }: Collector["facts"]): string {
   const waiting = Number(spool_windows);
   const parts = [
+    service,
     target,
     event && (frequency ? `${event} at ${frequency} Hz` : event),
     version && `version ${version}`,

@@ -10,7 +10,7 @@ import { formatCount, formatNumber } from "../../format/quantity";
 import { formatDuration } from "../../format/time";
 import { navigate, useView } from "../../view/navigation";
 import { type Catalog, rangeOfView } from "../../view/selection";
-import { CollectorList, troublesOf } from "./CollectorList";
+import { CollectorList, countHosts, troublesOf } from "./CollectorList";
 import { CostliestFunctions } from "./CostliestFunctions";
 import { ServiceTable } from "./ServiceTable";
 
@@ -68,7 +68,7 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
   const services = fleet?.services ?? [];
   const regressed = services.filter(({ comparison }) => comparison?.verdict === "regressed");
   const judged = services.filter(({ comparison }) => comparison).length;
-  const troubled = collectors?.filter((collector) => troublesOf(collector, now).length > 0).length ?? 0;
+  const troubled = countHosts(collectors?.filter((collector) => troublesOf(collector, now).length > 0) ?? []);
   const pending = "–";
   return (
     <dl className="card stats headlines">
@@ -85,7 +85,7 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
       />
       <Stat
         name="Hosts with a collector"
-        value={collectors ? formatNumber(collectors.length) : pending}
+        value={collectors ? formatNumber(countHosts(collectors)) : pending}
         note={troubled > 0 ? `${troubled} in need of attention` : collectors ? "none reports trouble" : "not known"}
       />
     </dl>

@@ -22,8 +22,8 @@ pub struct Counters {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Count {
     pub value: u128,
-    /// How much of `value` was scaled up or sampled, not read off a counter.
-    pub estimated: u128,
+    /// How much of `value` was scaled up or sampled, not read off a counter. An estimate can be 0.
+    pub estimated: Option<u128>,
     /// The task-clock of the profiles that counted it. Where only some hosts can, rates go by this.
     pub covered_ns: u128,
 }
@@ -59,10 +59,7 @@ impl Counters {
         let mut counters = Self::default();
         for (counter, Reading { value, is_estimated }) in readings {
             let value = u128::from(value);
-            counters.add(
-                counter,
-                Count { value, estimated: if is_estimated { value } else { 0 }, covered_ns: 0 },
-            );
+            counters.add(counter, Count { value, estimated: is_estimated.then_some(value), covered_ns: 0 });
             counters.profiles = 1;
         }
         let covered_ns = counters.task_clock_ns();
@@ -91,7 +88,7 @@ impl Counters {
             Ok(at) => {
                 let sum = &mut self.counts[at].1;
                 sum.value = sum.value.saturating_add(count.value);
-                sum.estimated = sum.estimated.saturating_add(count.estimated);
+                sum.estimated = sum.estimated.into_iter().chain(count.estimated).reduce(u128::saturating_add);
                 sum.covered_ns = sum.covered_ns.saturating_add(count.covered_ns);
             }
             Err(at) => {

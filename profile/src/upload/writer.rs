@@ -35,7 +35,7 @@ impl<W: Write> UploadWriter<W> {
             }
         }
         for (counter, count) in head.counters.iter() {
-            let remark = if count.estimated > 0 { " estimated" } else { "" };
+            let remark = if count.estimated.is_some() { " estimated" } else { "" };
             writeln!(self.out, "# counter {counter}={}{remark}", count.value)?;
         }
         Ok(())

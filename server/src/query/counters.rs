@@ -73,7 +73,7 @@ impl CounterReport {
             rate: counters.rate(counter, elapsed_seconds),
             rate_unit: RateUnit::of(counter),
             share: counters.share(counter),
-            estimated: counters.get(counter).is_some_and(|count| count.estimated > 0),
+            estimated: counters.get(counter).is_some_and(|count| count.estimated.is_some()),
         };
         let mut readings: Vec<CounterReading> = listed.into_iter().map(reading).collect();
         let by_name = readings.iter().map(|reading| (reading.name.clone(), reading.value)).collect();

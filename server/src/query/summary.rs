@@ -166,7 +166,7 @@ fn why_empty(selection: &Selection, selected: &Selected, has_data_elsewhere: boo
 /// The count of the sampled event itself, if every profile has an exact one.
 fn counted_events(totals: &Totals, profile_type: &ProfileType) -> Option<u128> {
     let (counters, counter) = (&totals.counters, profile_type.name.parse::<Counter>().ok()?);
-    let count = counters.get(counter).filter(|count| count.value > 0 && count.estimated == 0)?;
+    let count = counters.get(counter).filter(|count| count.value > 0 && count.estimated.is_none())?;
     let is_whole =
         counters.profiles == totals.quality.profiles && count.covered_ns == counters.task_clock_ns();
     (is_whole && profile_type.unit == Unit::Count).then_some(count.value)

@@ -113,7 +113,7 @@ fn the_statement_sets_an_events_samples_against_its_exact_count() {
         |host, counters: &str| section(now() - 60, host, "1", &format!("type count page-faults{counters}"));
     let sections = [
         faults("exact", ", counter task-clock=9, counter page-faults=2000"),
-        faults("estimated", ", counter task-clock=9, counter page-faults=2000 estimated"),
+        faults("estimated", ", counter task-clock=9, counter page-faults=0 estimated"),
         faults("other", ", counter task-clock=9"),
         faults("none", ""),
     ];

@@ -17,7 +17,7 @@ pub(super) fn encode(counters: &Counters, out: &mut Vec<u8>) {
     let task_clock_ns = counters.task_clock_ns();
     for (counter, Count { value, estimated, covered_ns }) in counters.iter() {
         let extras = [
-            (estimated > 0).then_some((ESTIMATED, value.saturating_sub(estimated))),
+            estimated.map(|estimated| (ESTIMATED, value.saturating_sub(estimated))),
             (covered_ns < task_clock_ns).then(|| (PARTIAL, task_clock_ns - covered_ns)),
         ];
         put(out, extras.iter().flatten().fold(counter.id() << 2, |head, (flag, _)| head | flag));
@@ -32,7 +32,7 @@ pub(super) fn decode(cursor: &mut Cursor<'_>) -> Result<Counters> {
     let mut task_clock_ns = 0;
     for _ in 0..cursor.number::<u16>()? {
         let (head, value) = (cursor.wide()?, cursor.wide()?);
-        let estimated = if head & ESTIMATED == 0 { 0 } else { value.saturating_sub(cursor.wide()?) };
+        let estimated = if head & ESTIMATED == 0 { None } else { Some(value.saturating_sub(cursor.wide()?)) };
         let uncovered_ns = if head & PARTIAL == 0 { 0 } else { cursor.wide()? };
         let Some(counter) = Counter::from_id(head >> 2) else { continue };
         // It sorts first.

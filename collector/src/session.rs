@@ -207,10 +207,10 @@ impl Session {
     fn attach(&mut self, rate: Rate) -> Result<()> {
         METRICS.frequency.set(if let Rate::Frequency(hertz) = rate { hertz as i64 } else { 0 });
         METRICS.ring_bytes.set(self.sampler.ring_bytes() as i64);
-        let Tracker { counting, ledger, .. } = &mut self.tracker;
+        let Tracker { counting, ledger, processes, .. } = &mut self.tracker;
         counting.prepare(&self.target);
         self.target.attach(&mut self.sampler, rate, ledger)?;
-        counting.attach(&self.target, ledger);
+        counting.attach(&self.target, ledger, processes);
         Ok(())
     }
 }

@@ -3,12 +3,15 @@
 //! switched along with a task.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use anyhow::Result;
 use flamekeep_profile::counters::{Counter, Reading};
 use foldhash::HashMap;
 
+use super::cgroup_time::CgroupTime;
 use super::meter::{Meter, Readings};
 use crate::discovery::Identity;
 use crate::perf::{Countable, Marks};
@@ -21,6 +24,7 @@ const MOST_WAITING: usize = 4096;
 pub struct Cpus {
     pub marks: Marks,
     pub meter: Meter,
+    cgroup_time: Option<CgroupTime>,
     periods: BTreeMap<Counter, u64>,
     marked: HashMap<Arc<Identity>, BTreeMap<Counter, u64>>,
     /// How many events a mark of the last window stands for.
@@ -28,14 +32,16 @@ pub struct Cpus {
 }
 
 impl Cpus {
-    /// Replaces the events. `cgroup` is the descriptor of its folder.
-    pub fn attach(&mut self, countables: &[Countable], cgroup: Option<i32>) -> Result<()> {
+    /// Replaces the events. `cgroup` is its folder.
+    pub fn attach(&mut self, countables: &[Countable], cgroup: Option<&File>) -> Result<()> {
         self.meter.read();
+        self.read_cgroup_time();
+        self.cgroup_time = cgroup.and_then(CgroupTime::open);
         (self.marks, self.meter.events) = Default::default();
         // The kernel accounts for CPU time anyway.
         let countables: Vec<Countable> =
             countables.iter().copied().filter(|it| it.counter != Counter::TASK_CLOCK).collect();
-        let (marks, events) = Marks::open(&countables, cgroup)?;
+        let (marks, events) = Marks::open(&countables, cgroup.map(File::as_raw_fd))?;
         self.marks = marks;
         self.meter.events = countables.iter().map(|it| it.counter).zip(events).collect();
         self.periods = countables.iter().map(|it| (it.counter, it.period())).collect();
@@ -54,7 +60,14 @@ impl Cpus {
         });
     }
 
+    fn read_cgroup_time(&mut self) {
+        if let Some(nanoseconds) = self.cgroup_time.as_mut().and_then(CgroupTime::advance) {
+            *self.meter.pending.entry(Counter::TASK_CLOCK).or_default() += Reading::exact(nanoseconds);
+        }
+    }
+
     pub fn read(&mut self) {
+        self.read_cgroup_time();
         let worth = |(counter, factor)| (counter, self.periods[&counter] as f64 * factor);
         self.worth = self.meter.read().into_iter().map(worth).collect();
         if self.marked.len() > MOST_WAITING {

@@ -1,12 +1,13 @@
 //! What `perf stat` counts, for each service and window. `docs/counters.md` says which target is
 //! counted in which way.
 
+mod cgroup_time;
 mod cpus;
 mod meter;
 mod trees;
 
 use std::collections::BTreeSet;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,6 +35,8 @@ pub struct Counting {
     trees: Trees,
     cpus: Cpus,
     whole: Whole,
+    /// Of a cgroup's counts, when it last had a sample.
+    owner: Option<Arc<Identity>>,
     host: Arc<Identity>,
     error: Option<String>,
     /// Set before the last window closes, so that nothing is kept for a later one.
@@ -96,14 +99,14 @@ impl Counting {
     }
 
     /// After each time that the sampler has attached. Counters are no reason to stop sampling.
-    pub fn attach(&mut self, target: &Target, ledger: &Ledger) {
+    pub fn attach(&mut self, target: &Target, ledger: &Ledger, processes: &mut ProcessTable) {
         if self.countables.is_empty() {
             return;
         }
         let (cgroup, whole) = match target {
             Target::Host => (None, Whole::Host { busy: procfs::busy_time().unwrap_or_default() }),
-            Target::Cgroup(_, folder) => (Some(folder.as_raw_fd()), Whole::OneService),
-            _ => return self.trees.cover(&self.countables, ledger.processes()),
+            Target::Cgroup(_, folder) => (Some(folder), Whole::OneService),
+            _ => return self.trees.cover(&self.countables, ledger.processes(), processes),
         };
         if matches!(self.whole, Whole::Nothing) {
             self.cpus.meter.pending.clear();
@@ -137,11 +140,16 @@ impl Counting {
         let task_clock = |nanoseconds: u128| (Counter::TASK_CLOCK, Reading::exact(nanoseconds as u64));
         let mut counted = self.trees.close_window(sampled, processes, self.is_ending);
         self.cpus.read();
-        if matches!(self.whole, Whole::OneService) && !sampled.is_empty() {
-            if let Some(owner) = sole_owner(sampled) {
-                let mut readings = self.cpus.take_exact();
-                readings.extend([task_clock(charged.values().map(|quality| quality.charged_ns).sum())]);
-                return vec![(owner, readings)];
+        if matches!(self.whole, Whole::OneService) && (!sampled.is_empty() || self.is_ending) {
+            if !sampled.is_empty() {
+                self.owner = sole_owner(sampled);
+            }
+            if let Some(owner) = self.owner.clone() {
+                let of_processes = task_clock(charged.values().map(|quality| quality.charged_ns).sum());
+                // The cgroup's own figure replaces that, where it has one.
+                let readings: Readings = [of_processes].into_iter().chain(self.cpus.take_exact()).collect();
+                let has_run = readings.values().any(|reading| reading.value > 0);
+                return Vec::from_iter(has_run.then_some((owner, readings)));
             }
             self.whole = Whole::Nothing;
         }
@@ -158,7 +166,11 @@ impl Counting {
         drop((exact, others));
         for identity in identities {
             let mut readings = self.cpus.take_estimate(&identity);
-            readings.extend([task_clock(charged.get(&identity).map_or(0, |quality| quality.charged_ns))]);
+            let nanoseconds = charged.get(&identity).map_or(0, |quality| quality.charged_ns);
+            // It has run, so 0 means that it ended and left no record of its time.
+            if nanoseconds > 0 || !readings.is_empty() {
+                readings.extend([task_clock(nanoseconds)]);
+            }
             counted.push((identity, readings));
         }
         if let Whole::Host { busy } = &mut self.whole {
@@ -182,8 +194,10 @@ fn series_of(identity: &Identity) -> SeriesKey<'_> {
 fn sole_owner<'a>(processes: impl IntoIterator<Item = &'a Sampled> + Clone) -> Option<Arc<Identity>> {
     let owner = processes.clone().into_iter().max_by_key(|process| process.weight)?.identity.clone()?;
     let goes_with_it = |other: &Identity| {
-        series_of(other) == series_of(&owner)
-            && (other.executable != owner.executable || other.build_id == owner.build_id)
+        // A process that ended too soon to tell its build takes the version of the others.
+        let is_same_build =
+            [other, &owner].iter().any(|it| it.build_id.is_empty()) || other.build_id == owner.build_id;
+        series_of(other) == series_of(&owner) && (other.executable != owner.executable || is_same_build)
     };
     processes
         .into_iter()

@@ -34,6 +34,8 @@ pub struct Trees {
 struct Tree {
     meter: Meter,
     owner: Option<Arc<Identity>>,
+    /// What its root was at first, in case that ends before the tree has a sample.
+    founder: Option<Arc<Identity>>,
 }
 
 impl Trees {
@@ -43,7 +45,12 @@ impl Trees {
     }
 
     /// Starts a tree at each process that is in none.
-    pub fn cover(&mut self, countables: &[Countable], pids: impl Iterator<Item = u32>) {
+    pub fn cover(
+        &mut self,
+        countables: &[Countable],
+        pids: impl Iterator<Item = u32>,
+        processes: &mut ProcessTable,
+    ) {
         let mut used: usize = self.trees.values().map(|tree| tree.meter.descriptors()).sum();
         self.left_out = 0;
         for pid in pids {
@@ -66,7 +73,7 @@ impl Trees {
             if meter.descriptors() > 0 {
                 used += meter.descriptors();
                 self.roots.insert(pid, pid);
-                self.trees.insert(pid, Tree { meter, owner: None });
+                self.trees.insert(pid, Tree { meter, owner: None, founder: processes.identity(pid) });
             }
         }
     }
@@ -111,10 +118,11 @@ impl Trees {
             let readings = std::mem::take(&mut tree.meter.pending);
             let has_run = readings.values().any(|reading| reading.value > 0);
             if let Some(members) = members {
-                tree.owner = sole_owner(members.iter().copied());
+                (tree.owner, tree.founder) = (sole_owner(members.iter().copied()), None);
                 uncounted.extend(members.into_iter().filter(|_| tree.owner.is_none()));
-            } else if tree.owner.is_none() && has_run && procfs::exists(*root) {
-                tree.owner = processes.identity(*root);
+            } else if tree.owner.is_none() && has_run {
+                tree.owner =
+                    if procfs::exists(*root) { processes.identity(*root) } else { tree.founder.take() };
             }
             counted.extend(tree.owner.clone().filter(|_| has_run).zip(Some(readings)));
             goes_on

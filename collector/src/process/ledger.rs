@@ -14,6 +14,8 @@ use crate::discovery::Identity;
 
 /// A longer pause counts as not running, or every sleeping daemon would be in every upload.
 const LONGEST_REST_WINDOWS: u32 = 30;
+const MOST_EARLIER: usize = 16;
+const WRAPPER_FRACTION: u64 = 50;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -31,6 +33,8 @@ struct Account {
     identity: Option<Arc<Identity>>,
     /// Sampled in this window.
     weight: u64,
+    /// The parts of `weight` that it had as something else, before an exec or a move.
+    earlier: Vec<(Option<Arc<Identity>>, u64)>,
     /// For how many more windows without a sample it is reported.
     rest_windows: u32,
 }
@@ -41,6 +45,15 @@ pub struct Sampled {
     /// `None` for one that is ignored.
     pub identity: Option<Arc<Identity>>,
     pub weight: u64,
+}
+
+impl Account {
+    /// `weight`, by what the process was at the time.
+    fn parts(&self) -> impl Iterator<Item = (&Option<Arc<Identity>>, u64)> {
+        let latest = self.earlier.iter().fold(self.weight, |left, (_, weight)| left.saturating_sub(*weight));
+        let earlier = self.earlier.iter().map(|(identity, weight)| (identity, *weight));
+        earlier.chain([(&self.identity, latest)]).filter(|&(_, weight)| weight > 0)
+    }
 }
 
 impl Ledger {
@@ -73,7 +86,12 @@ impl Ledger {
 
     pub fn sampled(&mut self, pid: u32, identity: Option<&Arc<Identity>>, weight: u64) {
         let account = self.account(pid);
-        account.identity = identity.cloned();
+        if account.identity.as_ref() != identity {
+            account.earlier = account.parts().map(|(identity, weight)| (identity.clone(), weight)).collect();
+            // A program may exec itself under new names without end.
+            account.earlier.truncate(MOST_EARLIER);
+            account.identity = identity.cloned();
+        }
         account.rest_windows = LONGEST_REST_WINDOWS;
         account.weight = account.weight.saturating_add(weight);
     }
@@ -90,15 +108,13 @@ impl Ledger {
             .any(|identity| identity.service == service)
     }
 
+    /// One that changed is there as each thing that it was, but for a wrapper's few instants.
     pub fn sampled_processes(&self) -> Vec<Sampled> {
-        let sampled = self.accounts.iter().filter(|(_, account)| account.weight > 0);
-        sampled
-            .map(|(&pid, account)| Sampled {
-                pid,
-                identity: account.identity.clone(),
-                weight: account.weight,
-            })
-            .collect()
+        let parts = self.accounts.iter().flat_map(|(&pid, account)| {
+            let parts = account.parts().filter(|&(_, weight)| weight >= account.weight / WRAPPER_FRACTION);
+            parts.map(move |(identity, weight)| Sampled { pid, identity: identity.clone(), weight })
+        });
+        parts.collect()
     }
 
     /// Those that had no sample in this window, but had one lately. Their empty profiles tell a service
@@ -134,7 +150,10 @@ impl Ledger {
                 let Some(total) = clock::process_cpu(pid) else { return true };
                 if account.weight > 0 {
                     let time = total.saturating_sub(std::mem::replace(&mut account.own, total));
-                    charge(&account.identity, time);
+                    for (identity, weight) in account.parts() {
+                        charge(identity, time.mul_f64(weight as f64 / account.weight as f64));
+                    }
+                    account.earlier.clear();
                     living_time += time;
                     living_weight += std::mem::take(&mut account.weight) as f64;
                 }
@@ -165,11 +184,8 @@ impl Ledger {
             }
             let (recorded, sampled) = (recorded.as_nanos() as f64, weight * ratio);
             let nanoseconds = if recorded < sampled / 2.0 { sampled } else { recorded };
-            for dead in estate.iter().filter(|dead| dead.weight > 0) {
-                charge(
-                    &dead.identity,
-                    Duration::from_nanos((nanoseconds * dead.weight as f64 / weight) as u64),
-                );
+            for (identity, part) in estate.iter().flat_map(|dead| dead.parts()) {
+                charge(identity, Duration::from_nanos((nanoseconds * part as f64 / weight) as u64));
             }
         }
         charges

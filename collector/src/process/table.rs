@@ -203,24 +203,21 @@ impl ProcessTable {
             .as_ref()
             .map(|file| file.name.path.clone())
             .or_else(|| procfs::executable(pid));
-        let Some(cgroups) = procfs::cgroups(pid) else {
-            let inherited = self.inherited(pid, depth, |process| process.facts.clone());
-            let inherited = inherited.as_deref().cloned().unwrap_or_default();
-            let by_inheritance =
-                Some(inherited.executable.clone()).filter(|path| !has_execed && *path != *"");
-            let executable =
-                executable.or(by_inheritance).unwrap_or_else(|| PathBuf::from(&*self.thread_name(pid, pid)));
-            return Facts {
-                executable,
-                is_kernel_thread: inherited.is_kernel_thread && !has_execed,
-                ..inherited
-            };
-        };
+        let cgroups = procfs::cgroups(pid);
+        let is_kernel_thread =
+            executable.is_none() && procfs::stat(pid).is_some_and(|stat| stat.is_kernel_thread);
+        // A process that is ending loses its executable first, and then the rest.
+        let is_ending = cgroups.is_none() || (executable.is_none() && !is_kernel_thread);
+        let inherited = is_ending.then(|| self.inherited(pid, depth, |process| process.facts.clone()));
+        let inherited = inherited.flatten().as_deref().cloned().unwrap_or_default();
+        let by_inheritance = Some(inherited.executable).filter(|path| !has_execed && *path != *"");
         Facts {
-            cgroups: Cgroups::parse(&cgroups),
-            is_kernel_thread: executable.is_none()
-                && procfs::stat(pid).is_some_and(|stat| stat.is_kernel_thread),
-            executable: executable.unwrap_or_else(|| PathBuf::from(&*self.thread_name(pid, pid))),
+            is_kernel_thread: is_kernel_thread
+                || (cgroups.is_none() && inherited.is_kernel_thread && !has_execed),
+            cgroups: cgroups.map_or(inherited.cgroups, |text| Cgroups::parse(&text)),
+            executable: executable
+                .or(by_inheritance)
+                .unwrap_or_else(|| PathBuf::from(&*self.thread_name(pid, pid))),
         }
     }
 

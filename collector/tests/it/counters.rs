@@ -9,7 +9,7 @@ use crate::support::{
     COLLECTOR, Recording, Running, Scratch, Server, TestCgroup, assert_near, is_root, paranoia, run, succeeds,
 };
 
-fn counters_of(recording: &Recording, service: &str) -> Counters {
+pub fn counters_of(recording: &Recording, service: &str) -> Counters {
     let mut sum = Counters::default();
     let sections = recording.sections.iter().chain(&recording.of_host);
     sections.filter(|it| it.service == service).for_each(|it| sum += &it.counters);
@@ -17,7 +17,7 @@ fn counters_of(recording: &Recording, service: &str) -> Counters {
 }
 
 #[track_caller]
-fn assert_count(counters: &Counters, counter: Counter, expected: f64, tolerance: f64) -> Count {
+pub fn assert_count(counters: &Counters, counter: Counter, expected: f64, tolerance: f64) -> Count {
     let count = counters.get(counter).unwrap_or_else(|| panic!("no {counter} in {counters:?}"));
     assert_near(&format!("{counter} over {expected}"), count.value as f64 / expected, 1.0, tolerance);
     count
@@ -71,7 +71,7 @@ fn a_command_is_counted_with_its_threads_and_children() {
         .collector("--interval 200ms --counters default,minor-faults -o out -- ./counted 50000 0 0 1000"));
     let counters = counters_of(&scratch.recording(), "counted");
     assert_count(&counters, Counter::TASK_CLOCK, 1e9, 0.25);
-    assert_eq!(assert_count(&counters, Counter::PAGE_FAULTS, 50_000.0, 0.01).estimated, 0);
+    assert_eq!(assert_count(&counters, Counter::PAGE_FAULTS, 50_000.0, 0.01).estimated, None);
     assert_count(&counters, "minor-faults".parse().unwrap(), 50_000.0, 0.01);
     let has_cycles = scratch.collector("--event cycles -o probe -- true").output().unwrap().status.success();
     assert!(has_cycles || counters.get(Counter::CYCLES).is_none(), "what the machine lacks is absent, not 0");
@@ -96,28 +96,6 @@ fn a_command_is_counted_with_its_threads_and_children() {
         String::from_utf8_lossy(&refusal.stderr).contains("\"cycle\" is neither a raw event"),
         "{refusal:?}"
     );
-}
-
-#[test]
-fn children_that_end_as_a_window_closes_cost_it_no_counts() {
-    require!(perf events);
-    let scratch = Scratch::new();
-    let script = "echo ready; cat; for i in $(seq 3000); do /bin/true; done";
-    let options = "--service shop --event page-faults";
-    let check = || {
-        let sections = scratch.recording().sections;
-        let lacking = sections.iter().filter(|it| it.counters.get(Counter::PAGE_FAULTS).is_none());
-        assert_eq!(lacking.count(), 0, "of {} profiles", sections.len());
-    };
-    run(scratch.collector(&format!("{options} --interval 100ms -o out -- sh -c")).arg(script));
-    check();
-
-    std::fs::remove_file(scratch.path("out")).unwrap();
-    let mut shell = Running::ready(&mut scratch.script(script));
-    let mut collector = scratch.watch(&mut scratch.collector(&format!("{options} --pid {}", shell.0.id())));
-    shell.finish();
-    collector.finish();
-    check();
 }
 
 #[test]
@@ -173,11 +151,11 @@ fn a_cgroup_is_counted_exactly_alone_and_by_marks_when_shared() {
         recording
     };
     let alone = counters_of(&record("--service both"), "both");
-    assert_eq!(assert_count(&alone, Counter::PAGE_FAULTS, 330_000.0, 0.01).estimated, 0);
+    assert_eq!(assert_count(&alone, Counter::PAGE_FAULTS, 330_000.0, 0.01).estimated, None);
 
     let shared = record("");
     let [paging, napping] = ["paging", "napping"].map(|service| counters_of(&shared, service));
-    assert!(assert_count(&paging, Counter::PAGE_FAULTS, 300_000.0, 0.05).estimated > 0);
+    assert!(assert_count(&paging, Counter::PAGE_FAULTS, 300_000.0, 0.05).estimated.is_some());
     assert_count(&napping, Counter::PAGE_FAULTS, 30_000.0, 0.25);
     assert_count(&napping, Counter::CONTEXT_SWITCHES, 20_000.0, 0.25);
     let sampled =
@@ -203,7 +181,7 @@ fn a_host_is_counted_as_a_whole_and_by_service() {
     let [service, host] = ["counted-on-host", HOST_SERVICE].map(|service| counters_of(&recording, service));
     assert_count(&service, Counter::PAGE_FAULTS, 400_000.0, 0.1);
     let of_host = host.get(Counter::PAGE_FAULTS).unwrap();
-    assert!(of_host.value >= 400_000 && of_host.estimated == 0, "{host:?}");
+    assert!(of_host.value >= 400_000 && of_host.estimated.is_none(), "{host:?}");
     assert!(host.task_clock_ns() as f64 > 0.8 * service.task_clock_ns() as f64, "{host:?} holds {service:?}");
     assert!(recording.of_host.iter().all(|section| section.labels["host"] == "h1"));
 }

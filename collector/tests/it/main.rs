@@ -21,6 +21,7 @@ macro_rules! require {
 mod annotation;
 mod captures;
 mod counters;
+mod counters_at_ends;
 mod delivery;
 mod discovery;
 mod faults;

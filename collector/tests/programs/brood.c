@@ -21,7 +21,9 @@ static inline __attribute__((always_inline)) void fault(void) {
 
 FUNCTION void parent(long milliseconds) {
   fault();
-  for (long end = used_nanoseconds() + milliseconds * 1000000; used_nanoseconds() < end;) {}
+  for (long end = used_nanoseconds() + milliseconds * 1000000; used_nanoseconds() < end;) {
+    for (volatile int step = 0; step < 30000; step++) {}
+  }
 }
 
 FUNCTION void child(void) {

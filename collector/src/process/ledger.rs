@@ -90,8 +90,9 @@ impl Ledger {
             account.earlier = account.parts().map(|(identity, weight)| (identity.clone(), weight)).collect();
             // A program may exec itself under new names without end.
             account.earlier.truncate(MOST_EARLIER);
-            account.identity = identity.cloned();
         }
+        // Even an equal one, which each window makes anew: the next sample then compares only pointers.
+        account.identity = identity.cloned();
         account.rest_windows = LONGEST_REST_WINDOWS;
         account.weight = account.weight.saturating_add(weight);
     }

@@ -204,8 +204,9 @@ impl ProcessTable {
             .map(|file| file.name.path.clone())
             .or_else(|| procfs::executable(pid));
         let cgroups = procfs::cgroups(pid);
-        let is_kernel_thread =
-            executable.is_none() && procfs::stat(pid).is_some_and(|stat| stat.is_kernel_thread);
+        let is_kernel_thread = cgroups.is_some()
+            && executable.is_none()
+            && procfs::stat(pid).is_some_and(|stat| stat.is_kernel_thread);
         // A process that is ending loses its executable first, and then the rest.
         let is_ending = cgroups.is_none() || (executable.is_none() && !is_kernel_thread);
         let inherited = is_ending.then(|| self.inherited(pid, depth, |process| process.facts.clone()));

@@ -3,25 +3,20 @@
 
    The period that the kernel gives perf overshoots wildly where the rate jumps. So with an argument the
    flood swells gradually, and the program waits for perf to attach after the burst of faults that starts
-   every program. It stays on one CPU, since each has its own period. */
+   every program. */
 #define _GNU_SOURCE
-#include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
+#include "faults.h"
 #include "spin.h"
 
 enum { TRICKLE_FAULTS = 3000, FLOOD_FAULTS = 147000, TRICKLE_GAP_NS = 1000000 };
 
-static volatile char *page;
-static long page_size, swell_faults;
+static long swell_faults;
 
 static inline __attribute__((always_inline)) void fault(long gap_nanoseconds) {
   long next = used_nanoseconds() + gap_nanoseconds;
-  *page = 1;
-  madvise((void *)page, page_size, MADV_DONTNEED);
+  fault_once();
   while (used_nanoseconds() < next) {}
 }
 
@@ -34,11 +29,7 @@ FUNCTION void flood(void) {
 }
 
 int main(int count, char **words) {
-  cpu_set_t cpu = {0};
-  CPU_SET(sched_getcpu(), &cpu);
-  sched_setaffinity(0, sizeof cpu, &cpu);
-  page_size = sysconf(_SC_PAGESIZE);
-  page = aligned_alloc(page_size, page_size);
+  prepare_faults();
   /* Brings in the pages of the code that a fault runs. */
   fault(0);
   if (count > 1) {

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use flamekeep_profile::Limits;
-use tokio::runtime::Runtime;
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
@@ -33,6 +33,10 @@ pub use flags::ServeFlags;
 /// How long requests that are under way get to finish.
 const DRAIN: Duration = Duration::from_secs(8);
 
+/// The allocator keeps freed memory for each thread until it ends. The threads of a burst take turns at
+/// later work, so with a longer life a trickle of requests would keep them all.
+const IDLE_THREAD_LIFE: Duration = Duration::from_millis(250);
+
 pub fn run(flags: ServeFlags) -> Result<()> {
     let filter = EnvFilter::try_from_env("FLAMEKEEP_LOG").unwrap_or_else(|_| "info,sqlx=error".into());
     tracing_subscriber::fmt()
@@ -43,7 +47,7 @@ pub fn run(flags: ServeFlags) -> Result<()> {
         // Or a log on a full disk would panic whichever task wrote to it.
         .log_internal_errors(false)
         .init();
-    let runtime = Runtime::new()?;
+    let runtime = Builder::new_multi_thread().enable_all().thread_keep_alive(IDLE_THREAD_LIFE).build()?;
     let outcome = runtime.block_on(serve(&flags));
     // A download to a client that has stalled must not keep the process.
     runtime.shutdown_timeout(Duration::from_secs(1));

@@ -51,10 +51,39 @@ impl TimeRange {
         self.to - self.from
     }
 
+    pub const fn overlaps(self, other: Self) -> bool {
+        self.from < other.to && other.from < self.to
+    }
+
+    /// The part that lies in `other`. It is empty if there is none.
+    pub fn within(self, other: Self) -> Self {
+        let from = self.from.max(other.from);
+        Self { from, to: self.to.min(other.to).max(from) }
+    }
+
     /// The smallest range that holds both.
     pub fn spanning(self, other: Self) -> Self {
         Self { from: self.from.min(other.from), to: self.to.max(other.to) }
     }
+}
+
+/// The time that lies in any of `ranges`, as ascending ranges that are more than `gap_seconds` apart.
+pub fn union(ranges: impl IntoIterator<Item = TimeRange>, gap_seconds: i64) -> Vec<TimeRange> {
+    let mut ranges: Vec<TimeRange> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
+    ranges.sort_unstable_by_key(|range| range.from);
+    ranges.dedup_by(|next, last| {
+        let joins = next.from <= last.to + gap_seconds;
+        if joins {
+            *last = last.spanning(*next);
+        }
+        joins
+    });
+    ranges
+}
+
+/// How much time lies in any of `ranges`.
+pub fn seconds_in(ranges: impl IntoIterator<Item = TimeRange>) -> i64 {
+    union(ranges, 0).into_iter().map(TimeRange::seconds).sum()
 }
 
 pub const fn floor_to(time: i64, step: i64) -> i64 {

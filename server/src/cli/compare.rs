@@ -87,6 +87,7 @@ struct Side {
     matchers: String,
     range: TimeRange,
     cost: f64,
+    instance_cost: f64,
     instances: usize,
     warnings: Vec<String>,
     readings: Vec<CounterReading>,
@@ -170,19 +171,20 @@ fn markdown(report: &Report, context: &Context, link: &str) -> String {
     parts.join("\n\n")
 }
 
-fn sides_table(report: &Report, context: &Context) -> Table<6> {
+fn sides_table(report: &Report, context: &Context) -> Table<7> {
     use Align::{Left, Right};
     let row = |name: &str, side: &Side| {
-        let (from, to, cost) =
-            (rfc3339(side.range.from), rfc3339(side.range.to), cost_text(side.cost, &report.cost_unit));
-        [name.to_owned(), from, to, side.instances.to_string(), cost, side.matchers.clone()]
+        let (from, to) = (rfc3339(side.range.from), rfc3339(side.range.to));
+        let [cost, each] = [side.cost, side.instance_cost].map(|cost| cost_text(cost, &report.cost_unit));
+        [name.to_owned(), from, to, side.instances.to_string(), cost, each, side.matchers.clone()]
     };
     let columns = [
         ("Side", Left),
         ("From", Left),
         ("To", Left),
         ("Instances", Right),
-        ("Cost", Right),
+        ("While it ran", Right),
+        ("For each instance", Right),
         ("Labels", Left),
     ];
     Table::new(columns, [row("base", &context.base), row("target", &context.target)])

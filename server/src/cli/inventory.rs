@@ -103,6 +103,7 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
             it.hosts.to_string(),
             format!("{:.0}%", 100.0 * it.rollout.last().unwrap_or(&0.0)),
             cost_text(it.cost, &list.cost_unit),
+            cost_text(it.instance_cost, &list.cost_unit),
             verdict.unwrap_or_default(),
         ]
     };
@@ -112,7 +113,8 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
         ("Last seen", Left),
         ("Hosts", Right),
         ("Rollout", Right),
-        ("Mean cost", Right),
+        ("While it ran", Right),
+        ("For each instance", Right),
         ("Against the one before", Left),
     ];
     print(&Table::new(columns, list.deployments.iter().map(row)).text())

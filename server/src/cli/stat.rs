@@ -81,9 +81,9 @@ pub fn run(args: Args) -> Result<()> {
             notes.join("; "),
         ]
     };
-    let columns = [("Count", Right), ("Counter", Left), ("Rate", Left), ("", Left)];
+    let columns = [("Count", Right), ("Counter", Left), ("Rate while it ran", Left), ("", Left)];
     print(&format!(
-        "{}\n\n{:.3} s elapsed, between {} and {}",
+        "{}\n\n{:.3} s elapsed while it ran, between {} and {}",
         Table::new(columns, answer.readings.iter().map(row)).text(),
         answer.elapsed_seconds,
         rfc3339(answer.range.from),

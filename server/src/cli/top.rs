@@ -11,8 +11,8 @@ use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::{Output, print, warn};
 use crate::clock::{TimeRange, rfc3339};
-use crate::query::Total;
 use crate::query::compare::{FleetFunction, FleetTop};
+use crate::query::{Aggregation, Rate, Total};
 
 /// How many services are named beside a function of the fleet.
 const SERVICES_SHOWN: usize = 3;
@@ -50,8 +50,10 @@ pub struct Top {
     #[serde(rename = "type")]
     type_name: String,
     unit: Unit,
+    aggregation: Aggregation,
     range: TimeRange,
     total: Total,
+    rate: Option<Rate>,
     quality: Quality,
     warnings: Vec<String>,
     nearest: Option<TimeRange>,
@@ -123,8 +125,12 @@ impl Top {
             ("Function", Left),
         ];
         let (from, to) = (rfc3339(self.range.from), rfc3339(self.range.to));
-        let heading =
-            format!("{} from {from} to {to}: {}", weight(self.total.weight), self.quality.statement);
+        let rate = self.rate.as_ref().filter(|_| self.aggregation == Aggregation::Sum).map(|rate| {
+            let over = if rate.while_running { "while it ran" } else { "on average" };
+            format!(", {} {over}", cost_text(rate.value, &rate.unit))
+        });
+        let (total, rate) = (weight(self.total.weight), rate.unwrap_or_default());
+        let heading = format!("{total} from {from} to {to}{rate}: {}", self.quality.statement);
         print(&format!(
             "{}\n\n{}",
             display::printable(&heading),
@@ -161,9 +167,8 @@ fn print_fleet(top: &FleetTop) -> Result<()> {
     };
     let columns = [("Self", Right), ("", Right), ("Total", Right), ("Services", Left), ("Name", Left)];
     let heading = format!(
-        "{}, as a mean over the {:#} with data from {} to {}",
+        "{} on average from {} to {}",
         cost_text(top.cost, &top.cost_unit),
-        jiff::SignedDuration::from_secs(top.seconds),
         rfc3339(top.range.from),
         rfc3339(top.range.to)
     );

@@ -31,6 +31,11 @@ impl Matchers {
         self.matchers.is_empty()
     }
 
+    /// Whether some matcher is about this label.
+    pub fn names(&self, label: &str) -> bool {
+        self.matchers.iter().any(|matcher| matcher.name == label)
+    }
+
     /// The value that a matcher asks `name` to be equal to.
     pub fn equal_value(&self, name: &str) -> Option<&str> {
         let equal = self.matchers.iter().find(|matcher| matcher.name == name && matcher.op == MatchOp::Equal);
@@ -44,6 +49,12 @@ impl Matchers {
 
     pub fn and_equal(mut self, name: &str, value: &str) -> Self {
         self.matchers.push(Matcher::new(MatchOp::Equal, name, value));
+        self
+    }
+
+    /// Only the series that have this label.
+    pub fn and_present(mut self, name: &str) -> Self {
+        self.matchers.push(Matcher::new(MatchOp::NotEqual, name, ""));
         self
     }
 

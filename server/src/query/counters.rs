@@ -7,10 +7,9 @@ use flamekeep_profile::counters::{Counter, Counters, RateUnit};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::compare::seconds_in;
 use super::timeline::chosen_step;
 use super::{Engine, Selection, Summary};
-use crate::clock::{DAY, TimeRange, floor_to};
+use crate::clock::{DAY, TimeRange, floor_to, seconds_in};
 use crate::store::{Coverage, Grain, Piece, Result, STEPS, Totals};
 
 /// Pauses are looked for in the finest buckets of which the range has no more than this.
@@ -88,14 +87,14 @@ impl Engine {
         selection: &Selection,
         step_seconds: Option<i64>,
     ) -> Result<CounterTimeline> {
-        let selected = self.select(selection).await?;
-        let coverage = selected.coverage(selection.range, false);
+        let measured = self.measure(selection, &[]).await?;
+        let coverage = measured.coverage;
         let (step, pause_bucket) = (chosen_step(coverage, step_seconds), pause_bucket(coverage));
         // Slices nest in both, so that the step has no say in the elapsed time.
         let slice = common_divisor(step, pause_bucket);
         let grain = Grain { slice_seconds: slice, ..Grain::TOTALS };
         let slice_of = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, slice));
-        let (slices, coverage) = self.grouped_totals(&selected, selection.range, grain, slice_of).await?;
+        let (slices, _) = self.grouped_totals(&measured.selected, coverage.range(), grain, slice_of).await?;
         let mut steps: BTreeMap<i64, (Totals, Vec<TimeRange>)> = BTreeMap::new();
         let mut seen_in_buckets: BTreeMap<i64, TimeRange> = BTreeMap::new();
         for (&start, slice) in &slices {
@@ -120,7 +119,7 @@ impl Engine {
             CounterSeries { name: counter.to_string(), values, rates }
         };
         let series = totals.counters.iter().map(|(counter, _)| over_time(counter)).collect();
-        let mut summary = self.summary(selection, &selected, &totals, coverage).await?;
+        let mut summary = self.summary(&measured, &totals).await?;
         summary.warnings.extend(gap(&selection.service, &totals.counters, totals.quality.profiles));
         let report = CounterReport::new(&totals, seconds_in(seen_in_buckets.into_values()));
         Ok(CounterTimeline { summary, report, step_seconds: step, times, series })

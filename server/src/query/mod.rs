@@ -1,10 +1,18 @@
 //! Answers questions about stored profiles. It knows neither SQL nor HTTP.
 
 pub mod annotate;
+mod chart;
 pub mod compare;
 mod counters;
+mod filter;
 mod heaviest;
+mod instances;
 mod labels;
+mod lives;
+mod measured;
+mod rate;
+mod snapshots;
+mod sources;
 mod stacks;
 mod summary;
 mod summed;
@@ -19,9 +27,15 @@ use std::sync::Arc;
 use crate::budget::Budget;
 use crate::clock::TimeRange;
 use crate::matchers::Matchers;
-use crate::store::{Coverage, Grain, Piece, Result, Selected, Store, Totals};
+use crate::store::{Coverage, Grain, Piece, Result, ScanPart, Selected, Store, Totals};
+pub use chart::{Axis, Chart, ChartOptions, Figure, Line};
 pub use counters::{CounterReading, CounterReport, CounterTimeline};
+pub use filter::StackFilter;
+pub use instances::RunningCost;
 pub use labels::Label;
+pub use measured::Measured;
+pub use rate::Rate;
+pub use sources::Sources;
 pub use stacks::{Answer, Detail, Group, SharedTree};
 pub use summary::{Aggregation, QualityReport, Summary, Total};
 pub use summed::Summed;
@@ -46,7 +60,13 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// What two sources both measured counts once.
     pub async fn select(&self, selection: &Selection) -> Result<Selected> {
+        self.count_once(selection, self.select_all_sources(selection).await?).await
+    }
+
+    /// For lists of what there is. Its sums may count some work twice.
+    pub async fn select_all_sources(&self, selection: &Selection) -> Result<Selected> {
         let Selection { service, type_name, matchers, range } = selection;
         self.store.select(service, Some(type_name), matchers, *range).await
     }
@@ -64,8 +84,20 @@ impl Engine {
         selected: &Selected,
         range: TimeRange,
         grain: Grain,
-        mut key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
+        key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
     ) -> Result<(BTreeMap<Key, Totals>, Coverage)> {
+        let parts = [ScanPart { range, slice_seconds: grain.slice_seconds }];
+        let groups = self.grouped_totals_of(selected, &parts, grain, key).await?;
+        Ok((groups, selected.coverage(range, grain.per_series)))
+    }
+
+    async fn grouped_totals_of<Key: Ord + Send + 'static>(
+        &self,
+        selected: &Selected,
+        parts: &[ScanPart],
+        grain: Grain,
+        mut key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
+    ) -> Result<BTreeMap<Key, Totals>> {
         let mut memory = self.memory.reservation();
         let fold = move |groups: &mut BTreeMap<Key, Totals>, piece: Piece<'_>| {
             if let Some(key) = key(&piece) {
@@ -73,6 +105,6 @@ impl Engine {
             }
             Ok(memory.grow_to(groups.len() * 2 * size_of::<(Key, Totals)>())?)
         };
-        selected.scan(range, grain, BTreeMap::new(), fold).await
+        selected.scan_parts(parts, grain, BTreeMap::new(), fold).await
     }
 }

@@ -1,15 +1,12 @@
 //! What every answer says about its selection: how much, over what time, and how far to trust it.
 
-use std::collections::BTreeSet;
-
 use flamekeep_profile::counters::Counter;
-use flamekeep_profile::{Amount, ProfileType, Quality, SOURCE_LABEL, Unit, display};
+use flamekeep_profile::{Amount, ProfileType, Quality, Rescale, Unit, display};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Engine, Selection};
+use super::{Engine, Measured, Rate, Selection, Sources};
 use crate::clock::{TimeRange, floor_to};
-use crate::offload::offload;
 use crate::store::{Coverage, Grain, Piece, Result, Selected, Totals};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -20,6 +17,10 @@ pub struct Summary {
     pub aggregation: Aggregation,
     pub range: Coverage,
     pub total: Total,
+    /// Null where none of the range can have arrived yet, and for a dropped file that gives no duration.
+    #[schema(required)]
+    pub rate: Option<Rate>,
+    pub sources: Sources,
     pub quality: QualityReport,
     pub warnings: Vec<String>,
     /// For an empty answer: the closest data of the same service, type and matchers.
@@ -31,7 +32,7 @@ pub struct Summary {
 #[serde(rename_all = "snake_case")]
 pub enum Aggregation {
     Sum,
-    /// Weights are a mean per snapshot.
+    /// Weights are each instance's mean over time, summed over the instances that ran together.
     Mean,
 }
 
@@ -73,61 +74,40 @@ impl Summary {
 }
 
 impl Engine {
-    /// `totals` and `range` are what a scan of `selected` found.
-    pub async fn summary(
-        &self,
-        selection: &Selection,
-        selected: &Selected,
-        totals: &Totals,
-        range: Coverage,
-    ) -> Result<Summary> {
-        let profile_type = selected.profile_type(&selection.type_name);
-        let mut warnings = Vec::new();
-        let mut total = Total::from(totals.amount);
-        let mut nearest = None;
+    /// `totals` is what a scan of the measured selection found.
+    pub async fn summary(&self, measured: &Measured, totals: &Totals) -> Result<Summary> {
+        let Measured { selection, selected, profile_type, coverage, .. } = measured;
+        let mut totals = totals.clone();
+        if let Some(level) = measured.level {
+            let sum = totals.amount.weight;
+            totals.map_weights(|weight| Rescale::new(sum, level.round() as u128).scale(weight));
+        }
+        let (mut warnings, mut nearest) = (Vec::new(), None);
         if totals.quality.profiles == 0 {
-            nearest = self.nearest(selection, range.range()).await?;
+            nearest = self.nearest(selection, coverage.range()).await?;
             warnings.push(why_empty(selection, selected, nearest.is_some()));
-        } else if profile_type.is_snapshot() {
-            let (snapshots, _) = self.totals(&self.snapshot_series(selection).await?, range.range()).await?;
-            total.weight = mean(total.weight, snapshots.quality.snapshots);
         }
-
-        let present = || selected.series().filter(|(_, series)| totals.series.contains(series.id));
-        let sources: BTreeSet<&str> =
-            present().filter_map(|(cohort, _)| cohort.label(None, SOURCE_LABEL)).collect();
-        if sources.len() > 1 && sources.contains("collector") && profile_type == ProfileType::cpu() {
-            warnings.push(format!(
-                "this adds up CPU time measured by {}, and may count some twice: match one, as in {{source=\"collector\"}}",
-                Vec::from_iter(sources).join(" and "),
-            ));
-        }
+        let sources = Sources::new(selected, &totals.series, coverage.range());
+        warnings.extend(sources.warning());
+        let weight = totals.amount.weight as f64;
+        let per_weight = |rate: &Rate| if weight > 0.0 { rate.value / weight } else { 0.0 };
         Ok(Summary {
-            aggregation: if profile_type.is_snapshot() { Aggregation::Mean } else { Aggregation::Sum },
-            quality: report(totals, selected.host_count(&totals.series), &profile_type),
-            type_name: profile_type.name,
+            type_name: profile_type.name.clone(),
             unit: profile_type.unit,
-            range,
-            total,
+            aggregation: if profile_type.is_snapshot() { Aggregation::Mean } else { Aggregation::Sum },
+            range: *coverage,
+            total: totals.amount.into(),
+            rate: measured.rate.clone().map(|rate| Rate { per_weight: per_weight(&rate), ..rate }),
+            sources,
+            quality: report(&totals, selected.host_count(&totals.series), profile_type),
             warnings,
             nearest,
         })
     }
 
-    /// A snapshot is counted on the series that lacks its sample labels, so the series to count are
-    /// those whose labels a selected series has too.
-    pub(super) async fn snapshot_series(&self, selection: &Selection) -> Result<Selected> {
-        let selected = self.select(selection).await?;
-        if selection.matchers.is_empty() {
-            return Ok(selected);
-        }
-        let lenient =
-            self.select(&Selection { matchers: selection.matchers.lenient(), ..selection.clone() }).await?;
-        Ok(offload(move || lenient.with_labels_of(&selected)).await)
-    }
-
     async fn nearest(&self, selection: &Selection, asked: TimeRange) -> Result<Option<TimeRange>> {
-        let selected = self.select(&Selection { range: TimeRange::EVER, ..selection.clone() }).await?;
+        let selected =
+            self.select_all_sources(&Selection { range: TimeRange::EVER, ..selection.clone() }).await?;
         let distance = move |seen: &TimeRange| (asked.from - seen.to).max(seen.from - asked.to);
         let fold = move |best: &mut Option<TimeRange>, piece: Piece<'_>| {
             *best = best.iter().copied().chain(piece.totals.seen).min_by_key(distance);
@@ -139,11 +119,6 @@ impl Engine {
             ..seen
         }))
     }
-}
-
-/// To the nearest whole unit.
-pub(super) fn mean(weight: u128, snapshots: u128) -> u128 {
-    weight.saturating_add(snapshots / 2) / snapshots.max(1)
 }
 
 fn why_empty(selection: &Selection, selected: &Selected, has_data_elsewhere: bool) -> String {

@@ -6,10 +6,11 @@
 use flamekeep_profile::view::{self, FunctionCost};
 use flamekeep_profile::{Amount, CallTree, Frame, FrameId, NodeId, Rescale};
 
+use super::filter::follow;
 use super::heaviest::heaviest_tree;
 use super::stacks::SharedTree;
 use super::sums::{Part, Stacks, Sums, sum_stacks};
-use super::{Answer, Detail, Engine, Selection, Summary, View};
+use super::{Answer, Detail, Engine, Measured, Selection, Summary, View};
 use crate::budget::Reservation;
 use crate::store::{Dictionary, Grain, Result};
 
@@ -28,12 +29,15 @@ pub struct Summed {
 impl Engine {
     /// For a snapshot type, the weights are means.
     pub async fn summed(&self, selection: &Selection) -> Result<Summed> {
-        let selected = self.select(selection).await?;
-        let sums =
-            sum_stacks(&selected, selection.range, Grain::STACKS, self.memory.reservation(), |_| Some(()));
-        let Sums { totals, mut parts, coverage, memory } = sums.await?;
+        self.sum_measured(&self.measure(selection, &[]).await?).await
+    }
+
+    pub(super) async fn sum_measured(&self, measured: &Measured) -> Result<Summed> {
+        let (range, memory) = (measured.coverage.range(), self.memory.reservation());
+        let sums = sum_stacks(&measured.selected, range, Grain::STACKS, memory, |_| Some(()));
+        let Sums { totals, mut parts, memory, .. } = sums.await?;
         let totals = totals.into_values().next().unwrap_or_default();
-        let summary = self.summary(selection, &selected, &totals, coverage).await?;
+        let summary = self.summary(measured, &totals).await?;
         if summary.total.weight != totals.amount.weight {
             let mut mean = Rescale::new(totals.amount.weight, summary.total.weight);
             let stacks = parts.iter_mut().flat_map(|part| &mut part.stacks).flatten();
@@ -108,10 +112,8 @@ impl Summed {
     fn keep_focus(&mut self, path: &[String]) {
         for Part { dictionary, stacks, .. } in self.parts.iter_mut().filter(|_| !path.is_empty()) {
             // How much of the path each node has followed, unless it has left it.
-            let followed = dictionary.pass_down(Some(0u16), |followed, frame| {
-                let Some(next) = path.get(usize::from(followed?)) else { return followed };
-                followed?.checked_add(1).filter(|_| dictionary.frame(frame).folded_name() == *next)
-            });
+            let followed = dictionary
+                .pass_down(Some(0), |followed, frame| follow(path, followed?, dictionary.frame(frame)));
             stacks[0].retain(|(node, _)| followed[node.index()].map(usize::from) == Some(path.len()));
         }
     }

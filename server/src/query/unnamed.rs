@@ -57,7 +57,8 @@ impl Engine {
         let (mut modules, mut weight) = (BTreeMap::<Key, UnnamedModule>::new(), 0_u128);
         let (mut unit, mut range) = (None, None);
         for service in services {
-            let selected = self.select(&Selection { service: service.clone(), ..of_any.clone() }).await?;
+            let selected =
+                self.select_all_sources(&Selection { service: service.clone(), ..of_any.clone() }).await?;
             let own_unit = selected.profile_type(&of_any.type_name).unit;
             if selected.is_empty() || *unit.get_or_insert(own_unit) != own_unit {
                 continue;

@@ -90,10 +90,8 @@ impl Pass<'_> {
 
     async fn function(&self, rule: &FunctionRule, selection: Selection) -> Result<()> {
         let answer = self.engine.stacks(&selection, Detail::Functions).await?;
-        let (all, seconds) = (answer.summary.total.weight, answer.summary.range.range().seconds());
-        if all == 0 {
-            return Ok(());
-        }
+        let all = answer.summary.total.weight;
+        let Some(rate) = answer.summary.rate.clone().filter(|_| all > 0) else { return Ok(()) };
         let function = rule.function.clone();
         let weight = offload(move || {
             let Answer { tree, memory: _memory, .. } = answer;
@@ -101,7 +99,7 @@ impl Pass<'_> {
         })
         .await;
         let labels = [&rule.name, &selection.service];
-        self.gauges.function_cores.with_label_values(&labels).set(weight / 1e9 / seconds as f64);
+        self.gauges.function_cores.with_label_values(&labels).set(weight * rate.per_weight);
         self.gauges.function_share.with_label_values(&labels).set(weight / all as f64);
         Ok(())
     }

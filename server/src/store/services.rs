@@ -35,7 +35,8 @@ impl Store {
         let range = TimeRange { from: range.from.max(oldest), ..range };
         let mut types: HashMap<i32, Vec<ServiceType>> = HashMap::new();
         let rows = sqlx::query!(
-            "SELECT DISTINCT service_id, type AS name, unit FROM series WHERE last_day > $1 AND first_day < $2
+            "SELECT DISTINCT service_id, type AS name, unit FROM series JOIN service_heads USING (service_id)
+             WHERE last_day + longest_window_seconds > $1 AND first_day < $2
              ORDER BY service_id, type",
             range.from - DAY,
             range.to,
@@ -46,7 +47,7 @@ impl Store {
         }
         let heads = sqlx::query!(
             r#"SELECT service_id, first_bucket AS "first!", last_bucket AS "last!" FROM service_heads
-               WHERE last_bucket >= $1 AND first_bucket < $2"#,
+               WHERE last_bucket + longest_window_seconds >= $1 AND first_bucket < $2"#,
             range.from,
             range.to,
         )

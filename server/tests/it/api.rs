@@ -210,7 +210,7 @@ fn cycles_and_cpu_clock_hosts_give_one_cpu_graph() {
     let server = Server::start();
     let cycles = "# label source=collector\n# quality charged_ns=100\nmain;a 1 1000\nmain;b 1 2000";
     let clock =
-        "# quality charged_ns=50\n# quality lost_samples=1\n# quality truncated_weight=7\nmain;a 2 40";
+        "# label source=collector\n# quality charged_ns=50\n# quality lost_samples=1\n# quality truncated_weight=7\nmain;a 2 40";
     server
         .upload(
             &[],
@@ -228,9 +228,6 @@ fn cycles_and_cpu_clock_hosts_give_one_cpu_graph() {
         "4 samples in 2 profiles from 1 host; 80.0% of the 50 ns that the kernel charged; 20.0% of samples lost; \
          71.4% estimated from cycles; 5.0% truncated"
     );
-
-    server.upload(&with(&[("label", "source=gospy")]), "main 1").json();
-    assert!(server.get("top", SHOP).json()["warnings"][0].as_str().unwrap().contains("collector and gospy"));
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod compat;
 mod counters;
 mod damage;
 mod exactness;
+mod figures;
 mod fold;
 mod lifecycle;
 mod limits;

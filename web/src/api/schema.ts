@@ -1100,9 +1100,17 @@ export interface components {
              * @description The mean while it ran, of all its instances together.
              */
             cost: number;
-            /** Format: double */
+            /**
+             * Format: double
+             * @description The mean for each instance, while that ran.
+             */
             instance_cost: number;
             instances: number;
+            /**
+             * Format: double
+             * @description How many of its instances ran together, on average.
+             */
+            instances_at_once: number;
             /** @description With `range`, selects this side in any other query. */
             match: string;
             /** @description How many slices of time showed its drift. */
@@ -1219,9 +1227,17 @@ export interface components {
              */
             first_seen: number;
             hosts: number;
-            /** Format: double */
+            /**
+             * Format: double
+             * @description The mean for each instance, while that ran.
+             */
             instance_cost: number;
             instances: number;
+            /**
+             * Format: double
+             * @description How many of its instances ran together, on average.
+             */
+            instances_at_once: number;
             /** Format: int64 */
             last_seen: number;
             /** @description Its share of the running instances at each of `times`, from 0 to 1. */
@@ -1338,14 +1354,14 @@ export interface components {
         Fleet: {
             /**
              * Format: double
-             * @description Costs are means over those seconds, so they add up to this.
+             * @description The sum of the services' costs.
              */
             cost: number;
             cost_unit: string;
             range: components["schemas"]["Coverage"];
             /**
              * Format: int64
-             * @description The part of the range in which any service was seen.
+             * @description The length of the range, up to now.
              */
             seconds: number;
             /** @description Costliest first. */
@@ -1383,16 +1399,22 @@ export interface components {
         FleetGrouping: "function" | "module";
         FleetService: {
             comparison: components["schemas"]["Brief"] | null;
-            /** Format: double */
+            /**
+             * Format: double
+             * @description The service's `rate`, as every other route gives it for this range.
+             */
             cost: number;
+            /** @description What `cost` is a mean over: the range, less the last seconds that cannot have arrived yet. */
+            cost_range: components["schemas"]["TimeRange"];
             hosts: number;
             /** Format: int64 */
             last_seen: number;
             name: string;
             /** @description The version before it. Where there is one and `comparison` is null, the verdict is still to come. */
             previous_version: string | null;
-            /** @description The cost at each of `times`. */
-            sparkline: number[];
+            sources: components["schemas"]["Sources"];
+            /** @description The cost at each of `times`; null where it cannot have arrived yet. */
+            sparkline: (number | null)[];
             /** @description The newest version that still runs. */
             version: string | null;
         };
@@ -1415,7 +1437,7 @@ export interface components {
             range: components["schemas"]["Coverage"];
             /**
              * Format: int64
-             * @description The part of the range in which any service has data. Costs are means over it.
+             * @description The length of the range, up to now. Costs are means over it.
              */
             seconds: number;
             type: string;
@@ -1555,6 +1577,24 @@ export interface components {
             truncated_weight: number;
             unnamed_weight: number;
         };
+        Rate: {
+            /**
+             * Format: double
+             * @description Multiply a weight of this answer by it for that weight's part of `value`.
+             */
+            per_weight: number;
+            /** @description What it is a mean over: the answer's range, less the last seconds that cannot have arrived yet. */
+            range: components["schemas"]["TimeRange"];
+            /** @description Such as `cores` or `bytes/s`. */
+            unit: string;
+            /**
+             * Format: double
+             * @description For a snapshot type, what the instances held together.
+             */
+            value: number;
+            /** @description Whether it is a mean over the time in which the profiles ran instead, as for a capture or a dropped file. */
+            while_running: boolean;
+        };
         /** @enum {string} */
         RateUnit: "cpus_utilized" | "per_cpu_second" | "ghz" | "per_cycle" | "percent_of_branches" | "percent_of_cache_references" | "percent_of_cycles";
         RetentionStatus: {
@@ -1609,6 +1649,12 @@ export interface components {
             /** Format: int32 */
             line: number;
         };
+        /** @description The profilers behind an answer, by their `source` label. The empty name stands for no label. */
+        Sources: {
+            counted: string[];
+            /** @description Those that are not counted at times when another measured the same instances. */
+            left_out: string[];
+        };
         Status: {
             backlog: components["schemas"]["Backlog"];
             /**
@@ -1626,6 +1672,8 @@ export interface components {
             nearest: components["schemas"]["TimeRange"] | null;
             quality: components["schemas"]["QualityReport"];
             range: components["schemas"]["Coverage"];
+            rate: components["schemas"]["Rate"] | null;
+            sources: components["schemas"]["Sources"];
             total: components["schemas"]["Total"];
             type: string;
             unit: components["schemas"]["Unit"];
@@ -1637,6 +1685,8 @@ export interface components {
          */
         SymbolLevel: "none" | "stripped" | "names" | "lines";
         Timeline: components["schemas"]["Summary"] & {
+            /** @description Of each series' `rates`, such as `cores` or `bytes/s`. */
+            rate_unit: string;
             /** @description Heaviest first. */
             series: components["schemas"]["TimelineSeries"][];
             /** Format: int64 */
@@ -1647,9 +1697,18 @@ export interface components {
         TimelineSeries: {
             /** @description Whether this is the sum of the values beyond the limit. */
             other: boolean;
+            /**
+             * @description What to draw: the mean rate in each step, with each profile spread over its own window. Null
+             *     where no profile covers the step, and after the end of `rate.range`.
+             */
+            rates: (number | null)[];
             samples: number[];
             /** @description Null where the timeline is not split, for series that lack the label, and for `other`. */
             value: string | null;
+            /**
+             * @description Of the profiles that start in each step, so they add up to the total. For a snapshot type, what
+             *     the instances held together.
+             */
             weights: number[];
         };
         /** @description `[from, to)` in Unix seconds. */

@@ -16,8 +16,8 @@ use crate::http::flamegraph::{DEFAULT_NODES, FrameName, MAX_NODES};
 use crate::http::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count};
 use crate::http::{ApiError, AppState};
 use crate::offload::offload;
-use crate::query::View;
 use crate::query::compare::Compared;
+use crate::query::{Aggregation, View};
 
 /// A node with its share of the columns and of their JSON.
 const NODE_BYTES: usize = 500;
@@ -115,8 +115,12 @@ pub async fn diff(
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)? + view.focus.len();
     let (comparison, compared) = answer(&app, series, &range, &sides).await?;
     offload(move || {
-        let scales = compared.comparison.scales;
-        let (tree, memory) = draw(compared, &view, format, max_nodes)?;
+        let weight_scales = compared.sides.each_ref().map(|side| side.weight_scale);
+        let mut scales = compared.comparison.scales;
+        let (mut tree, memory) = draw(compared, &view, format, max_nodes)?;
+        if comparison.target.summary.aggregation == Aggregation::Mean {
+            to_means(&mut tree, &mut scales, weight_scales);
+        }
         Ok(match format {
             Format::Json => Json(columns(comparison, scales, &tree)).into_response(),
             Format::Svg => svg(&comparison, scales, &tree, &params),
@@ -145,6 +149,21 @@ fn draw(
     let max_nodes = if is_whole { usize::MAX } else { max_nodes };
     memory[0].grow(NODE_BYTES * max_nodes.min(trees[0].node_count().max(trees[1].node_count())))?;
     Ok((comparison.diff(trees.each_ref(), view.grouping == Grouping::Function, max_nodes), memory))
+}
+
+/// Snapshots are compared as sums, which keep their sample counts, and shown as every other route shows them.
+fn to_means(tree: &mut DiffTree, scales: &mut Scales, weight_scales: [f64; 2]) {
+    for node in &mut tree.nodes {
+        for (side, scale) in weight_scales.into_iter().enumerate() {
+            for weight in [&mut node.total[side].weight, &mut node.own[side], &mut node.trimmed[side]] {
+                *weight = (*weight as f64 * scale).round() as u128;
+            }
+        }
+    }
+    let [base, target] = weight_scales;
+    for scale in [&mut scales.adjusted, &mut scales.share, &mut scales.absolute] {
+        *scale *= if base > 0.0 { target / base } else { 1.0 };
+    }
 }
 
 fn columns(comparison: Comparison, scales: Scales, tree: &DiffTree) -> Diff {

@@ -67,7 +67,10 @@ pub struct ComparedSide {
     version: Option<String>,
     /// The mean while it ran, of all its instances together.
     cost: f64,
+    /// The mean for each instance, while that ran.
     instance_cost: f64,
+    /// How many of its instances ran together, on average.
+    instances_at_once: f64,
     instances: usize,
     /// How many slices of time showed its drift.
     slices: usize,
@@ -118,8 +121,7 @@ async fn answer(
         (None, None) => {}
     }
     let [base, target] = [0, 1].map(|side| {
-        let SideFacts { ref summary, ref counters, cost, instance_cost, instances, slices } =
-            compared.sides[side];
+        let SideFacts { ref summary, ref counters, running, instances, slices, .. } = compared.sides[side];
         let (matchers, version) =
             (question.sides[side].matchers.to_string(), question.versions[side].clone());
         let mut summary = summary.clone();
@@ -130,8 +132,9 @@ async fn answer(
             counters: counters.clone(),
             matchers,
             version,
-            cost,
-            instance_cost,
+            cost: running.cost,
+            instance_cost: running.instance_cost,
+            instances_at_once: running.instances_at_once,
             instances,
             slices,
         }

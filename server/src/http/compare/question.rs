@@ -121,7 +121,14 @@ impl Question {
         all: &Selection,
         is_capped: bool,
     ) -> Result<(), ApiError> {
-        let known = app.engine.versions(all).await?;
+        let (mut all, mut known) = (all.clone(), app.engine.versions(all).await?);
+        if let Some(hidden) =
+            self.versions.iter().flatten().find(|&name| known.iter().all(|it| it.name != *name))
+        {
+            let of_source = app.engine.with_source_of(&all, hidden).await?;
+            (known, all) = (app.engine.versions(&of_source).await?, of_source);
+        }
+        let all = &all;
         let find = |name: &String| {
             known
                 .iter()

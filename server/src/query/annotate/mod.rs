@@ -43,11 +43,13 @@ pub struct Annotated {
 
 impl Engine {
     pub async fn annotate(&self, selection: &Selection, question: &Question) -> Result<Annotated> {
-        let selected = self.select(selection).await?.with_addresses();
+        let measured = self.measure(selection, &[]).await?;
+        let selected = measured.selected.with_addresses();
         let gathered = Gathered::new(question.clone(), self.memory.reservation());
         let fold = |gathered: &mut Gathered, piece: Piece<'_>| gathered.add(&piece);
-        let (mut gathered, coverage) = selected.scan(selection.range, Grain::STACKS, gathered, fold).await?;
-        let summary = self.summary(selection, &selected, &gathered.totals, coverage).await?;
+        let (mut gathered, _) =
+            selected.scan(measured.coverage.range(), Grain::STACKS, gathered, fold).await?;
+        let summary = self.summary(&measured, &gathered.totals).await?;
         if summary.total.weight != gathered.totals.amount.weight {
             to_means(&mut gathered, summary.total.weight);
         }

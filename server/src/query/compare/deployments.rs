@@ -2,11 +2,11 @@ use flamekeep_profile::{Unit, VERSION_LABEL};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::meter::{Meter, seconds_in};
-use super::sides::{count_time_once, instance_keys};
 use super::{Brief, Briefs, Version};
-use crate::clock::{TimeRange, floor_to};
-use crate::query::{Engine, Selection, round_step};
+use crate::clock::{TimeRange, floor_to, seconds_in};
+use crate::query::instances::{count_time_once, instance_keys};
+use crate::query::rate::Meter;
+use crate::query::{Engine, RunningCost, Selection, Sources, round_step};
 use crate::store::{Coverage, Result, Totals};
 
 const ROLLOUT_POINTS: i64 = 120;
@@ -49,7 +49,10 @@ pub struct Deployment {
     pub instances: usize,
     /// The mean while it ran, of all its instances together.
     pub cost: f64,
+    /// The mean for each instance, while that ran.
     pub instance_cost: f64,
+    /// How many of its instances ran together, on average.
+    pub instances_at_once: f64,
     /// Its share of the running instances at each of `times`, from 0 to 1.
     pub rollout: Vec<f64>,
     /// Against the deployment before it.
@@ -64,7 +67,7 @@ impl Engine {
         options: DeploymentOptions,
         briefs: &Briefs,
     ) -> Result<Deployments> {
-        let selected = self.select(all).await?;
+        let selected = self.select(&all.with_versions()).await?;
         let versions = self.versions(all).await?;
         let first_listed = versions.len().saturating_sub(options.limit);
         let listed = &versions[first_listed..];
@@ -109,6 +112,17 @@ impl Engine {
             let seconds = seconds_in(times.iter().filter_map(|time| at(time)?.seen));
             let mut watched = Totals::default();
             times.iter().filter_map(at).for_each(|step| watched.add(step));
+            let held = if profile_type.is_snapshot() {
+                let matchers = all.matchers.clone().and_equal(VERSION_LABEL, name);
+                let life = TimeRange { from: selected.bucket_at(seen.from, true), to: seen.to };
+                self.measure(&Selection { matchers, range: life, ..all.clone() }, &[]).await?.held()
+            } else {
+                None
+            };
+            let RunningCost { cost, instance_cost, instances_at_once } = match held {
+                Some(held) => held,
+                None => self.running_cost((&selected, *seen), &watched, seconds, &meter).await?,
+            };
             let comparison =
                 match Version::base_of(&versions, index).filter(|_| deployments.len() < options.compared) {
                     Some(before) => Some(briefs.get(self, all, [&versions[before], version]).await?),
@@ -122,11 +136,18 @@ impl Engine {
                 current: current == Some(index),
                 hosts: selected.host_count(&totals.series),
                 instances: instance_keys(&selected, &totals.series).len(),
-                cost: totals.amount.weight as f64 * meter.per_weight_while_running(&watched.quality, seconds),
-                instance_cost: meter.instance_cost(&watched),
+                cost,
+                instance_cost,
+                instances_at_once,
                 rollout: times.iter().zip(&running).map(share).collect(),
                 comparison,
             });
+        }
+        let mut present = Totals::default();
+        versions.iter().for_each(|version| present.add(&version.totals));
+        let mut warnings = Vec::from_iter(Sources::new(&selected, &present.series, all.range).warning());
+        if versions.is_empty() {
+            warnings.push(self.why_no_versions(all).await?);
         }
         Ok(Deployments {
             service: all.service.clone(),
@@ -136,15 +157,15 @@ impl Engine {
             range,
             step_seconds: step,
             times,
-            warnings: if versions.is_empty() { vec![self.why_no_versions(all).await?] } else { Vec::new() },
+            warnings,
             deployments,
         })
     }
 
     pub async fn why_no_versions(&self, all: &Selection) -> Result<String> {
-        let selected = self.select(all).await?;
-        let (totals, coverage) = self.totals(&selected, all.range).await?;
-        let emptiness = self.summary(all, &selected, &totals, coverage).await?.warnings.into_iter().next();
+        let measured = self.measure(all, &[]).await?;
+        let (totals, _) = self.totals(&measured.selected, all.range).await?;
+        let emptiness = self.summary(&measured, &totals).await?.warnings.into_iter().next();
         Ok(emptiness.filter(|_| totals.seen.is_none()).unwrap_or_else(|| {
             format!(
                 "the profiles have no `{VERSION_LABEL}` label: send one, as in --label {VERSION_LABEL}=1.4"

@@ -1,6 +1,5 @@
 //! All services side by side.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use flamekeep_profile::{ProfileType, Unit};
@@ -9,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-use super::meter::{Meter, seconds_in};
 use super::{Brief, Briefs, Version};
-use crate::clock::{TimeRange, ceil_to, floor_to};
+use crate::clock::{TimeRange, floor_to};
 use crate::matchers::Matchers;
-use crate::query::{Engine, Selection, round_step};
-use crate::store::{Coverage, FINEST_STEP, Grain, Piece, Result, StoreError, Totals};
+use crate::query::measured::{UPLOADED_LABEL, UPLOADS_SERVICE};
+use crate::query::rate::Meter;
+use crate::query::timeline::step_times;
+use crate::query::{Axis, ChartOptions, Engine, Line, Measured, Selection, Sources, round_step};
+use crate::store::{Coverage, Result, StoreError, Totals};
 use crate::tokens::Services;
 
 const SPARKLINE_POINTS: i64 = 60;
@@ -44,9 +45,9 @@ pub struct Fleet {
     pub step_seconds: i64,
     /// The start of each step.
     pub times: Vec<i64>,
-    /// The part of the range in which any service was seen.
+    /// The length of the range, up to now.
     pub seconds: i64,
-    /// Costs are means over those seconds, so they add up to this.
+    /// The sum of the services' costs.
     pub cost: f64,
     /// Costliest first.
     pub services: Vec<FleetService>,
@@ -56,11 +57,15 @@ pub struct Fleet {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct FleetService {
     pub name: String,
+    /// The service's `rate`, as every other route gives it for this range.
     pub cost: f64,
+    /// What `cost` is a mean over: the range, less the last seconds that cannot have arrived yet.
+    pub cost_range: TimeRange,
+    pub sources: Sources,
     pub hosts: usize,
     pub last_seen: i64,
-    /// The cost at each of `times`.
-    pub sparkline: Vec<f64>,
+    /// The cost at each of `times`; null where it cannot have arrived yet.
+    pub sparkline: Vec<Option<f64>>,
     /// The newest version that still runs.
     #[schema(required)]
     pub version: Option<String>,
@@ -81,74 +86,55 @@ pub struct Selections {
     warnings: Vec<String>,
 }
 
-/// The services that have data, and the totals of each.
-pub(super) struct Census {
+/// The services that have data in a range, costliest first.
+pub(super) struct FleetTotals {
     pub profile_type: ProfileType,
-    pub meter: Meter,
+    pub cost_unit: String,
     pub range: Coverage,
+    pub seconds: i64,
     pub members: Vec<Member>,
     pub warnings: Vec<String>,
-    step: i64,
-    /// In which any service was seen.
-    pub seconds: i64,
 }
 
 pub(super) struct Member {
-    pub selection: Selection,
-    pub totals: Totals,
-    steps: BTreeMap<i64, Totals>,
-    hosts: usize,
+    pub measured: Measured,
+    pub cost: f64,
+    totals: Totals,
+    sources: Sources,
 }
 
-impl Census {
-    pub fn per_weight(&self, member: &Member) -> f64 {
-        self.meter.per_weight(&member.totals.quality, self.seconds as f64)
-    }
-
-    pub fn cost_of(&self, member: &Member) -> f64 {
-        member.totals.amount.weight as f64 * self.per_weight(member)
-    }
-
+impl FleetTotals {
     pub fn cost(&self) -> f64 {
-        self.members.iter().fold(0.0, |sum, member| sum + self.cost_of(member))
-    }
-
-    fn sparkline(&self, member: &Member, times: &[i64]) -> Vec<f64> {
-        let seen = member.totals.seen.unwrap_or_default();
-        let mut costs = vec![0.0; times.len()];
-        for (index, time) in times.iter().enumerate() {
-            let Some(totals) = member.steps.get(time) else { continue };
-            // A profile belongs to the step in which it starts, and a longer one is spread over its own.
-            let length = (totals.quality.duration_ms / totals.quality.profiles.max(1) / 1000) as i64;
-            let steps = ((length + self.step / 2) / self.step).max(1);
-            // The steps at either end of the data are partly empty, and would show as a dip.
-            let seconds = (seen.to.min(time + steps * self.step) - seen.from.max(*time)).max(FINEST_STEP);
-            let cost = totals.amount.weight as f64 * self.meter.per_weight(&totals.quality, seconds as f64);
-            costs[index..].iter_mut().take(steps as usize).for_each(|sum| *sum += cost);
-        }
-        costs
+        self.members.iter().fold(0.0, |sum, member| sum + member.cost)
     }
 }
 
 impl Engine {
     pub async fn fleet(&self, fleet: &FleetSelection, briefs: Option<&Briefs>) -> Result<Fleet> {
-        let census = self.census(fleet).await?;
-        let Census { range, step, .. } = census;
-        let times: Vec<i64> = (floor_to(range.from, step)..range.to).step_by(step as usize).collect();
+        let totals = self.fleet_totals(fleet).await?;
+        let (range, step) = (totals.range, round_step(totals.range, SPARKLINE_POINTS));
+        let (times, axis) = (step_times(range, step), Axis::aligned(floor_to(range.from, step), step));
         let deadline = Instant::now() + VERDICT_TIME;
         let mut rows = Vec::new();
-        for member in &census.members {
+        for Member { measured, cost, totals, sources } in &totals.members {
             rows.push(async {
+                let chart = self.chart(measured, axis, &ChartOptions::default()).await?;
+                let rates = measured.rates(&Line::sum(&chart.lines), axis, times.len());
+                let or_idle =
+                    |(rate, &time): (Option<f64>, _)| rate.or((time < measured.drawn.to).then_some(0.0));
+                let sparkline = rates.into_iter().zip(&times).map(or_idle).collect();
                 let all =
-                    Selection { range: TimeRange { from: 0, ..fleet.range }, ..member.selection.clone() };
+                    Selection { range: TimeRange { from: 0, ..fleet.range }, ..measured.selection.clone() };
                 let ([previous_version, version], comparison) =
                     self.current_version(&all, briefs, Some(deadline)).await?;
                 Ok::<_, StoreError>(FleetService {
                     name: all.service,
-                    cost: census.cost_of(member),
-                    hosts: member.hosts,
-                    last_seen: member.totals.seen.unwrap_or_default().to,
-                    sparkline: census.sparkline(member, &times),
+                    cost: *cost,
+                    cost_range: measured.drawn,
+                    sources: sources.clone(),
+                    hosts: measured.selected.host_count(&totals.series),
+                    last_seen: totals.seen.unwrap_or_default().to,
+                    sparkline,
                     version,
                     previous_version,
                     comparison,
@@ -157,16 +143,16 @@ impl Engine {
         }
         let services = stream::iter(rows).buffered(AT_ONCE).try_collect().await?;
         Ok(Fleet {
-            seconds: census.seconds,
-            cost: census.cost(),
-            cost_unit: census.meter.unit(),
-            type_name: census.profile_type.name,
-            unit: census.profile_type.unit,
+            seconds: totals.seconds,
+            cost: totals.cost(),
+            cost_unit: totals.cost_unit,
+            type_name: totals.profile_type.name,
+            unit: totals.profile_type.unit,
             range,
             step_seconds: step,
             times,
             services,
-            warnings: census.warnings,
+            warnings: totals.warnings,
         })
     }
 
@@ -203,7 +189,11 @@ impl Engine {
         for service in self.store.services(&services, range).await? {
             let Some(known) = service.types.iter().find(|known| known.name == type_name) else { continue };
             if known.unit == *found.unit.get_or_insert(known.unit) {
-                let (type_name, matchers) = (type_name.clone(), matchers.clone());
+                let (type_name, mut matchers) = (type_name.clone(), matchers.clone());
+                if service.name == UPLOADS_SERVICE {
+                    // Files that were dropped on the page are no work of the fleet's.
+                    matchers = matchers.and_equal(UPLOADED_LABEL, "");
+                }
                 found.each.push(Selection { service: service.name, type_name, matchers, range });
             } else {
                 found
@@ -214,43 +204,42 @@ impl Engine {
         Ok(found)
     }
 
-    pub(super) async fn census(&self, fleet: &FleetSelection) -> Result<Census> {
-        let Selections { each: selections, unit, warnings } = self.fleet_selections(fleet).await?;
+    pub(super) async fn fleet_totals(&self, fleet: &FleetSelection) -> Result<FleetTotals> {
+        let Selections { each: selections, unit, mut warnings } = self.fleet_selections(fleet).await?;
         let nothing = self.store.select("", None, &fleet.matchers, fleet.range).await?;
         let mut profile_type = nothing.profile_type(&fleet.type_name);
         profile_type.unit = unit.unwrap_or(profile_type.unit);
         // Matchers on an instance label are answered from series, whose buckets may be coarser.
         let range = nothing.coverage(fleet.range, !fleet.matchers.is_empty());
-        let step = round_step(range, SPARKLINE_POINTS);
         let members = selections
             .into_iter()
-            .map(|selection| self.member(Selection { range: range.range(), ..selection }, step));
+            .map(|selection| self.member(Selection { range: range.range(), ..selection }));
         let mut members: Vec<Member> =
             stream::iter(Vec::from_iter(members)).buffered(AT_ONCE).try_collect().await?;
         members.retain(|member| member.totals.seen.is_some());
-
-        // A profile of no duration is taken to fill its bucket.
-        let seen = |totals: &Totals| {
-            let seen = totals.seen?;
-            let buckets =
-                TimeRange { from: floor_to(seen.from, FINEST_STEP), to: ceil_to(seen.to, FINEST_STEP) };
-            Some(if totals.quality.duration_ms == 0 { buckets } else { seen })
-        };
-        let seconds = seconds_in(members.iter().flat_map(|member| member.steps.values()).filter_map(seen));
-        let meter = Meter::new(profile_type.clone(), []);
-        let mut census = Census { profile_type, meter, range, members: Vec::new(), warnings, step, seconds };
-        members.sort_by(|a, b| census.cost_of(b).total_cmp(&census.cost_of(a)));
-        census.members = members;
-        Ok(census)
+        members.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+        warnings.extend(members.iter().filter_map(|Member { measured, sources, .. }| {
+            Some(format!("{}: {}", measured.selection.service, sources.warning()?))
+        }));
+        Ok(FleetTotals {
+            cost_unit: Meter::new(profile_type.clone(), []).unit(),
+            profile_type,
+            seconds: range.range().within(TimeRange { from: 0, to: self.store.clock().now() }).seconds(),
+            range,
+            members,
+            warnings,
+        })
     }
 
-    async fn member(&self, selection: Selection, step: i64) -> Result<Member> {
-        let selected = self.select(&selection).await?;
-        let grain = Grain { slice_seconds: step, ..Grain::TOTALS };
-        let start = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, step));
-        let (steps, _) = self.grouped_totals(&selected, selection.range, grain, start).await?;
-        let mut totals = Totals::default();
-        steps.values().for_each(|step| totals.add(step));
-        Ok(Member { hosts: selected.host_count(&totals.series), selection, totals, steps })
+    async fn member(&self, selection: Selection) -> Result<Member> {
+        let measured = self.measure(&selection, &[]).await?;
+        let (selected, range) = (&measured.selected, measured.coverage.range());
+        let totals = if measured.profile_type.is_snapshot() {
+            self.totals(selected, range).await?.0
+        } else {
+            measured.reaching.clone()
+        };
+        let sources = Sources::new(selected, &totals.series, range);
+        Ok(Member { cost: measured.rate.as_ref().map_or(0.0, |rate| rate.value), measured, totals, sources })
     }
 }

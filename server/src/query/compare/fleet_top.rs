@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::FleetSelection;
 use super::fleet::Member;
 use crate::offload::offload;
-use crate::query::{Aggregation, Answer, Engine, View};
+use crate::query::{Answer, Engine, View};
 use crate::store::{Coverage, Result};
 
 /// How many services are named for each function.
@@ -36,7 +36,7 @@ pub struct FleetTop {
     pub unit: Unit,
     pub cost_unit: String,
     pub range: Coverage,
-    /// The part of the range in which any service has data. Costs are means over it.
+    /// The length of the range, up to now. Costs are means over it.
     pub seconds: i64,
     /// Of the whole fleet.
     pub cost: f64,
@@ -81,35 +81,34 @@ impl Engine {
         grouping: FleetGrouping,
         limit: usize,
     ) -> Result<FleetTop> {
-        let census = self.census(fleet).await?;
+        let totals = self.fleet_totals(fleet).await?;
         let reads: Vec<_> =
-            census.members.iter().map(|member| self.function_weights(member, grouping)).collect();
+            totals.members.iter().map(|member| self.function_weights(member, grouping)).collect();
         let mut reads = stream::iter(reads).buffered(TREES_AT_ONCE);
         let mut by_name: HashMap<Arc<str>, FleetFunction> = HashMap::new();
         let mut memory = self.memory.reservation();
-        for member in &census.members {
-            let Some((weights, aggregation)) = reads.try_next().await? else { break };
-            let per_weight = if aggregation == Aggregation::Mean {
-                census.meter.per(1.0)
-            } else {
-                census.per_weight(member)
-            };
+        for member in &totals.members {
+            let Some((weights, per_weight)) = reads.try_next().await? else { break };
             for (frame, own, total) in weights {
                 let function = by_name.entry(frame.name.clone()).or_insert_with(|| FleetFunction {
                     module: frame.module.to_string(),
                     kind: frame.kind,
                     ..FleetFunction::default()
                 });
-                function.add(&member.selection.service, &frame, [own, total], per_weight);
+                function.add(&member.measured.selection.service, &frame, [own, total], per_weight);
             }
             memory.grow_to(by_name.len() * 4 * size_of::<FleetFunction>())?;
         }
         drop(reads);
 
-        let cost = census.cost();
+        let cost = totals.cost();
         let mut functions: Vec<(Arc<str>, FleetFunction)> = by_name.into_iter().collect();
         let functions = offload(move || {
-            functions.sort_unstable_by(|a, b| (b.1.own, b.1.total, &a.0).cmp(&(a.1.own, a.1.total, &b.0)));
+            functions.sort_unstable_by(|(a_name, a), (b_name, b)| {
+                b.self_cost
+                    .total_cmp(&a.self_cost)
+                    .then((b.own, b.total, a_name).cmp(&(a.own, a.total, b_name)))
+            });
             functions.truncate(limit);
             functions
         });
@@ -120,23 +119,20 @@ impl Engine {
             FleetFunction { name: name.to_string(), self_percent, ..function }
         };
         Ok(FleetTop {
-            cost_unit: census.meter.unit(),
-            type_name: census.profile_type.name,
-            unit: census.profile_type.unit,
-            range: census.range,
-            seconds: census.seconds,
+            cost_unit: totals.cost_unit,
+            type_name: totals.profile_type.name,
+            unit: totals.profile_type.unit,
+            range: totals.range,
+            seconds: totals.seconds,
             cost,
             functions: functions.into_iter().map(finish).collect(),
-            warnings: census.warnings,
+            warnings: totals.warnings,
         })
     }
 
-    async fn function_weights(
-        &self,
-        member: &Member,
-        grouping: FleetGrouping,
-    ) -> Result<(Weights, Aggregation)> {
-        let summed = self.summed(&member.selection).await?;
+    /// With what turns each weight into a cost.
+    async fn function_weights(&self, member: &Member, grouping: FleetGrouping) -> Result<(Weights, f64)> {
+        let summed = self.sum_measured(&member.measured).await?;
         let grouping = if grouping == FleetGrouping::Module { Grouping::Module } else { Grouping::Function };
         offload(move || {
             let (Answer { summary, tree, .. }, costs) =
@@ -144,7 +140,7 @@ impl Engine {
             let costs = costs.into_iter().filter(|cost| tree.frame(cost.frame).kind != FrameKind::Thread);
             let weights =
                 costs.map(|cost| (tree.frame(cost.frame).clone(), cost.own.weight, cost.total.weight));
-            Ok((weights.collect(), summary.aggregation))
+            Ok((weights.collect(), summary.rate.map_or(0.0, |rate| rate.per_weight)))
         })
         .await
     }

@@ -4,14 +4,14 @@ mod briefs;
 mod deployments;
 mod fleet;
 mod fleet_top;
-mod meter;
 mod sides;
 mod versions;
 
 use flamekeep_profile::CallTree;
 use flamekeep_profile::compare::{self, Comparison, Options};
 
-use super::{CounterReport, Engine, Selection, Summary};
+use super::rate::Meter;
+use super::{CounterReport, Engine, RunningCost, Selection, Summary};
 use crate::budget::{OverBudget, Reservation};
 use crate::clock::{MINUTE, floor_to};
 use crate::offload::offload;
@@ -20,8 +20,6 @@ pub use briefs::{Brief, Briefs};
 pub use deployments::{Deployment, DeploymentOptions, Deployments};
 pub use fleet::{Fleet, FleetSelection, FleetService};
 pub use fleet_top::{FleetFunction, FleetGrouping, FleetTop};
-use meter::Meter;
-pub(super) use meter::seconds_in;
 pub use versions::{Pairing, Version};
 
 /// What the statistics take for each node of a side's tree.
@@ -31,7 +29,7 @@ const ANALYSIS_NODE_BYTES: usize = 150;
 pub struct Compared {
     pub comparison: Comparison,
     pub sides: [SideFacts; 2],
-    /// For a snapshot type these are sums, not means; `comparison.scales` allows for that.
+    /// For a snapshot type these are sums; see [`SideFacts::weight_scale`].
     pub trees: [CallTree; 2],
     /// Whether the sides ran at the same time.
     pub concurrent: bool,
@@ -42,8 +40,9 @@ pub struct Compared {
 pub struct SideFacts {
     pub summary: Summary,
     pub counters: CounterReport,
-    pub cost: f64,
-    pub instance_cost: f64,
+    pub running: RunningCost,
+    /// Turns a weight of its tree into one of its summary. It is 1 but for a snapshot type.
+    pub weight_scale: f64,
     pub instances: usize,
     pub slices: usize,
 }
@@ -85,8 +84,8 @@ impl Engine {
         let memory = self.memory.reservation();
         // Both run to their end, so that a failure leaves no memory taken for a next attempt.
         let (base, target) = tokio::join!(
-            self.read_side(base, surveys.0, steps[0], &meter, memory.sibling()),
-            self.read_side(target, surveys.1, steps[1], &meter, memory.sibling()),
+            self.read_side(surveys.0, steps[0], &meter, memory.sibling()),
+            self.read_side(surveys.1, steps[1], &meter, memory.sibling()),
         );
         let (mut base, mut target) = (base?, target?);
         for read in [&mut base, &mut target] {

@@ -2,20 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use flamekeep_profile::ProfileType;
 use flamekeep_profile::compare::{Replicate, Side};
-use flamekeep_profile::{ProfileType, Quality};
-use hashbrown::{HashMap, HashSet};
-use xxhash_rust::xxh3::Xxh3;
 
 use super::SideFacts;
-use super::meter::{Meter, seconds_in};
 use crate::budget::Reservation;
-use crate::clock::{DAY, HOUR, TimeRange, ceil_to, floor_to};
+use crate::clock::{DAY, HOUR, TimeRange, ceil_to, floor_to, seconds_in};
 use crate::offload::offload;
-use crate::query::{Aggregation, CounterReport, Detail, Engine, Group, Selection, SharedTree};
-use crate::store::{
-    Coverage, FINEST_STEP, Grain, Piece, Result, STEPS, Selected, Series, SeriesId, SeriesSet, Totals,
-};
+use crate::query::instances::{count_time_once, instance_key, instance_keys};
+use crate::query::rate::Meter;
+use crate::query::{CounterReport, Detail, Engine, Group, Measured, Selection, SharedTree};
+use crate::store::{Coverage, FINEST_STEP, Grain, Piece, Result, STEPS, Totals};
 
 /// Fewer slices would say too little about drift, and more would not repay their reading.
 const MIN_SLICES: i64 = 6;
@@ -29,10 +26,8 @@ const MAX_FINE_PROFILES: usize = 4000;
 
 /// What totals alone say of a side.
 pub(super) struct Survey {
-    selected: Selected,
-    type_name: String,
+    measured: Measured,
     pub totals: Totals,
-    coverage: Coverage,
 }
 
 pub(super) struct ReadSide {
@@ -43,7 +38,7 @@ pub(super) struct ReadSide {
 
 impl Survey {
     pub fn profile_type(&self) -> ProfileType {
-        self.selected.profile_type(&self.type_name)
+        self.measured.profile_type.clone()
     }
 
     /// Whether the two share at least half of the shorter one's time.
@@ -57,14 +52,14 @@ impl Survey {
     pub fn slice_seconds(&self) -> i64 {
         let seconds = self.active().seconds().max(1);
         let coarsest = STEPS.into_iter().rfind(|step| seconds >= MIN_SLICES * step).unwrap_or(FINEST_STEP);
-        let bucket = coarsest.max(self.coverage.resolution_seconds);
+        let bucket = coarsest.max(self.measured.coverage.resolution_seconds);
         ceil_to(ceil_to(seconds, MAX_SLICES) / MAX_SLICES, bucket)
     }
 
     /// The buckets from the first data to the last.
     fn active(&self) -> TimeRange {
-        let Coverage { from, to, resolution_seconds } = self.coverage;
-        let seen = self.totals.seen.unwrap_or(self.coverage.range());
+        let Coverage { from, to, resolution_seconds } = self.measured.coverage;
+        let seen = self.totals.seen.unwrap_or(self.measured.coverage.range());
         TimeRange {
             from: floor_to(seen.from, resolution_seconds).max(from),
             to: seen.to.max(seen.from + 1).min(to),
@@ -89,54 +84,15 @@ impl Survey {
     }
 }
 
-/// The same on every side and server, so that a host that is read on one side is read on the other.
-fn instance_key(series: &Series) -> u64 {
-    let mut hash = Xxh3::new();
-    for value in series.instance.iter() {
-        hash.update(value.as_bytes());
-        hash.update(&[0]);
-    }
-    hash.digest()
-}
-
-pub(super) fn instance_keys(selected: &Selected, present: &SeriesSet) -> BTreeSet<u64> {
-    selected
-        .series()
-        .filter(|(_, series)| present.contains(series.id))
-        .map(|(_, series)| instance_key(series))
-        .collect()
-}
-
-/// Labels such as an endpoint split one instance's window into several profiles, each as long as the
-/// window. This cuts their summed duration back to the time that the instances can have run.
-pub(super) fn count_time_once<'a>(selected: &Selected, parts: impl IntoIterator<Item = &'a mut Totals>) {
-    let mut keys: Option<HashMap<SeriesId, u64>> = None;
-    for totals in parts {
-        let Some(seen) = totals.seen else { continue };
-        let span_ms = 1000 * seen.seconds() as u128;
-        if totals.quality.duration_ms <= span_ms {
-            continue;
-        }
-        let keys =
-            keys.get_or_insert_with(|| selected.series().map(|(_, it)| (it.id, instance_key(it))).collect());
-        let of_series: Vec<u64> = totals.series.iter().filter_map(|id| keys.get(&id).copied()).collect();
-        let instances = of_series.iter().collect::<HashSet<_>>().len();
-        if instances < of_series.len() {
-            totals.quality.duration_ms = totals.quality.duration_ms.min(instances as u128 * span_ms);
-        }
-    }
-}
-
 impl Engine {
     pub(super) async fn survey(&self, selection: &Selection) -> Result<Survey> {
-        let selected = self.select(selection).await?;
-        let (totals, coverage) = self.totals(&selected, selection.range).await?;
-        Ok(Survey { selected, type_name: selection.type_name.clone(), totals, coverage })
+        let measured = self.measure(selection, &[]).await?;
+        let (totals, _) = self.totals(&measured.selected, measured.coverage.range()).await?;
+        Ok(Survey { measured, totals })
     }
 
     pub(super) async fn read_side(
         &self,
-        selection: &Selection,
         survey: Survey,
         step: i64,
         meter: &Meter,
@@ -145,33 +101,37 @@ impl Engine {
         let grain = Grain { slice_seconds: step, ..Grain::STACKS };
         let slice = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, step) as u64);
         let tree = SharedTree::new(memory, Detail::Functions);
-        let (tree, mut slices, coverage) =
-            self.grouped_stacks(&survey.selected, selection.range, grain, tree, slice).await?;
+        let (selected, range) = (&survey.measured.selected, survey.measured.coverage.range());
+        let (tree, mut slices, _) = self.grouped_stacks(selected, range, grain, tree, slice).await?;
         let mut totals = Totals::default();
         slices.values().for_each(|slice| totals.add(&slice.totals));
-        let all_keys = instance_keys(&survey.selected, &totals.series);
+        let all_keys = instance_keys(selected, &totals.series);
         let instance_count = all_keys.len();
         let (SharedTree { mut tree, memory, .. }, mut instances) =
             self.read_instances(&survey, all_keys, tree).await?;
 
-        let summary = self.summary(selection, &survey.selected, &totals, coverage).await?;
-        let weight = totals.amount.weight as f64;
+        let summary = self.summary(&survey.measured, &totals).await?;
         let groups = slices.values_mut().chain(instances.iter_mut().map(|(_, group)| group));
-        count_time_once(&survey.selected, groups.map(|group| &mut group.totals));
-        let duration_ms = slices.values().map(|slice| slice.totals.quality.duration_ms).sum();
-        let mut quality = Quality { duration_ms, ..totals.quality };
-        if summary.aggregation == Aggregation::Mean && summary.total.weight > 0 {
-            // Snapshots may be counted on series that the matchers leave out; the summary found those.
-            quality.snapshots = (weight / summary.total.weight as f64).round() as u128;
-        }
+        count_time_once(selected, groups.map(|group| &mut group.totals));
+        let mut watched = totals.clone();
+        watched.quality.duration_ms = slices.values().map(|slice| slice.totals.quality.duration_ms).sum();
         let seconds = seconds_in(slices.values().filter_map(|slice| slice.totals.seen));
-        let (exposure, cost_per_weight) =
-            (meter.exposure(&quality), meter.per_weight_while_running(&quality, seconds));
+        let running = match survey.measured.held() {
+            Some(held) => held,
+            None => self.running_cost((selected, range), &watched, seconds, meter).await?,
+        };
+        let weight = totals.amount.weight as f64;
+        let mut exposure = meter.exposure(&watched.quality);
+        if survey.measured.level.is_some() && running.instance_cost > 0.0 {
+            // Snapshots may be counted on series that the matchers leave out.
+            exposure = weight * meter.per(running.instance_cost);
+        }
+        let cost_per_weight = meter.per(exposure) * running.instances_at_once;
         let facts = SideFacts {
+            weight_scale: if weight > 0.0 { summary.total.weight as f64 / weight } else { 1.0 },
             summary,
             counters: CounterReport::new(&totals, seconds),
-            cost: weight * cost_per_weight,
-            instance_cost: weight * meter.per(exposure),
+            running,
             instances: instance_count,
             slices: slices.len(),
         };
@@ -198,12 +158,13 @@ impl Engine {
             return Ok((tree, Vec::new()));
         }
         let mut range = survey.instance_range(all.len());
-        let mut keys = instance_keys(&survey.selected, &self.totals(&survey.selected, range).await?.0.series);
+        let selected = &survey.measured.selected;
+        let mut keys = instance_keys(selected, &self.totals(selected, range).await?.0.series);
         if 2 * keys.len() <= all.len().min(INSTANCES_READ) {
             (range, keys) = (survey.active(), all);
         }
         let keys: BTreeSet<u64> = keys.into_iter().take(INSTANCES_READ).collect();
-        let chosen = survey.selected.narrowed(|_, series| keys.contains(&instance_key(series)));
+        let chosen = selected.narrowed(|_, series| keys.contains(&instance_key(series)));
         // Series keep coarser buckets than cohorts do, and a bucket counts only if it starts in the range.
         range.from = floor_to(range.from, chosen.coverage(range, true).resolution_seconds);
         let grain = Grain { per_series: true, ..Grain::STACKS };

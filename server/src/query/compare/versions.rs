@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use flamekeep_profile::VERSION_LABEL;
+use flamekeep_profile::{SOURCE_LABEL, VERSION_LABEL};
 
-use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to};
+use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to, seconds_in};
 use crate::query::{Engine, Selection, round_step};
 use crate::store::{Grain, Piece, Result, Selected, Totals};
 
@@ -53,10 +53,29 @@ impl Version {
     }
 }
 
+impl Selection {
+    /// A source that names no versions must not hide one that does.
+    pub(super) fn with_versions(&self) -> Self {
+        Self { matchers: self.matchers.clone().and_present(VERSION_LABEL), ..self.clone() }
+    }
+}
+
 impl Engine {
+    /// `all`, narrowed to the source that names this version, if only one does. Two profilers may
+    /// each have their own name for one deployment, and `versions` lists only those of one.
+    pub async fn with_source_of(&self, all: &Selection, version: &str) -> Result<Selection> {
+        let matchers = all.matchers.clone().and_equal(VERSION_LABEL, version);
+        let selected = self.select_all_sources(&Selection { matchers, ..all.clone() }).await?;
+        let mut sources =
+            selected.cohorts().map(|(_, it, ..)| it.label(None, SOURCE_LABEL).unwrap_or_default());
+        let only = sources.next().filter(|&first| sources.all(|other| other == first));
+        let matchers = only.into_iter().fold(all.matchers.clone(), |all, it| all.and_equal(SOURCE_LABEL, it));
+        Ok(Selection { matchers, ..all.clone() })
+    }
+
     /// Those that ran in the selection's range, oldest first.
     pub async fn versions(&self, all: &Selection) -> Result<Vec<Version>> {
-        let selected = self.select(&Selection { range: TimeRange::EVER, ..all.clone() }).await?;
+        let selected = self.select(&Selection { range: TimeRange::EVER, ..all.with_versions() }).await?;
         let grain = Grain { per_series: selected.is_instance_label(VERSION_LABEL), ..Grain::TOTALS };
         let name = |piece: &Piece<'_>| piece.label(VERSION_LABEL).map(str::to_owned);
         let (within, _) = self.grouped_totals(&selected, all.range, grain, name).await?;
@@ -104,7 +123,7 @@ impl Engine {
         [base, target]: [&Version; 2],
         is_capped: bool,
     ) -> Result<Pairing> {
-        let selected = self.select(all).await?;
+        let selected = self.select(&all.with_versions()).await?;
         let mut ranges = [base.seen, target.seen];
         if let Some(shared) = self.shared_time(&selected, [base, target]).await? {
             ranges = [shared; 2];
@@ -148,7 +167,7 @@ impl Engine {
                     .filter(|both| !both.is_empty())
             })
             .collect();
-        let seconds = super::meter::seconds_in(shared.iter().copied());
+        let seconds = seconds_in(shared.iter().copied());
         let is_enough =
             seconds >= MIN_OVERLAP_SECONDS || 2 * seconds >= base.seen.seconds().min(target.seen.seconds());
         Ok(shared.into_iter().reduce(TimeRange::spanning).filter(|_| is_enough))

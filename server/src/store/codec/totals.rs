@@ -31,6 +31,19 @@ impl Totals {
         self.series.add(&other.series);
     }
 
+    /// Changes the weight, and the quality figures that are parts of it.
+    pub fn map_weights(&mut self, map: impl Fn(u128) -> u128) {
+        let Quality { truncated_weight, unnamed_weight, other_weight, .. } = &mut self.quality;
+        for weight in [&mut self.amount.weight, truncated_weight, unnamed_weight, other_weight] {
+            *weight = map(*weight);
+        }
+    }
+
+    /// The mean length of the profiles' windows.
+    pub fn window_seconds(&self) -> f64 {
+        self.quality.duration_ms as f64 / 1000.0 / self.quality.profiles.max(1) as f64
+    }
+
     pub(super) fn encode(&self, bucket: i64, out: &mut Vec<u8>) {
         self.series.encode(out);
         put(out, self.amount.samples);
@@ -73,6 +86,14 @@ impl Totals {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SeriesSet(Vec<(i32, u32)>);
 
+impl FromIterator<SeriesId> for SeriesSet {
+    fn from_iter<Ids: IntoIterator<Item = SeriesId>>(ids: Ids) -> Self {
+        let mut set = Self::default();
+        ids.into_iter().for_each(|id| set.add(&Self::of(id)));
+        set
+    }
+}
+
 impl SeriesSet {
     pub fn of(series: SeriesId) -> Self {
         Self(vec![(series.shelf(), 1 << (series.0 % SHELF_SIZE))])
@@ -90,6 +111,17 @@ impl SeriesSet {
     pub fn contains(&self, series: SeriesId) -> bool {
         let at = self.0.binary_search_by_key(&series.shelf(), |entry| entry.0);
         at.is_ok_and(|at| self.0[at].1 >> (series.0 % SHELF_SIZE) & 1 == 1)
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        let (few, many) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
+        few.0.iter().any(|&(shelf, mask)| {
+            many.0.binary_search_by_key(&shelf, |entry| entry.0).is_ok_and(|at| many.0[at].1 & mask != 0)
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|(_, mask)| mask.count_ones() as usize).sum()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = SeriesId> {

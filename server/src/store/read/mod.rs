@@ -1,5 +1,7 @@
 //! Finds the series that a query asks for, and reads their data.
 
+mod multiply;
+mod plan;
 pub(super) mod rows;
 mod scan;
 
@@ -7,18 +9,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flamekeep_profile::ProfileType;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::catalog::{Catalog, CatalogVersion};
 use super::services::find_service;
 use super::tiers::{Chain, Horizons, Tier};
 use super::{Cohort, CohortId, Coverage, Result, Series, SeriesId, SeriesSet, ServiceId, Store};
-use crate::clock::TimeRange;
+use crate::clock::{TimeRange, floor_to};
 use crate::matchers::Matchers;
 use crate::offload::offload;
+pub use plan::{LeftOut, ScanPart};
 pub use scan::{Grain, Piece};
 
-const HOST_LABELS: [&str; 4] = ["host", "host.name", "hostname", "k8s.node.name"];
+pub const HOST_LABELS: [&str; 4] = ["host", "host.name", "hostname", "k8s.node.name"];
 
 /// The series of one service that some matchers select. It is cheap to clone.
 #[derive(Clone)]
@@ -31,7 +34,10 @@ pub struct Selected {
     types: Arc<[ProfileType]>,
     horizons: Horizons,
     cohorts: Arc<BTreeMap<CohortId, Chosen>>,
+    longest_window_seconds: i64,
     reads_addresses: bool,
+    /// What each series' weights are multiplied by. Those that it lacks weigh nothing.
+    factors: Option<Arc<HashMap<SeriesId, u128>>>,
 }
 
 #[derive(Clone)]
@@ -41,10 +47,12 @@ struct Chosen {
     is_whole: bool,
     /// By ascending id.
     series: Vec<Series>,
+    /// Ascending and disjoint.
+    left_out: Vec<LeftOut>,
 }
 
 impl Store {
-    /// The series that may have data in `range`; of every type if `type_name` is `None`.
+    /// The series whose windows may reach into `range`; of every type if `type_name` is `None`.
     pub async fn select(
         &self,
         name: &str,
@@ -62,15 +70,18 @@ impl Store {
             types: Arc::default(),
             horizons,
             cohorts: Arc::default(),
+            longest_window_seconds: 0,
             reads_addresses: false,
+            factors: None,
         };
         let Some(service) = service else { return Ok(selected) };
-        let version = sqlx::query_as!(
-            CatalogVersion,
-            "SELECT series_epoch AS epoch, series_revision AS revision FROM service_heads WHERE service_id = $1",
+        let head = sqlx::query!(
+            "SELECT series_epoch, series_revision, longest_window_seconds FROM service_heads WHERE service_id = $1",
             service.0,
         );
-        let Some(version) = version.fetch_optional(&mut *connection).await? else { return Ok(selected) };
+        let Some(head) = head.fetch_optional(&mut *connection).await? else { return Ok(selected) };
+        selected.longest_window_seconds = head.longest_window_seconds;
+        let version = CatalogVersion { epoch: head.series_epoch, revision: head.series_revision };
         let catalog = self.catalog(&mut connection, service, version).await;
         let catalog = catalog.map_err(|error| self.query_error(error, name))?;
         drop(connection);
@@ -79,6 +90,7 @@ impl Store {
         Ok(offload(move || {
             let catalog = catalog.read();
             selected.types = catalog.units.iter().map(|(name, &unit)| ProfileType::new(name, unit)).collect();
+            let range = TimeRange { from: range.from - selected.longest_window_seconds, ..range };
             selected.cohorts = Arc::new(choose(&catalog, type_name.as_deref(), &matchers, range));
             selected
         })
@@ -92,9 +104,8 @@ fn choose(
     matchers: &Matchers,
     range: TimeRange,
 ) -> BTreeMap<CohortId, Chosen> {
-    let is_in_range = |days: TimeRange| days.from < range.to && range.from < days.to;
     let candidates = catalog.cohorts.iter().filter(|(_, entry)| {
-        is_in_range(entry.days) && type_name.is_none_or(|name| name == entry.cohort.profile_type.name)
+        entry.days.overlaps(range) && type_name.is_none_or(|name| name == entry.cohort.profile_type.name)
     });
     let chosen = candidates.filter_map(|(&id, entry)| {
         let cohort = &entry.cohort;
@@ -104,13 +115,14 @@ fn choose(
         }
         let mut series: Vec<Series> = (entry.series.values())
             .filter(|series| {
-                is_in_range(series.days) && of_instance.select(|name| cohort.label(Some(series), name))
+                series.days.overlaps(range) && of_instance.select(|name| cohort.label(Some(series), name))
             })
             .cloned()
             .collect();
         series.sort_unstable_by_key(|series| series.id);
+        let is_whole = of_instance.is_empty();
         (!series.is_empty())
-            .then(|| (id, Chosen { cohort: cohort.clone(), is_whole: of_instance.is_empty(), series }))
+            .then(|| (id, Chosen { cohort: cohort.clone(), is_whole, series, left_out: Vec::new() }))
     });
     chosen.collect()
 }
@@ -156,6 +168,16 @@ impl Selected {
         self.cohorts.values().flat_map(|chosen| chosen.series.iter().map(|series| (&*chosen.cohort, series)))
     }
 
+    /// Each with its selected series, and what is left out of those.
+    pub fn cohorts(&self) -> impl Iterator<Item = (CohortId, &Cohort, &[Series], &[LeftOut])> {
+        self.cohorts.iter().map(|(&id, it)| (id, &*it.cohort, it.series.as_slice(), it.left_out.as_slice()))
+    }
+
+    /// Of any of the service's profiles.
+    pub fn longest_window_seconds(&self) -> i64 {
+        self.longest_window_seconds
+    }
+
     /// Whether telling the values of `label` apart takes a per-series [`Grain`].
     pub fn is_instance_label(&self, label: &str) -> bool {
         self.cohorts.values().any(|chosen| chosen.cohort.omits(label))
@@ -166,13 +188,29 @@ impl Selected {
         Self { reads_addresses: true, ..self.clone() }
     }
 
+    /// The same, but its scans skip some buckets. Each cohort's are ascending and disjoint.
+    pub fn without(mut self, left_out: BTreeMap<CohortId, Vec<LeftOut>>) -> Self {
+        let cohorts = Arc::make_mut(&mut self.cohorts);
+        for (id, left_out) in left_out {
+            cohorts.entry(id).and_modify(|chosen| chosen.left_out = left_out);
+        }
+        self
+    }
+
+    /// The same, but its scans multiply each series' weights, and its count of snapshots, by a factor.
+    pub fn multiplied(mut self, factors: HashMap<SeriesId, u128>) -> Self {
+        Arc::make_mut(&mut self.cohorts).values_mut().for_each(|chosen| chosen.is_whole = false);
+        Self { factors: Some(Arc::new(factors)), ..self }
+    }
+
     /// Only the series that `keep` accepts.
     pub fn narrowed(&self, keep: impl Fn(&Cohort, &Series) -> bool) -> Self {
         let cohorts = self.cohorts.iter().filter_map(|(&id, chosen)| {
             let series: Vec<Series> =
                 chosen.series.iter().filter(|series| keep(&chosen.cohort, series)).cloned().collect();
             let is_whole = chosen.is_whole && series.len() == chosen.series.len();
-            (!series.is_empty()).then(|| (id, Chosen { cohort: chosen.cohort.clone(), is_whole, series }))
+            let (cohort, left_out) = (chosen.cohort.clone(), chosen.left_out.clone());
+            (!series.is_empty()).then_some((id, Chosen { cohort, is_whole, series, left_out }))
         });
         Self { cohorts: Arc::new(cohorts.collect()), ..self.clone() }
     }
@@ -205,9 +243,25 @@ impl Selected {
     /// What a scan of `range` really covers. Between two and fourteen days back, by default, cohorts
     /// have finer buckets than series do.
     pub fn coverage(&self, range: TimeRange, per_series: bool) -> Coverage {
-        let needs_series = per_series || self.cohorts.values().any(|chosen| !chosen.is_whole);
-        let chain: Chain = if needs_series { Tier::SERIES_CHAIN } else { Tier::COHORT_CHAIN };
-        self.horizons.cover(chain, range)
+        self.horizons.cover(self.chain(per_series), range)
+    }
+
+    /// The start of the bucket that holds `time`, in the finest tier that is kept then.
+    pub fn bucket_at(&self, time: i64, per_series: bool) -> i64 {
+        let time = time.max(self.horizons.oldest());
+        floor_to(time, self.coverage(TimeRange { from: time, to: time }, per_series).resolution_seconds)
+    }
+
+    /// The chain whose buckets bound a scan. Cohorts that are whole are read from their own sums anyway.
+    fn chain(&self, per_series: bool) -> Chain {
+        let is_partial = |chosen: &Chosen| {
+            !chosen.is_whole || chosen.left_out.iter().any(|left_out| left_out.series.is_some())
+        };
+        if per_series || self.cohorts.values().any(is_partial) {
+            Tier::SERIES_CHAIN
+        } else {
+            Tier::COHORT_CHAIN
+        }
     }
 }
 

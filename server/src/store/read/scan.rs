@@ -2,15 +2,17 @@ use futures_util::TryFutureExt;
 use hashbrown::HashMap;
 use sqlx::PgConnection;
 
+use super::Selected;
+use super::multiply::multiplied;
+use super::plan::{Plan, ScanPart, Taken};
 use super::rows::{Reads, Row, read_pages};
-use super::{Chosen, Selected};
 use crate::clock::{DAY, TimeRange, rfc3339};
 use crate::offload::offload;
 use crate::store::codec::Block;
 use crate::store::connect::has_newer_schema;
 use crate::store::damage::ensure_none_left_out;
 use crate::store::lease::Lease;
-use crate::store::tiers::{Tier, tile};
+use crate::store::tiers::Tier;
 use crate::store::{
     Cohort, CohortId, Coverage, Dictionary, Generation, PackedAddresses, PackedStacks, Result, Series,
     ServiceId, StoreError, Totals,
@@ -34,6 +36,7 @@ impl Grain {
 /// Some of a scan's data. Pieces come in no order, and any number may share a bucket.
 pub struct Piece<'a> {
     pub bucket: i64,
+    pub cohort_id: CohortId,
     pub cohort: &'a Cohort,
     /// `None` for a sum over the cohort.
     pub series: Option<&'a Series>,
@@ -67,13 +70,28 @@ impl Selected {
         State: Send + 'static,
         Fold: FnMut(&mut State, Piece<'_>) -> Result<()> + Send + 'static,
     {
-        let coverage = self.coverage(range, grain.per_series);
-        let Some(service) = self.service.filter(|_| !self.is_empty() && !coverage.range().is_empty()) else {
-            return Ok((state, coverage));
+        let parts = [ScanPart { range, slice_seconds: grain.slice_seconds }];
+        let state = self.scan_parts(&parts, grain, state, fold).await?;
+        Ok((state, self.coverage(range, grain.per_series)))
+    }
+
+    /// Like [`Self::scan`], for ascending and disjoint ranges that each have slices of their own.
+    pub async fn scan_parts<State, Fold>(
+        &self,
+        parts: &[ScanPart],
+        grain: Grain,
+        state: State,
+        fold: Fold,
+    ) -> Result<State>
+    where
+        State: Send + 'static,
+        Fold: FnMut(&mut State, Piece<'_>) -> Result<()> + Send + 'static,
+    {
+        let (plan, reads) = self.plan(parts, grain);
+        let Some(service) = self.service.filter(|_| !self.is_empty() && !reads.inbox_range.is_empty()) else {
+            return Ok(state);
         };
-        let (reads, shelves) = self.plan(coverage, grain);
-        let folder =
-            Folder { selected: self.clone(), grain, shelves, dictionaries: HashMap::new(), state, fold };
+        let folder = Folder { selected: self.clone(), plan, dictionaries: HashMap::new(), state, fold };
         let mut connection = Lease::from(&self.store.queries).await?;
         let folder = folder.read(&mut connection, service, &reads).await;
         if matches!(folder, Err(StoreError::Damaged(_)))
@@ -83,45 +101,13 @@ impl Selected {
         }
         let folder = folder.map_err(|error| self.store.query_error(error, &self.service_name))?;
         connection.give_back();
-        Ok((folder.state, coverage))
-    }
-
-    /// What to read, and the cohort of each shelf that is read by series.
-    fn plan(&self, coverage: Coverage, grain: Grain) -> (Reads, HashMap<i32, CohortId>) {
-        let cohort_spans = tile(Tier::COHORT_CHAIN, coverage, grain.slice_seconds);
-        let series_spans = tile(Tier::SERIES_CHAIN, coverage, grain.slice_seconds);
-        let mut reads = Reads {
-            inbox_range: coverage.range(),
-            with_stacks: grain.with_stacks,
-            with_addresses: self.reads_addresses,
-            ..Reads::default()
-        };
-        let mut shelves = HashMap::new();
-        for (&id, chosen) in self.cohorts.iter() {
-            reads.inbox_cohorts.push(id.0);
-            if chosen.is_whole && !grain.per_series {
-                reads.spans.extend(cohort_spans.iter().map(|&span| (span, id.0)));
-                continue;
-            }
-            shelves.extend(chosen.series.iter().map(|series| (series.id.shelf(), id)));
-            for &span in &series_spans {
-                let live = chosen
-                    .series
-                    .iter()
-                    .filter(|it| it.days.from < span.range.to && span.range.from < it.days.to);
-                let mut owners: Vec<i32> = live.map(|series| span.tier.owner_of(series.id)).collect();
-                owners.dedup();
-                reads.spans.extend(owners.into_iter().map(|owner| (span, owner)));
-            }
-        }
-        (reads, shelves)
+        Ok(folder.state)
     }
 }
 
 struct Folder<State, Fold> {
     selected: Selected,
-    grain: Grain,
-    shelves: HashMap<i32, CohortId>,
+    plan: Plan,
     dictionaries: HashMap<Generation, Dictionary>,
     state: State,
     fold: Fold,
@@ -199,30 +185,41 @@ where
         let is_of_series = row.tier.and_then(Tier::from_stored).is_some_and(Tier::is_per_series);
         for member in block.members() {
             let (totals, stacks, addresses) = member?;
-            let first = totals.series.first();
-            let cohort = match first {
-                Some(series) if is_of_series => self.shelves.get(&series.shelf()).copied(),
+            let cohort_id = match totals.series.first() {
+                Some(series) if is_of_series => self.plan.shelves.get(&series.shelf()).copied(),
                 _ => Some(CohortId(row.owner_id)),
             };
-            let Some(chosen): Option<&Chosen> = cohort.and_then(|id| self.selected.cohorts.get(&id)) else {
+            let Some((&cohort_id, chosen)) =
+                cohort_id.and_then(|id| self.selected.cohorts.get_key_value(&id))
+            else {
                 continue;
             };
-            let is_summed = chosen.is_whole && !self.grain.per_series;
-            let series = first.filter(|_| !is_summed).and_then(|id| chosen.find(id));
-            if is_summed || series.is_some() {
-                let (cohort, dictionary) = (&*chosen.cohort, &self.dictionaries[&generation]);
-                let piece = Piece {
-                    bucket: row.bucket,
-                    cohort,
-                    series,
-                    totals: &totals,
-                    stacks,
-                    addresses,
-                    generation,
-                    dictionary,
-                };
-                (self.fold)(&mut self.state, piece)?;
-            }
+            let series = match self.plan.take((cohort_id, chosen), row.bucket, &totals.series) {
+                Some(Taken::AsSum) => None,
+                Some(Taken::AsSeries(series)) => Some(series),
+                None => continue,
+            };
+            let product;
+            let (totals, stacks, addresses) = match self.selected.factors.as_ref().zip(series) {
+                Some((factors, series)) => {
+                    let factor = factors.get(&series.id).copied().unwrap_or(0);
+                    product = multiplied((totals, stacks, addresses), factor)?;
+                    (&product.totals, PackedStacks(&product.stacks), PackedAddresses(&product.addresses))
+                }
+                None => (&totals, stacks, addresses),
+            };
+            let piece = Piece {
+                bucket: row.bucket,
+                cohort_id,
+                cohort: &chosen.cohort,
+                series,
+                totals,
+                stacks,
+                addresses,
+                generation,
+                dictionary: &self.dictionaries[&generation],
+            };
+            (self.fold)(&mut self.state, piece)?;
         }
         Ok(())
     }

@@ -52,13 +52,13 @@ impl Store {
             let moves =
                 |target: &Target| needs_archiving(target) && translators.contains_key(&target.generation);
             let members: Vec<_> = merger.members.extract_if(.., |(target, _), _| moves(target)).collect();
-            for ((target, series), mut parts) in members {
+            for ((target, key), mut parts) in members {
                 let Some(translator) = translators.get_mut(&target.generation) else { continue };
                 let stacks = translator.translate(&parts.stacks, &mut interner)?;
                 let addresses = parts.addresses.pop().unwrap_or_default();
                 merger.add(
                     Target { generation: archive, ..target },
-                    series,
+                    key.series,
                     &parts.totals,
                     stacks,
                     addresses,

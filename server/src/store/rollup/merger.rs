@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::clock::floor_to;
+use crate::clock::{MINUTE, floor_to};
 use crate::store::codec::{Block, EncodedBlock, Member, pack, sum_addresses};
 use crate::store::damage::BlockPlace;
 use crate::store::read::rows::Row;
@@ -20,6 +20,16 @@ pub struct Target {
     pub generation: Generation,
 }
 
+/// What is summed into one member of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MemberKey {
+    /// `None` in a cohort's block.
+    pub series: Option<SeriesId>,
+    /// How far its windows reach past the bucket. A rate spreads a member's weight over all of its
+    /// windows, so one long profile must not take the bucket's others with it.
+    overrun_minutes: i64,
+}
+
 #[derive(Default)]
 pub struct Parts {
     pub totals: Totals,
@@ -29,8 +39,7 @@ pub struct Parts {
 
 #[derive(Default)]
 pub struct Merger {
-    /// By block, then by member; a cohort's block has one, with no series.
-    pub members: BTreeMap<(Target, Option<SeriesId>), Parts>,
+    pub members: BTreeMap<(Target, MemberKey), Parts>,
     /// The rows that could not be read, each with the cause.
     pub left_out: Vec<(BlockPlace, String)>,
     /// Those of which only the hot addresses could not. Their weight is in the sums.
@@ -85,7 +94,9 @@ impl Merger {
         stacks: Vec<u8>,
         addresses: Vec<u8>,
     ) {
-        let parts = self.members.entry((target, series)).or_default();
+        let overrun = totals.seen.map_or(0, |seen| seen.to - 1 - target.bucket - target.tier.step());
+        let key = MemberKey { series, overrun_minutes: overrun.max(0) / MINUTE };
+        let parts = self.members.entry((target, key)).or_default();
         parts.totals.add(totals);
         self.unsummed_bytes += stacks.len() + size_of::<Vec<u8>>();
         parts.stacks.push(stacks);

@@ -112,6 +112,8 @@ impl Store {
         }
         head.first_bucket = rows.iter().map(|row| row.bucket).chain(head.first_bucket).min();
         head.last_bucket = rows.iter().map(|row| row.bucket).chain(head.last_bucket).max();
+        head.longest_window_seconds =
+            rows.iter().map(|row| row.longest_window_seconds).fold(head.longest_window_seconds, i64::max);
         if !rows.is_empty() {
             insert_rows(transaction, service, generation, rows).await?;
         }

@@ -15,6 +15,7 @@ use crate::store::{CohortId, FINEST_STEP, SeriesSet, Totals};
 pub struct InboxRow {
     pub cohort: CohortId,
     pub bucket: i64,
+    pub longest_window_seconds: i64,
     pub block: EncodedBlock,
 }
 
@@ -88,6 +89,8 @@ impl<'a> Encoder<'a> {
         let row = |((cohort, bucket), members): (_, Vec<Member>)| InboxRow {
             cohort,
             bucket,
+            longest_window_seconds: (members.iter().filter_map(|member| member.totals.seen))
+                .fold(0, |longest, seen| longest.max(seen.seconds())),
             block: EncodedBlock::plain(bucket, &members),
         };
         std::mem::take(&mut self.members).into_iter().map(row).collect()

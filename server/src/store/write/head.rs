@@ -16,6 +16,7 @@ pub struct Head {
     pub growth_bytes: i64,
     pub first_bucket: Option<i64>,
     pub last_bucket: Option<i64>,
+    pub longest_window_seconds: i64,
 }
 
 impl Head {
@@ -24,7 +25,7 @@ impl Head {
         let head = sqlx::query_as!(
             Head,
             "SELECT series_revision, series_epoch, next_shelf, generation, generation_closes_at, node_count,
-                    growth_day, growth_bytes, first_bucket, last_bucket
+                    growth_day, growth_bytes, first_bucket, last_bucket, longest_window_seconds
              FROM service_heads WHERE service_id = $1 FOR UPDATE",
             service.0,
         );
@@ -35,7 +36,8 @@ impl Head {
         sqlx::query!(
             "UPDATE service_heads
              SET series_revision = $2, next_shelf = $3, generation = $4, generation_closes_at = $5, node_count = $6,
-                 growth_day = $7, growth_bytes = $8, first_bucket = $9, last_bucket = $10
+                 growth_day = $7, growth_bytes = $8, first_bucket = $9, last_bucket = $10,
+                 longest_window_seconds = $11
              WHERE service_id = $1",
             service.0,
             self.series_revision,
@@ -47,6 +49,7 @@ impl Head {
             self.growth_bytes,
             self.first_bucket,
             self.last_bucket,
+            self.longest_window_seconds,
         )
         .execute(transaction)
         .await?;

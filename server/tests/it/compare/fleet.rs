@@ -10,7 +10,7 @@ fn the_fleet_ranks_services_and_the_functions_that_they_share() {
     let uploader = Uploader::new(&server);
     uploader.canary("shop");
     uploader.deploy("search", "7", 0..1, 0..12, 21.0);
-    let [from, to] = [0, 60].map(|minute| uploader.time(minute).to_string());
+    let [from, to] = [0, 24].map(|minute| uploader.time(minute).to_string());
     let range = [("from", &*from), ("to", &*to)];
 
     let fleet = server.get("fleet", &range).json();
@@ -20,11 +20,12 @@ fn the_fleet_ranks_services_and_the_functions_that_they_share() {
         (&json!("shop"), &json!(4), &json!("1.10"))
     );
     assert_eq!((&shop["comparison"]["verdict"], &search["comparison"]), (&json!("regressed"), &json!(null)));
-    assert_near(&search["cost"], 3.0);
-    assert_near(&fleet["cost"], 3.0 + 4.0 + 0.4 * 8.0 / 12.0);
+    // Both ran for half of the range.
+    assert_near(&search["cost"], 3.0 / 2.0);
+    assert_near(&fleet["cost"], (3.0 + 4.0 + 0.4 * 8.0 / 12.0) / 2.0);
     assert_near(&shop["sparkline"][0], 4.0);
-    assert_near(&shop["sparkline"][11], 4.4);
-    assert_eq!(shop["sparkline"][12], 0.0);
+    assert_near(&shop["sparkline"][23], 4.4);
+    assert_eq!(shop["sparkline"][24], 0.0);
 
     let closer = [("from", &*from), ("to", &uploader.time(4).to_string())];
     let steps = server.get("fleet", &closer).json();
@@ -32,12 +33,12 @@ fn the_fleet_ranks_services_and_the_functions_that_they_share() {
     steps["services"][0]["sparkline"].as_array().unwrap().iter().for_each(|cores| assert_near(cores, 4.0));
 
     let top = server.get("fleet/top", &range).json();
-    assert_eq!(top["seconds"], 12 * 60);
+    assert_eq!(top["seconds"], 24 * 60);
     let function = &top["functions"][0];
     assert_eq!((&function["name"], &function["service_count"]), (&json!("fn3"), &json!(2)));
     assert_eq!(function["services"][0]["name"], "search");
-    assert_near(&function["services"][0]["self_cost"], 2.1);
-    assert_near(&function["self_cost"], 2.1 + 0.4 + 0.4 * 8.0 / 12.0);
+    assert_near(&function["services"][0]["self_cost"], 2.1 / 2.0);
+    assert_near(&function["self_cost"], (2.1 + 0.4 + 0.4 * 8.0 / 12.0) / 2.0);
 
     let one_host = server.get("fleet", &[&range[..], &[("match", r#"host="web-3""#)]].concat()).json();
     assert_eq!(one_host["services"].as_array().unwrap().len(), 1);
@@ -62,11 +63,11 @@ fn a_library_adds_up_over_services() {
 }
 
 #[test]
-fn a_file_of_no_duration_fills_its_bucket_and_another_unit_is_told() {
+fn a_file_of_no_duration_counts_at_once_and_another_unit_is_told() {
     let server = Server::start();
     server.upload(&[("service", "shop"), ("type", "cpu"), ("rate", "100")], "main 1000").json();
-    assert_near(&server.get("fleet", &[]).json()["cost"], 1.0);
-    assert_near(&server.get("fleet/top", &[]).json()["functions"][0]["self_cost"], 1.0);
+    assert_near(&server.get("fleet", &[]).json()["cost"], 10.0 / 3600.0);
+    assert_near(&server.get("fleet/top", &[]).json()["functions"][0]["self_cost"], 10.0 / 3600.0);
 
     for (service, unit) in [("cart", "bytes"), ("shop", "count")] {
         server.upload(&[("service", service), ("type", "waste"), ("unit", unit)], "main 1").json();

@@ -10,7 +10,7 @@ use crate::support::server::{Query, Reply, Server};
 const JSON: (&str, &str) = ("content-type", "application/json");
 
 impl Server {
-    fn post_json(&self, path: &str, headers: Query, body: &Value) -> Reply {
+    pub fn post_json(&self, path: &str, headers: Query, body: &Value) -> Reply {
         self.request("POST", path, &[], &[&[JSON], headers].concat(), body.to_string().as_bytes())
     }
 

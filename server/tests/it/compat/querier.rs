@@ -165,7 +165,7 @@ fn points_add_up_to_the_graph_and_a_steady_load_is_flat() {
         fields["labelSelector"] = json!(r#"{service_name="shop"}"#);
         fleet.lines(fields)
     };
-    assert_eq!(shop(json!({"step": 30})), ["0:80 30:240 60:160"]);
+    assert_eq!(shop(json!({"step": 30})), ["30:240 60:240"]);
     assert_eq!(shop(json!({"step": 15})), ["15:120 30:120 45:120 60:120"]);
     assert_eq!(shop(json!({"step": 3600, "groupBy": ["host"]})), ["web-2 3600:300", "web-1 3600:180"]);
     assert_eq!(

@@ -36,6 +36,7 @@ impl Exchange {
             lines.into()
         });
         drop_prose(&mut answer);
+        drop_rates(&mut answer);
         Self { status: reply.status, answer, ..self.clone() }
     }
 
@@ -63,6 +64,16 @@ fn drop_prose(value: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(drop_prose),
         _ => {}
+    }
+}
+
+/// A rate over a range that reaches up to now depends on the moment at which it is asked for.
+fn drop_rates(answer: &mut Value) {
+    let Value::Object(fields) = answer else { return };
+    fields.remove("rate");
+    if fields.contains_key("rate_unit") {
+        let series = fields.get_mut("series").and_then(Value::as_array_mut).into_iter().flatten();
+        series.filter_map(Value::as_object_mut).for_each(|series| drop(series.remove("rates")));
     }
 }
 

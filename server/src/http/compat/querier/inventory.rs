@@ -102,7 +102,7 @@ async fn label_sets(
                 }
                 continue;
             }
-            let selected = asker.engine.select(&scope.selection).await?;
+            let selected = asker.engine.select_all_sources(&scope.selection).await?;
             let (totals, _) = asker.engine.totals(&selected, range).await?;
             let wanted = wanted.clone();
             let new: BTreeSet<Labels> = offload(move || {
@@ -129,5 +129,5 @@ async fn label_sets(
 
 /// To the day, which takes no scan.
 async fn has_series(asker: &Asker, scope: &Scope) -> Result<bool, ApiError> {
-    Ok(!asker.engine.select(&scope.selection).await?.is_empty())
+    Ok(!asker.engine.select_all_sources(&scope.selection).await?.is_empty())
 }

@@ -107,7 +107,7 @@ async fn stacks(
         ExportInfo { title: request.label_selector.clone(), profile_type: type_id.measured(), window: None };
     for scope in asker.scopes(&request.label_selector, Some(&type_id), range).await? {
         // An empty answer would go looking for the nearest data.
-        if asker.engine.select(&scope.selection).await?.is_empty() {
+        if asker.engine.select_all_sources(&scope.selection).await?.is_empty() {
             continue;
         }
         let answer = asker.engine.stacks(&scope.selection, detail).await?;

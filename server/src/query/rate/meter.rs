@@ -1,11 +1,10 @@
 use flamekeep_profile::{ProfileType, Quality, Unit};
 
-use crate::clock::TimeRange;
 use crate::store::Totals;
 
 /// Turns weights into costs that can be compared across ranges of different lengths.
 #[derive(Clone, Debug)]
-pub(super) struct Meter {
+pub struct Meter {
     profile_type: ProfileType,
     basis: Basis,
 }
@@ -55,21 +54,11 @@ impl Meter {
         }
     }
 
-    /// What a weight is multiplied by for the cost of all instances together, if they ran for `seconds`.
-    pub fn per_weight(&self, quality: &Quality, seconds: f64) -> f64 {
-        self.per(if self.basis == Basis::Second { seconds } else { self.exposure(quality) })
+    pub fn is_per_second(&self) -> bool {
+        self.basis == Basis::Second
     }
 
-    /// Like [`Self::per_weight`], for a span of whole seconds in which the instances were seen. One
-    /// instance's own windows are more exact than that.
-    pub fn per_weight_while_running(&self, quality: &Quality, seconds: i64) -> f64 {
-        self.per_weight(quality, (seconds as f64).min(self.exposure(quality)))
-    }
-
-    pub fn instance_cost(&self, totals: &Totals) -> f64 {
-        totals.amount.weight as f64 * self.per(self.exposure(&totals.quality))
-    }
-
+    /// What a weight is multiplied by for its cost, if it was measured over `divisor` of exposure.
     pub fn per(&self, divisor: f64) -> f64 {
         let scale = match self.profile_type.unit {
             Unit::Nanoseconds => 1e-9,
@@ -78,16 +67,4 @@ impl Meter {
         };
         if divisor > 0.0 { scale / divisor } else { 0.0 }
     }
-}
-
-/// The time that lies in any of `ranges`, so that a pause does not dilute a mean.
-pub(in crate::query) fn seconds_in(ranges: impl IntoIterator<Item = TimeRange>) -> i64 {
-    let mut ranges: Vec<TimeRange> = ranges.into_iter().collect();
-    ranges.sort_unstable_by_key(|range| range.from);
-    let (mut seconds, mut reached) = (0, i64::MIN);
-    for range in ranges {
-        seconds += (range.to - range.from.max(reached)).max(0);
-        reached = reached.max(range.to);
-    }
-    seconds
 }

@@ -1,0 +1,108 @@
+//! A selection with the figures that every answer about it shares, so that no two routes can differ.
+
+use flamekeep_profile::ProfileType;
+use flamekeep_profile::capture::captured_service;
+
+use super::instances::{RunningCost, count_time_once};
+use super::rate::{Meter, Rate, SpreadWeight};
+use super::snapshots::Snapshots;
+use super::{Engine, Selection};
+use crate::clock::TimeRange;
+use crate::store::{Coverage, Result, Selected, Totals};
+
+/// The page puts the files that are dropped on it into this service, with the label [`UPLOADED_LABEL`].
+pub(super) const UPLOADS_SERVICE: &str = "uploads";
+pub(super) const UPLOADED_LABEL: &str = "uploaded";
+
+pub struct Measured {
+    pub selection: Selection,
+    pub profile_type: ProfileType,
+    pub coverage: Coverage,
+    /// `None` if none of the range can have arrived. Its `per_weight` waits for an answer's total.
+    pub rate: Option<Rate>,
+    /// For a snapshot type, its weights are in proportion to the level.
+    pub(super) selected: Selected,
+    pub(super) meter: Meter,
+    /// Whether its charts tell series apart.
+    pub(super) per_series: bool,
+    /// The time that its charts show.
+    pub(super) drawn: TimeRange,
+    pub(super) snapshots: Option<Snapshots>,
+    /// For a snapshot type: what the instances held together.
+    pub(super) level: Option<f64>,
+    /// Of the profiles that have weight in the range, wherever they start. Empty for a snapshot type.
+    pub(super) reaching: Totals,
+}
+
+impl Measured {
+    /// For a snapshot type.
+    pub(super) fn held(&self) -> Option<RunningCost> {
+        let instances_at_once = self.snapshots.as_ref()?.instances_at_once();
+        let cost = self.level? * self.meter.per(1.0);
+        Some(RunningCost { cost, instance_cost: cost / instances_at_once, instances_at_once })
+    }
+
+    fn with_rate(self, value: f64, range: TimeRange, while_running: bool) -> Self {
+        let rate = Rate { value, unit: self.meter.unit(), range, while_running, per_weight: 0.0 };
+        Self { rate: Some(rate).filter(|_| !range.is_empty()), drawn: range, ..self }
+    }
+}
+
+impl Engine {
+    /// `by` names the labels whose values its charts will tell apart.
+    pub async fn measure(&self, selection: &Selection, by: &[String]) -> Result<Measured> {
+        let selected = self.select(selection).await?;
+        let profile_type = selected.profile_type(&selection.type_name);
+        let per_series = by.iter().any(|label| selected.is_instance_label(label));
+        let coverage = selected.coverage(selection.range, per_series);
+        let measured = Measured {
+            selection: selection.clone(),
+            meter: Meter::new(profile_type.clone(), []),
+            profile_type,
+            coverage,
+            rate: None,
+            selected,
+            per_series,
+            drawn: coverage.range(),
+            snapshots: None,
+            level: None,
+            reaching: Totals::default(),
+        };
+        if measured.profile_type.is_snapshot() {
+            return self.with_level(measured).await;
+        }
+        if is_recording(&selection.service, &measured.selected) {
+            return self.with_running_rate(measured).await;
+        }
+        let SpreadWeight { weight, range, totals } =
+            self.spread_weight(&measured.selected, coverage.range()).await?;
+        let value = weight * measured.meter.per(range.seconds() as f64);
+        Ok(Measured { reaching: totals, ..measured }.with_rate(value, range, false))
+    }
+
+    async fn with_level(&self, measured: Measured) -> Result<Measured> {
+        let Measured { selection, selected, per_series, .. } = &measured;
+        let snapshots = self.snapshots(selection, selected, *per_series).await?;
+        let coverage = selected.coverage(selection.range, snapshots.by_instance);
+        let (level, selected) = self.level(&snapshots, selected.clone(), coverage.range()).await?;
+        let value = level * measured.meter.per(1.0);
+        let measured =
+            Measured { coverage, selected, snapshots: Some(snapshots), level: Some(level), ..measured };
+        Ok(measured.with_rate(value, coverage.range(), false))
+    }
+
+    async fn with_running_rate(&self, measured: Measured) -> Result<Measured> {
+        let (selected, range) = (&measured.selected, measured.coverage.range());
+        let (mut totals, _) = self.totals(selected, range).await?;
+        let Some(seen) = totals.seen.filter(|_| totals.quality.duration_ms > 0) else { return Ok(measured) };
+        count_time_once(selected, [&mut totals]);
+        let running = self.running_cost((selected, range), &totals, seen.seconds(), &measured.meter).await?;
+        Ok(Measured { reaching: totals, ..measured }.with_rate(running.cost, seen, true))
+    }
+}
+
+/// A capture or a dropped file is one recording, so the range around it says nothing.
+fn is_recording(service: &str, selected: &Selected) -> bool {
+    let is_dropped = || selected.cohorts().all(|(_, cohort, ..)| cohort.labels.contains_key(UPLOADED_LABEL));
+    captured_service(service).is_some() || (service == UPLOADS_SERVICE && is_dropped())
+}

@@ -1,0 +1,129 @@
+//! Which series may measure the same process as a series of a preferred source.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use flamekeep_profile::INSTANCE_LABELS;
+use hashbrown::HashMap;
+
+use super::{preference, source_of};
+use crate::store::{Cohort, HOST_LABELS, Selected, Series, SeriesId, SeriesSet};
+
+/// For each series that has any, those of preferred sources that are not known to run elsewhere.
+pub(super) type Rivals = HashMap<SeriesId, Arc<SeriesSet>>;
+
+/// Where a series runs: its instance labels, under one name for each thing that they can name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Place<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Place<'a> {
+    fn of(cohort: &'a Cohort, series: &'a Series) -> Self {
+        let shared = cohort.labels.iter().filter(|(name, _)| INSTANCE_LABELS.contains(&name.as_str()));
+        let labels = shared.chain(cohort.instance_labels(series));
+        Self(Vec::from_iter(labels.map(|(name, value)| match name.as_str() {
+            name if HOST_LABELS.contains(&name) => ("host", without_domain(value)),
+            "k8s.pod.name" => ("pod", value.as_str()),
+            name => (name, value.as_str()),
+        })))
+    }
+
+    fn kinds(&self) -> BTreeSet<&'a str> {
+        self.0.iter().map(|&(kind, _)| kind).collect()
+    }
+
+    /// A value matches under any label, since inside a container the host's name is that of the pod.
+    fn shares_value(&self, kind: &str, other: &Self) -> bool {
+        self.0.iter().any(|own| own.0 == kind && other.0.iter().any(|theirs| theirs.1 == own.1))
+    }
+
+    fn differs_from(&self, other: &Self) -> bool {
+        let differs = |kind: &&str| !self.shares_value(kind, other) && !other.shares_value(kind, self);
+        self.kinds().intersection(&other.kinds()).any(differs)
+    }
+}
+
+/// One profiler may give a host's full name where another gives the short one.
+fn without_domain(host: &str) -> &str {
+    if host.parse::<IpAddr>().is_ok() { host } else { host.split('.').next().unwrap_or(host) }
+}
+
+/// The series of one source that have the same kinds of labels.
+#[derive(Default)]
+struct Group<'a> {
+    all: SeriesSet,
+    places: HashMap<Place<'a>, SeriesSet>,
+    by_value: HashMap<&'a str, Vec<Place<'a>>>,
+}
+
+impl<'a> Group<'a> {
+    fn add(&mut self, place: Place<'a>, series: SeriesId) {
+        if !self.places.contains_key(&place) {
+            place
+                .0
+                .iter()
+                .for_each(|&(_, value)| self.by_value.entry(value).or_default().push(place.clone()));
+        }
+        self.all.add(&SeriesSet::of(series));
+        self.places.entry(place).or_default().add(&SeriesSet::of(series));
+    }
+
+    /// For a place that has some of the group's kinds of labels, and so must share a value.
+    fn near(&self, place: &Place<'a>) -> impl Iterator<Item = &SeriesSet> {
+        let candidates = place.0.iter().filter_map(|(_, value)| self.by_value.get(value)).flatten();
+        candidates.filter(|other| !place.differs_from(other)).map(|other| &self.places[other])
+    }
+}
+
+pub(super) fn rivals(selected: &Selected) -> Rivals {
+    let mut groups: BTreeMap<(&str, BTreeSet<&str>), Group<'_>> = BTreeMap::new();
+    for (cohort, series) in selected.series() {
+        let place = Place::of(cohort, series);
+        groups.entry((source_of(cohort), place.kinds())).or_default().add(place, series.id);
+    }
+    let mut rivals = Rivals::new();
+    for ((source, kinds), group) in &groups {
+        let preferred = groups.iter().filter(|((other, _), _)| preference(other) < preference(source));
+        let (anywhere, comparable): (Vec<_>, Vec<_>) =
+            preferred.partition(|((_, other_kinds), _)| kinds.is_disjoint(other_kinds));
+        let mut of_all = SeriesSet::default();
+        anywhere.iter().for_each(|(_, other)| of_all.add(&other.all));
+        let of_all = Arc::new(of_all);
+        for (place, series) in &group.places {
+            let mut of_place = of_all.clone();
+            for near in comparable.iter().flat_map(|(_, other)| other.near(place)) {
+                Arc::make_mut(&mut of_place).add(near);
+            }
+            if of_place.first().is_some() {
+                rivals.extend(series.iter().map(|id| (id, of_place.clone())));
+            }
+        }
+    }
+    rivals
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn differ(one: &[(&str, &str)], other: &[(&str, &str)]) -> bool {
+        let series = Series { id: SeriesId(32), instance: Arc::default(), days: Default::default() };
+        let [one, other] = [one, other].map(|labels| Cohort {
+            profile_type: flamekeep_profile::ProfileType::cpu(),
+            labels: labels.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            omitted: Vec::new(),
+        });
+        Place::of(&one, &series).differs_from(&Place::of(&other, &series))
+    }
+
+    #[test]
+    fn places_differ_only_by_a_kind_of_label_that_both_have() {
+        assert!(differ(&[("host", "a")], &[("hostname", "b")]));
+        assert!(differ(&[("host", "a"), ("pod", "p")], &[("host", "a"), ("k8s.pod.name", "q")]));
+        assert!(differ(&[("host", "10.0.0.1")], &[("host", "10.0.0.2")]));
+        assert!(!differ(&[("host", "a")], &[]));
+        assert!(!differ(&[("host", "a")], &[("pod", "p")]));
+        assert!(!differ(&[("host", "a")], &[("host.name", "a.example.com")]));
+        assert!(!differ(&[("host", "node"), ("pod", "p")], &[("hostname", "p")]));
+    }
+}

@@ -60,13 +60,13 @@ test("any two selections can be compared, and a change to one side leaves the ot
     target_to: after.to,
   });
   await dragAcross(sideOf(page, "Target"), 0.502, 0.998);
-  await expect(sideOf(page, "Target")).toContainText("2 cores on 4 instances");
+  await expect(sideOf(page, "Target")).toContainText("2 cores while it ran; 0.5 cores for each of 4 instances");
   await expect(verdictOf(page)).toContainText("Regressed");
 
   await page.getByRole("combobox", { name: "Filter the target" }).fill("zone=west");
   await page.keyboard.press("Enter");
-  await expect(sideOf(page, "Target")).toContainText("1.5 cores on 3 instances");
-  await expect(sideOf(page, "Baseline")).toContainText("1.33 cores on 4 instances");
+  await expect(sideOf(page, "Target")).toContainText("1.5 cores while it ran; 0.5 cores for each of 3");
+  await expect(sideOf(page, "Baseline")).toContainText("1.33 cores while it ran; 0.333 cores for each of 4");
 
   await page.getByRole("link", { name: "Latest deployment" }).click();
   await expect(page.getByRole("combobox", { name: "Target", exact: true })).toHaveValue("1.1");

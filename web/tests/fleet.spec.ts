@@ -1,6 +1,7 @@
 import { expect } from "@playwright/test";
 
 import { graphOf, hoverFrame, open, test } from "./support/fixtures";
+import { upload } from "./support/seed";
 
 test.beforeEach(({ page, server }) => open(page, server.after));
 
@@ -20,6 +21,19 @@ test("the costliest function leads to its callers", async ({ page }) => {
   await expect(first).toContainText(/best_promotion.*0\.8 cores/);
   await first.getByRole("link").click();
   await hoverFrame(graphOf(page, "Callers"), [2, 0.5], "price_cart");
+});
+
+test("of two profilers one is counted, and a link leads to the other", async ({ page, server }) => {
+  const start = server.deployed - 3 * 3600;
+  const measured = (source: string, samples: number) =>
+    [start, start + 30].map((start) => ({ service: "twice", start, labels: { source }, stacks: { main: samples } }));
+  await upload(server.url, [...measured("collector", 3000), ...measured("gospy", 2700)]);
+  await open(page, { from: String(start), to: String(start + 60) });
+  const row = page.getByRole("table", { name: "Services" }).locator("tbody tr").first();
+  await expect(row).toContainText(/^twice.*collector is counted.*1 core/);
+
+  await row.getByRole("link", { name: "gospy" }).click();
+  await expect(page.getByRole("region", { name: "Timeline" })).toContainText("0.9 cores on average over 1 min");
 });
 
 test("collectors say when they were heard, and what troubles them", async ({ page }) => {

@@ -51,8 +51,3 @@ export function useApi<Name extends Route>(
     },
   });
 }
-
-/** In Unix seconds. An answer that stands in for another has no time of its own, and counts as final. */
-export function answeredAt(query: Pick<UseQueryResult, "dataUpdatedAt">): number {
-  return query.dataUpdatedAt === 0 ? Infinity : query.dataUpdatedAt / 1000;
-}

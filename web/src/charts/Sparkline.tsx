@@ -1,5 +1,13 @@
-/** The shape of a series, from zero up to `max`. Values at the end that have not arrived yet are left out. */
-export function Sparkline({ values, max, label }: { values: readonly number[]; max?: number; label: string }) {
+interface Props {
+  /** Null for those at the end that have not arrived yet. */
+  values: readonly (number | null)[];
+  max?: number;
+  label: string;
+}
+
+/** The shape of a series, from zero up to `max`. */
+export function Sparkline({ values: given, max, label }: Props) {
+  const values = given.map((value) => value ?? 0);
   const top = max ?? Math.max(...values, Number.MIN_VALUE);
   const [first, last] = [values.findIndex((value) => value > 0), values.findLastIndex((value) => value > 0)];
   const line = values

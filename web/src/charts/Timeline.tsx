@@ -4,22 +4,18 @@ import { type PointerEvent, type ReactNode, useLayoutEffect, useMemo, useRef, us
 import { createPortal } from "react-dom";
 import uPlot from "uplot";
 
-import type { Answer } from "../api/types";
 import { Swatch } from "../components/FunctionName";
 import { type ClientPoint, Tooltip } from "../components/Tooltip";
 import { useSize } from "../components/useSize";
-import { formatRate } from "../format/quantity";
+import { formatCost } from "../format/cost";
 import { formatSpan, type Span } from "../format/time";
 import { type Theme, useTheme } from "../view/theme";
 import { plotOptions, seriesColours } from "./plot";
-import { inLanes, peakOf, snapToSteps, stackedColumns, stepsOf, sum } from "./steps";
+import { arrivingFrom, inLanes, peakOf, type Rates, snapToSteps, stackedColumns, stepsOf, sum } from "./steps";
 
 /** A shorter drag is a click that slipped. */
 const MIN_DRAG_CSS_PX = 4;
 const LANE_CSS_PX = 24;
-
-/** A window of ten seconds is filed under its start and sent after its end. */
-const ARRIVING_SECONDS = 10;
 
 export interface Marker {
   time: number;
@@ -28,9 +24,7 @@ export interface Marker {
 
 interface Props {
   label: string;
-  timeline: Answer<"timeline">;
-  /** When the answer came. Its last moments are then incomplete, which must not read as a drop. */
-  answered: number;
+  timeline: Rates;
   markers?: readonly Marker[];
   /** The axis reaches at least this rate, so that two timelines can share a scale. */
   minTopRate?: number;
@@ -38,7 +32,7 @@ interface Props {
 }
 
 /** Names and colours of a timeline's series, for the plot and for a legend. */
-export function seriesOf(timeline: Answer<"timeline">, theme: Theme) {
+export function seriesOf(timeline: Rates, theme: Theme) {
   return timeline.series.map(({ value, other }, index) => ({
     value: other ? undefined : (value ?? ""),
     name: other ? "others" : (value ?? "") || "(none)",
@@ -46,7 +40,7 @@ export function seriesOf(timeline: Answer<"timeline">, theme: Theme) {
   }));
 }
 
-export function Timeline({ label, timeline, answered, markers = [], minTopRate = 0, onSelect }: Props) {
+export function Timeline({ label, timeline, markers = [], minTopRate = 0, onSelect }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const { widthCssPx, heightCssPx } = useSize(box);
   const theme = useTheme();
@@ -60,7 +54,7 @@ export function Timeline({ label, timeline, answered, markers = [], minTopRate =
   useLayoutEffect(() => {
     if (!box.current || widthCssPx === 0) return;
     const [times, ...tops] = stackedColumns(steps, series.length);
-    const options = plotOptions(series.toReversed(), timeline, Math.max(minTopRate, peakOf(steps)), theme);
+    const options = plotOptions(series.toReversed(), timeline.rate_unit, Math.max(minTopRate, peakOf(steps)), theme);
     const plot = new uPlot(
       { ...options, width: widthCssPx, height: heightCssPx, scales: { ...options.scales, x: { range: [from, to] } } },
       [times, ...tops.toReversed()],
@@ -89,7 +83,8 @@ export function Timeline({ label, timeline, answered, markers = [], minTopRate =
       : undefined;
   const hovered = pointer && steps.findLast((step) => step.from <= pointer.time);
   const shaded = dragged ?? hovered;
-  const arrivingFrom = steps.find((step) => step.to > answered - ARRIVING_SECONDS)?.from ?? Infinity;
+  const arriving = arrivingFrom(timeline);
+  const formatRate = (rate: number) => formatCost(rate, timeline.rate_unit);
   const percent = (seconds: number) => `${(100 * seconds) / (to - from)}%`;
 
   return (
@@ -108,7 +103,7 @@ export function Timeline({ label, timeline, answered, markers = [], minTopRate =
             onLostPointerCapture={() => setDragStart(undefined)}
             onPointerLeave={() => setPointer(undefined)}
           />
-          {arrivingFrom < to && <div className="timeline-arriving" style={{ left: percent(arrivingFrom - from) }} />}
+          {arriving < to && <div className="timeline-arriving" style={{ left: percent(arriving - from) }} />}
           {shaded && (
             <div
               className="timeline-shade"
@@ -131,17 +126,17 @@ export function Timeline({ label, timeline, answered, markers = [], minTopRate =
         <Tooltip at={pointer}>
           <p className="muted">
             {formatSpan(shaded)}
-            {shaded.to > arrivingFrom && ", still arriving"}
+            {shaded.to > arriving && ", still arriving"}
           </p>
           {!dragged && hovered && (
             <>
-              <p className="tooltip-name">{hovered.hasData ? formatRate(sum(hovered.rates), timeline) : "No data"}</p>
+              <p className="tooltip-name">{hovered.hasData ? formatRate(sum(hovered.rates)) : "No data"}</p>
               {series.length > 1 &&
                 series.map(({ name, line }, index) => (
                   <p key={index} className="tooltip-series">
                     <Swatch colour={line} />
                     <span className="ellipsis">{name}</span>
-                    {formatRate(hovered.rates[index] ?? 0, timeline)}
+                    {formatRate(hovered.rates[index] ?? 0)}
                   </p>
                 ))}
             </>

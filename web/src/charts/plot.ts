@@ -1,6 +1,6 @@
 import type uPlot from "uplot";
 
-import { formatBareWeight, formatNumber, isCpuTime, type Measure } from "../format/quantity";
+import { formatBareCost, isOfBytes } from "../format/cost";
 import { formatClock, formatDay } from "../format/time";
 import type { Theme } from "../view/theme";
 
@@ -25,10 +25,8 @@ export function seriesColours(index: number | undefined, theme: Theme): SeriesCo
 }
 
 /** Draws only. The pointer is handled by an element laid over the plot. Series are given from the top down. */
-export function plotOptions(colours: readonly SeriesColours[], measure: Measure, topRate: number, theme: Theme) {
+export function plotOptions(colours: readonly SeriesColours[], unit: string, topRate: number, theme: Theme) {
   const axis = { font: AXIS_FONT, stroke: INKS[theme].text, ticks: { show: false }, gap: 4 };
-  const formatTick = (rate: number) =>
-    isCpuTime(measure) ? formatNumber(rate / 1e9) : formatBareWeight(rate, measure);
   return {
     legend: { show: false },
     cursor: { show: false },
@@ -48,11 +46,11 @@ export function plotOptions(colours: readonly SeriesColours[], measure: Measure,
       },
       {
         ...axis,
-        size: isCpuTime(measure) ? 50 : 64,
+        size: unit === "cores" ? 50 : 64,
         space: 15,
         grid: { stroke: INKS[theme].grid, width: 1 },
-        ...(measure.unit === "bytes" && { incrs: BYTE_TICKS }),
-        values: (_plot, rates) => rates.map((rate) => (topRate > 0 ? formatTick(rate) : "")),
+        ...(isOfBytes(unit) && { incrs: BYTE_TICKS }),
+        values: (_plot, rates) => rates.map((rate) => (topRate > 0 ? formatBareCost(rate, unit) : "")),
       },
     ],
   } satisfies Partial<uPlot.Options>;

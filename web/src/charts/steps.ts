@@ -1,6 +1,10 @@
 import type { Answer } from "../api/types";
-import { rateOf } from "../format/quantity";
 import type { Span } from "../format/time";
+
+/** What a chart over time draws. The server has worked out each rate. */
+export interface Rates extends Pick<Answer<"timeline">, "range" | "rate" | "rate_unit" | "step_seconds" | "times"> {
+  series: readonly Pick<Answer<"timeline">["series"][number], "value" | "other" | "rates">[];
+}
 
 export interface Step extends Span {
   /** For each series. */
@@ -9,36 +13,19 @@ export interface Step extends Span {
   hasData: boolean;
 }
 
-/** With this many profiles of a series in a step, one more or less hardly shows. */
-const ENOUGH_WINDOWS = 10;
+/** The range may cut the first and the last. */
+export function stepsOf({ times, series, range, step_seconds }: Rates): Step[] {
+  return times.map((time, index) => ({
+    from: Math.max(time, range.from),
+    to: Math.min(time + step_seconds, range.to),
+    rates: series.map(({ rates }) => rates[index] ?? 0),
+    hasData: series.some(({ rates }) => rates[index] != null),
+  }));
+}
 
-/**
- * A profile counts at its start, so steps of 10 s would show profiles of 15 s as spikes and gaps. Steps are joined
- * until each holds a whole number of windows. The range may cut the first and the last, which then rest on less time.
- */
-export function stepsOf(timeline: Answer<"timeline">): Step[] {
-  const { times, series, range, step_seconds, quality } = timeline;
-  // To the nearest 5 s, since a first or last window is shorter than the others.
-  const windowSeconds = 5 * Math.round(quality.duration_ms / Math.max(1, quality.profiles) / 5000);
-  let seconds = step_seconds;
-  while (seconds % windowSeconds !== 0 && seconds < ENOUGH_WINDOWS * windowSeconds) seconds += step_seconds;
-
-  const indicesByStart = new Map<number, number[]>();
-  for (const [index, time] of times.entries()) {
-    const start = time - (time % seconds);
-    indicesByStart.set(start, [...(indicesByStart.get(start) ?? []), index]);
-  }
-  return [...indicesByStart].map(([start, indices]) => {
-    const [from, to] = [Math.max(start, range.from), Math.min(start + seconds, range.to)];
-    const reported = series.map(({ weights, samples }) =>
-      indices.filter((index) => weights[index] || samples[index]).map((index) => weights[index] ?? 0),
-    );
-    const rates = reported.map((parts) => {
-      const weight = timeline.aggregation === "mean" ? sum(parts) / (parts.length || 1) : sum(parts);
-      return rateOf(weight, Math.max(to - from, windowSeconds), timeline);
-    });
-    return { from, to, rates, hasData: reported.some((parts) => parts.length > 0) };
-  });
+/** From when on profiles may still be on their way. */
+export function arrivingFrom({ rate }: Rates): number {
+  return rate && !rate.while_running ? rate.range.to : Infinity;
 }
 
 /**

@@ -1,14 +1,7 @@
 import type { Summary } from "../api/types";
 import { Figures } from "../components/QualityLine";
-import {
-  formatCount,
-  formatRate,
-  formatShare,
-  formatWeight,
-  marginOfError,
-  rateOf,
-  secondsOf,
-} from "../format/quantity";
+import { formatCost } from "../format/cost";
+import { formatCount, formatShare, formatWeight, marginOfError } from "../format/quantity";
 
 /** Below this, the margin is over 40% of the figure. */
 const FEW_SAMPLES = 30;
@@ -25,7 +18,7 @@ export function WeightFigures({ summary, total, self, samples }: Props) {
   const withShare = (weight: number) =>
     `${formatWeight(weight, summary)} · ${formatShare(weight, summary.total.weight)}`;
   // An uploaded file may not say how long it ran, and then has no rate.
-  const hasRate = summary.aggregation === "sum" && summary.quality.duration_ms > 0;
+  const rate = summary.aggregation === "sum" && summary.quality.duration_ms > 0 ? summary.rate : null;
   const margin = samples > 0 && marginOfError(samples);
   return (
     <>
@@ -33,7 +26,10 @@ export function WeightFigures({ summary, total, self, samples }: Props) {
         rows={[
           ["Total", withShare(total)],
           ["Self", withShare(self)],
-          ["On average", hasRate && formatRate(rateOf(total, secondsOf(summary), summary), summary)],
+          [
+            rate?.while_running ? "While it ran" : "On average",
+            rate !== null && formatCost(total * rate.per_weight, rate.unit),
+          ],
           ["Samples", samples > 0 ? samples.toLocaleString("en-US") : "not counted"],
           [
             "Margin of error (95%)",

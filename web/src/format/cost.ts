@@ -1,14 +1,39 @@
-import type { Brief, Estimate } from "../api/types";
-import { formatBareWeight, formatChange, formatCores, formatNumber, signed } from "./quantity";
+import type { Brief, Comparison, Estimate, Summary } from "../api/types";
+import { formatBareWeight, formatChange, formatCores, formatCount, formatNumber, signed } from "./quantity";
+import { formatDuration } from "./time";
 
-/** A cost in an answer's `cost_unit`: "cores", "seconds", "bytes/s", "cycles/s" and so on. */
+/** A cost or rate in the unit that an answer gives: "cores", "seconds", "bytes/s", "cycles/s" and so on. */
 export function formatCost(cost: number, unit: string): string {
   if (unit === "cores") return formatCores(cost);
-  const [what = "", per] = unit.split(/(?=\/s$)/);
-  const measure = { type: what, aggregation: "sum" } as const;
-  if (what === "bytes") return formatBareWeight(cost, { ...measure, unit: "bytes" }) + (per ?? "");
-  if (what === "seconds") return formatBareWeight(cost * 1e9, { ...measure, unit: "nanoseconds" }) + (per ?? "");
-  return `${Math.abs(cost) < 1000 ? formatNumber(cost) : formatBareWeight(cost, { ...measure, unit: "count" })} ${unit}`;
+  const [what = "", per = ""] = unit.split(/(?=\/s$)/);
+  const bare = formatBareCost(cost, unit);
+  return what === "bytes" || what === "seconds" ? bare + per : `${bare} ${unit}`.replace(" %", "%");
+}
+
+/** Leaves out what is counted, for an axis whose heading says it. */
+export function formatBareCost(cost: number, unit: string): string {
+  const measure = { type: unit, aggregation: "sum" } as const;
+  if (isOfBytes(unit)) return formatBareWeight(cost, { ...measure, unit: "bytes" });
+  if (/^seconds(\/s)?$/.test(unit)) return formatBareWeight(cost * 1e9, { ...measure, unit: "nanoseconds" });
+  return Math.abs(cost) < 1000 ? formatNumber(cost) : formatBareWeight(cost, { ...measure, unit: "count" });
+}
+
+export function isOfBytes(unit: string): boolean {
+  return unit === "bytes" || unit === "bytes/s";
+}
+
+/** The time that a rate is a mean over, in words that follow it. */
+export function rateBasis({ while_running, range }: NonNullable<Summary["rate"]>): string {
+  return while_running ? "while it ran" : `on average over ${formatDuration(range.to - range.from)}`;
+}
+
+type RunningCost = Pick<Comparison["base"], "instance_cost" | "instances" | "instances_at_once">;
+
+/** "1 core for each of 6 instances, 3 at a time". */
+export function formatInstanceCost({ instance_cost, instances, instances_at_once }: RunningCost, unit: string): string {
+  const atOnce = formatNumber(Math.round(instances_at_once * 10) / 10);
+  const inTurns = atOnce === formatNumber(instances) ? "" : `, ${atOnce} at a time`;
+  return `${formatCost(instance_cost, unit)} for each of ${formatCount(instances, "instance")}${inTurns}`;
 }
 
 export function formatCostChange(change: number, unit: string): string {

@@ -1,5 +1,6 @@
 import type { CounterReading } from "../api/types";
-import { formatBareWeight, formatShare, formatWeight, type Measure } from "./quantity";
+import { formatCost } from "./cost";
+import { formatBareWeight, formatShare } from "./quantity";
 
 const RATE_WORDS: Record<CounterReading["rate_unit"], string> = {
   cpus_utilized: "CPUs utilized",
@@ -11,13 +12,12 @@ const RATE_WORDS: Record<CounterReading["rate_unit"], string> = {
   percent_of_cycles: "% of cycles",
 };
 
-/** A rate is a level, as a snapshot is: steps are averaged, not added. */
-export function rateMeasure({ rate_unit }: CounterReading): Measure {
-  return { type: RATE_WORDS[rate_unit], unit: "count", aggregation: "mean" };
+export function counterRateUnit({ rate_unit }: CounterReading): string {
+  return RATE_WORDS[rate_unit];
 }
 
 export function formatCounterRate(reading: CounterReading): string {
-  return reading.rate === null ? "" : formatWeight(reading.rate, rateMeasure(reading)).replace(" %", "%");
+  return reading.rate === null ? "" : formatCost(reading.rate, counterRateUnit(reading));
 }
 
 export function formatCounterValue({ name, value }: CounterReading): string {

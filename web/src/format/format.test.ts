@@ -1,13 +1,12 @@
 import { expect, test } from "vitest";
 
 import { collectorCommand } from "./command";
-import { formatCost, formatCostChange, formatInterval, formatPercent } from "./cost";
-import { formatChange, formatRate, formatShare, formatWeight, marginOfError, type Measure, rateOf } from "./quantity";
+import { formatCost, formatCostChange, formatInstanceCost, formatInterval, formatPercent } from "./cost";
+import { formatChange, formatShare, formatWeight, marginOfError, type Measure } from "./quantity";
 import { formatDuration } from "./time";
 
 const CPU: Measure = { type: "cpu", unit: "nanoseconds", aggregation: "sum" };
 const ALLOCATED: Measure = { type: "alloc_space", unit: "bytes", aggregation: "sum" };
-const IN_USE: Measure = { type: "inuse_space", unit: "bytes", aggregation: "mean" };
 const CYCLES: Measure = { type: "cycles", unit: "count", aggregation: "sum" };
 
 test.each([
@@ -24,13 +23,10 @@ test.each([
 });
 
 test.each([
-  [15e9, CPU, "1.5 cores"],
-  [10e9, CPU, "1 core"],
-  [15e9, { ...CPU, type: "wall" }, "1.5 s/s"],
-  [10_240, ALLOCATED, "1 KiB/s"],
-  [10_240, IN_USE, "10 KiB"],
-])("%d over ten seconds is a rate, unless it is a snapshot", (weight, measure, text) => {
-  expect(formatRate(rateOf(weight, 10, measure), measure)).toBe(text);
+  [3, 3, "1 core for each of 3 instances"],
+  [6, 2.98, "1 core for each of 6 instances, 3 at a time"],
+])("%d instances, %d of them at once", (instances, instances_at_once, text) => {
+  expect(formatInstanceCost({ instance_cost: 1, instances, instances_at_once }, "cores")).toBe(text);
 });
 
 test.each([
@@ -38,6 +34,8 @@ test.each([
   [2048, "bytes/s", "2 KiB/s"],
   [2048, "bytes", "2 KiB"],
   [0.25, "seconds", "250 ms"],
+  [1.5, "seconds/s", "1.5 s/s"],
+  [2.5, "% of branches", "2.5% of branches"],
   [3e9, "cycles/s", "3 G cycles/s"],
 ])("a cost of %d %s", (cost, unit, text) => {
   expect(formatCost(cost, unit)).toBe(text);

@@ -1,4 +1,4 @@
-import type { Summary, Unit } from "../api/types";
+import type { Unit } from "../api/types";
 
 /** What a weight measures. */
 export interface Measure {
@@ -49,23 +49,6 @@ export function formatBareWeight(weight: number, { unit }: Measure): string {
 
 export function isCpuTime(measure: Measure): boolean {
   return measure.type === "cpu" && measure.unit === "nanoseconds";
-}
-
-/** The weight of each second. A snapshot is a level, which has no rate, and stays as it is. */
-export function rateOf(weight: number, seconds: number, measure: Measure): number {
-  if (measure.aggregation === "mean") return weight;
-  return seconds > 0 ? weight / seconds : 0;
-}
-
-/** The time that a selection's weight is spread over. One profile, as of a file, knows its own. */
-export function secondsOf({ quality, range }: Summary): number {
-  return quality.profiles === 1 ? quality.duration_ms / 1000 : range.to - range.from;
-}
-
-/** A result of `rateOf`: "1.5 cores", "12 MiB/s". */
-export function formatRate(rate: number, measure: Measure): string {
-  if (isCpuTime(measure)) return formatCores(rate / 1e9);
-  return formatWeight(rate, measure) + (measure.aggregation === "sum" ? "/s" : "");
 }
 
 export function formatCores(cores: number): string {

@@ -1,14 +1,14 @@
 import { useMemo } from "react";
 
 import type { Answer, CounterReading } from "../api/types";
-import { answeredAt, useApi } from "../api/useApi";
+import { useApi } from "../api/useApi";
 import { Timeline } from "../charts/Timeline";
 import { Link, LiveToggle } from "../components/controls";
 import { RangePicker } from "../components/RangePicker";
 import { SelectionBar } from "../components/SelectionBar";
 import { Command, Loaded, Notice } from "../components/states";
 import { collectorCommand } from "../format/command";
-import { counterCaveats, formatCounterRate, formatCounterValue, rateMeasure } from "../format/counters";
+import { counterCaveats, counterRateUnit, formatCounterRate, formatCounterValue } from "../format/counters";
 import { navigate, useView } from "../view/navigation";
 import { rangeOf } from "../view/range";
 import { type Catalog, selectionOf } from "../view/selection";
@@ -36,7 +36,7 @@ export function CountersPage({ catalog }: { catalog: Catalog }) {
       <Loaded query={query}>
         {(answer) =>
           answer.readings.length > 0 ? (
-            <Charts answer={answer} answered={answeredAt(query)} />
+            <Charts answer={answer} />
           ) : (
             <section className="card">
               <Notice icon="info" title="No counters">
@@ -54,7 +54,7 @@ export function CountersPage({ catalog }: { catalog: Catalog }) {
   );
 }
 
-function Charts({ answer, answered }: { answer: Answer<"counters">; answered: number }) {
+function Charts({ answer }: { answer: Answer<"counters"> }) {
   const lacking = answer.readings.filter(({ value }) => value === null);
   return (
     <>
@@ -67,7 +67,7 @@ function Charts({ answer, answered }: { answer: Answer<"counters">; answered: nu
         {answer.readings
           .filter(({ value }) => value !== null)
           .map((reading) => (
-            <Chart key={reading.name} answer={answer} reading={reading} answered={answered} />
+            <Chart key={reading.name} answer={answer} reading={reading} />
           ))}
       </div>
       {lacking.length > 0 && (
@@ -88,20 +88,10 @@ function Charts({ answer, answered }: { answer: Answer<"counters">; answered: nu
   );
 }
 
-function Chart({
-  answer,
-  reading,
-  answered,
-}: {
-  answer: Answer<"counters">;
-  reading: CounterReading;
-  answered: number;
-}) {
+function Chart({ answer, reading }: { answer: Answer<"counters">; reading: CounterReading }) {
   const timeline = useMemo(() => {
     const rates = answer.series.find(({ name }) => name === reading.name)?.rates ?? [];
-    // A sample marks a step that was counted, though its rate may be 0.
-    const [weights, samples] = [rates.map((rate) => rate ?? 0), rates.map((rate) => Number(rate !== null))];
-    return { ...answer, ...rateMeasure(reading), series: [{ value: null, other: false, weights, samples }] };
+    return { ...answer, rate_unit: counterRateUnit(reading), series: [{ value: null, other: false, rates }] };
   }, [answer, reading]);
   return (
     <section className="card" aria-label={reading.name}>
@@ -112,12 +102,12 @@ function Chart({
         </span>
         <span className="spacer" />
         <strong className="nowrap">{formatCounterRate(reading)}</strong>
+        {reading.rate_unit === "cpus_utilized" && <span className="muted nowrap">while it ran</span>}
       </header>
       <div className="timeline-box">
         <Timeline
           label={`${reading.name} over time. Drag to choose a range.`}
           timeline={timeline}
-          answered={answered}
           onSelect={(span) => navigate({ ...rangeOf(span), live: false })}
         />
       </div>

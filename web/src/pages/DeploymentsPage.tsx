@@ -72,8 +72,8 @@ function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
           <th>Version</th>
           <th>First seen</th>
           <th title={formatSpan(range)}>Rollout</th>
-          <th className="number">Cost</th>
-          <th className="number">Per instance</th>
+          <th className="number">While it ran</th>
+          <th className="number">For each instance</th>
           <th>Verdict</th>
           <th className="number">Change</th>
           <th>95% interval</th>

@@ -8,7 +8,7 @@ import { rangeOf } from "../view/range";
 import { DEFAULT_VIEW } from "../view/view";
 
 /** Files go to a service of their own, so that one never adds to the figures of a real service. */
-const SERVICE = "uploads";
+export const UPLOADS_SERVICE = "uploads";
 
 export type UploadState = { name: string } & (
   | { step: "sending"; fraction: number; cancel: () => void }
@@ -32,7 +32,7 @@ export function useUpload() {
       try {
         const { profiles, range, warnings } = await upload({
           file,
-          service: SERVICE,
+          service: UPLOADS_SERVICE,
           labels,
           onProgress,
           signal: aborter.signal,
@@ -41,7 +41,14 @@ export function useUpload() {
         if (!opened || !range) throw new Error("The file holds no samples");
         await queryClient.invalidateQueries({ queryKey: ["services"] });
         const match = writeMatchers(Object.entries(labels).map(([name, value]) => ({ name, operator: "=", value })));
-        navigate({ ...DEFAULT_VIEW, view: "explore", service: SERVICE, type: opened.type, match, ...rangeOf(range) });
+        navigate({
+          ...DEFAULT_VIEW,
+          view: "explore",
+          service: UPLOADS_SERVICE,
+          type: opened.type,
+          match,
+          ...rangeOf(range),
+        });
         setState(warnings.length > 0 ? { name, step: "stored", warnings } : undefined);
       } catch (error) {
         setState(aborter.signal.aborted ? undefined : { name, step: "failed", message: (error as Error).message });

@@ -1,13 +1,12 @@
 import type { Comparison, Deployment } from "../../api/types";
-import { answeredAt, useApi } from "../../api/useApi";
+import { useApi } from "../../api/useApi";
 import { peakOf, stepsOf } from "../../charts/steps";
 import { Timeline } from "../../charts/Timeline";
 import { Link, Select } from "../../components/controls";
 import { LabelFilter } from "../../components/LabelFilter";
 import { RangePicker } from "../../components/RangePicker";
 import { Loaded } from "../../components/states";
-import { formatCost } from "../../format/cost";
-import { formatCount } from "../../format/quantity";
+import { formatCost, formatInstanceCost } from "../../format/cost";
 import { withLabel, withoutLabel } from "../../view/matchers";
 import { navigate, useView } from "../../view/navigation";
 import { rangeOf } from "../../view/range";
@@ -67,7 +66,6 @@ export function SideCard({ name, comparison, selection, deployments }: Props) {
               <Timeline
                 label={`Cost of the ${title.toLowerCase()} over time. Drag to choose a range.`}
                 timeline={answer}
-                answered={answeredAt(timeline)}
                 minTopRate={otherTimeline && peakOf(stepsOf(otherTimeline))}
                 onSelect={(span) => change(rangeOf(span))}
               />
@@ -79,9 +77,8 @@ export function SideCard({ name, comparison, selection, deployments }: Props) {
         {side.total.weight > 0 ? (
           <>
             <span className="ellipsis">
-              <strong>{formatCost(side.cost, comparison.cost_unit)}</strong> on{" "}
-              {formatCount(side.instances, "instance")}
-              {side.instances > 1 && `, ${formatCost(side.instance_cost, comparison.cost_unit)} each`}
+              <strong>{formatCost(side.cost, comparison.cost_unit)}</strong> while it ran
+              {side.instances > 1 && `; ${formatInstanceCost(side, comparison.cost_unit)}`}
             </span>
             <Link to={pageOf(view, "explore", covered)}>Explore the {title.toLowerCase()}</Link>
           </>

@@ -1,12 +1,13 @@
 import type { Answer } from "../../api/types";
-import { answeredAt, useApi } from "../../api/useApi";
+import { useApi } from "../../api/useApi";
 import { seriesOf, Timeline } from "../../charts/Timeline";
 import { Link, Select } from "../../components/controls";
 import { Swatch } from "../../components/FunctionName";
+import { SourceNote } from "../../components/SourceNote";
 import { Loading } from "../../components/states";
 import { shortName } from "../../flame/labels";
-import { formatRate, formatWeight, isCpuTime, rateOf, secondsOf } from "../../format/quantity";
-import { formatDuration } from "../../format/time";
+import { formatCost, rateBasis } from "../../format/cost";
+import { formatWeight, isCpuTime } from "../../format/quantity";
 import { sum } from "../../charts/steps";
 import { withLabel } from "../../view/matchers";
 import { navigate, useView } from "../../view/navigation";
@@ -59,12 +60,12 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
           onChange={(by) => navigate({ by })}
         />
       </header>
+      {timeline && <SourceNote sources={timeline.sources} />}
       <div className={isOneProfile ? "" : "timeline-box"} aria-busy={query.isPlaceholderData}>
         {timeline && !isOneProfile && (
           <Timeline
             label="Cost over time. Drag to choose a range."
             timeline={timeline}
-            answered={answeredAt(query)}
             markers={markers}
             onSelect={(span) => navigate({ ...rangeOf(span), live: false })}
           />
@@ -82,13 +83,13 @@ function titleOf(timeline: Answer<"timeline">): string {
 }
 
 function totalsOf(timeline: Answer<"timeline">, isOfFunction: boolean): string {
-  const { total, aggregation, series, quality } = timeline;
+  const { total, aggregation, series, quality, rate } = timeline;
   if (total.weight === 0) return "";
   if (aggregation === "mean") return isOfFunction ? "" : `${formatWeight(total.weight, timeline)} on average`;
   const weight = sum(series.flatMap(({ weights }) => weights));
-  const seconds = secondsOf(timeline);
-  const mean = `${formatRate(rateOf(weight, seconds, timeline), timeline)} on average over ${formatDuration(seconds)} · `;
-  return `${quality.duration_ms > 0 ? mean : ""}${formatWeight(weight, timeline)} in all`;
+  const inAll = `${formatWeight(weight, timeline)} in all`;
+  if (!rate || quality.duration_ms === 0) return inAll;
+  return `${formatCost(isOfFunction ? weight * rate.per_weight : rate.value, rate.unit)} ${rateBasis(rate)} · ${inAll}`;
 }
 
 function SeriesLegend({ timeline }: { timeline: Answer<"timeline"> }) {

@@ -75,7 +75,7 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
       <Stat
         name="CPU in use"
         value={fleet ? formatCost(fleet.cost, fleet.cost_unit) : pending}
-        note={fleet?.seconds ? `on average over the ${formatDuration(fleet.seconds)} with data` : "on average"}
+        note={fleet?.seconds ? `on average over ${formatDuration(fleet.seconds)}` : "on average"}
       />
       <Stat name="Services" value={fleet ? formatNumber(services.length) : pending} note="used CPU in the range" />
       <Stat

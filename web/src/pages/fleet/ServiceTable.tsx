@@ -4,11 +4,13 @@ import type { Answer } from "../../api/types";
 import { Sparkline } from "../../charts/Sparkline";
 import { Link } from "../../components/controls";
 import { Icon } from "../../components/Icon";
+import { SourceNote } from "../../components/SourceNote";
 import { VerdictBadge } from "../../components/VerdictBadge";
 import { shortName } from "../../flame/labels";
 import { formatCost, verdictFigure } from "../../format/cost";
 import { formatNumber, formatShare } from "../../format/quantity";
 import { formatAgo } from "../../format/time";
+import { UPLOADS_SERVICE } from "../../shell/useUpload";
 import { navigate, useView } from "../../view/navigation";
 import type { Catalog } from "../../view/selection";
 import { pageOf } from "../../view/view";
@@ -72,12 +74,19 @@ export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catal
                 >
                   {row.name}
                 </Link>
+                {"service" in row && (
+                  <SourceNote
+                    sources={row.service.sources}
+                    to={pageOf(view, "explore", { service: row.name, match: "", from: view.from, to: view.to })}
+                  />
+                )}
               </td>
               {"service" in row ? (
                 <ServiceCells service={row.service} fleet={fleet} />
               ) : (
                 <td colSpan={5} className="muted">
-                  No CPU time in this range. Has {row.other.types.map(({ name }) => name).join(", ")}; last seen{" "}
+                  {row.name === UPLOADS_SERVICE ? "Dropped files are not counted here" : "No CPU time in this range"}.
+                  Has {row.other.types.map(({ name }) => name).join(", ")}; last seen{" "}
                   {formatAgo(row.other.last_seen, catalog.now)}.
                 </td>
               )}

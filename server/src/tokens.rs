@@ -40,12 +40,12 @@ impl Scope {
 }
 
 /// The services that a token reaches: by default all, those to come included.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Services(Option<Arc<BTreeSet<String>>>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("this token is limited to some services, and {0:?} is not one of them")]
-pub struct OutOfReach(String);
+pub struct OutOfReach(pub String);
 
 impl Services {
     /// A capture goes with the service that it is of.
@@ -61,6 +61,11 @@ impl Services {
     /// `None` where there is no limit.
     pub fn only(&self) -> Option<&BTreeSet<String>> {
         self.0.as_deref()
+    }
+
+    /// The same, as SQL takes it.
+    pub fn to_list(&self) -> Option<Vec<String>> {
+        self.only().map(|names| names.iter().cloned().collect())
     }
 }
 

@@ -51,7 +51,7 @@ struct UploadArgs {
     /// Also upload the source files that the binaries name under this folder; may be repeated
     #[arg(long, env = "FLAMEKEEP_SOURCES", value_name = "[BUILT_IN=]DIR", value_parser = SourceRoot::parse)]
     sources: Vec<SourceRoot>,
-    /// Use these builds for this service's profiles only; may be repeated [default: for any]
+    /// Use these builds for this service's profiles only; may be repeated [default: a limited token's own, else any that runs them]
     #[arg(long, env = "FLAMEKEEP_ONLY_FOR", value_name = "SERVICE")]
     only_for: Vec<String>,
     #[command(flatten)]
@@ -149,7 +149,8 @@ fn upload_one(args: &UploadArgs, client: &Client, path: &Path) -> Result<String>
         }
         let text = std::fs::read(&found).with_context(|| format!("cannot read {}", found.display()))?;
         let route = format!("symbols/{}/sources", build.build_id);
-        client.send(Method::POST, &route, &Query::default().with("path", file), &[], &text)?.into_json()?;
+        let query = Query::default().with("path", file).with_each("only_for", &args.only_for);
+        client.send(Method::POST, &route, &query, &[], &text)?.into_json()?;
         sent += 1;
     }
     if let Some(first) = files.first().filter(|_| sent == 0 && !args.sources.is_empty()) {

@@ -13,7 +13,7 @@ use super::params::{Params, RangeParams, SeriesParams, given};
 use super::{ApiError, App, AppState};
 use crate::offload::offload;
 use crate::query::annotate::{Annotated, Annotation, Lack, Question};
-use crate::query::{FunctionName, Summary};
+use crate::query::{Engine, FunctionName, Summary};
 use crate::store::StoreError;
 
 /// After this, the answer says what is missing, and the fetch goes on.
@@ -49,6 +49,7 @@ pub struct AnnotatedFunction {
 )]
 pub async fn annotate(
     State(app): AppState,
+    engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
     Params(params): Params<AnnotateParams>,
@@ -59,7 +60,7 @@ pub async fn annotate(
         process: given(params.process),
         build_id: given(params.build_id).map(|id| id.to_ascii_lowercase()),
     };
-    let mut answer = app.engine.annotate(&selection, &question).await?;
+    let mut answer = engine.annotate(&selection, &question).await?;
     let deadline = Instant::now() + PATIENCE_WITH_DEBUGINFOD;
     // Only a build's files tell which sources it has.
     for wants_sources in [false, true] {
@@ -68,7 +69,7 @@ pub async fn annotate(
             && fetched?
         {
             drop(answer);
-            answer = app.engine.annotate(&selection, &question).await?;
+            answer = engine.annotate(&selection, &question).await?;
         }
     }
     let Annotated { summary, annotation, memory: _memory, .. } = answer;

@@ -12,7 +12,7 @@ use super::error::ErrorBody;
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count, given};
 use super::{ApiError, AppState, export};
 use crate::offload::offload;
-use crate::query::{Answer, Detail, Summary, Summed, Total, View};
+use crate::query::{Answer, Detail, Engine, Summary, Summed, Total, View};
 
 pub const DEFAULT_NODES: usize = 8192;
 pub const MAX_NODES: usize = 1 << 20;
@@ -93,6 +93,7 @@ pub struct FlameNodes {
 )]
 pub async fn flamegraph(
     State(app): AppState,
+    engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
     Params(function): Params<FunctionParams>,
@@ -103,7 +104,7 @@ pub async fn flamegraph(
     let format = params.format.unwrap_or_default();
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)?;
     let search = given(params.search).map(|pattern| search_pattern(&pattern)).transpose()?;
-    let summed = app.engine.summed(&selection).await?;
+    let summed = engine.summed(&selection).await?;
     let file = move |summed: Summed, view: &View, detail, format| {
         export::file(summed.into_answer(detail)?, view, &selection, format)
     };

@@ -69,7 +69,7 @@ pub struct UploadedProfile {
     path = "/api/v1/profiles",
     params(
         UploadParams,
-        ("Idempotency-Key" = Option<String>, Header, description = "A repeat of the request with this key counts once"),
+        ("Idempotency-Key" = Option<String>, Header, description = "A repeat of the request with this key counts once, whichever token sends it"),
     ),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = UploadReply), (status = "default", body = ErrorBody)),

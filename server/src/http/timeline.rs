@@ -6,7 +6,7 @@ use utoipa::IntoParams;
 use super::error::ErrorBody;
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, StepParam, count, given};
 use super::{ApiError, AppState};
-use crate::query::{Timeline, TimelineOptions};
+use crate::query::{Engine, Timeline, TimelineOptions};
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -26,6 +26,7 @@ pub struct TimelineParams {
 )]
 pub async fn timeline(
     State(app): AppState,
+    engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
     Params(function): Params<FunctionParams>,
@@ -38,5 +39,5 @@ pub async fn timeline(
         limit: count("limit", params.limit, 10, 1000)?,
         function: function.function(),
     };
-    Ok(Json(app.engine.timeline(&series.selection(&app, &range)?, &options).await?))
+    Ok(Json(engine.timeline(&series.selection(&app, &range)?, &options).await?))
 }

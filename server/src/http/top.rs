@@ -9,7 +9,7 @@ use super::flamegraph::{FrameName, MAX_NODES};
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count};
 use super::{ApiError, AppState};
 use crate::offload::offload;
-use crate::query::{Answer, Summary};
+use crate::query::{Answer, Engine, Summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -58,6 +58,7 @@ pub struct TopFunction {
 )]
 pub async fn top(
     State(app): AppState,
+    engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
     Params(function): Params<FunctionParams>,
@@ -68,7 +69,7 @@ pub async fn top(
     let limit = count("limit", params.limit, 100, MAX_NODES)?;
     // On its own, inverting changes no function's cost.
     view.invert &= view.function.is_some() || !view.focus.is_empty();
-    let summed = app.engine.summed(&selection).await?;
+    let summed = engine.summed(&selection).await?;
     let reply = offload(move || {
         let (Answer { summary, tree, memory: _memory }, mut costs) = summed.into_costs(&view)?;
         if params.order == Some(Order::Total) {

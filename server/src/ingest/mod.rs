@@ -1,5 +1,6 @@
 //! Takes uploads in: admits them within a memory budget, checks all of each, and has it stored.
 
+mod build_ids;
 mod native;
 mod prepared;
 
@@ -34,7 +35,7 @@ pub enum IngestError {
     /// Beyond retention, or in the future.
     #[error("{0}")]
     OutOfTime(String),
-    #[error("this Idempotency-Key was used for another request")]
+    #[error("this Idempotency-Key was used for another request to the same service")]
     KeyConflict,
     #[error(transparent)]
     OutOfReach(#[from] OutOfReach),
@@ -109,22 +110,31 @@ impl Ingest {
         let reader = self.readers.clone().acquire_owned().await;
         let mut prepared =
             Prepared::new(self.limits.clone(), self.store.clock().now_millis(), self.store.oldest_accepted());
-        let (mut prepared, reader) =
-            offload(move || read(&mut prepared).map(|()| (prepared, reader))).await?;
+        let is_limited = reach.only().is_some();
+        let (running_builds, mut prepared, reader) = offload(move || {
+            // A limited token's word that its service runs a build would earn it another team's code.
+            read(&mut prepared).map(|()| ((!is_limited).then(|| prepared.build_ids()), prepared, reader))
+        })
+        .await?;
         prepared.services.keys().try_for_each(|service| reach.check(service))?;
         let kib = (prepared.bytes / 1024 + 1).min(self.uncommitted_kib);
         let uncommitted = self.uncommitted.clone().acquire_many_owned(kib as u32).await;
         drop(reader);
 
-        // Keys and hosts are names that all services share. A limited token gets its own, so that it takes nobody's.
-        let own_service = reach.only().and_then(|names| names.first());
-        if let Some(ClientKey { mut key, request_hash }) = key {
-            key.extend(own_service.into_iter().flat_map(|service| [0].into_iter().chain(service.bytes())));
-            match self.store.bind_key(&key, request_hash).await? {
+        let services: Vec<&str> = prepared.services.keys().map(String::as_str).collect();
+        if let Some(ClientKey { key, request_hash }) = key.filter(|_| !services.is_empty()) {
+            match self.store.bind_key(&key, &services, request_hash).await? {
                 KeyBinding::Bound { receipt, first_arrival } => {
                     prepared.bind(receipt, UnixMillis::from_seconds(first_arrival));
                 }
                 KeyBinding::Conflict => return Err(IngestError::KeyConflict),
+            }
+        }
+        if let Some(builds) = running_builds {
+            self.store.record_running_builds(builds).await?;
+        } else {
+            for service in prepared.services.keys() {
+                self.store.record_earlier_builds(service).await?;
             }
         }
         let range =
@@ -153,6 +163,8 @@ impl Ingest {
         }
         self.metrics.uploads.with_label_values(&[if is_repeat { "repeated" } else { "stored" }]).inc();
         if let Some((host, report)) = prepared.collector {
+            // Hosts are names that all services share. A limited token gets its own, so that it takes nobody's.
+            let own_service = reach.only().and_then(|names| names.first());
             let host = own_service.map(|service| format!("{host} ({service})")).unwrap_or(host);
             self.store.heard_from(&host, report);
         }

@@ -28,6 +28,7 @@ use crate::budget::Budget;
 use crate::clock::TimeRange;
 use crate::matchers::Matchers;
 use crate::store::{Coverage, Grain, Piece, Result, ScanPart, Selected, Store, Totals};
+use crate::tokens::Services;
 pub use chart::{Axis, Chart, ChartOptions, Figure, Line};
 pub use counters::{CounterReading, CounterReport, CounterTimeline};
 pub use filter::StackFilter;
@@ -60,6 +61,10 @@ pub struct Engine {
 }
 
 impl Engine {
+    pub fn for_reader(&self, reach: Services) -> Self {
+        Self { store: self.store.for_reader(reach), ..self.clone() }
+    }
+
     /// What two sources both measured counts once.
     pub async fn select(&self, selection: &Selection) -> Result<Selected> {
         self.count_once(selection, self.select_all_sources(selection).await?).await

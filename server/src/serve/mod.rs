@@ -27,6 +27,7 @@ use crate::postgres::{PrivatePostgres, default_data_dir};
 use crate::query::Engine;
 use crate::rules::{self, Rules};
 use crate::store::Store;
+use crate::tokens::Services;
 pub use database_commands::{CheckFlags, CitusFlags, RestoreFlags, check, enable_citus, restore};
 pub use flags::ServeFlags;
 
@@ -89,6 +90,7 @@ async fn serve_database(
     // Whoever started the server may have stopped reading.
     let _ = writeln!(std::io::stdout(), "listening on {scheme}://{address}");
 
+    let rules_engine = app.engine.for_reader(Services::default());
     let overdue = async {
         stop.cancelled().await;
         tokio::time::sleep(DRAIN).await;
@@ -97,7 +99,7 @@ async fn serve_database(
         () = http::serve(listener, app.clone(), stop.clone()) => {}
         () = background::run(&store, &app.symbols, &app.metrics) => {}
         () = app.captures.dispatch.run() => {}
-        () = rules::run(rules.as_ref(), &app.engine, &app.briefs, &app.metrics.registry) => {}
+        () = rules::run(rules.as_ref(), &rules_engine, &app.briefs, &app.metrics.registry) => {}
         () = overdue => tracing::warn!("stopping with requests unanswered"),
     }
     let closing = async {

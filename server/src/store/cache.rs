@@ -19,6 +19,9 @@ pub enum Key {
     Interner(ServiceId, Generation),
     LateNames(ServiceId, Generation),
     Catalog(ServiceId),
+    /// These two go by a hash of the service's name.
+    RunningBuilds(u128),
+    EarlierBuildsRecorded(u128),
 }
 
 pub struct Cache {

@@ -67,7 +67,7 @@ impl Store {
     pub async fn open(url: &str, options: StoreOptions, clock: Clock) -> Result<Self, OpenError> {
         let (target, connection) = connect_and_migrate(url).await?;
         connection.close().await?;
-        let store = Self(Arc::new_cyclic(|store| Shared {
+        let shared = Arc::new_cyclic(|store| Shared {
             writes: pool(&target, options.write_connections, Duration::from_secs(60), store),
             queries: pool(&target, options.query_connections, options.query_timeout, store),
             background: pool(&target, 4, Duration::ZERO, store),
@@ -80,11 +80,13 @@ impl Store {
             writer: Writer::new(options.write_connections),
             retention: Mutex::default(),
             build_notes: Mutex::default(),
+            earlier_builds_turn: Default::default(),
             unsaved_collectors: Mutex::default(),
             status_turn: Default::default(),
             options,
             clock,
-        }));
+        });
+        let store = Self(shared, Some(Vec::new()).into());
         store.start_retention().await?;
         Ok(store)
     }

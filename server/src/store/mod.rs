@@ -32,10 +32,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use flamekeep_profile::INSTANCE_LABELS;
+use ring::digest::{Context, SHA256};
 use sqlx::PgPool;
 
 use crate::clock::Clock;
-pub use builds::{Build, BuildHead, BuildWriter, OfferAnswer, Runs};
+use crate::tokens::Services;
+pub use builds::{
+    Audience, Build, BuildHead, BuildIds, BuildWriter, OfferAnswer, Purpose, Runs, ServedBuild,
+};
 pub use captures::{CaptureFilter, CaptureRun, StoredCapture};
 pub use catalog::{Cohort, Series};
 pub use citus::enable_citus;
@@ -97,7 +101,7 @@ impl Default for StoreOptions {
 
 /// A handle that is cheap to clone. It holds nothing that matters: any number share one database.
 #[derive(Clone)]
-pub struct Store(Arc<Shared>);
+pub struct Store(Arc<Shared>, Services);
 
 pub struct Shared {
     options: StoreOptions,
@@ -117,6 +121,7 @@ pub struct Shared {
     writer: write::Writer,
     retention: Mutex<upkeep::Retention>,
     build_notes: Mutex<builds::Notes>,
+    earlier_builds_turn: tokio::sync::Mutex<()>,
     unsaved_collectors: Mutex<collectors::Unsaved>,
     status_turn: tokio::sync::Mutex<()>,
 }
@@ -157,6 +162,18 @@ enum Lock {
 /// Nothing here leaves a value half changed, so a panic elsewhere need not spread.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// SHA-256, so that nobody can choose a prefix or names that give another's hash. A name has no U+0000.
+fn hash_of_names<'a>(prefix: &[u8], names: impl Iterator<Item = &'a str>) -> Vec<u8> {
+    let mut hash = Context::new(&SHA256);
+    hash.update(&(prefix.len() as u64).to_be_bytes());
+    hash.update(prefix);
+    for name in names {
+        hash.update(name.as_bytes());
+        hash.update(&[0]);
+    }
+    hash.finish().as_ref().to_vec()
 }
 
 /// One field of each row, to bind as an array.

@@ -74,8 +74,7 @@ impl TokenStore {
         let secret = new_secret();
         let hash = SecretHash::of(secret.as_bytes());
         let scopes: Vec<String> = grant.scopes.iter().map(|scope| scope.name().to_owned()).collect();
-        let services: Option<Vec<String>> =
-            grant.services.only().map(|names| names.iter().cloned().collect());
+        let services = grant.services.to_list();
         let inserted = sqlx::query!(
             "INSERT INTO tokens (secret_hash, name, scopes, services, created_at) VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT DO NOTHING",

@@ -16,7 +16,7 @@ use ureq::{Agent, BodyReader};
 use super::{MAX_SOURCE_BYTES, MAX_TIME, SymbolError, Symbols};
 use crate::http_client::agent_config;
 use crate::offload::offload;
-use crate::store::Result as StoreResult;
+use crate::store::{Audience, Result as StoreResult};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(3600);
@@ -85,14 +85,14 @@ impl Symbols {
             return Ok(());
         }
         for kind in ["debuginfo", "executable"] {
-            let stored = self.store.builds(&[id]).await?.pop();
+            let stored = self.store.stored_build(id).await?;
             let is_stored = stored.is_some_and(|it| {
                 if kind == "debuginfo" { it.symbols == SymbolLevel::Lines } else { it.has_code }
             });
             if !is_stored && let Some(reader) = debuginfod.open(format!("{id}/{kind}")).await {
                 let mut pieces = pump(reader);
-                let added =
-                    self.add("", &[], Some(id), stream::poll_fn(|context| pieces.poll_recv(context))).await;
+                let body = stream::poll_fn(|context| pieces.poll_recv(context));
+                let added = self.add("", &Audience::default(), Some(id), body).await;
                 excuse(added.map(drop), &format!("the {kind} of {id}"))?;
             }
         }
@@ -119,7 +119,7 @@ impl Symbols {
             reader.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut text).map(|_| text)
         });
         let added = match text.await {
-            Ok(text) => self.add_source(id, path, text).await,
+            Ok(text) => self.add_source(id, &Audience::default(), path, text).await,
             Err(error) => Err(SymbolError::CutOff(error.to_string())),
         };
         excuse(added, &route).map(|()| true)

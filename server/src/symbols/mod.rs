@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use crate::store::{Build, Store, StoreError};
+use crate::store::{Audience, Build, Store, StoreError};
 pub use debuginfod::Debuginfod;
 use sandbox::Indexer;
 pub use sandbox::{IndexArgs, index_standard_input};
@@ -31,7 +31,7 @@ pub enum SymbolError {
     TooLarge(ByteSize),
     #[error("a source file has at most {}", ByteSize(MAX_SOURCE_BYTES as u64))]
     SourceTooLarge,
-    #[error("there is no build {0}: upload its binary or its debug file")]
+    #[error("there is no build {0}: upload its binary or its debug file first, with the same `only_for`")]
     NoSuchBuild(String),
     #[error("the file did not arrive whole: {0}")]
     CutOff(String),
@@ -54,7 +54,7 @@ pub struct SymbolLimits {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = AddedBuild)]
 pub struct Added {
-    /// All that the store now has of it.
+    /// All that the store now has in the copy that the file was added to.
     pub build: Build,
     /// Whether the file had anything that the store lacked.
     pub is_new: bool,
@@ -85,7 +85,7 @@ impl Symbols {
     pub async fn add<Piece: AsRef<[u8]>>(
         &self,
         name: &str,
-        only_for: &[String],
+        audience: &Audience,
         expected_id: Option<&str>,
         body: impl Stream<Item = Result<Piece, SymbolError>> + Unpin,
     ) -> Result<Added, SymbolError> {
@@ -97,24 +97,38 @@ impl Symbols {
         if let Some(expected) = expected_id.filter(|expected| expected != id) {
             return Err(SymbolError::Unreadable(format!("its build id is {id}, not {expected}")));
         }
-        let mut writer = self.store.begin_build(name, only_for, &report.head).await?;
+        let mut writer = self.store.begin_build(name, audience, &report.head).await?;
         let is_new = writer.is_wanted();
         while is_new && let Some(pages) = Some(indexer.next_pages().await?).filter(|pages| !pages.is_empty())
         {
             writer.add(pages).await?;
         }
+        let key = writer.key().to_owned();
         writer.commit().await?;
         let build =
-            self.store.builds(&[id]).await?.pop().ok_or_else(|| SymbolError::NoSuchBuild(id.clone()))?;
-        Ok(Added { build, is_new, files: report.files, warnings: report.warnings })
+            self.store.stored_build(&key).await?.ok_or_else(|| SymbolError::NoSuchBuild(id.clone()))?;
+        let mut warnings = report.warnings;
+        if key != *id && !audience.is_of_limited_token() {
+            warnings.push(format!(
+                "other services keep what was uploaded of this build without --only-for; to take that from \
+                 them, run `flamekeep symbols delete {id}` and upload it again"
+            ));
+        }
+        Ok(Added { build, is_new, files: report.files, warnings })
     }
 
     /// `path` is as the build's lines have it. It is only ever a key.
-    pub async fn add_source(&self, id: &str, path: &str, text: Vec<u8>) -> Result<(), SymbolError> {
+    pub async fn add_source(
+        &self,
+        id: &str,
+        audience: &Audience,
+        path: &str,
+        text: Vec<u8>,
+    ) -> Result<(), SymbolError> {
         if text.len() > MAX_SOURCE_BYTES {
             return Err(SymbolError::SourceTooLarge);
         }
-        match self.store.add_source(id, path, text, self.limits.file_bytes).await? {
+        match self.store.add_source(id, audience, path, text, self.limits.file_bytes).await? {
             Some(true) => Ok(()),
             Some(false) => Err(SymbolError::TooLarge(ByteSize(self.limits.file_bytes))),
             None => Err(SymbolError::NoSuchBuild(id.to_owned())),

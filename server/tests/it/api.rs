@@ -188,7 +188,6 @@ fn a_retry_counts_once() {
     });
     assert!(replies.iter().all(|reply| *reply == replies[0]));
     keyed(SHOP, "main 6").refusal(409);
-    keyed(&[("service", "other"), ("type", "cpu")], "main 5").refusal(409);
     assert_eq!(server.folded(SHOP), "main 5");
 
     // The first attempt at upload 3 got through for one service only.

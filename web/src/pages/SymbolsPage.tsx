@@ -112,8 +112,8 @@ function BuildTable({ answer: { builds } }: { answer: Answer<"symbols"> }) {
         </tr>
       </thead>
       <tbody>
-        {builds.map((build) => (
-          <tr key={build.build_id}>
+        {builds.map((build, index) => (
+          <tr key={index}>
             <td className="ellipsis">{build.name || <span className="muted">not named</span>}</td>
             <td className="ellipsis">
               <code>{build.build_id}</code>

@@ -18,6 +18,7 @@ use utoipa_axum::routes;
 
 use super::{ApiError, App, AppState, PublicUrl, Routes};
 use crate::keyring::{Freshness, Keyring};
+use crate::query::Engine;
 use crate::tokens::{Grant, Scope};
 pub(super) use browser::is_loopback;
 use credentials::Cookie;
@@ -67,6 +68,16 @@ impl<S: Sync> FromRequestParts<S> for Caller {
         let caller = parts.extensions.get().cloned();
         caller
             .ok_or_else(|| ApiError::Internal("a route that takes no token asked for its caller".to_owned()))
+    }
+}
+
+/// The engine that a handler takes as an argument names frames with the builds that its caller may see.
+impl FromRequestParts<Arc<App>> for Engine {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        let caller = Caller::from_request_parts(parts, app).await?;
+        Ok(app.engine.for_reader(caller.services.clone()))
     }
 }
 

@@ -64,12 +64,12 @@ const RULES: &[(&str, &str, Rule)] = &[
     (GET, "/api/v1/status", Needs(Read, Whole)),
 
     (GET, "/api/v1/annotate", Needs(Read, Named)),
-    (GET, "/api/v1/symbols", Needs(Read, Whole)),
+    (GET, "/api/v1/symbols", Needs(Read, Filtered)),
     (GET, "/api/v1/symbols/missing", Needs(Read, Filtered)),
-    (POST, "/api/v1/symbols", Needs(Ingest, Whole)),
-    (POST, "/api/v1/symbols/{build_id}/offer", Needs(Ingest, Whole)),
-    (POST, "/api/v1/symbols/{build_id}/sources", Needs(Ingest, Whole)),
-    (DELETE, "/api/v1/symbols/{build_id}", Needs(Admin, Whole)),
+    (POST, "/api/v1/symbols", Needs(Ingest, Filtered)),
+    (POST, "/api/v1/symbols/{build_id}/offer", Needs(Ingest, Filtered)),
+    (POST, "/api/v1/symbols/{build_id}/sources", Needs(Ingest, Filtered)),
+    (DELETE, "/api/v1/symbols/{build_id}", Needs(Admin, Filtered)),
 
     (GET, "/api/v1/captures", Needs(Read, Filtered)),
     (POST, "/api/v1/captures", Needs(Admin, Filtered)),

@@ -17,7 +17,7 @@ use crate::http::params::{FunctionParams, Params, RangeParams, SeriesParams, Vie
 use crate::http::{ApiError, AppState};
 use crate::offload::offload;
 use crate::query::compare::Compared;
-use crate::query::{Aggregation, View};
+use crate::query::{Aggregation, Engine, View};
 
 /// A node with its share of the columns and of their JSON.
 const NODE_BYTES: usize = 500;
@@ -103,7 +103,7 @@ pub struct DiffNodes {
     ),
 )]
 pub async fn diff(
-    State(app): AppState,
+    (State(app), engine): (AppState, Engine),
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
     Params(sides): Params<CompareParams>,
@@ -113,7 +113,7 @@ pub async fn diff(
 ) -> Result<Response, ApiError> {
     let (view, format) = (view.view(function), params.format.unwrap_or_default());
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)? + view.focus.len();
-    let (comparison, compared) = answer(&app, series, &range, &sides).await?;
+    let (comparison, compared) = answer(&app, &engine, series, &range, &sides).await?;
     offload(move || {
         let weight_scales = compared.sides.each_ref().map(|side| side.weight_scale);
         let mut scales = compared.comparison.scales;

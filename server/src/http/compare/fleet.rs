@@ -8,6 +8,7 @@ use crate::http::access::Caller;
 use crate::http::error::ErrorBody;
 use crate::http::params::{Params, RangeParams, SeriesParams, count, given};
 use crate::http::{ApiError, App, AppState};
+use crate::query::Engine;
 use crate::query::compare::{DeploymentOptions, Deployments, Fleet, FleetGrouping, FleetSelection, FleetTop};
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -30,6 +31,7 @@ pub struct DeploymentParams {
 )]
 pub async fn deployments(
     State(app): AppState,
+    engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
     Params(params): Params<DeploymentParams>,
@@ -39,7 +41,7 @@ pub async fn deployments(
         compared: params.compare.unwrap_or(5),
     };
     let all = series.selection(&app, &range.or_ever())?;
-    Ok(Json(app.engine.deployments(&all, options, &app.briefs).await?))
+    Ok(Json(engine.deployments(&all, options, &app.briefs).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -80,13 +82,14 @@ pub struct VerdictParams {
 )]
 pub async fn fleet(
     State(app): AppState,
+    engine: Engine,
     caller: Caller,
     Params(fleet): Params<FleetParams>,
     Params(range): Params<RangeParams>,
     Params(params): Params<VerdictParams>,
 ) -> Result<Json<Fleet>, ApiError> {
     let briefs = params.verdicts.unwrap_or(true).then_some(&app.briefs);
-    Ok(Json(app.engine.fleet(&fleet.selection(&app, &caller, &range)?, briefs).await?))
+    Ok(Json(engine.fleet(&fleet.selection(&app, &caller, &range)?, briefs).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -106,6 +109,7 @@ pub struct FleetTopParams {
 )]
 pub async fn fleet_top(
     State(app): AppState,
+    engine: Engine,
     caller: Caller,
     Params(fleet): Params<FleetParams>,
     Params(range): Params<RangeParams>,
@@ -113,7 +117,7 @@ pub async fn fleet_top(
 ) -> Result<Json<FleetTop>, ApiError> {
     let limit = count("limit", params.limit, 50, 10_000)?;
     Ok(Json(
-        app.engine
+        engine
             .fleet_top(&fleet.selection(&app, &caller, &range)?, params.group.unwrap_or_default(), limit)
             .await?,
     ))

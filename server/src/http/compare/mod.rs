@@ -16,7 +16,7 @@ use super::error::ErrorBody;
 use super::params::{Params, RangeParams, SeriesParams};
 use super::{ApiError, App, AppState, Routes};
 use crate::query::compare::{Compared, FleetGrouping, SideFacts};
-use crate::query::{CounterReport, Summary};
+use crate::query::{CounterReport, Engine, Summary};
 use question::{CompareParams, LoadParam, Question};
 
 #[derive(OpenApi)]
@@ -88,15 +88,17 @@ pub struct ComparedSide {
 )]
 async fn compare(
     State(app): AppState,
+    engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
     Params(params): Params<CompareParams>,
 ) -> Result<Json<Comparison>, ApiError> {
-    Ok(Json(answer(&app, series, &range, &params).await?.0))
+    Ok(Json(answer(&app, &engine, series, &range, &params).await?.0))
 }
 
 async fn answer(
     app: &App,
+    engine: &Engine,
     series: SeriesParams,
     range: &RangeParams,
     params: &CompareParams,
@@ -104,9 +106,9 @@ async fn answer(
     let mut question = Question::new(app, series, range, params).await?;
     let options = question.options.clone();
     let compared = if question.may_be_shortened {
-        app.engine.compare_latest(&mut question.sides, options).await?
+        engine.compare_latest(&mut question.sides, options).await?
     } else {
-        app.engine.compare(question.sides.each_ref(), options).await?
+        engine.compare(question.sides.each_ref(), options).await?
     };
     let mut report = compared.comparison.report.clone();
     report.functions.truncate(question.options.limit);

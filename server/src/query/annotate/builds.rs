@@ -12,7 +12,7 @@ use super::Question;
 use super::gather::Gathered;
 use super::instructions::Hot;
 use crate::budget::Reservation;
-use crate::store::{Build, Part, Result, Run, Store};
+use crate::store::{Part, Purpose, Result, Run, ServedBuild, Store};
 
 /// Of a long range, only the builds in which the module weighs most are looked into.
 const MOST_BUILDS: usize = 20;
@@ -21,7 +21,7 @@ const MOST_BUILDS: usize = 20;
 pub struct Candidate {
     pub id: Arc<str>,
     pub module: Arc<str>,
-    pub stored: Option<Build>,
+    pub stored: Option<ServedBuild>,
     /// At first the module's, then the function's.
     pub hot: Hot,
     /// Those of `hot` that may have skidded.
@@ -37,7 +37,8 @@ impl Candidate {
 
     /// Whether the store could say where the function is in it, or that it has no samples there.
     pub fn is_known(&self) -> bool {
-        !self.hot.is_empty() || self.stored.as_ref().is_some_and(|build| build.symbols >= SymbolLevel::Names)
+        !self.hot.is_empty()
+            || self.stored.as_ref().is_some_and(|build| build.symbols() >= SymbolLevel::Names)
     }
 
     pub fn may_skid(&self) -> bool {
@@ -56,10 +57,11 @@ impl Candidate {
     pub async fn callees(
         &self,
         store: &Store,
+        build: &ServedBuild,
         addresses: BTreeSet<u64>,
         memory: &mut Reservation,
     ) -> Result<BTreeMap<u64, String>> {
-        let links = store.runs(&self.id, Part::Links, points(addresses.iter().copied()), memory).await?;
+        let links = store.runs(build, Part::Links, points(addresses.iter().copied()), memory).await?;
         let (mut names, mut local) = (BTreeMap::new(), BTreeMap::new());
         for address in addresses {
             let link = links.at(address).and_then(|run| run.places.first()).map(|place| &*place.function);
@@ -68,8 +70,7 @@ impl Candidate {
             local.extend(target.map(|target| (address, target)));
             names.extend(link.filter(|_| target.is_none()).map(|name| (address, name.to_owned())));
         }
-        let functions =
-            store.runs(&self.id, Part::Functions, points(local.values().copied()), memory).await?;
+        let functions = store.runs(build, Part::Functions, points(local.values().copied()), memory).await?;
         let name = |(address, target)| Some((address, self.name_of(functions.at(target)?).to_string()));
         names.extend(local.into_iter().filter_map(name));
         Ok(names)
@@ -101,15 +102,13 @@ pub async fn candidates(
     candidates.truncate(MOST_BUILDS);
 
     let ids: Vec<&str> = candidates.iter().map(|it| &*it.id).collect();
-    let stored = store.builds_for(service, &ids).await?;
+    let stored = store.builds_for(service, &ids, Purpose::Annotation).await?;
     for candidate in &mut candidates {
-        candidate.stored = stored.iter().find(|build| *build.build_id == *candidate.id).cloned();
+        candidate.stored = stored.iter().find(|build| *build.id() == *candidate.id).cloned();
         let hot = std::mem::take(&mut candidate.hot);
-        if candidate.stored.is_none() {
-            continue;
-        }
+        let Some(build) = &candidate.stored else { continue };
         let points = points(hot.keys().copied());
-        let functions = store.runs(&candidate.id, Part::Functions, points, &mut gathered.memory).await?;
+        let functions = store.runs(build, Part::Functions, points, &mut gathered.memory).await?;
         for function in functions.0 {
             if *candidate.name_of(&function) == question.function.name {
                 candidate.hot.extend(hot.range(function.addresses.clone()));

@@ -13,7 +13,7 @@ use flamekeep_profile::{Amount, Rescale};
 use super::{Engine, FunctionName, Selection, Summary};
 use crate::budget::Reservation;
 use crate::offload::offload;
-use crate::store::{Build, Grain, Part, Piece, Result};
+use crate::store::{Grain, Part, Piece, Result, ServedBuild};
 use answer::{AnnotatedBuild, Missing};
 pub use answer::{AnnotatedInstruction, AnnotatedLine, Annotation, Lack};
 use builds::Candidate;
@@ -94,22 +94,22 @@ impl Engine {
         Ok(answer)
     }
 
-    async fn show_build(&self, shown: &Candidate, build: &Build, answer: &mut Annotated) -> Result<()> {
+    async fn show_build(&self, shown: &Candidate, build: &ServedBuild, answer: &mut Annotated) -> Result<()> {
         let Annotated { summary, annotation, lacking_sources, memory } = answer;
         let (id, module) = (&*shown.id, &shown.module);
         annotation.build_id = Some(id.to_owned());
-        annotation.architecture = Some(build.architecture.clone());
+        annotation.architecture = Some(build.architecture().to_owned());
         annotation.annotated = shown.amount().into();
         // A fault stops the thread at the very instruction.
         annotation.may_skid = shown.may_skid() && !summary.type_name.ends_with("-faults");
 
         let ranges = instructions::ranges_to_read(shown.ranges.clone(), &shown.hot);
-        let runs = self.store.runs(id, Part::Lines, ranges.clone(), memory).await?;
-        let code = self.store.code(id, ranges, memory).await?;
+        let runs = self.store.runs(build, Part::Lines, ranges.clone(), memory).await?;
+        let code = self.store.code(build, ranges, memory).await?;
         memory.grow(code.iter().map(|(_, bytes)| 32 * bytes.len()).sum())?;
-        let (hot, architecture) = (shown.hot.clone(), build.architecture.clone());
+        let (hot, architecture) = (shown.hot.clone(), build.architecture().to_owned());
         let listed = offload(move || instructions::list(&code, &architecture, &hot)).await;
-        let callees = shown.callees(&self.store, instructions::destinations(&listed), memory).await?;
+        let callees = shown.callees(&self.store, build, instructions::destinations(&listed), memory).await?;
         let callee = |address| callees.get(&address).filter(|name| **name != annotation.function).cloned();
         memory.grow(instructions::described_bytes(&listed, &runs))?;
         annotation.instructions = instructions::describe(listed, &shown.hot, &runs, callee);
@@ -117,22 +117,22 @@ impl Engine {
         for (number, file) in lines::of_runs(&runs, &shown.hot).into_iter().enumerate() {
             memory.grow(file.bytes())?;
             let is_wanted = number < MOST_SOURCES && !file.path.is_empty();
-            let source = if is_wanted { self.store.source(id, &file.path).await? } else { None };
+            let source = if is_wanted { self.store.source(build, &file.path).await? } else { None };
             if is_wanted && source.is_none() && (number == 0 || file.weight() > 0) {
                 lacking_sources.push(file.path.to_string());
             }
             annotation.lines.extend(file.into_lines(source.as_deref()));
         }
 
-        if !build.has_code {
+        if !build.has_code() {
             let message = format!(
                 "The instructions of {module} are missing: upload the binary too, not only its debug file."
             );
             annotation.lacks(Lack::Code, Some(id), message);
-        } else if disassemble::Disassembler::new(&build.architecture).is_none() {
+        } else if disassemble::Disassembler::new(build.architecture()).is_none() {
             annotation.lacks(Lack::Code, None, "Only x86-64 and aarch64 code is disassembled.".to_owned());
         }
-        if build.symbols < SymbolLevel::Lines {
+        if build.symbols() < SymbolLevel::Lines {
             let message =
                 format!("{module} has no line numbers: upload its debug file, or build it with -g.");
             annotation.lacks(Lack::Lines, Some(id), message);
@@ -174,7 +174,7 @@ impl Annotation {
                         format!("{module} (build {id}) is stored without its names: upload its debug file.")
                     }
                     None => format!(
-                        "{module} (build {id}) is not in the symbol store, or not for this service: upload it, with its debug file."
+                        "{module} (build {id}) is not in the symbol store, or not for this service (--only-for): upload it, with its debug file."
                     ),
                 };
                 self.lacks(Lack::Names, Some(id), message);

@@ -11,6 +11,7 @@ use super::Version;
 use crate::clock::MINUTE;
 use crate::query::{Engine, Selection};
 use crate::store::Result;
+use crate::tokens::Services;
 
 const MAX_REMEMBERED: usize = 10_000;
 
@@ -35,8 +36,8 @@ pub struct Brief {
     pub function: Option<String>,
 }
 
-/// The service, type, matchers and two versions.
-type Key = [String; 5];
+/// What its reader reaches, since names depend on that; and the service, type, matchers and two versions.
+type Key = (Services, [String; 5]);
 
 struct Remembered {
     brief: Brief,
@@ -58,7 +59,7 @@ pub struct Briefs(Mutex<HashMap<Key, Remembered>>);
 
 impl Briefs {
     pub async fn get(&self, engine: &Engine, all: &Selection, versions: [&Version; 2]) -> Result<Brief> {
-        let (key, now) = (key(all, versions), engine.store.clock().now());
+        let (key, now) = ((engine.store.reader().clone(), key(all, versions)), engine.store.clock().now());
         let extents = versions.map(|version| Extent {
             first_seen: version.seen.from,
             weight: version.totals.amount.weight as f64,
@@ -109,8 +110,13 @@ impl Briefs {
     }
 
     /// However old it is.
-    pub(super) fn last_known(&self, all: &Selection, versions: [&Version; 2]) -> Option<Brief> {
-        self.lock().get(&key(all, versions)).map(|known| known.brief.clone())
+    pub(super) fn last_known(
+        &self,
+        reader: &Services,
+        all: &Selection,
+        versions: [&Version; 2],
+    ) -> Option<Brief> {
+        self.lock().get(&(reader.clone(), key(all, versions))).map(|known| known.brief.clone())
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<Key, Remembered>> {
@@ -118,7 +124,7 @@ impl Briefs {
     }
 }
 
-fn key(all: &Selection, [base, target]: [&Version; 2]) -> Key {
+fn key(all: &Selection, [base, target]: [&Version; 2]) -> [String; 5] {
     [
         all.service.clone(),
         all.type_name.clone(),

@@ -177,7 +177,7 @@ impl Engine {
                     drawn => brief = Some(drawn?),
                 }
             }
-            brief = brief.or_else(|| briefs.last_known(all, pair));
+            brief = brief.or_else(|| briefs.last_known(self.store.reader(), all, pair));
         }
         let names = [before, Some(current)].map(|index| Some(versions[index?].name.clone()));
         Ok((names, brief))

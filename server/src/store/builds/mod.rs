@@ -1,11 +1,13 @@
 //! The symbol store: the code, names, lines and sources of binaries, by build id.
 
+mod audience;
 mod expiry;
 mod naming;
 mod read;
+mod running;
+mod served;
 mod write;
 
-use flamekeep_profile::capture::captured_service;
 use flamekeep_profile::symbols::SymbolLevel;
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
@@ -13,18 +15,22 @@ use utoipa::ToSchema;
 
 use super::{Result, Store, lock};
 use crate::clock::DAY;
+use crate::tokens::Services;
+pub use audience::Audience;
 pub use read::Runs;
+pub use running::BuildIds;
+pub use served::{Purpose, ServedBuild};
 pub use write::{BuildHead, BuildWriter, OfferAnswer};
 
 const MAX_NOTES: usize = 10_000;
 
-/// What the store has of one binary.
+/// One copy of a build: what has been uploaded of a binary for some services, or for all.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Build {
     pub build_id: String,
     /// The name under which it was uploaded.
     pub name: String,
-    /// The services whose profiles it names and annotates; empty for all.
+    /// The services whose profiles it names and annotates; empty for all that run it.
     pub only_for: Vec<String>,
     /// `x86_64`, `aarch64`, or `other`.
     pub architecture: String,
@@ -36,6 +42,9 @@ pub struct Build {
     pub source_bytes: i64,
     /// When it was last uploaded, offered or queried, to the day. Retention counts from then.
     pub last_used: i64,
+    /// Of its rows. For the main copy, the build id.
+    #[serde(skip)]
+    key: String,
     #[serde(skip)]
     revision: i64,
     #[serde(skip)]
@@ -50,44 +59,43 @@ pub(super) struct Notes {
 }
 
 impl Store {
-    /// Those of `ids` of which anything is stored, by ascending id. They count as used.
-    pub async fn builds(&self, ids: &[&str]) -> Result<Vec<Build>> {
-        let rows = sqlx::query_as!(
+    /// A copy, whomever it serves, so this is not for readers. It counts as used.
+    pub async fn stored_build(&self, key: &str) -> Result<Option<Build>> {
+        let row = sqlx::query_as!(
             BuildRow,
-            "SELECT build_id, name, only_for, architecture, has_code, symbols, page_bytes, source_bytes, last_used, revision, code_shift
-             FROM builds WHERE build_id = ANY($1) AND symbols > 0",
-            ids as &[&str],
+            "SELECT build_id, copy_of, name, only_for, architecture, has_code, symbols, page_bytes, source_bytes, last_used,
+                    revision, code_shift
+             FROM builds WHERE build_id = $1 AND symbols > 0",
+            key,
         );
-        let mut builds: Vec<Build> =
-            rows.fetch_all(&self.lookups).await?.into_iter().map(Build::from).collect();
-        // Not in SQL, where the order is that of the database's language.
-        builds.sort_unstable_by(|a, b| a.build_id.cmp(&b.build_id));
-        let used = &mut lock(&self.build_notes).used;
-        let stale = builds.iter().filter(|build| build.last_used < self.clock.now() - DAY);
-        used.extend(stale.take(MAX_NOTES.saturating_sub(used.len())).map(|build| build.build_id.clone()));
-        Ok(builds)
+        let copy = row.fetch_optional(&self.lookups).await?.map(Build::from);
+        self.note_used(copy.as_slice());
+        Ok(copy)
     }
 
-    /// Whoever may upload a service's profiles can put any build id in them, so an id alone earns nothing.
-    pub async fn builds_for(&self, service: &str, ids: &[&str]) -> Result<Vec<Build>> {
-        let service = captured_service(service).unwrap_or(service);
-        let mut builds = self.builds(ids).await?;
-        builds.retain(|build| build.only_for.is_empty() || build.only_for.iter().any(|name| name == service));
-        Ok(builds)
-    }
-
-    /// The most recently used first.
-    pub async fn list_builds(&self, limit: usize) -> Result<Vec<Build>> {
+    /// The copies that serve any of `among`, the most recently used first. They name no other service.
+    pub async fn list_builds(&self, among: &Services, limit: usize) -> Result<Vec<Build>> {
+        let names = among.to_list();
         let rows = sqlx::query_as!(
             BuildRow,
-            "SELECT build_id, name, only_for, architecture, has_code, symbols, page_bytes, source_bytes, last_used, revision, code_shift
-             FROM builds WHERE symbols > 0 ORDER BY last_used DESC, revision DESC LIMIT $1",
+            "SELECT build_id, copy_of, name, only_for, architecture, has_code, symbols, page_bytes, source_bytes, last_used,
+                    revision, code_shift
+             FROM builds WHERE symbols > 0 AND (
+                 $2::text[] IS NULL OR only_for && $2 AND (NOT is_implied OR only_for <@ $2) OR EXISTS (
+                     SELECT FROM service_builds AS runs
+                     WHERE runs.service = ANY($2) AND runs.build_id = coalesce(builds.copy_of, builds.build_id)
+                       AND NOT runs.names_only AND (only_for = '{}' OR runs.service = ANY(only_for))))
+             ORDER BY last_used DESC, revision DESC LIMIT $1",
             limit as i64,
+            names.as_deref(),
         );
-        Ok(rows.fetch_all(&self.queries).await?.into_iter().map(Build::from).collect())
+        let mut copies: Vec<Build> =
+            rows.fetch_all(&self.queries).await?.into_iter().map(Build::from).collect();
+        copies.iter_mut().for_each(|copy| copy.only_for.retain(|service| among.include(service)));
+        Ok(copies)
     }
 
-    /// Grows whenever a build gains symbols.
+    /// Grows whenever a build gains symbols or services.
     pub async fn symbols_revision(&self) -> Result<i64> {
         let newest = sqlx::query_scalar!("SELECT max(revision) FROM builds WHERE symbols > 0");
         Ok(newest.fetch_one(&self.lookups).await?.unwrap_or(0))
@@ -96,6 +104,12 @@ impl Store {
     /// The builds whose names queries have missed since the last call.
     pub fn take_lacking_builds(&self) -> Vec<String> {
         lock(&self.build_notes).lacking.drain().collect()
+    }
+
+    fn note_used(&self, copies: &[Build]) {
+        let used = &mut lock(&self.build_notes).used;
+        let stale = copies.iter().filter(|copy| copy.last_used < self.clock.now() - DAY);
+        used.extend(stale.take(MAX_NOTES.saturating_sub(used.len())).map(|copy| copy.key.clone()));
     }
 
     fn note_lacking<'a>(&self, ids: impl Iterator<Item = &'a str>) {
@@ -108,6 +122,7 @@ impl Store {
 
 struct BuildRow {
     build_id: String,
+    copy_of: Option<String>,
     name: String,
     only_for: Vec<String>,
     architecture: String,
@@ -123,7 +138,8 @@ struct BuildRow {
 impl From<BuildRow> for Build {
     fn from(row: BuildRow) -> Self {
         Self {
-            build_id: row.build_id,
+            build_id: row.copy_of.unwrap_or_else(|| row.build_id.clone()),
+            key: row.build_id,
             name: row.name,
             only_for: row.only_for,
             architecture: row.architecture,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use flamekeep_profile::symbols::SymbolLevel;
 use flamekeep_profile::{CodeAddress, Frame, FrameId, FrameKind, SourceLine};
 
-use super::Build;
 use super::read::Runs;
+use super::{Purpose, ServedBuild};
 use crate::budget::Budget;
 use crate::offload::offload;
 use crate::store::cache::Key;
@@ -18,7 +18,8 @@ use crate::store::{Dictionary, Generation, Result, ServiceId, Store};
 /// Frames are looked up this many at a time, which bounds the memory that it takes.
 const FRAMES_AT_ONCE: usize = 8192;
 
-/// The first frames of a dictionary, as these revisions of its builds name them.
+/// The first frames of a dictionary, as these revisions of its builds name them. Readers who are served
+/// other copies have other revisions, so none gets names that are not meant for it.
 #[derive(Clone, Default)]
 struct Cached {
     revisions: Vec<i64>,
@@ -38,16 +39,17 @@ impl Store {
         if ids.is_empty() {
             return Ok(dictionary);
         }
-        let builds = self.builds_for(service_name, &ids).await?;
-        let find = |id: &str| builds.binary_search_by(|build| build.build_id.as_str().cmp(id)).ok();
-        let has_names = |id: &str| find(id).is_some_and(|at| builds[at].symbols >= SymbolLevel::Names);
+        let builds = self.builds_for(service_name, &ids, Purpose::Naming).await?;
+        let find = |id: &str| builds.binary_search_by(|build| build.id().cmp(id)).ok();
+        let has_names = |id: &str| find(id).is_some_and(|at| builds[at].symbols() >= SymbolLevel::Names);
         self.note_lacking(ids.into_iter().filter(|id| !has_names(id)));
         if builds.is_empty() {
             return Ok(dictionary);
         }
 
         let key = Key::LateNames(service, generation);
-        let revisions: Vec<i64> = builds.iter().map(|build| build.revision).collect();
+        let revisions: Vec<i64> =
+            builds.iter().flat_map(|build| &build.copies).map(|copy| copy.revision).collect();
         let cached = self.cache.get::<Cached>(key).filter(|cached| cached.revisions == revisions);
         let mut frames = cached.unwrap_or_default().frames;
         if frames.count() < dictionary.frame_count() {
@@ -71,24 +73,25 @@ impl Store {
 
     async fn name_frames(
         &self,
-        build: &Build,
+        build: &ServedBuild,
         dictionary: &Dictionary,
         ids: &[FrameId],
     ) -> Result<Vec<(FrameId, Frame)>> {
+        let code_shift = build.copy_with(Part::Code).code_shift;
         let address_of = |&id: &FrameId| {
             let address = dictionary.frame(id).address.as_ref()?;
-            Some((id, address.offset.wrapping_add(if address.is_file_offset { build.code_shift } else { 0 })))
+            Some((id, address.offset.wrapping_add(if address.is_file_offset { code_shift } else { 0 })))
         };
         let addresses: Vec<(FrameId, u64)> = ids.iter().filter_map(address_of).collect();
         let point = |&(_, address): &(FrameId, u64)| address..address.saturating_add(1);
         let mut memory = Budget::new(usize::MAX).reservation();
         let points: Vec<_> = addresses.iter().map(point).collect();
-        let functions = self.runs(&build.build_id, Part::Functions, points.clone(), &mut memory).await?;
+        let functions = self.runs(build, Part::Functions, points.clone(), &mut memory).await?;
         // A collector's frame stands for a whole function, and has no one line. Other profilers' do.
         let is_inside =
             |address| functions.at(address).is_some_and(|function| function.addresses.start < address);
         let inside: Vec<_> = points.into_iter().filter(|point| is_inside(point.start)).collect();
-        let lines = self.runs(&build.build_id, Part::Lines, inside, &mut memory).await?;
+        let lines = self.runs(build, Part::Lines, inside, &mut memory).await?;
         let name = |(id, address)| Some((id, named(dictionary.frame(id), address, &functions, &lines)?));
         Ok(addresses.into_iter().filter_map(name).collect())
     }

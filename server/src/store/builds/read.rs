@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use futures_util::TryStreamExt;
 
-use super::path_hash;
+use super::{ServedBuild, path_hash};
 use crate::budget::Reservation;
 use crate::offload::offload;
 use crate::store::codec::{Page, Part, Place, Run, open};
@@ -30,7 +30,7 @@ impl Store {
     /// The functions or the lines that overlap any of `wanted`.
     pub async fn runs(
         &self,
-        id: &str,
+        build: &ServedBuild,
         part: Part,
         wanted: impl IntoIterator<Item = Range<u64>>,
         memory: &mut Reservation,
@@ -44,7 +44,7 @@ impl Store {
             let names = runs.iter().flat_map(|run| &run.places).map(|it| it.function.len() + it.file.len());
             Ok(places.sum::<usize>() + names.sum::<usize>().min(128 << 10))
         };
-        let mut runs = self.read_pages(id, part, joined(wanted), memory, decode).await?;
+        let mut runs = self.read_pages(build, part, joined(wanted), memory, decode).await?;
         runs.sort_unstable_by_key(|run| run.addresses.start);
         Ok(Runs(runs))
     }
@@ -52,7 +52,7 @@ impl Store {
     /// Each of `wanted` that is stored, by ascending address, with those that touch joined.
     pub async fn code(
         &self,
-        id: &str,
+        build: &ServedBuild,
         wanted: impl IntoIterator<Item = Range<u64>>,
         memory: &mut Reservation,
     ) -> Result<Vec<(u64, Vec<u8>)>> {
@@ -65,7 +65,7 @@ impl Store {
             }
             Ok(code.len())
         };
-        let mut pieces = self.read_pages(id, Part::Code, joined(wanted), memory, decode).await?;
+        let mut pieces = self.read_pages(build, Part::Code, joined(wanted), memory, decode).await?;
         pieces.sort_unstable_by_key(|&(start, _)| start);
         pieces.dedup_by(|(next, more), (start, bytes)| {
             let follows = *start + bytes.len() as u64 == *next;
@@ -75,14 +75,20 @@ impl Store {
         Ok(pieces)
     }
 
-    pub async fn source(&self, id: &str, path: &str) -> Result<Option<Vec<u8>>> {
-        let data = sqlx::query_scalar!(
-            "SELECT data FROM build_sources WHERE build_id = $1 AND path_hash = $2",
-            id,
-            &path_hash(path),
-        );
-        let data = data.fetch_optional(&self.lookups).await?;
-        offload(move || data.as_deref().map(open).transpose()).await.map_err(|error| self.in_build(error, id))
+    /// From the first copy that has it.
+    pub async fn source(&self, build: &ServedBuild, path: &str) -> Result<Option<Vec<u8>>> {
+        for copy in &build.copies {
+            let data = sqlx::query_scalar!(
+                "SELECT data FROM build_sources WHERE build_id = $1 AND path_hash = $2",
+                copy.key,
+                &path_hash(path),
+            );
+            if let Some(data) = data.fetch_optional(&self.lookups).await? {
+                let text = offload(move || open(&data)).await;
+                return text.map(Some).map_err(|error| self.in_build(error, build.id()));
+            }
+        }
+        Ok(None)
     }
 
     fn in_build(&self, error: StoreError, id: &str) -> StoreError {
@@ -94,7 +100,7 @@ impl Store {
     /// replaced is seen whole.
     async fn read_pages<T: Send + 'static>(
         &self,
-        id: &str,
+        build: &ServedBuild,
         part: Part,
         mut wanted: Vec<Range<u64>>,
         memory: &mut Reservation,
@@ -111,7 +117,7 @@ impl Store {
             "SELECT starts_at, ends_at, data FROM build_pages
              WHERE build_id = $1 AND part = $2
                AND width_bucket(ends_at - 1, $3::bigint[]) > width_bucket(starts_at, $4::bigint[])",
-            id,
+            build.copy_with(part).key,
             part as i16,
             &starts,
             &ends,
@@ -129,7 +135,7 @@ impl Store {
                 (found, wanted, bytes)
             })
             .await;
-            memory.grow(bytes.map_err(|error| self.in_build(error, id))?)?;
+            memory.grow(bytes.map_err(|error| self.in_build(error, build.id()))?)?;
         }
         Ok(found)
     }

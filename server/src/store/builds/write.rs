@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{Postgres, Transaction};
 use utoipa::ToSchema;
 
-use super::path_hash;
+use super::{Audience, path_hash};
 use crate::clock::{HOUR, MINUTE};
 use crate::offload::offload;
 use crate::store::codec::{Page, Part, seal};
@@ -39,15 +39,22 @@ pub enum OfferAnswer {
 /// Nothing is stored unless it is committed.
 pub struct BuildWriter {
     transaction: Transaction<'static, Postgres>,
-    build_id: String,
+    key: String,
     takes_code: bool,
     takes_symbols: bool,
 }
 
 impl Store {
-    /// Of all who offer a build that is lacking, one at a time is told to send it.
-    pub async fn offer_build(&self, id: &str, has_code: bool, symbols: SymbolLevel) -> Result<OfferAnswer> {
-        let stored = self.builds(&[id]).await?;
+    /// Of all who offer what a copy lacks, one at a time is told to send it.
+    pub async fn offer_build(
+        &self,
+        id: &str,
+        audience: &Audience,
+        has_code: bool,
+        symbols: SymbolLevel,
+    ) -> Result<OfferAnswer> {
+        let key = audience.key(&mut *self.background.acquire().await?, id).await?;
+        let stored = self.stored_build(&key).await?;
         if stored.iter().any(|build| build.has_code >= has_code && build.symbols >= symbols) {
             return Ok(OfferAnswer::Stored);
         }
@@ -56,7 +63,7 @@ impl Store {
             "INSERT INTO builds (build_id, last_used, claimed_until) VALUES ($1, $2, $3)
              ON CONFLICT (build_id) DO UPDATE SET claimed_until = $3
              WHERE builds.claimed_until <= $2 AND (builds.has_code < $4 OR builds.symbols < $5)",
-            id,
+            key,
             now,
             now + CLAIM,
             has_code,
@@ -79,22 +86,29 @@ impl Store {
         Ok(claim.execute(&self.background).await?.rows_affected() > 0)
     }
 
-    /// `only_for` adds to the services that the build is kept to.
+    /// A main copy that is kept to some services gains those of `audience`.
     pub async fn begin_build(
         &self,
         name: &str,
-        only_for: &[String],
+        audience: &Audience,
         head: &BuildHead,
     ) -> Result<BuildWriter> {
         let mut transaction = self.background.begin().await?;
+        let key = audience.key(&mut transaction, &head.build_id).await?;
         let old = sqlx::query!(
-            "INSERT INTO builds (build_id, last_used, only_for) VALUES ($1, $2, $3)
-             ON CONFLICT (build_id) DO UPDATE SET last_used = $2, claimed_until = 0,
-                 only_for = ARRAY(SELECT DISTINCT unnest(builds.only_for || $3) ORDER BY 1)
+            "INSERT INTO builds (build_id, last_used, only_for, copy_of, limited_token, is_implied)
+             VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (build_id) DO UPDATE SET last_used = $2, claimed_until = 0, copy_of = $4, is_implied = $6,
+                 limited_token = coalesce($5, builds.limited_token),
+                 only_for = ARRAY(SELECT DISTINCT unnest(builds.only_for || $3) ORDER BY 1),
+                 revision = CASE WHEN builds.only_for @> $3 THEN builds.revision ELSE excluded.revision END
              RETURNING has_code, symbols",
-            head.build_id,
+            key,
             self.clock.now(),
-            only_for,
+            &audience.only_for,
+            Some(&head.build_id).filter(|&id| *id != key),
+            audience.limited_token,
+            audience.is_implied,
         )
         .fetch_one(&mut *transaction)
         .await?;
@@ -108,7 +122,7 @@ impl Store {
                      architecture = CASE WHEN has_code THEN architecture ELSE $5 END,
                      code_shift = CASE WHEN has_code THEN code_shift ELSE $6 END
                  WHERE build_id = $1",
-                head.build_id,
+                key,
                 name,
                 takes_code,
                 head.symbols as i16,
@@ -120,15 +134,11 @@ impl Store {
         }
         if takes_symbols {
             let replaced = [Part::Functions as i16, Part::Lines as i16];
-            sqlx::query!(
-                "DELETE FROM build_pages WHERE build_id = $1 AND part = ANY($2)",
-                head.build_id,
-                &replaced
-            )
-            .execute(&mut *transaction)
-            .await?;
+            sqlx::query!("DELETE FROM build_pages WHERE build_id = $1 AND part = ANY($2)", key, &replaced)
+                .execute(&mut *transaction)
+                .await?;
         }
-        Ok(BuildWriter { transaction, build_id: head.build_id.clone(), takes_code, takes_symbols })
+        Ok(BuildWriter { transaction, key, takes_code, takes_symbols })
     }
 
     /// A path keeps the text that it was first given. `None` where the build is not stored; else whether
@@ -136,20 +146,22 @@ impl Store {
     pub async fn add_source(
         &self,
         id: &str,
+        audience: &Audience,
         path: &str,
         text: Vec<u8>,
         max_bytes: u64,
     ) -> Result<Option<bool>> {
         let data = offload(move || seal(&text)).await;
         let mut transaction = self.background.begin().await?;
+        let key = audience.key(&mut transaction, id).await?;
         let taken = sqlx::query_scalar!(
             "SELECT source_bytes FROM builds WHERE build_id = $1 AND symbols > 0 FOR UPDATE",
-            id
+            key
         );
         let Some(taken) = taken.fetch_optional(&mut *transaction).await? else { return Ok(None) };
         let added = sqlx::query!(
             "INSERT INTO build_sources (build_id, path_hash, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-            id,
+            key,
             &path_hash(path),
             data,
         );
@@ -159,7 +171,7 @@ impl Store {
             if bytes as u64 > max_bytes {
                 return Ok(Some(false));
             }
-            sqlx::query!("UPDATE builds SET source_bytes = $2 WHERE build_id = $1", id, bytes)
+            sqlx::query!("UPDATE builds SET source_bytes = $2, limited_token = coalesce($3, limited_token) WHERE build_id = $1", key, bytes, audience.limited_token)
                 .execute(&mut *transaction)
                 .await?;
         }
@@ -169,6 +181,11 @@ impl Store {
 }
 
 impl BuildWriter {
+    /// Of the copy that it adds to.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
     /// Whether the file has anything that the store lacks.
     pub fn is_wanted(&self) -> bool {
         self.takes_code || self.takes_symbols
@@ -182,7 +199,7 @@ impl BuildWriter {
         sqlx::query!(
             "INSERT INTO build_pages (build_id, part, starts_at, ends_at, data)
              SELECT $1, * FROM unnest($2::smallint[], $3::bigint[], $4::bigint[], $5::bytea[])",
-            self.build_id,
+            self.key,
             &column(&pages, |page| page.part as i16),
             &column(&pages, |page| page.addresses.start as i64),
             &column(&pages, |page| page.addresses.end as i64),
@@ -196,10 +213,10 @@ impl BuildWriter {
     pub async fn commit(mut self) -> Result<()> {
         let bytes = sqlx::query_scalar!(
             "SELECT sum(octet_length(data)) FROM build_pages WHERE build_id = $1",
-            self.build_id
+            self.key
         );
         let bytes = bytes.fetch_one(&mut *self.transaction).await?.unwrap_or(0);
-        sqlx::query!("UPDATE builds SET page_bytes = $2 WHERE build_id = $1", self.build_id, bytes)
+        sqlx::query!("UPDATE builds SET page_bytes = $2 WHERE build_id = $1", self.key, bytes)
             .execute(&mut *self.transaction)
             .await?;
         Ok(self.transaction.commit().await?)

@@ -6,6 +6,7 @@
 mod commit;
 mod encode;
 mod head;
+mod keys;
 mod receipts;
 mod registrar;
 
@@ -21,7 +22,8 @@ use hashbrown::{HashMap, HashSet};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{Result, ServiceId, Store, StoreError, TextHash, lock};
-pub use receipts::{KeyBinding, Receipt};
+pub use keys::KeyBinding;
+pub use receipts::Receipt;
 
 /// Bounds how long one service holds a connection.
 const MAX_BATCH: usize = 256;

@@ -3,12 +3,10 @@
 use flamekeep_profile::upload::StreamPosition;
 use hashbrown::HashSet;
 use sqlx::PgConnection;
-use xxhash_rust::xxh3::xxh3_128;
 
+use super::keys::KEY_LIFETIME;
 use crate::clock::DAY;
 use crate::store::{Result, ServiceId, Store, column};
-
-const KEY_LIFETIME: i64 = 14 * DAY;
 
 /// Names an upload. It is recorded with the data, for each service that the upload holds.
 #[derive(Clone, Copy, Debug)]
@@ -34,40 +32,7 @@ impl Receipt {
     }
 }
 
-#[derive(Debug)]
-pub enum KeyBinding {
-    Bound {
-        receipt: Receipt,
-        first_arrival: i64,
-    },
-    /// The key belongs to another request.
-    Conflict,
-}
-
 impl Store {
-    /// Ties a client's idempotency key to a request, unless it is tied to one already.
-    pub async fn bind_key(&self, key: &[u8], request_hash: u128) -> Result<KeyBinding> {
-        let (key_hash, request_hash) = (xxh3_128(key).to_be_bytes(), request_hash.to_be_bytes());
-        let bound = sqlx::query!(
-            "INSERT INTO upload_keys (key_hash, request_hash, arrived_at) VALUES ($1, $2, $3)
-             ON CONFLICT (key_hash) DO UPDATE SET request_hash = upload_keys.request_hash
-             RETURNING request_hash, arrived_at",
-            &key_hash,
-            &request_hash,
-            self.clock.now(),
-        )
-        .fetch_one(&self.writes)
-        .await?;
-        if bound.request_hash != request_hash {
-            return Ok(KeyBinding::Conflict);
-        }
-        // The arrival is part of the stream, so a key that is used again after it expired is new.
-        let stream = xxh3_128(&[&key_hash[..], &request_hash, &bound.arrived_at.to_be_bytes()].concat());
-        let expires_at = Some(bound.arrived_at + KEY_LIFETIME + DAY);
-        let receipt = Receipt { stream, sequence: 0, first: 0, expires_at };
-        Ok(KeyBinding::Bound { receipt, first_arrival: bound.arrived_at })
-    }
-
     /// Records receipts of distinct streams, and returns the streams whose receipt is new.
     pub(super) async fn record_receipts(
         &self,

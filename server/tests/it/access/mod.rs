@@ -1,6 +1,7 @@
 //! Who may do what.
 
 mod browser;
+mod keys;
 mod network;
 mod routes;
 mod services;
@@ -12,15 +13,15 @@ use serde_json::{Value, json};
 
 use crate::support::server::{Query, Reply, Server, flamekeep};
 
-const ADMIN: &str = "the-admin-token-of-the-tests";
+pub const ADMIN: &str = "the-admin-token-of-the-tests";
 const JSON: (&str, &str) = ("content-type", "application/json");
 
 impl Server {
-    fn guarded() -> Self {
+    pub fn guarded() -> Self {
         Self::start_with(&["--admin-token", ADMIN])
     }
 
-    fn ask(&self, token: &str, method: &str, path: &str, query: Query, body: impl AsRef<[u8]>) -> Reply {
+    pub fn ask(&self, token: &str, method: &str, path: &str, query: Query, body: impl AsRef<[u8]>) -> Reply {
         self.request(
             method,
             path,
@@ -34,13 +35,13 @@ impl Server {
         self.ask(token, "GET", "/api/v1/services", &[], "").status
     }
 
-    fn make_token(&self, name: &str, scope: &str, services: Value) -> String {
+    pub fn make_token(&self, name: &str, scope: &str, services: Value) -> String {
         let grant = json!({"name": name, "scopes": [scope], "services": services}).to_string();
         self.ask(ADMIN, "POST", "/api/v1/tokens", &[], grant).json()["token"].as_str().unwrap().to_owned()
     }
 
     /// The method, path and scope of every route. A route that takes no token has no scope.
-    fn routes(&self) -> Vec<(String, String, Option<String>)> {
+    pub fn routes(&self) -> Vec<(String, String, Option<String>)> {
         let document = self.get("openapi.json", &[]).json();
         let routes = document["paths"].as_object().unwrap().iter().flat_map(|(path, operations)| {
             operations.as_object().unwrap().iter().map(|(method, operation)| {

@@ -87,7 +87,7 @@ fn no_route_shows_it_another_service() {
                 .contains("not one of")
         );
     }
-    for route in ["/api/v1/symbols", "/metrics", "/api/v1/status", "/api/v1/collectors", "/api/v1/tokens"] {
+    for route in ["/metrics", "/api/v1/status", "/api/v1/collectors", "/api/v1/tokens"] {
         assert!(get(route).refusal(403).contains("concerns all"), "{route}");
     }
     let stats = server.ask(&limited, "POST", "/querier.v1.QuerierService/GetProfileStats", &[], "{}").json();

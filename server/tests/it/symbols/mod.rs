@@ -4,6 +4,7 @@ mod annotate;
 mod debuginfod;
 mod naming;
 mod store;
+mod teams;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -1,7 +1,7 @@
 //! What the store takes, refuses and lets go.
 
 use flamekeep::clock::{Clock, DAY, MINUTE};
-use flamekeep::store::{BuildHead, OfferAnswer, Page, StoreOptions};
+use flamekeep::store::{Audience, BuildHead, OfferAnswer, Page, Purpose, StoreOptions};
 use flamekeep_profile::symbols::SymbolLevel;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -106,22 +106,28 @@ fn bad_files_are_refused_with_the_cause_and_damaged_ones_harm_nothing() {
 fn builds_go_when_nobody_has_used_them_or_space_runs_out() {
     let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions::default());
-    let store = &node.store;
+    let (store, all) = (&node.store.for_reader(Default::default()), &Audience::default());
     let add = async |id: &str| {
         let (build_id, architecture) = (id.to_owned(), "x86_64".to_owned());
         let head =
             BuildHead { build_id, architecture, has_code: true, symbols: SymbolLevel::Names, code_shift: 0 };
-        let mut writer = store.begin_build("shop", &[], &head).await.unwrap();
+        let mut writer = store.begin_build("shop", all, &head).await.unwrap();
         writer.add(Page::of_code(0x1000, &[0x90; 95]).collect()).await.unwrap();
         writer.commit().await.unwrap();
-        assert_eq!(store.add_source(id, "/a.c", vec![b' '; 95], 400).await.unwrap(), Some(true));
-        assert_eq!(store.add_source(id, "/b.c", vec![b' '; 95], 400).await.unwrap(), Some(false));
+        assert_eq!(store.add_source(id, all, "/a.c", vec![b' '; 95], 400).await.unwrap(), Some(true));
+        assert_eq!(store.add_source(id, all, "/b.c", vec![b' '; 95], 400).await.unwrap(), Some(false));
         clock.advance(MINUTE);
     };
     let after = async |seconds| {
         clock.advance(seconds);
         store.keep_up().await.unwrap();
-        store.list_builds(10).await.unwrap().into_iter().map(|build| build.build_id).collect::<Vec<_>>()
+        store
+            .list_builds(&Default::default(), 10)
+            .await
+            .unwrap()
+            .into_iter()
+            .map(|build| build.build_id)
+            .collect::<Vec<_>>()
     };
     RUNTIME.block_on(async {
         store.set_symbol_retention(Some(10 * DAY), Some(1300)).await.unwrap();
@@ -129,13 +135,14 @@ fn builds_go_when_nobody_has_used_them_or_space_runs_out() {
             add(id).await;
         }
         let mut memory = node.engine.memory.reservation();
+        let built = store.builds_for("shop", &["aa"], Purpose::Annotation).await.unwrap();
         assert_eq!(
-            store.code("aa", [0x1001..0x1003, 0..9], &mut memory).await.unwrap(),
+            store.code(&built[0], [0x1001..0x1003, 0..9], &mut memory).await.unwrap(),
             [(0x1001, vec![0x90; 2])]
         );
         assert_eq!(after(6 * DAY).await, ["dd", "cc", "bb"]);
 
-        let offer = async |id| store.offer_build(id, true, SymbolLevel::Names).await.unwrap();
+        let offer = async |id| store.offer_build(id, all, true, SymbolLevel::Names).await.unwrap();
         let answers = [offer("bb").await, offer("ee").await, offer("ee").await];
         assert_eq!(answers, [OfferAnswer::Stored, OfferAnswer::Send, OfferAnswer::Later]);
         clock.advance(11 * MINUTE);

@@ -1,5 +1,6 @@
 //! Databases that releases have written. `fixtures/README.md` has the rule.
 
+mod access;
 mod backups;
 mod exchange;
 mod history;

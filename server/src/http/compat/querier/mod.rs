@@ -5,7 +5,6 @@ mod scope;
 mod series;
 mod stacks;
 
-use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use flamekeep_profile::formats::pyroscope::querier::*;
@@ -14,8 +13,9 @@ use utoipa_axum::routes;
 use super::rpc::Call;
 use crate::http::access::Caller;
 use crate::http::error::ErrorDetail;
-use crate::http::{ApiError, AppState, Routes};
+use crate::http::{ApiError, Routes};
 use crate::offload::offload;
+use crate::query::Engine;
 use scope::Asker;
 
 /// Makes a route of each function from a request to its reply.
@@ -31,12 +31,12 @@ macro_rules! methods {
                 responses((status = OK), (status = "default", body = ErrorDetail)),
             )]
             async fn $handler(
-                State(app): AppState,
+                engine: Engine,
                 caller: Caller,
                 headers: HeaderMap,
                 Call(codec, request): Call<$request>,
             ) -> Result<Response, ApiError> {
-                let mut asker = Asker::new(app.engine.clone(), caller.services.clone(), headers);
+                let mut asker = Asker::new(engine, caller.services.clone(), headers);
                 let reply = $answer(&mut asker, request).await?;
                 Ok(offload(move || codec.reply(&reply)).await)
             }

@@ -1,5 +1,7 @@
 //! The symbol store's routes.
 
+mod lists;
+
 use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::extract::{Path, State};
@@ -15,18 +17,14 @@ use utoipa_axum::routes;
 use super::access::Caller;
 use super::body::Pieces;
 use super::error::ErrorBody;
-use super::params::{Params, RangeParams, SeriesParams, count, given};
+use super::params::Params;
 use super::{ApiError, AppState, Routes};
-use crate::query::UnnamedModules;
-use crate::store::OfferAnswer;
-use crate::symbols::{Added, Builds, MAX_SOURCE_BYTES, SymbolError};
+use crate::store::{Audience, OfferAnswer};
+use crate::symbols::{Added, MAX_SOURCE_BYTES, SymbolError};
 use crate::tokens::is_service_name;
+pub use lists::query_routes;
 
 const LONGEST_NAME: usize = 255;
-
-pub fn query_routes() -> Routes {
-    Routes::new().routes(routes!(list)).routes(routes!(missing))
-}
 
 pub fn upload_routes() -> Routes {
     Routes::new()
@@ -41,10 +39,24 @@ pub fn upload_routes() -> Routes {
 struct UploadParams {
     /// The file's name, for the list of builds.
     name: Option<String>,
-    /// A service; repeat it for more. From then on, the build names and annotates only their profiles.
+}
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct AudienceParams {
+    /// A service that the upload is for; repeat it for more. By default a limited token's own, else all that run the build.
     #[serde(default)]
     #[param(required = false)]
     only_for: Vec<String>,
+}
+
+impl AudienceParams {
+    fn audience(self, caller: &Caller) -> Result<Audience, ApiError> {
+        if !self.only_for.iter().all(|service| is_service_name(service)) {
+            return Err(ApiError::BadParameter("`only_for` takes the name of a service".to_owned()));
+        }
+        Ok(Audience::new(caller, self.only_for)?)
+    }
 }
 
 /// Add a binary or a debug file to the symbol store
@@ -54,13 +66,15 @@ struct UploadParams {
     post,
     path = "/api/v1/symbols",
     operation_id = "upload_symbols",
-    params(UploadParams),
+    params(UploadParams, AudienceParams),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = Added), (status = "default", body = ErrorBody)),
 )]
 async fn upload(
     State(app): AppState,
+    caller: Caller,
     Params(params): Params<UploadParams>,
+    Params(audience): Params<AudienceParams>,
     body: Body,
 ) -> Result<Json<Added>, ApiError> {
     let name = params.name.unwrap_or_default();
@@ -69,15 +83,13 @@ async fn upload(
             "`name` has at most {LONGEST_NAME} bytes, without U+0000"
         )));
     }
-    if !params.only_for.iter().all(|service| is_service_name(service)) {
-        return Err(ApiError::BadParameter("`only_for` takes the name of a service".to_owned()));
-    }
+    let audience = audience.audience(&caller)?;
     let limit = app.symbols.limits.file_bytes;
     if body.size_hint().lower() > limit {
         return Err(SymbolError::TooLarge(ByteSize(limit)).into());
     }
     let body = pieces(Pieces::new(body, app.client_timeout));
-    Ok(Json(app.symbols.add(&name, &params.only_for, None, body).await?))
+    Ok(Json(app.symbols.add(&name, &audience, None, body).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -108,6 +120,7 @@ struct OfferReply {
 )]
 async fn offer(
     State(app): AppState,
+    caller: Caller,
     Path(id): Path<String>,
     Params(params): Params<OfferParams>,
 ) -> Result<Json<OfferReply>, ApiError> {
@@ -115,7 +128,10 @@ async fn offer(
     if params.bytes.is_some_and(|bytes| bytes > limit) {
         return Err(SymbolError::TooLarge(ByteSize(limit)).into());
     }
-    Ok(Json(OfferReply { answer: app.store.offer_build(&id, params.has_code, params.symbols).await? }))
+    let audience = Audience::new(&caller, Vec::new())?;
+    Ok(Json(OfferReply {
+        answer: app.store.offer_build(&id, &audience, params.has_code, params.symbols).await?,
+    }))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -136,17 +152,19 @@ struct Receipt {
     post,
     path = "/api/v1/symbols/{build_id}/sources",
     operation_id = "upload_source",
-    params(("build_id" = String, Path), SourceParams),
+    params(("build_id" = String, Path), SourceParams, AudienceParams),
     request_body(content = String, content_type = "text/plain"),
     responses((status = OK, body = Receipt), (status = "default", body = ErrorBody)),
 )]
 async fn source(
     State(app): AppState,
+    caller: Caller,
     Path(id): Path<String>,
     Params(params): Params<SourceParams>,
+    Params(audience): Params<AudienceParams>,
     body: Body,
 ) -> Result<Json<Receipt>, ApiError> {
-    let build_id = build_id(&id)?;
+    let (build_id, audience) = (build_id(&id)?, audience.audience(&caller)?);
     if body.size_hint().lower() > MAX_SOURCE_BYTES as u64 {
         return Err(SymbolError::SourceTooLarge.into());
     }
@@ -158,11 +176,13 @@ async fn source(
         memory.grow(piece.len()).map_err(|_| ApiError::Busy("too many uploads are waiting"))?;
         text.extend_from_slice(&piece);
     }
-    app.symbols.add_source(&build_id, &params.path, text).await?;
+    app.symbols.add_source(&build_id, &audience, &params.path, text).await?;
     Ok(Json(Receipt { build_id }))
 }
 
 /// Remove a build from the symbol store
+///
+/// A limited token removes only the copies that its own services have to themselves.
 #[utoipa::path(
     delete,
     path = "/api/v1/symbols/{build_id}",
@@ -170,74 +190,17 @@ async fn source(
     params(("build_id" = String, Path)),
     responses((status = NO_CONTENT), (status = "default", body = ErrorBody)),
 )]
-async fn delete(State(app): AppState, Path(id): Path<String>) -> Result<StatusCode, ApiError> {
-    let build_id = build_id(&id)?;
-    if !app.store.delete_build(&build_id).await? {
-        return Err(ApiError::NotFound(format!("there is no build {build_id}")));
-    }
-    Ok(StatusCode::NO_CONTENT)
-}
-
-#[derive(Debug, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct ListParams {
-    /// How many, 100 by default.
-    limit: Option<usize>,
-}
-
-/// The builds in the symbol store
-#[utoipa::path(
-    get,
-    path = "/api/v1/symbols",
-    operation_id = "symbols",
-    params(ListParams),
-    responses((status = OK, body = Builds), (status = "default", body = ErrorBody)),
-)]
-async fn list(State(app): AppState, Params(params): Params<ListParams>) -> Result<Json<Builds>, ApiError> {
-    Ok(Json(Builds { builds: app.store.list_builds(count("limit", params.limit, 100, 100_000)?).await? }))
-}
-
-#[derive(Debug, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct MissingParams {
-    /// All of them by default.
-    service: Option<String>,
-    /// What the weight measures; `cpu` by default.
-    #[serde(rename = "type")]
-    type_name: Option<String>,
-    /// Prometheus label matchers.
-    #[serde(rename = "match")]
-    matchers: Option<String>,
-}
-
-/// The modules whose missing symbols hide the most weight
-#[utoipa::path(
-    get,
-    path = "/api/v1/symbols/missing",
-    operation_id = "missing_symbols",
-    params(MissingParams, RangeParams, ListParams),
-    responses((status = OK, body = UnnamedModules), (status = "default", body = ErrorBody)),
-)]
-async fn missing(
+async fn delete(
     State(app): AppState,
     caller: Caller,
-    Params(MissingParams { service, type_name, matchers }): Params<MissingParams>,
-    Params(range): Params<RangeParams>,
-    Params(params): Params<ListParams>,
-) -> Result<Json<UnnamedModules>, ApiError> {
-    let of_any = SeriesParams { service: String::new(), type_name, matchers }.selection(&app, &range)?;
-    let services: Vec<String> = match given(service) {
-        Some(service) => caller.check(&service).map(|()| vec![service])?,
-        None => app
-            .store
-            .services(&caller.services, of_any.range)
-            .await?
-            .into_iter()
-            .map(|service| service.name)
-            .collect(),
-    };
-    let limit = count("limit", params.limit, 100, 100_000)?;
-    Ok(Json(app.engine.unnamed_modules(&services, &of_any, limit).await?))
+    Path(id): Path<String>,
+) -> Result<StatusCode, ApiError> {
+    let build_id = build_id(&id)?;
+    if !app.store.delete_build(&build_id, &caller.services).await? {
+        let whose = if caller.services.only().is_some() { " that this token may delete" } else { "" };
+        return Err(ApiError::NotFound(format!("there is no build {build_id}{whose}")));
+    }
+    Ok(StatusCode::NO_CONTENT)
 }
 
 fn build_id(text: &str) -> Result<String, ApiError> {

@@ -1,8 +1,9 @@
+import { readFile } from "node:fs/promises";
 import { gzipSync } from "node:zlib";
 
 import { expect, type Page } from "@playwright/test";
 
-import { graphOf, hoverFrame, test } from "./support/fixtures";
+import { graphOf, hoverFrame, open, parameter, test } from "./support/fixtures";
 
 async function drop(page: Page, name: string, text: string) {
   const dataTransfer = await page.evaluateHandle(
@@ -37,6 +38,20 @@ test("a dropped file shows its progress and opens, apart from another of its nam
 
   await drop(page, "run.folded", "main;third 5\n");
   await expect(await hoverFrame(graphOf(page), [2, 0.5], "third")).toContainText("100%");
+});
+
+test("a folded download comes back with its type and unit", async ({ page, server }) => {
+  await open(page, { view: "explore", service: "checkout", ...server.before });
+  await page.getByRole("button", { name: "Download" }).click();
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("link", { name: "Folded stacks" }).click(),
+  ]);
+  await drop(page, download.suggestedFilename(), await readFile(await download.path(), "utf8"));
+  await expect.poll(() => parameter(page, "service")).toBe("uploads");
+  await expect(page.locator("[aria-busy=true]")).toHaveCount(0);
+  expect(parameter(page, "type")).toBe("cpu");
+  await expect(await hoverFrame(graphOf(page), [4, 0.3], "parse_json")).toContainText("Total2.67 min · 20.0%");
 });
 
 test("the button takes a compressed file with an awkward name", async ({ page }) => {

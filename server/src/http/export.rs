@@ -62,11 +62,14 @@ pub fn file(
 }
 
 /// Streamed, since folded text repeats every prefix and can be a hundred times the size of its tree.
-pub fn folded(answer: Answer, view: &View) -> Result<Response, ApiError> {
+pub fn folded(answer: Answer, view: &View, has_type_header: bool) -> Result<Response, ApiError> {
     let answer = reshaped(answer, view)?;
     let headers = headers(&answer.summary, "text/plain; charset=utf-8");
     let body = streamed(move |out| {
-        let Answer { tree, memory: _memory, .. } = answer;
+        let Answer { summary, tree, memory: _memory } = answer;
+        if has_type_header {
+            writeln!(out, "{}", export::folded_type_header(&summary.profile_type()))?;
+        }
         export::write_folded(&tree, Annotations::default(), out)
     });
     Ok((headers, body).into_response())

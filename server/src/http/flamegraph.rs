@@ -39,6 +39,8 @@ pub struct FlameGraphParams {
     max_nodes: Option<usize>,
     /// For JSON: a regular expression. `matched` sums the stacks with a name that it finds, trimmed or not.
     search: Option<String>,
+    /// For folded stacks: start with a line that states the type and its unit, which an upload reads.
+    type_header: Option<bool>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -110,7 +112,9 @@ pub async fn flamegraph(
     };
     offload(move || match format {
         Format::Json => Ok(Json(draw(summed, &view, max_nodes, search.as_ref())?).into_response()),
-        Format::Folded => export::folded(summed.into_answer(Detail::Functions)?, &view),
+        Format::Folded => {
+            export::folded(summed.into_answer(Detail::Functions)?, &view, params.type_header == Some(true))
+        }
         Format::Svg => file(summed, &view, Detail::Functions, export::SVG),
         Format::Pprof => file(summed, &view, Detail::Lines, export::PPROF),
         Format::Speedscope => file(summed, &view, Detail::Functions, export::SPEEDSCOPE),

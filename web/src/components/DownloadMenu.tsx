@@ -1,3 +1,5 @@
+import { apiUrl } from "../api/client";
+import type { Params } from "../api/types";
 import { Icon } from "./Icon";
 import { Popover } from "./Popover";
 
@@ -44,6 +46,9 @@ export function DownloadMenu({ downloads }: { downloads: readonly Download[] }) 
   );
 }
 
-export function inEveryFormat(urlOf: (format: Format) => string): Download["urls"] {
+/** Folded stacks get the line that states their unit, so that the file can be opened here again. */
+export function inEveryFormat(params: Params<"flamegraph">): Download["urls"] {
+  const urlOf = (format: Format) =>
+    apiUrl("flamegraph", { ...params, format, ...(format === "folded" && { type_header: true }) });
   return Object.fromEntries((Object.keys(FORMATS) as Format[]).map((format) => [format, urlOf(format)]));
 }

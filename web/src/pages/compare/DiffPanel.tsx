@@ -131,9 +131,7 @@ function downloadsOf(diff: Answer<"diff">, params: Params<"diff">, view: View): 
     ...SIDES.map((name) => ({
       title: SIDE_TITLES[name],
       fileStem: `${diff.service}-${name}`,
-      urls: inEveryFormat((format) =>
-        apiUrl("flamegraph", { ...sideSelection(diff, name), ...shapeOf(view), focus, format }),
-      ),
+      urls: inEveryFormat({ ...sideSelection(diff, name), ...shapeOf(view), focus }),
     })),
   ];
 }

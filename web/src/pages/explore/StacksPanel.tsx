@@ -1,6 +1,5 @@
 import { useMemo } from "react";
 
-import { apiUrl } from "../../api/client";
 import type { Params } from "../../api/types";
 import { useApi } from "../../api/useApi";
 import { Link, Segments } from "../../components/controls";
@@ -40,7 +39,7 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
   const downloadOf = (title: string, changes: Partial<Params<"flamegraph">>) => ({
     title,
     fileStem: `${selection.service}-${selection.type}`,
-    urls: inEveryFormat((format) => apiUrl("flamegraph", { ...params, ...changes, format })),
+    urls: inEveryFormat({ ...params, ...changes }),
   });
   const downloads = [
     downloadOf(isInspecting ? "Callees" : "This view", { focus: pathNames(view.focus) }),

@@ -31,7 +31,7 @@ pub use amount::{Amount, Rescale};
 pub use frame::{CodeAddress, Frame, FrameKind, SourceLine};
 pub use labels::{HOST_SERVICE, INSTANCE_LABELS, Labels, SOURCE_LABEL, VERSION_LABEL};
 pub use limits::Limits;
-pub use profile::{Profile, UnixMillis, Window};
+pub use profile::{Counted, Profile, UnixMillis, Window};
 pub use profile_type::{ProfileType, Unit};
 pub use quality::Quality;
 pub use tree::{CallTree, FrameId, NodeId};

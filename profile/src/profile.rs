@@ -7,14 +7,38 @@ pub struct Profile {
     pub labels: Labels,
     /// `None` where the input has no wall-clock time.
     pub window: Option<Window>,
+    pub counted: Counted,
     pub quality: Quality,
     pub stacks: CallTree,
 }
 
 impl Profile {
     pub fn new(profile_type: ProfileType, stacks: CallTree) -> Self {
-        Self { profile_type, labels: Labels::new(), window: None, quality: Quality::default(), stacks }
+        Self {
+            profile_type,
+            labels: Labels::new(),
+            window: None,
+            counted: Counted::InWindow,
+            quality: Quality::default(),
+            stacks,
+        }
     }
+}
+
+/// Over what time a profile's values were counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Counted {
+    #[default]
+    InWindow,
+    /// So it holds all that the process's earlier profiles do.
+    SinceProcessStart {
+        /// Differs between most processes, and never within one. Zero where the input gives no such thing.
+        process: u64,
+        /// Orders the profiles of one process.
+        read_at_ns: i64,
+    },
+    /// Since the sender's last profile of the series: its window says only when it ends.
+    SinceLastProfile,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,5 +1,7 @@
 use std::ops::AddAssign;
 
+use crate::{Amount, CallTree, Frame, FrameKind, NodeId};
+
 /// Declares the figures once, with the order that stored blocks rely on: only ever append.
 macro_rules! quality {
     ($($(#[$doc:meta])* $field:ident,)*) => {
@@ -47,6 +49,19 @@ quality! {
     other_weight,
     /// Snapshots summed, for the types that are shown as a mean.
     snapshots,
+}
+
+impl Quality {
+    /// Sets the figures that the stacks themselves show.
+    pub fn measure(&mut self, stacks: &CallTree) {
+        let unnamed = stacks.stacks().filter(|&(leaf, _)| stacks.frame_at(leaf).kind == FrameKind::Unnamed);
+        self.unnamed_weight = unnamed.map(|(_, amount)| amount).sum::<Amount>().weight;
+        let truncated = Frame::truncated();
+        let is_cut =
+            |node: &NodeId| stacks.parent(*node) == NodeId::ROOT && *stacks.frame_at(*node) == truncated;
+        self.truncated_weight =
+            stacks.nodes().find(is_cut).map_or(0, |node| stacks.totals()[node.index()].weight);
+    }
 }
 
 impl AddAssign<&Quality> for Quality {

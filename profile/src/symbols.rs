@@ -68,18 +68,29 @@ pub fn function_name(symbol: &[u8]) -> String {
 }
 
 /// Strips what a JVM makes up for a generated class. It differs in each run, so it would mint new
-/// frames for ever and defeat comparisons.
+/// frames for ever and defeat comparisons. The collector and every reader of files pass names through
+/// this, so it must leave other languages' alone, and an address such as `libz.so+0x10004a10` too.
 pub fn stable_java_name(name: &str) -> Cow<'_, str> {
     static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
         let kept_then_dropped = [
-            r"(\$\$Lambda)(?:\$[0-9]+)?(?:[/.+_](?:0x[0-9a-f]+|[0-9]+))*",
-            r"()[/.+]0x[0-9a-f]{8,}(?:[/.][0-9]+)?",
+            // Alloy has put `_` in the place of some of these numbers.
+            r"(\$\$Lambda|Generated[A-Za-z]*Accessor)\$?_(?-u:\b)",
+            r"(\$\$Lambda|LambdaForm\$[A-Za-z]+|\$\$InjectedInvoker)(?:\$?[0-9]+)?(?:[/.+_](?:0x[0-9a-f]+|[0-9]+))*",
+            // Any other hidden class, before the name of a method.
+            r"[/.+]0x[0-9a-f]{8,}(?:[/.][0-9]+)?((?:\.|;?::)[A-Za-z_$<])",
             r"(Generated[A-Za-z]*Accessor|\$Proxy|jdk[./]proxy)[0-9]+",
-            r"(CGLIB|\$MockitoMock|\$HibernateProxy|\$ByteBuddy)\$+[0-9A-Za-z_]+",
+            r"(By(?:Spring)?CGLIB|ByGuice|\$SpringCGLIB|\$MockitoMock|\$HibernateProxy|\$ByteBuddy)(?:\$+[0-9A-Za-z_]+)+",
         ];
         Regex::new(&kept_then_dropped.join("|")).expect("the patterns are valid")
     });
-    UNSTABLE.replace_all(name, "$1$2$3$4")
+    UNSTABLE.replace_all(name, "$1$2$3$4$5")
+}
+
+/// A Java library unpacks its native code into a temporary file, whose name ends in a random 64-bit number.
+pub fn stable_module_name(file_name: &str) -> Cow<'_, str> {
+    static RANDOM: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"-?[0-9]{15,}(\.(?:so|tmp))$").expect("the pattern is valid"));
+    RANDOM.replace(file_name, "$1")
 }
 
 pub fn shortened(mut name: String) -> String {
@@ -158,9 +169,46 @@ mod tests {
             ("jdk.proxy2.$Proxy35.find()", "jdk.proxy.$Proxy.find()"),
             ("jdk/proxy2/$Proxy35", "jdk/proxy/$Proxy"),
             ("Cart$$EnhancerBySpringCGLIB$$1f3a9c.price()", "Cart$$EnhancerBySpringCGLIB.price()"),
-            ("shop/Sha256$1", "shop/Sha256$1"),
+            ("Cart$$Lambda$9984.1092558103.apply$mcV$sp", "Cart$$Lambda.apply$mcV$sp"),
+            ("Cart$$Lambda$1/1831932724.run_[j]", "Cart$$Lambda.run_[j]"),
+            ("LCart$$Lambda$1/1831932724;::run", "LCart$$Lambda;::run"),
+            ("Cart$$Lambda_.run", "Cart$$Lambda.run"),
+            ("Cart$$Lambda$_.run", "Cart$$Lambda.run"),
+            ("reflect/GeneratedMethodAccessor_.invoke", "reflect/GeneratedMethodAccessor.invoke"),
+            ("invoke/LambdaForm$DMH.1418481495.invokeStatic", "invoke/LambdaForm$DMH.invokeStatic"),
+            ("shop/Rule.0x00007f0e3c000a00.apply", "shop/Rule.apply"),
+            ("Cart$$EnhancerByCGLIB$$1f3a9c.CGLIB$price$0", "Cart$$EnhancerByCGLIB.CGLIB$price$0"),
+            ("Cart$$EnhancerByGuice$$4820517.price", "Cart$$EnhancerByGuice.price"),
+            ("Cart$MockitoMock$81$auxiliary$Zx3.call", "Cart$MockitoMock.call"),
         ] {
             assert_eq!(stable_java_name(generated), stable);
+            assert_eq!(stable_java_name(stable), stable);
+        }
+    }
+
+    #[test]
+    fn unpacked_libraries_lose_their_numbers() {
+        for (file, module) in [
+            ("libzstd-jni-1.5.6-4-8126470359917254031.so", "libzstd-jni-1.5.6-4.so"),
+            ("librocksdbjni503918274650192837.so", "librocksdbjni.so"),
+            ("libstd-8f4c2a9d17e3b605.so", "libstd-8f4c2a9d17e3b605.so"),
+            ("libssl3.so", "libssl3.so"),
+        ] {
+            assert_eq!(stable_module_name(file), module);
+        }
+    }
+
+    #[test]
+    fn other_numbers_stay() {
+        for name in [
+            "shop/Sha256$1.run",
+            "Cart.lambda$price$0",
+            "libjvm.so+0x10004a10",
+            "[kernel]+0xffffffff81000000_[k]",
+            "0x00007f0e3c000a00",
+            "main.main.func1.2",
+        ] {
+            assert_eq!(stable_java_name(name), name);
         }
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use flamekeep_profile::symbols::stable_module_name;
 use foldhash::HashMap;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
@@ -31,7 +32,7 @@ pub struct MappedName {
 
 impl MappedName {
     pub fn file_name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        stable_module_name(&self.path.file_name().unwrap_or_default().to_string_lossy()).into_owned()
     }
 }
 

@@ -5,7 +5,7 @@
 //! main;handle_request;parse (http.py:88) 21
 //! ```
 //!
-//! The first line is optional. `flamekeep fold` writes it, so that the unit survives a pipe.
+//! The first line is optional. `flamekeep fold` and the page's download write it, so that the unit survives.
 //!
 //! A line that was meant as a stack but has a bad count refuses the file, since the total would be
 //! wrong. A line that is something else, such as a profiler's warning, is skipped and reported.
@@ -16,9 +16,9 @@ use super::decimal::Decimal;
 use super::detect::FORMATS_WE_READ;
 use super::error::quoted;
 use super::measure::Measure;
-use super::names::demangle;
+use super::names::frame_name;
 use super::skipped::Skipped;
-use super::text::{Line, Text};
+use super::text::{Line, Text, with_plain_spaces};
 use super::{Format, FormatError, Parsed, ReadOptions, Work};
 use crate::{Amount, CallTree, Frame, FrameId, FrameKind, Limits, NodeId, Profile, ProfileType, Unit};
 
@@ -79,7 +79,8 @@ struct Reader<'l> {
 
 impl Reader<'_> {
     fn line(&mut self, line: Line<'_>) -> Result<(), FormatError> {
-        let text = line.text.trim_ascii_end();
+        let plain = line.text.starts_with(b"#").then(|| with_plain_spaces(line.text)).flatten();
+        let text = plain.as_deref().unwrap_or(line.text).trim_ascii_end();
         match (text.trim_ascii_start(), stack_and_count(text)) {
             (comment, Some((_, count))) if is_comment(comment) && may_be_stack(comment, count) => {
                 self.doubtful_comments += 1;
@@ -172,7 +173,7 @@ impl Reader<'_> {
             _ => FrameKind::Function,
         };
         let name = String::from_utf8_lossy(text);
-        let frame = self.tree.intern(Frame { kind, ..Frame::named(demangle(&name, &mut self.work)?) });
+        let frame = self.tree.intern(Frame { kind, ..Frame::named(frame_name(&name, &mut self.work)?) });
         self.frames.insert(text.into(), frame);
         Ok(frame)
     }
@@ -184,6 +185,8 @@ impl Reader<'_> {
             let cause = format!("{why}, so the file is not a profile: send {FORMATS_WE_READ}");
             return Err(FormatError::new(cause).at_line(*number));
         }
+        // A file with our header is no differential one.
+        let is_format_stated = is_format_stated || self.stated_type.is_some();
         if self.stacks > 0 && self.two_count_stacks == self.stacks && !is_format_stated {
             let cause = "every line ends in two counts, as in a differential folded file: upload the two \
                          profiles apart and compare them, or give the format `folded` if the first number is \

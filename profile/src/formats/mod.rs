@@ -34,7 +34,7 @@ pub use measure::unit_named;
 pub use options::{Format, PerfDetail, ReadOptions};
 pub use perf_script::event_name;
 
-use profile_set::{LabelsId, ProfileSet, TypeIndex, count_snapshots};
+use profile_set::{LabelsId, ProfileSet, REQUEST_LABELS, TypeIndex, count_snapshots};
 use text::Text;
 use work::Work;
 

@@ -1,17 +1,25 @@
-//! The names in a file: kept as they are, apart from demangling.
+//! The names in a file: kept as they are, apart from demangling and the ids that differ in each run.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::{FormatError, Work};
 use crate::Frame;
-use crate::symbols::Bounded;
+use crate::symbols::{Bounded, stable_java_name, stable_module_name};
 
 /// Back references let a short symbol stand for an enormous name.
 const MOST_DEMANGLED_BYTES: usize = 32 << 10;
 
+/// Every reader names a function by this, so that it is the same function in every format.
+pub(super) fn frame_name<'a>(name: &'a str, work: &mut Work) -> Result<Cow<'a, str>, FormatError> {
+    Ok(match demangle(name, work)? {
+        Cow::Borrowed(name) => stable_java_name(name),
+        demangled => demangled,
+    })
+}
+
 /// Spells out a Rust or C++ symbol. Any other name is returned as it is.
-pub(super) fn demangle<'a>(name: &'a str, work: &mut Work) -> Result<Cow<'a, str>, FormatError> {
+fn demangle<'a>(name: &'a str, work: &mut Work) -> Result<Cow<'a, str>, FormatError> {
     if name.contains("::") && (name.contains("$LT$") || name.contains("$u7b$")) {
         return Ok(finish_rust_name(name).map_or(name.into(), Cow::Owned));
     }
@@ -33,12 +41,12 @@ pub(super) fn demangle<'a>(name: &'a str, work: &mut Work) -> Result<Cow<'a, str
 }
 
 /// A binary's file name, without its directory or the mark of a file that was replaced while it ran.
-pub(super) fn module_name(path: &str) -> &str {
+pub(super) fn module_name(path: &str) -> Cow<'_, str> {
     if path.starts_with("[kernel.kallsyms]") {
-        return Frame::KERNEL_MODULE;
+        return Frame::KERNEL_MODULE.into();
     }
     let path = path.strip_suffix(" (deleted)").unwrap_or(path);
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
+    stable_module_name(path.rsplit(['/', '\\']).next().unwrap_or(path))
 }
 
 /// An older perf takes a Rust symbol for C++, and leaves `_$LT$impl$u20$Ord$GT$::cmp` of it.

@@ -8,12 +8,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::error::quoted;
 use super::{FormatError, Parsed, Work};
-use crate::{
-    Amount, CallTree, Frame, FrameId, FrameKind, Labels, Limits, NodeId, Profile, ProfileType, Window,
-};
+use crate::{Amount, CallTree, Frame, FrameId, Labels, Limits, NodeId, Profile, ProfileType, Window};
 
 /// These name one request, so each would make a series of its own.
-const REQUEST_LABELS: [&str; 3] = ["span_id", "trace_id", "profile_id"];
+pub(super) const REQUEST_LABELS: [&str; 6] =
+    ["span_id", "trace_id", "profile_id", "span id", "trace id", "local root span id"];
 /// Making a node costs several times as much as walking past one.
 const WORK_OF_A_NODE: usize = 8;
 
@@ -181,7 +180,7 @@ impl<'l> ProfileSet<'l> {
         count_snapshots(&mut parsed.profiles, snapshot_types.cloned().collect());
         for profile in &mut parsed.profiles {
             profile.window = window;
-            measure_quality(profile);
+            profile.quality.measure(&profile.stacks);
         }
         Ok(parsed)
     }
@@ -272,13 +271,4 @@ pub(super) fn count_snapshots(profiles: &mut Vec<Profile>, mut types: BTreeSet<P
         empty.quality.snapshots = 1;
         profiles.push(empty);
     }
-}
-
-fn measure_quality(Profile { stacks, quality, .. }: &mut Profile) {
-    let unnamed = stacks.stacks().filter(|&(leaf, _)| stacks.frame_at(leaf).kind == FrameKind::Unnamed);
-    quality.unnamed_weight = unnamed.map(|(_, amount)| amount).sum::<Amount>().weight;
-    let truncated = Frame::truncated();
-    let is_cut = |node: &NodeId| stacks.parent(*node) == NodeId::ROOT && *stacks.frame_at(*node) == truncated;
-    quality.truncated_weight =
-        stacks.nodes().find(is_cut).map_or(0, |node| stacks.totals()[node.index()].weight);
 }

@@ -12,7 +12,7 @@ use serde_json::Number;
 use super::decimal::Decimal;
 use super::error::quoted;
 use super::measure::{self, Measure, unit_named};
-use super::names::demangle;
+use super::names::frame_name;
 use super::wire::check_memory;
 use super::{FormatError, LabelsId, Parsed, ProfileSet, ReadOptions, TypeIndex, Work};
 use crate::{Amount, Frame, FrameId, Limits, NodeId, SourceLine};
@@ -219,7 +219,7 @@ impl FileFrame {
             line: line.unwrap_or_default() as u32,
             ..SourceLine::default()
         });
-        let name = if name.is_empty() { "(anonymous)".into() } else { demangle(&name, set.work)? };
+        let name = if name.is_empty() { "(anonymous)".into() } else { frame_name(&name, set.work)? };
         set.frame_id(Frame { source, ..Frame::named(name) })
     }
 }

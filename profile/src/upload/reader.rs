@@ -51,7 +51,7 @@ impl Section<'_> {
             stacks.add_frames(line.frames().map(decode_frame), line.amount);
         }
         let SectionHead { profile_type, labels, window, quality, .. } = self.head.clone();
-        Profile { profile_type, labels, window: Some(window), quality, stacks }
+        Profile { labels, window: Some(window), quality, ..Profile::new(profile_type, stacks) }
     }
 }
 

@@ -78,6 +78,7 @@ struct Stored {
     unit: Unit,
     samples: Option<u128>,
     weight: u128,
+    range: Option<TimeRange>,
 }
 
 impl Receipt {
@@ -91,6 +92,7 @@ impl Receipt {
                 Some(sum) => {
                     sum.samples = sum.samples.zip(stored.samples).map(|(one, other)| one + other);
                     sum.weight += stored.weight;
+                    sum.range = sum.range.into_iter().chain(stored.range).reduce(TimeRange::spanning);
                 }
                 None => self.profiles.push(stored),
             }
@@ -217,6 +219,7 @@ fn describe(name: &str, receipt: &Receipt, args: &Args, client: &Client) -> Stri
             .filter(|&samples| samples != stored.weight)
             .map(|samples| format!(" in {samples} samples"))
             .unwrap_or_default();
+        let range = stored.range.unwrap_or(range);
         let page = Query::default()
             .with("view", if args.service.is_some() { "explore" } else { "fleet" })
             .with_each("service", &args.service)

@@ -58,6 +58,9 @@ pub struct UploadedProfile {
     #[schema(required)]
     samples: Option<u128>,
     weight: u128,
+    /// What to query for. Of a type that counts from the start of a process, it spans that one's earlier uploads.
+    #[schema(required)]
+    range: Option<TimeRange>,
 }
 
 /// Store a profile
@@ -93,13 +96,18 @@ pub async fn upload(
     let key = key.map(|key| ClientKey { key, request_hash: request_hash(&uri, &body) });
     let accepted =
         app.ingest.accept(&caller.services, key, move |prepared| request.read(&body, prepared)).await?;
-    let profiles = accepted.profiles.into_iter().map(|(profile_type, amount)| UploadedProfile {
-        type_name: profile_type.name,
+    let profiles = accepted.profiles.iter().map(|(profile_type, amount)| UploadedProfile {
+        type_name: profile_type.name.clone(),
         unit: profile_type.unit,
         samples: amount.known_samples(),
         weight: amount.weight,
+        range: accepted.range_of(profile_type),
     });
-    Ok(Json(UploadReply { profiles: profiles.collect(), range: accepted.range, warnings: accepted.warnings }))
+    Ok(Json(UploadReply {
+        profiles: profiles.collect(),
+        range: accepted.range(),
+        warnings: accepted.warnings,
+    }))
 }
 
 impl UploadParams {

@@ -54,9 +54,24 @@ pub struct ClientKey {
 #[derive(Debug, Default)]
 pub struct Accepted {
     pub profiles: BTreeMap<ProfileType, Amount>,
-    /// A query for this range includes all of it.
-    pub range: Option<TimeRange>,
+    /// That of the windows that it came with.
+    range: Option<TimeRange>,
+    /// For the types of which some weight lies before that.
+    earlier_starts: BTreeMap<ProfileType, i64>,
     pub warnings: Vec<String>,
+}
+
+impl Accepted {
+    /// A query for this range includes all that the upload holds of the type.
+    pub fn range_of(&self, profile_type: &ProfileType) -> Option<TimeRange> {
+        let from = self.earlier_starts.get(profile_type).copied().unwrap_or(i64::MAX);
+        self.range.map(|range| TimeRange { from: range.from.min(from), ..range })
+    }
+
+    pub fn range(&self) -> Option<TimeRange> {
+        let of_types = self.earlier_starts.keys().filter_map(|profile_type| self.range_of(profile_type));
+        of_types.chain(self.range).reduce(TimeRange::spanning)
+    }
 }
 
 pub struct Ingest {
@@ -151,6 +166,10 @@ impl Ingest {
             is_repeat |= written.is_repeat;
             for (profile_type, amount) in written.profiles {
                 *accepted.profiles.entry(profile_type).or_default() += amount;
+            }
+            for (profile_type, start) in written.earlier_starts {
+                let from = accepted.earlier_starts.entry(profile_type).or_insert(i64::MAX);
+                *from = self.store.bucket_of(start.seconds()).min(*from);
             }
             if !written.is_repeat {
                 self.metrics.samples.inc_by(written.samples as u64);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flamekeep_profile::formats::{self, Format, ReadOptions};
 use flamekeep_profile::upload::{self, SectionHead, StackLine};
-use flamekeep_profile::{Amount, HOST_SERVICE, Labels, UnixMillis, Window};
+use flamekeep_profile::{Amount, Counted, HOST_SERVICE, Labels, UnixMillis, Window};
 
 use super::{IngestError, Prepared};
 use crate::store::{CollectorReport, Entry, Line, Receipt, Stacks, TextHash};
@@ -89,8 +89,17 @@ impl NativeRequest {
             let stacks = Stacks::Lines { text: text.clone(), lines };
             let addresses = section.addresses;
             prepared.bytes += addresses.count() * 2 * size_of::<(u64, Amount)>();
-            let entry =
-                Entry { profile_type, labels, window, quality, counters, stacks, addresses, estimates_cpu };
+            let entry = Entry {
+                profile_type,
+                labels,
+                window,
+                counted: Counted::InWindow,
+                quality,
+                counters,
+                stacks,
+                addresses,
+                estimates_cpu,
+            };
             // The host's counters hold every service's, and would double those of the one that is named.
             let renamed = self.service.as_ref().filter(|_| service != HOST_SERVICE);
             let of_service = prepared.add_entry(renamed.unwrap_or(&service), entry)?;

@@ -60,7 +60,7 @@ impl Prepared {
 
     /// Refuses a profile whose window is beyond retention or in the future.
     pub fn add(&mut self, service: &str, profile: Profile) -> Result<(), IngestError> {
-        let Profile { profile_type, labels, window, quality, stacks } = profile;
+        let Profile { profile_type, labels, window, counted, quality, stacks } = profile;
         let names: usize = stacks.frames().map(|frame| size_of::<Frame>() + frame.name.len()).sum();
         self.bytes += names + stacks.node_count() * 2 * size_of::<Amount>();
         self.has_undated |= window.is_none();
@@ -69,6 +69,7 @@ impl Prepared {
             profile_type,
             labels,
             window,
+            counted,
             quality,
             counters: Default::default(),
             stacks: Stacks::Tree(stacks),

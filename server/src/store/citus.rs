@@ -7,7 +7,7 @@ use super::{OpenError, Result};
 
 /// All are co-located with the first, so one service's statements reach one shard. The other tables
 /// are small, and stay on the coordinator.
-const BY_SERVICE: [&str; 9] = [
+const BY_SERVICE: [&str; 10] = [
     "service_heads",
     "series",
     "dictionaries",
@@ -17,6 +17,7 @@ const BY_SERVICE: [&str; 9] = [
     "pending_rollups",
     "damaged_blocks",
     "receipts",
+    "last_profiles",
 ];
 
 /// Distributes the tables, with the data that they hold. Returns those that it had to.

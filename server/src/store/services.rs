@@ -141,6 +141,7 @@ pub(super) async fn purge_service(connection: &mut PgConnection, service: Servic
         "dictionaries",
         "series",
         "receipts",
+        "last_profiles",
         "services",
     ] {
         let delete = format!("DELETE FROM {table} WHERE service_id = $1");

@@ -81,7 +81,8 @@ fn a_folded_file_comes_back_through_every_route() {
     assert_eq!(
         server.upload(&first, "main;parse 3\nmain;<b>draw 1\n").json(),
         json!({
-            "profiles": [{"type": "cpu", "unit": "nanoseconds", "samples": 4, "weight": 40_000_000}],
+            "profiles": [{"type": "cpu", "unit": "nanoseconds", "samples": 4, "weight": 40_000_000,
+                          "range": {"from": start, "to": start + 10}}],
             "range": {"from": start, "to": start + 10},
             "warnings": [],
         })
@@ -90,6 +91,8 @@ fn a_folded_file_comes_back_through_every_route() {
     server.upload(&second, "main;parse 5\n").json();
 
     assert_eq!(server.folded(SHOP), "main;<b>draw 10000000, main;parse 80000000");
+    let typed = server.get("flamegraph", &with(&[("format", "folded"), ("type_header", "true")])).text();
+    assert_eq!(typed, "# type nanoseconds cpu 0\nmain;<b>draw 10000000\nmain;parse 80000000\n");
     assert_eq!(server.folded(&with(&[("match", r#"{host="b"}"#)])), "main;parse 50000000");
     assert_eq!(
         server.folded(&with(&[("from", &from), ("to", &later), ("invert", "true")])),

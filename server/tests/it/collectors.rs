@@ -62,7 +62,8 @@ fn a_recording_beyond_one_uploads_limits_is_sent_in_parts_that_count_once() {
     for _ in 0..2 {
         let output = upload(&whole);
         let receipt: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
-        let sum = json!([{"type": "cpu", "unit": "nanoseconds", "samples": 20_100, "weight": 140_700}]);
+        let sum = json!([{"type": "cpu", "unit": "nanoseconds", "samples": 20_100, "weight": 140_700,
+                          "range": receipt["range"]}]);
         assert_eq!(receipt["profiles"], sum);
         assert_eq!(stored(), "main 140700");
     }

@@ -14,6 +14,7 @@ mod damage;
 mod exactness;
 mod figures;
 mod fold;
+mod last_profiles;
 mod lifecycle;
 mod limits;
 mod outages;

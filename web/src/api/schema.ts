@@ -1770,6 +1770,7 @@ export interface components {
             weight: number;
         };
         UploadedProfile: {
+            range: components["schemas"]["TimeRange"] | null;
             /** @description Null where the input does not say. */
             samples: number | null;
             type: string;
@@ -2299,6 +2300,8 @@ export interface operations {
                 to?: string;
                 /** @description What the weight measures; `cpu` by default. */
                 type?: string;
+                /** @description For folded stacks: start with a line that states the type and its unit, which an upload reads. */
+                type_header?: boolean;
             };
             header?: never;
             path?: never;

@@ -24,9 +24,6 @@ pub struct JfrOptions {
     pub rate_hz: Option<f64>,
     /// The labels of the events that carry each `contextId`, as Pyroscope's agent records them.
     pub contexts: BTreeMap<i64, Labels>,
-    /// Strips the numbers of generated classes, which differ in each JVM. A fleet's uploads would
-    /// otherwise mint new frames for ever, and no two hosts would share a lambda.
-    pub stable_names: bool,
 }
 
 /// Reads a recording that has been decompressed. An idle program gives no profiles.
@@ -38,7 +35,7 @@ pub fn read(mut recording: &[u8], options: &JfrOptions, limits: &Limits) -> Resu
         contexts: BTreeMap::new(),
         fallback_ns: options.rate_hz.map(period_ns).transpose()?,
         sampling: Sampling::default(),
-        stacks: Stacks::new(options.stable_names),
+        stacks: Stacks::default(),
         lost_samples: 0,
         has_jdk_samples: false,
     };
@@ -50,7 +47,7 @@ pub fn read(mut recording: &[u8], options: &JfrOptions, limits: &Limits) -> Resu
         let chunk = Chunk::read(&mut recording, limits)?;
         start_ns = start_ns.min(chunk.start_ns);
         end_ns = end_ns.max(chunk.start_ns.saturating_add(chunk.duration_ns.max(0)));
-        reader.stacks = Stacks::new(options.stable_names);
+        reader.stacks = Stacks::default();
         reader.sampling.update(&chunk)?;
         chunk.events().try_for_each(|event| reader.event(event, &chunk))?;
     }

@@ -3,9 +3,8 @@
 use hashbrown::HashMap;
 
 use super::chunk::Record;
-use crate::formats::names::{demangle, module_name};
+use crate::formats::names::{frame_name, module_name};
 use crate::formats::{FormatError, ProfileSet};
-use crate::symbols::stable_java_name;
 use crate::{Frame, FrameId, FrameKind, Limits, NodeId, SourceLine};
 
 /// async-profiler gives native code this descriptor, and its library in place of a class.
@@ -14,17 +13,12 @@ const NATIVE_DESCRIPTOR: &str = "()L;";
 /// Keys hold within one chunk.
 #[derive(Default)]
 pub(super) struct Stacks {
-    stable_names: bool,
     by_key: HashMap<Option<i64>, NodeId>,
     /// By the method's key and the line.
     frames: HashMap<(Option<i64>, u64), FrameId>,
 }
 
 impl Stacks {
-    pub fn new(stable_names: bool) -> Self {
-        Self { stable_names, ..Self::default() }
-    }
-
     pub fn of_event(
         &mut self,
         event: Record<'_>,
@@ -63,13 +57,16 @@ impl Stacks {
         let named = if name.is_empty() {
             Frame::unnamed("", None)
         } else if !is_native {
-            let class = if self.stable_names { stable_java_name(&class) } else { (&*class).into() };
+            let method = format!("{class}.{name}");
+            let method = frame_name(&method, set.work)?;
+            // The JDK spells the package of a hidden class with dots, and all others with slashes.
+            let method = method.replacen('.', "/", method.matches('.').count().saturating_sub(1));
             let source = (line > 0).then(|| SourceLine { line: line as u32, ..SourceLine::default() });
-            Frame { source, ..Frame::new(FrameKind::Jit, format!("{class}.{name}"), "") }
+            Frame { source, ..Frame::new(FrameKind::Jit, method, "") }
         } else if frame.text(&["type", "description"])? == "Kernel" {
             Frame::new(FrameKind::Kernel, name, Frame::KERNEL_MODULE)
         } else {
-            Frame::new(FrameKind::Function, demangle(&name, set.work)?, module_name(&class))
+            Frame::new(FrameKind::Function, frame_name(&name, set.work)?, module_name(&class))
         };
         let id = set.frame_id(named)?;
         self.frames.insert((method, line), id);

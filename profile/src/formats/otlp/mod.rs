@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::measure::SAMPLES;
 use super::wire::{Delivery, Encoding};
-use super::{FormatError, Parsed, ProfileSet, Work, pprof};
+use super::{FormatError, Parsed, ProfileSet, REQUEST_LABELS, Work, pprof};
 use crate::{Amount, Frame, FrameId, Labels, Limits, NodeId, ProfileType, SOURCE_LABEL, Unit};
 use tables::Tables;
 
@@ -130,7 +130,9 @@ fn read_profile(
 }
 
 fn is_label(attribute: &str) -> bool {
-    !NOT_LABELS.contains(&attribute) && !attribute.starts_with("process.environment_variable.")
+    !NOT_LABELS.contains(&attribute)
+        && !REQUEST_LABELS.contains(&attribute)
+        && !attribute.starts_with("process.environment_variable.")
 }
 
 /// Turns the samples of one profile into amounts.

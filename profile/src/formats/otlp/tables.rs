@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{invalid, proto};
-use crate::formats::names::{demangle, module_name};
+use crate::formats::names::{frame_name, module_name};
 use crate::formats::pprof::{binary_address, measured_type};
 use crate::formats::wire::take;
 use crate::formats::{FormatError, Work};
@@ -12,6 +12,8 @@ use crate::{CodeAddress, Frame, FrameKind, Labels, Limits, ProfileType, SourceLi
 
 const FRAME_TYPE: &str = "profile.frame.type";
 const BUILD_ID: &str = "process.executable.build_id.gnu";
+/// The eBPF profiler puts this before the labels that a program set, which an SDK sends as they are.
+const OWN_LABEL: &str = "process.context.label.";
 
 pub(super) struct Tables<'r> {
     dictionary: &'r proto::Dictionary,
@@ -72,7 +74,7 @@ impl<'r> Tables<'r> {
             };
             if !name.is_empty() {
                 let source = Some(source).filter(|source| *source != SourceLine::default());
-                let name = demangle(&name, work)?;
+                let name = frame_name(&name, work)?;
                 self.spend(size_of::<Frame>() + name.len() + module.len())?;
                 frames.push(Frame { source, ..Frame::new(kind, name, module.clone()) });
             }
@@ -136,6 +138,7 @@ impl<'r> Tables<'r> {
             _ => String::new(),
         };
         self.spend(text.len())?;
+        let key = key.strip_prefix(OWN_LABEL).unwrap_or(key);
         if !key.is_empty() && !text.is_empty() {
             labels.insert(key.to_owned(), text);
         }

@@ -5,7 +5,7 @@
 //!   queue.c:118
 //! ```
 
-use crate::formats::names::{demangle, module_name};
+use crate::formats::names::{frame_name, module_name};
 use crate::formats::text::with_plain_spaces;
 use crate::formats::{FormatError, Work};
 use crate::{CodeAddress, Frame, FrameKind, SourceLine};
@@ -56,12 +56,13 @@ pub(super) fn parse_frame(
     let plain = with_plain_spaces(text);
     let text = String::from_utf8_lossy(plain.as_deref().unwrap_or(text).trim_ascii());
     let (symbol, path) = split_module(&text);
-    let is_jit = is_jit_file(module_name(path));
+    let file = module_name(path);
+    let is_jit = is_jit_file(&file);
     let module = match path {
         "inlined" | "[unknown]" | "unknown" => "",
         // Its name holds the pid, which would keep two runs of one function apart.
         _ if is_jit => Frame::JIT_MODULE,
-        _ => module_name(path),
+        _ => &file,
     };
     let kind = match module {
         _ if is_jit => FrameKind::Jit,
@@ -79,9 +80,10 @@ pub(super) fn parse_frame(
         chain
             if is_jit && chain.split("->").all(|method| method.starts_with('L') && method.contains(';')) =>
         {
-            chain.rsplit("->").map(|method| Frame::new(kind, method, module)).collect()
+            let frame = |method| Ok(Frame::new(kind, frame_name(method, work)?, module));
+            chain.rsplit("->").map(frame).collect::<Result<_, FormatError>>()?
         }
-        name => vec![Frame::new(kind, demangle(name, work)?, module)],
+        name => vec![Frame::new(kind, frame_name(name, work)?, module)],
     };
     Ok(FrameLine { frames, is_inlined: path == "inlined" })
 }

@@ -1,5 +1,6 @@
 //! Which types a pprof file's sample types become.
 
+use super::go::Values;
 use super::tables::Tables;
 use super::{damaged, proto};
 use crate::formats::error::quoted;
@@ -19,6 +20,7 @@ pub(super) struct Column {
 impl Column {
     pub fn all(
         message: &proto::Profile,
+        values: Values,
         tables: &Tables<'_>,
         set: &mut ProfileSet<'_>,
     ) -> Result<Vec<Self>, FormatError> {
@@ -53,7 +55,7 @@ impl Column {
         let counts_belong_to_others = described.iter().any(|(of, _)| is_counted(of));
         let mut columns: Vec<Self> = Vec::new();
         for (index, (profile_type, factor)) in described.iter().enumerate() {
-            if counts == Some(index) && counts_belong_to_others {
+            if (counts == Some(index) && counts_belong_to_others) || !values.keeps(profile_type) {
                 continue;
             }
             let type_id = set.type_id(profile_type.clone())?;
@@ -64,6 +66,10 @@ impl Column {
             columns.push(Self { type_id, weight: index, factor: *factor, samples });
         }
         Ok(columns)
+    }
+
+    pub fn is_negative(&self, values: &[i64]) -> bool {
+        values[self.weight] < 0 || self.samples.is_some_and(|samples| values[samples] < 0)
     }
 
     /// A negative value counts as none.
@@ -84,11 +90,13 @@ fn describe(value_type: &proto::ValueType, tables: &Tables<'_>) -> Result<(Profi
 pub(in crate::formats) fn measured_type(name: &str, unit_name: &str) -> (ProfileType, u128) {
     let (unit, size) = unit_named(unit_name).unwrap_or((Unit::Count, 1));
     let name = match name {
-        "" | "sample" | SAMPLES if unit == Unit::Count => SAMPLES.to_owned(),
+        "" | "sample" | "cpu_samples" | SAMPLES if unit == Unit::Count => SAMPLES.to_owned(),
         "" | "cpu-clock" | "task-clock" | "cpu-time" | "itimer" | "ctimer" if unit == Unit::Nanoseconds => {
             ProfileType::CPU_NAME.to_owned()
         }
         "" => unit.name().to_owned(),
+        // Alloy's name for what the same profiler sends over OTLP as `off_cpu`.
+        "offcpu" if unit == Unit::Nanoseconds => "off_cpu".to_owned(),
         // Node's heap profiles.
         name @ ("objects" | "space") => format!("inuse_{name}"),
         // A name such as `cpu` promises its unit.

@@ -1,6 +1,7 @@
 //! pprof: the protocol buffer that Go, and most profiling SDKs, write.
 
 mod columns;
+mod go;
 pub mod proto;
 mod tables;
 
@@ -12,6 +13,8 @@ use super::{FormatError, Parsed, ProfileSet, Work};
 use crate::{Limits, NodeId, UnixMillis, Window};
 use columns::Column;
 pub(super) use columns::measured_type;
+use go::Values;
+pub(super) use go::name_contention;
 use tables::Tables;
 pub(super) use tables::binary_address;
 
@@ -27,6 +30,14 @@ pub enum Negatives {
     Skip,
 }
 
+/// Whether the sender has turned counts from the start of a process into those of an interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Subtracted {
+    /// The file is as its runtime wrote it.
+    No,
+    ByClient,
+}
+
 /// Decodes a message that has been decompressed.
 pub(super) fn decode(bytes: &[u8], limits: &Limits) -> Result<proto::Profile, FormatError> {
     check_memory(memory_to_decode(bytes, None), limits)?;
@@ -39,19 +50,23 @@ pub fn convert(
     negatives: Negatives,
     limits: &Limits,
 ) -> Result<Parsed, FormatError> {
-    convert_within(message, negatives, limits, &mut Work::new(limits))
+    let mut parsed = convert_within(message, negatives, Subtracted::No, limits, &mut Work::new(limits))?;
+    name_contention(&mut parsed);
+    Ok(parsed)
 }
 
 /// For one of several messages that share a request's `work`.
 pub(super) fn convert_within(
     message: &proto::Profile,
     negatives: Negatives,
+    subtracted: Subtracted,
     limits: &Limits,
     work: &mut Work,
 ) -> Result<Parsed, FormatError> {
     let mut set = ProfileSet::new(limits, work);
     let mut tables = Tables::new(message)?;
-    let columns = Column::all(message, &tables, &mut set)?;
+    let values = Values::of(message, &tables, subtracted)?;
+    let columns = Column::all(message, values, &tables, &mut set)?;
     let mut skipped = 0;
     let mut leaf_first = Vec::new();
     for (sample, number) in message.sample.iter().zip(1..) {
@@ -59,7 +74,7 @@ pub(super) fn convert_within(
             let (values, types) = (sample.value.len(), message.sample_type.len());
             return Err(damaged(&format!("sample {number} has {values} values for {types} sample types")));
         }
-        if sample.value.iter().any(|&value| value < 0) {
+        if columns.iter().any(|column| column.is_negative(&sample.value)) {
             if negatives == Negatives::Refuse {
                 return Err(FormatError::new(format!(
                     "sample {number} is negative, as in the difference of two pprof files: upload the two \
@@ -87,7 +102,12 @@ pub(super) fn convert_within(
             set.add(column.type_id, labels, stack, column.amount(&sample.value)?)?;
         }
     }
-    let mut parsed = set.finish(window_of(message.time_nanos, message.duration_nanos))?;
+    let window = window_of(message.time_nanos, message.duration_nanos).map(|stated| values.window(stated));
+    let mut parsed = set.finish(window)?;
+    let counted = values.counted(message, &tables);
+    for profile in parsed.profiles.iter_mut().filter(|profile| !profile.profile_type.is_snapshot()) {
+        profile.counted = counted;
+    }
     if skipped > 0 {
         parsed.warnings.push(format!("the negative values of {skipped} samples were left out"));
     }

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
 use super::{damaged, proto};
-use crate::formats::names::{demangle, module_name};
+use crate::formats::names::{frame_name, module_name};
 use crate::formats::{FormatError, ProfileSet, Work};
 use crate::{CodeAddress, Frame, FrameId, FrameKind, SourceLine};
 
@@ -20,7 +20,7 @@ pub(super) struct Tables<'m> {
     locations: HashMap<u64, &'m proto::Location>,
     functions: HashMap<u64, &'m proto::Function>,
     /// By string index.
-    demangled: HashMap<i64, Arc<str>>,
+    names: HashMap<i64, Arc<str>>,
     /// By location id, innermost first.
     frames: HashMap<u64, Vec<FrameId>>,
 }
@@ -35,7 +35,7 @@ impl<'m> Tables<'m> {
             mappings: message.mapping.iter().map(|mapping| (mapping.id, mapping)).collect(),
             locations: message.location.iter().map(|location| (location.id, location)).collect(),
             functions: message.function.iter().map(|function| (function.id, function)).collect(),
-            demangled: HashMap::new(),
+            names: HashMap::new(),
             frames: HashMap::new(),
         })
     }
@@ -101,9 +101,9 @@ impl<'m> Tables<'m> {
     fn name(&mut self, function: &proto::Function, work: &mut Work) -> Result<Arc<str>, FormatError> {
         let index = if function.name == 0 { function.system_name } else { function.name };
         let name = self.string(index)?;
-        Ok(match self.demangled.entry(index) {
+        Ok(match self.names.entry(index) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(slot) => slot.insert(demangle(&name, work)?.into()).clone(),
+            Entry::Vacant(slot) => slot.insert(frame_name(&name, work)?.into()).clone(),
         })
     }
 }

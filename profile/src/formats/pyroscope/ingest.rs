@@ -6,11 +6,12 @@ use prost::Message;
 use prost::bytes::Bytes;
 
 use super::stack_lists::{fold_lines, fold_nodes};
-use super::{Name, deliver, read_pprof};
+use super::{Name, SPY_LABEL, deliver, read_pprof};
 use crate::formats::detect::format_of;
 use crate::formats::error::quoted;
 use crate::formats::jfr::{self, JfrOptions};
 use crate::formats::measure::SAMPLES;
+use crate::formats::pprof::Subtracted;
 use crate::formats::wire::{Delivery, check_protobuf_size, take};
 use crate::formats::{self, Format, FormatError, Parsed, ReadOptions, decompress};
 use crate::{Labels, Limits, UnixMillis, Window};
@@ -119,13 +120,14 @@ impl Ingest {
             IngestFormat::Trie => listed(&fold_nodes(&body, b"", limits)?, Format::Folded)?,
             IngestFormat::Tree => listed(&fold_nodes(&body, b";", limits)?, Format::Folded)?,
             IngestFormat::Speedscope => listed(&body, Format::Speedscope)?,
-            IngestFormat::Pprof => read_pprof(&body, &family(&parts.sample_type_config)?, &mut delivery)?,
+            IngestFormat::Pprof => {
+                // An SDK names itself and describes its types. A file that someone passes on has neither.
+                let is_sdk = self.name.labels.contains_key(SPY_LABEL) || !parts.sample_type_config.is_empty();
+                let subtracted = if is_sdk { Subtracted::ByClient } else { Subtracted::No };
+                read_pprof(&body, &family(&parts.sample_type_config)?, subtracted, &mut delivery)?
+            }
             IngestFormat::Jfr => {
-                let options = JfrOptions {
-                    rate_hz: self.rate(),
-                    contexts: contexts(&parts.labels, limits)?,
-                    stable_names: true,
-                };
+                let options = JfrOptions { rate_hz: self.rate(), contexts: contexts(&parts.labels, limits)? };
                 jfr::read(&body, &options, limits)?
             }
         };

@@ -4,8 +4,9 @@ use prost::bytes::Bytes;
 
 use super::{deliver, read_pprof};
 use crate::formats::FormatError;
+use crate::formats::pprof::Subtracted;
 use crate::formats::wire::{Delivery, messages, take};
-use crate::{Labels, Limits};
+use crate::{Counted, Labels, Limits, Window};
 
 messages! {
     PushRequest {
@@ -27,16 +28,26 @@ messages! {
     PushResponse {}
 }
 
-/// Values are taken to cover their own window: none is subtracted from an earlier one.
 pub fn read(request: &PushRequest, limits: &Limits) -> Result<Delivery, FormatError> {
     let mut delivery = Delivery::new(limits);
     for series in &request.series {
         let labels: Labels =
             series.labels.iter().map(|pair| (pair.name.clone(), pair.value.clone())).collect();
-        let family = labels.get("__name__").map_or("", |name| name.trim_start_matches("godeltaprof_"));
+        let name = labels.get("__name__").map_or("", String::as_str);
+        let family = name.trim_start_matches("godeltaprof_");
+        // `__delta__` asks the server to subtract, so `false` marks what is a difference already.
+        let is_difference = family != name || labels.get("__delta__").is_some_and(|it| it == "false");
+        let subtracted = if is_difference { Subtracted::ByClient } else { Subtracted::No };
         let label_bytes: usize = labels.iter().map(|(name, value)| 1 + name.len() + value.len()).sum();
         for sample in &series.samples {
-            let parsed = read_pprof(&sample.raw_profile, family, &mut delivery)?;
+            let mut parsed = read_pprof(&sample.raw_profile, family, subtracted, &mut delivery)?;
+            for profile in parsed.profiles.iter_mut().filter(|it| !it.profile_type.is_snapshot()) {
+                // Alloy's eBPF profiles and godeltaprof's bear only the time at which they were sent.
+                if profile.counted == Counted::InWindow && profile.window.map_or(0, Window::duration_ms) == 0
+                {
+                    profile.counted = Counted::SinceLastProfile;
+                }
+            }
             take(&mut delivery.limits.decompressed_bytes, label_bytes.saturating_mul(parsed.profiles.len()))?;
             delivery.is_unique &=
                 !sample.id.is_empty() || parsed.profiles.iter().all(|it| it.window.is_some());

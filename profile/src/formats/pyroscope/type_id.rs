@@ -87,7 +87,7 @@ impl FromStr for TypeId {
             )));
         };
         let counted = match (family, sample_type) {
-            ("process_cpu", "samples") => Some("cpu"),
+            ("process_cpu", "samples" | "cpu_samples") => Some("cpu"),
             ("wall", "samples") => Some("wall"),
             _ => None,
         };

@@ -92,6 +92,8 @@ fn a_differential_file_is_refused_unless_the_format_is_stated() {
 fn a_type_header_gives_the_unit() {
     let text = "# type bytes alloc_space 0\na 5\n";
     assert_eq!(summaries(&read(text.repeat(2))), ["alloc_space bytes 0 10"]);
+    assert_eq!(summaries(&read(text.replacen(' ', "\u{a0}", 2))), ["alloc_space bytes 0 5"]);
+    assert_eq!(summaries(&read(text.replace("a 5", "worker 2 5"))), ["alloc_space bytes 0 5"]);
     assert_eq!(summaries(&read_with(text, "type=leaks")), ["leaks bytes 0 5"]);
     assert_eq!(summaries(&read_with(text, "unit=us")), ["cpu nanoseconds 0 5000"]);
     check_refusal(format!("{text}# type count cycles 0\n"), "", "line 3: stacks of another type");

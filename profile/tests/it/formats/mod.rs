@@ -2,7 +2,9 @@
 
 mod export;
 mod folded;
+mod go;
 mod jfr;
+mod names;
 mod otlp;
 mod perf_script;
 mod pprof;

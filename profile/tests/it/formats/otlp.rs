@@ -85,6 +85,20 @@ fn a_process_with_no_service_is_named_by_its_executable() {
 }
 
 #[test]
+fn a_program_s_own_labels_keep_their_names_and_ids_of_requests_go() {
+    let with_attribute = |name: &str| {
+        let mut batch = batch();
+        batch["dictionary"]["stringTable"][13] = json!(name);
+        batch["dictionary"]["stringTable"][9] = json!("trace_id");
+        read(&batch)
+    };
+    let labelled = with_attribute("process.context.label.endpoint");
+    assert!(labelled.contains("shop: cpu nanoseconds 2 100 endpoint=pay source=ebpf\n"), "{labelled}");
+    let spans = with_attribute("process.context.label.span_id");
+    assert!(spans.starts_with("shop: cpu nanoseconds 5 250 source=ebpf\n"), "{spans}");
+}
+
+#[test]
 fn a_bad_reference_or_an_older_layout_is_refused_with_the_version() {
     let text = changed(|profile| profile["samples"][0]["stackIndex"] = json!(9));
     assert!(text.contains("OTLP 1.10 and 1.11") && text.contains("refers to stack 9"), "{text}");

@@ -82,6 +82,8 @@ fn sample_types_become_types() {
         ),
         (&["samples/count", "cycles/count"], &["cycles count 2 30"]),
         (&["samples/count"], &["samples count 2 2"]),
+        (&["cpu/nanoseconds", "cpu_samples/count"], &["cpu nanoseconds 30 2"]),
+        (&["offcpu/nanoseconds"], &["off_cpu nanoseconds 0 2"]),
         (&["contentions/count", "delay/nanoseconds"], &["contentions count 0 2", "delay nanoseconds 0 30"]),
         (&["objects/count", "space/kilobytes"], &["inuse_objects count 0 2", "inuse_space bytes 0 30720"]),
         (&["cpu/count", "cpu/bytes"], &["cpu:bytes bytes 0 30", "cpu:samples count 0 2"]),

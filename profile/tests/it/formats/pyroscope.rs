@@ -41,7 +41,7 @@ fn every_list_of_stacks_gives_the_same_profile() {
     for (format, body) in bodies {
         let wanted = "my.shop: cpu nanoseconds 3 30000000 path=/a=b\na;bc 20000000\na;bd 10000000\n";
         assert_eq!(
-            ingested("my.shop.cpu{ path = /a=b ,__session_id__=1,}", format, body),
+            ingested("my.shop.cpu{ path = /a=b ,__session_id__=1,span_id=7,}", format, body),
             wanted,
             "{format:?}"
         );

@@ -11,7 +11,7 @@ mod totals;
 
 pub use addresses::{PackedAddresses, SortedAddresses, pack_addresses, sum_addresses};
 pub use block::{Block, EncodedBlock, Member};
-pub use bytes::{open, seal};
+pub use bytes::{Cursor, open, put, put_signed, seal};
 pub use chunk::{Chunk, EncodedChunk};
 pub use pages::{Page, PageWriter, Part, Place, Run};
 pub use stacks::{PackedStacks, StackSums, pack};

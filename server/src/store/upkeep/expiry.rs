@@ -32,6 +32,7 @@ impl Store {
         sqlx::query!("DELETE FROM damaged_blocks WHERE bucket < $1", retention.write_horizons.oldest())
             .execute(&mut *connection)
             .await?;
+        self.expire_last_profiles(connection).await?;
         self.expire_receipts(connection).await
     }
 }

@@ -6,7 +6,7 @@ use tokio::time::timeout;
 use super::encode::{Encoder, InboxRow};
 use super::head::Head;
 use super::registrar::Registrar;
-use super::{Job, Written};
+use super::{Job, Receipt, Written};
 use crate::clock::{DAY, floor_to};
 use crate::offload::offload;
 use crate::store::catalog::SeriesRow;
@@ -66,11 +66,12 @@ impl Store {
         transaction: &mut PgConnection,
         service: ServiceId,
         locked: Head,
-        jobs: Vec<Job>,
+        mut jobs: Vec<Job>,
     ) -> Result<(Vec<Written>, Generation, Interner)> {
         let mut head = locked;
         let receipts = jobs.iter().filter_map(|job| job.receipt).collect();
         let new_streams = self.record_receipts(transaction, service, receipts).await?;
+        let mut last = self.last_profiles(transaction, service, &jobs).await?;
         let catalog = self.catalog(transaction, service, head.catalog_version()).await?;
         let today = floor_to(self.clock.now(), DAY);
         if head.growth_day < today {
@@ -80,18 +81,22 @@ impl Store {
         let generation = Generation(head.generation);
 
         let store = self.clone();
-        let (mut head, interner, chunk, written, rows, series) = offload(move || {
+        let (mut head, interner, chunk, written, rows, series, last) = offload(move || {
             let (daily, grown) = (store.options.daily_dictionary_bytes, head.growth_bytes as usize);
             let for_recurring = daily.saturating_mul(2).saturating_sub(grown);
             interner.allow(Room { for_any: daily.saturating_sub(grown), for_recurring });
             let bytes_before = interner.dictionary_bytes();
             let catalog = catalog.read();
-            let mut encoder =
-                Encoder::new(Registrar::new(&catalog, &store.options, head.next_shelf), &mut interner);
-            let is_repeat =
-                |job: &Job| job.receipt.is_some_and(|receipt| !new_streams.contains(&receipt.stream));
-            let written: Vec<Written> =
-                jobs.iter().map(|job| encoder.add(&job.entries, is_repeat(job))).collect();
+            let mut encoder = Encoder::new(
+                Registrar::new(&catalog, &store.options, head.next_shelf),
+                &mut interner,
+                &mut last,
+            );
+            let is_repeat = |receipt: Receipt| !new_streams.contains(&receipt.stream);
+            let written: Vec<Written> = jobs
+                .iter_mut()
+                .map(|job| encoder.add(&mut job.entries, job.receipt.is_some_and(is_repeat)))
+                .collect();
             let rows = encoder.take_rows();
             head.next_shelf = encoder.registrar.next_shelf;
             let series = encoder.registrar.into_rows();
@@ -99,10 +104,11 @@ impl Store {
             head.growth_bytes += (interner.dictionary_bytes() - bytes_before) as i64;
             let chunk = interner.take_additions();
             interner.keep_to(store.cache.interner_allowance());
-            (head, interner, chunk, written, rows, series)
+            (head, interner, chunk, written, rows, series, last)
         })
         .await;
 
+        self.save_last_profiles(transaction, service, last).await?;
         if let Some(chunk) = chunk {
             insert_chunk(transaction, service, generation, chunk).await?;
         }

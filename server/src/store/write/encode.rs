@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use flamekeep_profile::upload::StackLine;
 use flamekeep_profile::{Amount, NodeId, ProfileType, Quality, Rescale};
 
+use super::last_profiles::LastProfiles;
 use super::registrar::Registrar;
 use super::{Entry, Line, Stacks, Written};
 use crate::clock::{DAY, TimeRange, ceil_to, floor_to};
@@ -22,16 +23,17 @@ pub struct InboxRow {
 pub struct Encoder<'a> {
     pub registrar: Registrar<'a>,
     interner: &'a mut Interner,
+    last: &'a mut LastProfiles,
     members: BTreeMap<(CohortId, i64), Vec<Member>>,
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(registrar: Registrar<'a>, interner: &'a mut Interner) -> Self {
-        Self { registrar, interner, members: BTreeMap::new() }
+    pub fn new(registrar: Registrar<'a>, interner: &'a mut Interner, last: &'a mut LastProfiles) -> Self {
+        Self { registrar, interner, last, members: BTreeMap::new() }
     }
 
     /// A repeat is only described, so that it gets the reply that the first attempt got.
-    pub fn add(&mut self, entries: &[Entry], is_repeat: bool) -> Written {
+    pub fn add(&mut self, entries: &mut [Entry], is_repeat: bool) -> Written {
         let mut written = Written { is_repeat, ..Written::default() };
         for entry in entries {
             let total = match &entry.stacks {
@@ -44,7 +46,20 @@ impl<'a> Encoder<'a> {
             written.samples += total.samples;
             written.profiles.push((profile_type.clone(), total));
             written.profiles.extend(estimate.map(|estimate| (ProfileType::cpu(), estimate)));
+            let own_start = entry.window.start;
+            let outcome = self.last.apply(entry, is_repeat);
+            if outcome.from < own_start {
+                written.earlier_starts.push((profile_type.clone(), outcome.from));
+            }
             if is_repeat {
+                continue;
+            }
+            if !outcome.is_new {
+                written.warnings.push(format!(
+                    "nothing was added to {}: it counts from the start of the process, and this file or a later \
+                     one is stored already",
+                    profile_type.name
+                ));
                 continue;
             }
 

@@ -7,6 +7,7 @@ mod commit;
 mod encode;
 mod head;
 mod keys;
+mod last_profiles;
 mod receipts;
 mod registrar;
 
@@ -16,7 +17,9 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
 use flamekeep_profile::counters::Counters;
-use flamekeep_profile::{Amount, CallTree, HotAddresses, Labels, ProfileType, Quality, Window};
+use flamekeep_profile::{
+    Amount, CallTree, Counted, HotAddresses, Labels, ProfileType, Quality, UnixMillis, Window,
+};
 use futures_util::FutureExt;
 use hashbrown::{HashMap, HashSet};
 use tokio::sync::{Semaphore, oneshot};
@@ -34,6 +37,7 @@ pub struct Entry {
     pub profile_type: ProfileType,
     pub labels: Labels,
     pub window: Window,
+    pub counted: Counted,
     pub quality: Quality,
     pub counters: Counters,
     pub stacks: Stacks,
@@ -63,6 +67,8 @@ pub struct Line {
 #[derive(Debug, Default)]
 pub struct Written {
     pub profiles: Vec<(ProfileType, Amount)>,
+    /// For the types of which a query finds some weight before the upload's own windows: from when.
+    pub earlier_starts: Vec<(ProfileType, UnixMillis)>,
     /// Unlike those of `profiles`, these count once where CPU time is estimated from them too.
     pub samples: u128,
     pub warnings: Vec<String>,

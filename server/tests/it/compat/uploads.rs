@@ -127,6 +127,17 @@ fn a_push_counts_once_and_is_stored_whole_or_not_at_all() {
 }
 
 #[test]
+fn pushes_that_bear_only_their_end_cover_the_time_between_them() {
+    let server = Server::start();
+    let start = now() - 100;
+    for after in [0, 20, 40] {
+        let body = push(Encoding::Protobuf, "process_cpu", &[pprof("cpu", Some(start + after))]);
+        assert_eq!(server.request("POST", PUSH, &[], &[PROTO], &body).status, 200);
+    }
+    assert_eq!(server.get("top", SHOP).json()["quality"]["duration_ms"], 15_000 + 20_000 + 20_000);
+}
+
+#[test]
 fn otlp_keeps_the_good_part_of_a_batch() {
     let server = Server::start();
     let reply = server.post_json(OTLP, &[], &batch(&[now() - 30, now() + 3600])).json();

@@ -26,6 +26,7 @@ pub fn entry(at: i64, labels: &[(&str, &str)], stacks: &Folded) -> Entry {
         profile_type: ProfileType::cpu(),
         labels: labels.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
         window: Window { start: UnixMillis::from_seconds(at), end: UnixMillis::from_seconds(at + 10) },
+        counted: Default::default(),
         quality: Quality::default(),
         counters: Default::default(),
         stacks: Stacks::Tree(tree),

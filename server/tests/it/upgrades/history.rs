@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use super::exchange::Exchange;
 use super::{AS_OF, NOW, node_at_the_fixtures_time, roll_up_after};
+use crate::last_profiles::go_heap;
 use crate::support::database::Database;
 use crate::support::server::{Query, Server};
 
@@ -150,6 +151,8 @@ impl History {
                 200
             );
         }
+        let query = [("service", "go"), ("from", "now-1m")];
+        self.request("POST", "profiles", &query, &go_heap("1"));
         let conflict = self.note(
             "profiles",
             &[("service", "wide")],

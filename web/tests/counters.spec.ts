@@ -14,7 +14,7 @@ test("counters come with their rates, and what some or all hosts lack is said", 
   await expect(page.getByRole("tooltip")).toContainText("3 GHz");
   await expectAccessible(page);
 
-  await dragAcross(chart("task-clock"), 0.52, 0.98);
+  await dragAcross(chart("task-clock"), 0.502, 0.998);
   await expect(chart("task-clock")).toContainText("10 min in all2 CPUs utilized");
   expect(Number(parameter(page, "from"))).toBe(server.deployed + 300);
 

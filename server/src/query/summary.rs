@@ -85,7 +85,11 @@ impl Engine {
         let (mut warnings, mut nearest) = (Vec::new(), None);
         if totals.quality.profiles == 0 {
             nearest = self.nearest(selection, coverage.range()).await?;
-            warnings.push(why_empty(selection, selected, nearest.is_some()));
+            warnings.push(if measured.reaching.seen.is_some() {
+                "no profile starts in this range, though a longer one reaches into it".to_owned()
+            } else {
+                why_empty(selection, selected, nearest.is_some())
+            });
         }
         let sources = Sources::new(selected, &totals.series, coverage.range());
         warnings.extend(sources.warning());

@@ -211,8 +211,7 @@ fn a_retry_counts_once() {
 fn cycles_and_cpu_clock_hosts_give_one_cpu_graph() {
     let server = Server::start();
     let cycles = "# label source=collector\n# quality charged_ns=100\nmain;a 1 1000\nmain;b 1 2000";
-    let clock =
-        "# label source=collector\n# quality charged_ns=50\n# quality lost_samples=1\n# quality truncated_weight=7\nmain;a 2 40";
+    let clock = "# label source=collector\n# quality charged_ns=50\n# quality lost_samples=1\n# quality truncated_weight=7\nmain;a 2 40";
     server
         .upload(
             &[],

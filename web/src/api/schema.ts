@@ -378,7 +378,10 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** Remove a build from the symbol store */
+        /**
+         * Remove a build from the symbol store
+         * @description A limited token removes only the copies that its own services have to themselves.
+         */
         delete: operations["delete_symbols"];
         options?: never;
         head?: never;
@@ -829,7 +832,7 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         AddedBuild: {
-            /** @description All that the store now has of it. */
+            /** @description All that the store now has in the copy that the file was added to. */
             build: components["schemas"]["Build"];
             /** @description The source files that the file's lines are in. */
             files: string[];
@@ -924,7 +927,7 @@ export interface components {
             target_version: string;
             verdict: components["schemas"]["Verdict"];
         };
-        /** @description What the store has of one binary. */
+        /** @description One copy of a build: what has been uploaded of a binary for some services, or for all. */
         Build: {
             /** @description `x86_64`, `aarch64`, or `other`. */
             architecture: string;
@@ -943,7 +946,7 @@ export interface components {
             last_used: number;
             /** @description The name under which it was uploaded. */
             name: string;
-            /** @description The services whose profiles it names and annotates; empty for all. */
+            /** @description The services whose profiles it names and annotates; empty for all that run it. */
             only_for: string[];
             /** Format: int64 */
             source_bytes: number;
@@ -2466,7 +2469,7 @@ export interface operations {
                 unit?: string;
             };
             header?: {
-                /** @description A repeat of the request with this key counts once */
+                /** @description A repeat of the request with this key counts once, whichever token sends it */
                 "Idempotency-Key"?: string | null;
             };
             path?: never;
@@ -2698,7 +2701,7 @@ export interface operations {
             query?: {
                 /** @description The file's name, for the list of builds. */
                 name?: string;
-                /** @description A service; repeat it for more. From then on, the build names and annotates only their profiles. */
+                /** @description A service that the upload is for; repeat it for more. By default a limited token's own, else all that run the build. */
                 only_for?: string[];
             };
             header?: never;
@@ -2794,6 +2797,8 @@ export interface operations {
     upload_source: {
         parameters: {
             query: {
+                /** @description A service that the upload is for; repeat it for more. By default a limited token's own, else all that run the build. */
+                only_for?: string[];
                 /** @description One of the `files` that the build's upload was answered with. */
                 path: string;
             };

@@ -77,9 +77,14 @@ export function Timeline({ label, timeline, markers = [], minTopRate = 0, onSele
     return { clientX, clientY, time: from + (to - from) * Math.min(1, Math.max(0, (clientX - left) / width)) };
   }
 
+  const windowSeconds = timeline.quality.duration_ms / 1000 / Math.max(1, timeline.quality.profiles);
   const dragged =
     dragStart && pointer && Math.abs(pointer.clientX - dragStart.clientX) >= MIN_DRAG_CSS_PX
-      ? snapToSteps(steps, { from: Math.min(dragStart.time, pointer.time), to: Math.max(dragStart.time, pointer.time) })
+      ? snapToSteps(
+          steps,
+          { from: Math.min(dragStart.time, pointer.time), to: Math.max(dragStart.time, pointer.time) },
+          windowSeconds,
+        )
       : undefined;
   const hovered = pointer && steps.findLast((step) => step.from <= pointer.time);
   const shaded = dragged ?? hovered;

@@ -5,6 +5,7 @@ import { inLanes, snapToSteps, stackedColumns, stepsOf } from "./steps";
 const RATES = {
   range: { from: 30, to: 130, resolution_seconds: 10 },
   rate: null,
+  quality: { profiles: 3, duration_ms: 30_000 },
   rate_unit: "cores",
   step_seconds: 60,
   times: [0, 60, 120],
@@ -40,6 +41,7 @@ test("series stack, and a step with no data is a gap", () => {
 
 test("a drag takes the whole of each step that it touches", () => {
   expect(snapToSteps(STEPS, { from: 55, to: 70 })).toEqual({ from: 30, to: 120 });
+  expect(snapToSteps(STEPS, { from: 122, to: 125 }, 60)).toEqual({ from: 60, to: 130 });
 });
 
 test("markers that are close do not cover each other", () => {

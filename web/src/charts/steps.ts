@@ -3,6 +3,7 @@ import type { Span } from "../format/time";
 
 /** What a chart over time draws. The server has worked out each rate. */
 export interface Rates extends Pick<Answer<"timeline">, "range" | "rate" | "rate_unit" | "step_seconds" | "times"> {
+  quality: Pick<Answer<"timeline">["quality"], "duration_ms" | "profiles">;
   series: readonly Pick<Answer<"timeline">["series"][number], "value" | "other" | "rates">[];
 }
 
@@ -42,9 +43,13 @@ export function stackedColumns(steps: readonly Step[], seriesCount: number): [nu
   return [steps.flatMap(({ from, to }) => [from, to]), ...tops];
 }
 
-/** Grows a dragged span to whole steps, so that it holds all that it touched. */
-export function snapToSteps(steps: readonly Step[], dragged: Span): Span {
-  const touched = steps.filter(({ from, to }) => to > dragged.from && from < dragged.to);
+/**
+ * Grows a dragged span to whole steps, so that it holds all that it touched. A flame graph has the profiles that start in
+ * its range, so the span also grows back until it is as long as their windows.
+ */
+export function snapToSteps(steps: readonly Step[], dragged: Span, windowSeconds = 0): Span {
+  const start = Math.min(dragged.from, dragged.to - windowSeconds);
+  const touched = steps.filter(({ from, to }) => to > start && from < dragged.to);
   return { from: touched[0]?.from ?? dragged.from, to: touched.at(-1)?.to ?? dragged.to };
 }
 

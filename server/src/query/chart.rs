@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use flamekeep_profile::Amount;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::filter::{FilteredSums, StackFilter};
 use super::rate::{Spread, parts_before};
 use super::{Engine, Measured};
 use crate::budget::Reservation;
-use crate::clock::TimeRange;
+use crate::clock::{DAY, TimeRange};
 use crate::store::{Grain, Piece, Result, ScanPart, Totals};
 
 /// A point in a map, and its share of the answer.
@@ -28,6 +28,11 @@ impl Axis {
     /// Steps that are whole buckets.
     pub fn aligned(start: i64, step: i64) -> Self {
         Self { start: start as f64, step: step as f64, slice_seconds: step }
+    }
+
+    /// All of `range` is step 0.
+    pub(super) fn one_step(range: TimeRange) -> Self {
+        Self { start: range.from as f64, step: range.seconds().max(1) as f64, slice_seconds: DAY }
     }
 
     pub(super) fn step_at(self, time: i64) -> i64 {
@@ -63,6 +68,8 @@ pub enum Figure {
 pub struct ChartOptions {
     /// Each set of values of these labels gets a line. The selection was measured by the same.
     pub by: Vec<String>,
+    /// If given, only these sets get a line of their own, and all others share one that has no labels.
+    pub only: Option<HashSet<Vec<String>>>,
     pub filter: Option<StackFilter>,
     pub figure: Figure,
 }
@@ -81,19 +88,6 @@ pub struct Line {
     pub labels: Vec<String>,
     /// By step. One that is missing has nothing.
     pub points: BTreeMap<i64, Point>,
-}
-
-impl Line {
-    /// It has no labels.
-    pub fn sum(lines: &[Self]) -> Self {
-        let mut points: BTreeMap<i64, Point> = BTreeMap::new();
-        for (&step, point) in lines.iter().flat_map(|line| &line.points) {
-            let sum = points.entry(step).or_default();
-            sum.started += point.started;
-            sum.value += point.value;
-        }
-        Self { labels: Vec::new(), points }
-    }
 }
 
 pub struct Chart {
@@ -133,10 +127,14 @@ impl Sorter {
         let key = (piece.cohort_id.0, piece.series.map(|series| series.id.0));
         let line = *self.known.entry(key).or_insert_with(|| {
             let values = options.by.iter().map(|name| piece.label(name).unwrap_or_default().to_owned());
-            *by_labels.entry(values.collect()).or_insert_with_key(|labels: &Vec<String>| {
-                chart.lines.push(Line { labels: labels.clone(), points: BTreeMap::new() });
-                chart.lines.len() - 1
-            })
+            let is_kept =
+                |values: &Vec<String>| options.only.as_ref().is_none_or(|only| only.contains(values));
+            *by_labels.entry(Some(values.collect()).filter(is_kept).unwrap_or_default()).or_insert_with_key(
+                |labels: &Vec<String>| {
+                    chart.lines.push(Line { labels: labels.clone(), points: BTreeMap::new() });
+                    chart.lines.len() - 1
+                },
+            )
         });
         let amount = self.filtered.as_mut().map_or(Ok(piece.totals.amount), |it| it.amount(piece))?;
         let figure = match options.figure {

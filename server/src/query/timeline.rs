@@ -1,12 +1,15 @@
 //! Weight over time, by label or of one function.
 
+use std::cmp::Reverse;
+
+use hashbrown::HashSet;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::chart::Point;
 use super::{Axis, Chart, ChartOptions, Engine, FunctionName, Line, Selection, StackFilter, Summary};
 use crate::clock::{DAY, HOUR, MINUTE, ceil_to, floor_to};
-use crate::store::{Coverage, Result};
+use crate::store::{Coverage, Result, Selected};
 
 const ROUND_STEPS: [i64; 12] = [
     10,
@@ -92,34 +95,50 @@ impl Engine {
         let times = step_times(measured.coverage, step);
         let axis = Axis::aligned(floor_to(measured.coverage.from, step), step);
         let filter = options.function.clone().map(StackFilter::Function);
-        let chart_options = ChartOptions { by, filter, ..ChartOptions::default() };
-        let Chart { mut lines, totals, memory: _memory } =
-            self.chart(&measured, axis, &chart_options).await?;
-
+        let mut chart_options = ChartOptions { by, filter, ..ChartOptions::default() };
         let is_snapshot = measured.profile_type.is_snapshot();
         let weight =
             |point: &Point| if is_snapshot { point.value.round() as u128 } else { point.started.weight };
-        lines.sort_by_cached_key(|line| {
+        let rank = |line: &Line| {
             let sum = line.points.values().map(weight).fold(0, u128::saturating_add);
-            (std::cmp::Reverse(sum), line.labels.clone())
-        });
-        let rest = lines.split_off(options.limit.max(1).min(lines.len()));
-        let series_of = |line: &Line, other: bool| {
+            (line.labels.is_empty(), Reverse(sum), line.labels.clone())
+        };
+
+        // The heaviest values are found first, so that memory follows the answer and not the number of pods.
+        let limit = options.limit.max(1);
+        if options.by.as_ref().is_some_and(|label| has_more_values(&measured.selected, label, limit)) {
+            let mut whole =
+                self.chart(&measured, Axis::one_step(measured.coverage.range()), &chart_options).await?;
+            whole.lines.sort_by_cached_key(rank);
+            chart_options.only = Some(whole.lines.into_iter().take(limit).map(|line| line.labels).collect());
+        }
+        let Chart { mut lines, totals, memory: _memory } =
+            self.chart(&measured, axis, &chart_options).await?;
+        lines.sort_by_cached_key(rank);
+        if lines.is_empty() && options.by.is_none() {
+            lines.push(Line::default());
+        }
+
+        let series_of = |line: &Line| {
             let points =
                 || (0..times.len() as i64).map(|step| line.points.get(&step).copied().unwrap_or_default());
             TimelineSeries {
                 value: line.labels.first().filter(|value| !value.is_empty()).cloned(),
-                other,
+                other: options.by.is_some() && line.labels.is_empty(),
                 weights: points().map(|point| weight(&point)).collect(),
                 samples: points().map(|point| point.started.samples).collect(),
                 rates: measured.rates(line, axis, times.len()),
             }
         };
-        let mut series: Vec<TimelineSeries> = lines.iter().map(|line| series_of(line, false)).collect();
-        if !rest.is_empty() || (series.is_empty() && options.by.is_none()) {
-            series.push(series_of(&Line::sum(&rest), !rest.is_empty()));
-        }
+        let series = lines.iter().map(series_of).collect();
         let summary = self.summary(&measured, &totals).await?;
         Ok(Timeline { summary, step_seconds: step, times, rate_unit: measured.meter.unit(), series })
     }
+}
+
+fn has_more_values(selected: &Selected, label: &str, limit: usize) -> bool {
+    let mut values = HashSet::new();
+    selected
+        .series()
+        .any(|(cohort, series)| values.insert(cohort.label(Some(series), label)) && values.len() > limit)
 }

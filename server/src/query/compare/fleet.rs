@@ -119,7 +119,8 @@ impl Engine {
         for Member { measured, cost, totals, sources } in &totals.members {
             rows.push(async {
                 let chart = self.chart(measured, axis, &ChartOptions::default()).await?;
-                let rates = measured.rates(&Line::sum(&chart.lines), axis, times.len());
+                let rates =
+                    measured.rates(chart.lines.first().unwrap_or(&Line::default()), axis, times.len());
                 let or_idle =
                     |(rate, &time): (Option<f64>, _)| rate.or((time < measured.drawn.to).then_some(0.0));
                 let sparkline = rates.into_iter().zip(&times).map(or_idle).collect();

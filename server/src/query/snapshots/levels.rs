@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 
 use super::Snapshots;
-use crate::clock::{DAY, TimeRange, union};
+use crate::clock::{TimeRange, union};
 use crate::offload::offload;
 use crate::query::Engine;
 use crate::query::chart::{Axis, Chart, ChartOptions, POINT_BYTES, Sorter};
@@ -39,7 +39,7 @@ impl Engine {
         selected: Selected,
         range: TimeRange,
     ) -> Result<(f64, Selected)> {
-        let axis = Axis { start: range.from as f64, step: range.seconds().max(1) as f64, slice_seconds: DAY };
+        let axis = Axis::one_step(range);
         let Levels { parts, .. } = self.levels(snapshots, range, axis, &ChartOptions::default()).await?;
         let level = parts.values().fold(0.0, |level, (sum, factor)| level + sum * factor);
         let usual = level / parts.values().map(|(sum, _)| sum).sum::<f64>();

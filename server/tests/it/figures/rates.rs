@@ -1,3 +1,4 @@
+use flamekeep::budget::Budget;
 use flamekeep::clock::{DAY, HOUR, MINUTE};
 use flamekeep::query::compare::{Briefs, DeploymentOptions, FleetGrouping};
 
@@ -88,10 +89,27 @@ fn a_steady_load_is_flat_whatever_its_windows() {
 }
 
 #[test]
+fn a_timeline_by_host_takes_memory_only_for_the_hosts_that_it_shows() {
+    let mut scene = Scene::new("cpu");
+    let window =
+        |host: u128| scene.profile(0, HOUR, &[("host", &host.to_string())], "serve", host * 3600 * SECOND);
+    scene.node.write("shop", (1..=200).map(window).collect());
+    // A point for each host and step would take ten times as much.
+    scene.node.engine.memory = Budget::new(1 << 20);
+    let series = scene.timeline("shop", (0, HOUR), 10, Some("host")).series;
+    let shown = Vec::from_iter(series.iter().map(|it| (it.value.as_deref(), it.other)));
+    assert_eq!(
+        (shown.len(), shown[0], shown[9], shown[10]),
+        (11, (Some("200"), false), (Some("191"), false), (None, true))
+    );
+    assert_close(series[10].rates[100].unwrap(), 190.0 * 191.0 / 2.0, "the other hosts");
+}
+
+#[test]
 fn the_seconds_that_cannot_have_arrived_are_left_out() {
     let scene = Scene::new("cpu");
     let now = 6 * HOUR;
-    scene.one_core("minutes", now - 640..now - 40, 60, &[], "serve");
+    scene.one_core("minutes", now - 640..now - 40, 300, &[], "serve");
     scene.one_core("ended", now - 600..now - 300, 10, &[], "serve");
     let last = (now - 300, now + 600);
 
@@ -103,10 +121,12 @@ fn the_seconds_that_cannot_have_arrived_are_left_out() {
     assert!(awaited.iter().all(Option::is_none), "{awaited:?}");
 
     // A service that has stopped is not waited for.
+    let clock = scene.node.store.clock();
+    let asked = clock.now();
     let rate = scene.graph("ended", "", (now - 600, now + 600)).0.rate.unwrap();
-    assert!((-15..0).contains(&(rate.range.to - scene.start - now)), "{rate:?}");
+    assert!((asked..=clock.now()).contains(&(rate.range.to + 15)), "{rate:?}");
     assert_close(rate.value, 300.0 / rate.range.seconds() as f64, "a service that has stopped");
-    assert!(scene.graph("ended", "", (now + 60, now + 600)).0.rate.is_none());
+    assert!(scene.graph("ended", "", (now + 500, now + 600)).0.rate.is_none());
 }
 
 #[test]

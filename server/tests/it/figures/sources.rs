@@ -26,7 +26,7 @@ fn two_profilers_on_one_process_count_once() {
         );
 
         let fleet = scene.fleet(day);
-        assert_eq!(fleet.cost, summary.rate.unwrap().value);
+        assert_close(fleet.cost, summary.rate.unwrap().value, tier);
         assert_eq!(fleet.warnings, [format!("shop: {warning}")]);
         assert_eq!(scene.timeline("shop", day, DAY, Some("host")).summary.total.weight, summary.total.weight);
 

@@ -121,7 +121,8 @@ fn addresses_from_pprof_and_otlp_get_their_names_lines_and_instructions() {
         field(4, &numbers(&[(1, 1), (2, 1), (3, mapped_at + in_file)])),
         strings.concat(),
     ];
-    server.upload(SHOP, pprof.concat()).json();
+    // With the same source, or only one of the two would count.
+    server.upload(&[SHOP, &[("label", "source=otlp")]].concat(), pprof.concat()).json();
     let otlp = json!({
         "resourceProfiles": [{
             "resource": {"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}]},

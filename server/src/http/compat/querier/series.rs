@@ -48,6 +48,7 @@ pub async fn select(
     let path = call_site(request.stack_trace_selector.as_ref());
     let options = ChartOptions {
         by: request.group_by.clone(),
+        only: None,
         filter: (!path.is_empty()).then_some(StackFilter::Prefix(path)),
         figure: if type_id.counts_samples { Figure::Samples } else { Figure::Weight },
     };

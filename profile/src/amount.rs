@@ -76,6 +76,7 @@ pub struct Rescale {
     to_total: u128,
     /// Low bits that are left out, so that a product fits in 128.
     shift: u32,
+    rounds_to_nearest: bool,
     taken: u128,
     given: u128,
 }
@@ -83,12 +84,19 @@ pub struct Rescale {
 impl Rescale {
     pub fn new(from_total: u128, to_total: u128) -> Self {
         let shift = 128u32.saturating_sub(from_total.leading_zeros() + to_total.leading_zeros()).min(127);
-        Self { from_total, to_total, shift, taken: 0, given: 0 }
+        Self { from_total, to_total, shift, rounds_to_nearest: false, taken: 0, given: 0 }
+    }
+
+    /// For weights that are inexact in their last digits, where rounding down would turn 9,000 into 8,999.
+    pub fn to_nearest(self) -> Self {
+        Self { rounds_to_nearest: true, ..self }
     }
 
     pub fn scale(&mut self, weight: u128) -> u128 {
         self.taken = self.taken.saturating_add(weight).min(self.from_total);
-        let due = (self.taken >> self.shift) * self.to_total / (self.from_total >> self.shift).max(1);
+        let (product, whole) =
+            ((self.taken >> self.shift) * self.to_total, (self.from_total >> self.shift).max(1));
+        let due = product / whole + u128::from(self.rounds_to_nearest && product % whole > whole / 2);
         due - std::mem::replace(&mut self.given, due)
     }
 }
@@ -101,6 +109,8 @@ mod tests {
     fn rescaled_weights_reach_the_new_total() {
         let mut thirds = Rescale::new(3, 100);
         assert_eq!([1, 1, 1].map(|weight| thirds.scale(weight)), [33, 33, 34]);
+        let mut thirds = Rescale::new(3, 100).to_nearest();
+        assert_eq!([1, 1, 1].map(|weight| thirds.scale(weight)), [33, 34, 33]);
         let mut huge = Rescale::new(3 << 94, (1 << 96) + 1);
         assert_eq!(huge.scale(1 << 94) + huge.scale(2 << 94), (1 << 96) + 1);
     }

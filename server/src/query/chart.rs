@@ -105,7 +105,6 @@ pub(super) struct Sorter {
     by_labels: HashMap<Vec<String>, usize>,
     /// By cohort and series, so that a piece costs no strings.
     known: HashMap<(i32, Option<i32>), usize>,
-    point_count: usize,
     pub chart: Chart,
 }
 
@@ -116,7 +115,6 @@ impl Sorter {
             options: options.clone(),
             by_labels: HashMap::new(),
             known: HashMap::new(),
-            point_count: 0,
             chart: Chart { lines: Vec::new(), totals: Totals::default(), memory },
         }
     }
@@ -148,8 +146,7 @@ impl Sorter {
     pub fn point(&mut self, line: usize, step: i64) -> Result<&mut Point> {
         let points = &mut self.chart.lines[line].points;
         if !points.contains_key(&step) {
-            self.point_count += 1;
-            self.chart.memory.grow_to(self.point_count * POINT_BYTES)?;
+            self.chart.memory.grow(POINT_BYTES)?;
         }
         Ok(points.entry(step).or_default())
     }
@@ -159,7 +156,7 @@ impl Engine {
     pub async fn chart(&self, measured: &Measured, axis: Axis, options: &ChartOptions) -> Result<Chart> {
         let (range, drawn) = (measured.coverage.range(), measured.drawn);
         if let Some(snapshots) = &measured.snapshots {
-            return Ok(self.levels(snapshots, range, axis, options).await?.chart);
+            return self.level_chart(snapshots, range, axis, options).await;
         }
         let fold = move |sorter: &mut Sorter, piece: Piece<'_>| {
             let Some((seen, spread)) = piece.totals.seen.zip(Spread::of(piece.totals)) else { return Ok(()) };

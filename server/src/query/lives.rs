@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::Engine;
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to, union};
-use crate::store::{FINEST_STEP, Grain, Piece, Result, Selected, SeriesId, Totals};
+use crate::store::{FINEST_STEP, Grain, Piece, Result, ScanPart, Selected, SeriesId, Totals};
 
 /// An instance that is silent for no longer than this, or than two of its intervals, is still running.
 const LONGEST_SILENCE_SECONDS: i64 = 5 * MINUTE;
@@ -13,7 +13,7 @@ const LONGEST_SILENCE_SECONDS: i64 = 5 * MINUTE;
 const USUAL_INTERVAL_SECONDS: i64 = MINUTE;
 
 /// Series are read from the finest tier in which they have no more buckets than this, in all.
-const MOST_BUCKETS: i64 = 50_000;
+const MOST_BUCKETS: i64 = 100_000;
 
 /// Some profiles of one series that start in the same bucket.
 #[derive(Clone, Copy, Debug)]
@@ -51,10 +51,9 @@ impl Engine {
     ) -> Result<HashMap<SeriesId, Vec<Reports>>> {
         let around =
             TimeRange { from: range.from - LONGEST_SILENCE_SECONDS, to: range.to + LONGEST_SILENCE_SECONDS };
-        let seconds: i64 = selected.series().map(|(_, series)| series.days.within(around).seconds()).sum();
-        let step = [FINEST_STEP, HOUR].into_iter().find(|step| seconds / step <= MOST_BUCKETS).unwrap_or(DAY);
+        let step = finest_step(selected, around);
         let from = selected.bucket_at(floor_to(around.from, step), true);
-        let grain = Grain { slice_seconds: step, per_series: true, with_stacks: false };
+        let grain = Grain { per_series: true, ..Grain::TOTALS };
         let mut memory = self.memory.reservation();
         let fold = move |all: &mut HashMap<SeriesId, Vec<Reports>>, piece: Piece<'_>| {
             if let Some((series, reports)) = piece.series.zip(Reports::new(piece.totals)) {
@@ -62,9 +61,21 @@ impl Engine {
             }
             Ok(memory.grow(2 * size_of::<Reports>())?)
         };
-        let whole_steps = TimeRange { from, to: ceil_to(around.to, step) };
-        Ok(selected.scan(whole_steps, grain, HashMap::new(), fold).await?.0)
+        let parts = selected.finest_parts(TimeRange { from, to: ceil_to(around.to, step) }, step);
+        selected.scan_parts(&parts, grain, HashMap::new(), fold).await
     }
+}
+
+/// The finest buckets in which all of the series can be read quickly.
+pub(super) fn finest_step(selected: &Selected, range: TimeRange) -> i64 {
+    let buckets = |step: i64| -> i64 {
+        let parts = selected.finest_parts(range, step).into_iter().map(|ScanPart { range, .. }| {
+            let seconds: i64 = selected.series().map(|(_, series)| series.days.within(range).seconds()).sum();
+            seconds / step.max(selected.coverage(range, true).resolution_seconds)
+        });
+        parts.sum()
+    };
+    [FINEST_STEP, HOUR].into_iter().find(|&step| buckets(step) <= MOST_BUCKETS).unwrap_or(DAY)
 }
 
 /// For each instance, the ascending ranges in which it ran.

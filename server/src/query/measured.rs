@@ -51,9 +51,26 @@ impl Measured {
 impl Engine {
     /// `by` names the labels whose values its charts will tell apart.
     pub async fn measure(&self, selection: &Selection, by: &[String]) -> Result<Measured> {
-        let selected = self.select(selection).await?;
+        let all = self.select_all_sources(selection).await?;
+        let per_series = by.iter().any(|label| all.is_instance_label(label));
+        let asked = all.coverage(selection.range, per_series);
+        let measured = self.measure_selected(selection, all.clone(), per_series).await?;
+        if measured.coverage.from <= asked.from {
+            return Ok(measured);
+        }
+        // It turned out to need series, whose buckets are coarser. The first of those must not be lost.
+        let range = TimeRange { from: all.bucket_at(asked.from, true), ..selection.range };
+        self.measure_selected(&Selection { range, ..selection.clone() }, all, per_series).await
+    }
+
+    async fn measure_selected(
+        &self,
+        selection: &Selection,
+        all: Selected,
+        per_series: bool,
+    ) -> Result<Measured> {
+        let selected = self.count_once(selection, all).await?;
         let profile_type = selected.profile_type(&selection.type_name);
-        let per_series = by.iter().any(|label| selected.is_instance_label(label));
         let coverage = selected.coverage(selection.range, per_series);
         let measured = Measured {
             selection: selection.clone(),

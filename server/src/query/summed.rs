@@ -39,7 +39,7 @@ impl Engine {
         let totals = totals.into_values().next().unwrap_or_default();
         let summary = self.summary(measured, &totals).await?;
         if summary.total.weight != totals.amount.weight {
-            let mut mean = Rescale::new(totals.amount.weight, summary.total.weight);
+            let mut mean = Rescale::new(totals.amount.weight, summary.total.weight).to_nearest();
             let stacks = parts.iter_mut().flat_map(|part| &mut part.stacks).flatten();
             stacks.for_each(|(_, amount)| amount.weight = mean.scale(amount.weight));
         }

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use flamekeep_profile::{Unit, VERSION_LABEL};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -6,7 +8,7 @@ use super::{Brief, Briefs, Version};
 use crate::clock::{TimeRange, floor_to, seconds_in};
 use crate::query::instances::{count_time_once, instance_keys};
 use crate::query::rate::Meter;
-use crate::query::{Engine, RunningCost, Selection, Sources, round_step};
+use crate::query::{Axis, Engine, RunningCost, Selection, Sources, round_step};
 use crate::store::{Coverage, Result, Totals};
 
 const ROLLOUT_POINTS: i64 = 120;
@@ -89,13 +91,31 @@ impl Engine {
         let mut times: Vec<i64> = (floor_to(range.from, step)..range.to).step_by(step as usize).collect();
         let mut steps = self.version_steps(&selected, range.range(), step).await?;
         count_time_once(&selected, steps.values_mut());
+        let mut of_snapshots = BTreeMap::new();
+        // By version and step, how long its instances ran.
+        let mut exposures: BTreeMap<(&str, i64), f64> = BTreeMap::new();
+        if profile_type.is_snapshot() {
+            for Version { name, seen, .. } in listed {
+                let matchers = all.matchers.clone().and_equal(VERSION_LABEL, name);
+                let life = TimeRange { from: selected.bucket_at(seen.from, true), to: range.to.max(seen.to) };
+                let measured = self.measure(&Selection { matchers, range: life, ..all.clone() }, &[]).await?;
+                let runs = measured.snapshots.iter().flat_map(|snapshots| snapshots.runs());
+                for (index, from, to) in runs.flat_map(|run| Axis::aligned(0, step).steps_in(run)) {
+                    *exposures.entry((name, index * step)).or_default() += to - from;
+                }
+                of_snapshots.extend(measured.held().map(|held| (name, held)));
+            }
+        } else {
+            exposures.extend(
+                steps.iter().map(|((name, time), it)| ((&**name, *time), meter.exposure(&it.quality))),
+            );
+        }
         let mut running = vec![0.0; times.len()];
-        for ((_, time), totals) in &steps {
+        for ((_, time), exposure) in &exposures {
             if let Ok(index) = times.binary_search(time) {
-                running[index] += meter.exposure(&totals.quality);
+                running[index] += exposure;
             }
         }
-
         times.truncate(running.iter().rposition(|&exposure| exposure > 0.0).map_or(0, |last| last + 1));
 
         let current = Version::current(&versions);
@@ -106,21 +126,14 @@ impl Engine {
         for (index, version) in versions.iter().enumerate().skip(first_listed).rev() {
             let Version { name, first_seen, seen, totals } = version;
             let at = |&time: &i64| steps.get(&(name.clone(), time));
-            let share = |(time, &all): (&i64, &f64)| {
-                at(time).filter(|_| all > 0.0).map_or(0.0, |it| meter.exposure(&it.quality) / all)
+            let share = |(&time, &all): (&i64, &f64)| {
+                exposures.get(&(name.as_str(), time)).filter(|_| all > 0.0).map_or(0.0, |own| own / all)
             };
             let seconds = seconds_in(times.iter().filter_map(|time| at(time)?.seen));
             let mut watched = Totals::default();
             times.iter().filter_map(at).for_each(|step| watched.add(step));
-            let held = if profile_type.is_snapshot() {
-                let matchers = all.matchers.clone().and_equal(VERSION_LABEL, name);
-                let life = TimeRange { from: selected.bucket_at(seen.from, true), to: seen.to };
-                self.measure(&Selection { matchers, range: life, ..all.clone() }, &[]).await?.held()
-            } else {
-                None
-            };
-            let RunningCost { cost, instance_cost, instances_at_once } = match held {
-                Some(held) => held,
+            let RunningCost { cost, instance_cost, instances_at_once } = match of_snapshots.get(name) {
+                Some(&held) => held,
                 None => self.running_cost((&selected, *seen), &watched, seconds, &meter).await?,
             };
             let comparison =

@@ -1,7 +1,9 @@
 //! Types that say what existed at an instant, such as `inuse_space`. Their value is the mean over time
 //! of each instance, summed over the instances that ran together.
 
-mod levels;
+mod level;
+mod steps;
+mod sums;
 
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::lives::{Lives, Reports};
 use super::{Engine, Selection};
+use crate::clock::TimeRange;
 use crate::offload::offload;
 use crate::store::{Cohort, CohortId, Result, SHELF_SIZE, Selected, Series, SeriesId};
 
@@ -35,6 +38,11 @@ impl Snapshots {
     pub fn instances_at_once(&self) -> f64 {
         self.lives.at_once()
     }
+
+    /// The ranges in which each instance ran.
+    pub fn runs(&self) -> impl Iterator<Item = TimeRange> {
+        self.lives.0.iter().flatten().copied()
+    }
 }
 
 impl Engine {
@@ -56,8 +64,7 @@ impl Engine {
             let is_cheap = counts.len() <= SHELF_SIZE as usize
                 && series.coverage(range, true) == series.coverage(range, false);
             let is_mixed = counts_profiles.contains(&true) && counts_profiles.contains(&false);
-            let by_instance =
-                per_series || (counts.len() > 1 && (is_cheap || is_mixed || is_uneven(&lives, &counts)));
+            let by_instance = per_series || is_cheap || is_mixed || is_uneven(&lives, &counts);
             Snapshots {
                 lives: Arc::new(lives.within(series.coverage(range, by_instance).range())),
                 series,
@@ -108,7 +115,7 @@ impl Instances {
 fn instances(selected: &Selected, mut reports: HashMap<SeriesId, Vec<Reports>>) -> Instances {
     let mut found = Instances::default();
     let mut counted: Vec<(&Cohort, HashMap<Vec<&str>, usize>)> = Vec::new();
-    for (_, cohort, all, _) in selected.cohorts() {
+    for (_, cohort, all) in selected.cohorts() {
         let mut by_values = HashMap::new();
         for series in all {
             let with_count = reports.get(&series.id).into_iter().flatten().filter(|it| it.snapshots > 0);
@@ -125,7 +132,7 @@ fn instances(selected: &Selected, mut reports: HashMap<SeriesId, Vec<Reports>>) 
 
     // Each other series is a part of the snapshots that have the most of its labels.
     counted.sort_by_key(|(cohort, _)| std::cmp::Reverse(cohort.labels.len() + cohort.omitted.len()));
-    for (_, cohort, all, _) in selected.cohorts() {
+    for (_, cohort, all) in selected.cohorts() {
         let has_labels = |whole: &Cohort| whole.labels.iter().all(|it| cohort.labels.get(it.0) == Some(it.1));
         let wholes: Vec<_> = counted.iter().filter(|(whole, _)| has_labels(whole)).collect();
         let instance = |series: &Series| {

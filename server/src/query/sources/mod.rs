@@ -4,7 +4,7 @@ mod overlap;
 mod rivals;
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use flamekeep_profile::SOURCE_LABEL;
@@ -15,8 +15,8 @@ use super::{Engine, Selection};
 use crate::clock::{MINUTE, TimeRange, floor_to, union};
 use crate::matchers::Matchers;
 use crate::offload::offload;
-use crate::store::{Cohort, FINEST_STEP, Grain, Piece, Result, STEPS, ScanPart, Selected, SeriesSet, Totals};
-use overlap::{Block, Overlaps, overlaps};
+use crate::store::{Cohort, FINEST_STEP, Grain, Piece, Result, STEPS, ScanPart, Selected, SeriesSet};
+use overlap::{Block, overlaps};
 
 /// How many buckets of each tier are read again from the next finer one. Handovers between sources
 /// are few, and this bounds the work where one comes and goes all the time.
@@ -33,10 +33,10 @@ pub struct Sources {
 impl Sources {
     pub(super) fn new(selected: &Selected, present: &SeriesSet, range: TimeRange) -> Self {
         let (mut counted, mut left_out) = (BTreeSet::new(), BTreeSet::new());
-        for (_, cohort, series, skipped) in selected.cohorts() {
+        for (id, cohort, series) in selected.cohorts() {
             let source = (preference(source_of(cohort)), source_of(cohort));
             counted.extend(series.iter().any(|series| present.contains(series.id)).then_some(source));
-            left_out.extend(skipped.iter().any(|it| it.range.overlaps(range)).then_some(source));
+            left_out.extend(selected.readings(id).iter().any(|(it, _)| it.overlaps(range)).then_some(source));
         }
         let [counted, left_out] =
             [counted, left_out].map(|set| set.into_iter().map(|(_, name)| name.to_owned()).collect());
@@ -74,10 +74,12 @@ fn preference(source: &str) -> (bool, bool, &str) {
 impl Engine {
     /// Leaves out of `selected` what a preferred source has measured too, unless the matchers name a source.
     pub(super) async fn count_once(&self, selection: &Selection, selected: Selected) -> Result<Selected> {
-        let sources: BTreeSet<&str> = selected.cohorts().map(|(_, cohort, ..)| source_of(cohort)).collect();
+        let sources: BTreeSet<_> = selected.cohorts().map(|(_, it, _)| preference(source_of(it))).collect();
         if sources.len() < 2 || selection.matchers.names(SOURCE_LABEL) {
             return Ok(selected);
         }
+        let rank = |cohort: &Cohort| sources.range(..preference(source_of(cohort))).count();
+        let ranks: BTreeMap<_, _> = selected.cohorts().map(|(id, cohort, _)| (id, rank(cohort))).collect();
         let all = selected.clone();
         let rivals = Arc::new(offload(move || rivals::rivals(&all)).await);
         if rivals.is_empty() {
@@ -101,12 +103,12 @@ impl Engine {
             blocks.extend(read.into_iter().map(|((cohort, from), totals)| Block {
                 cohort,
                 bucket: TimeRange { from, to: from + step }.within(range),
-                seen: time_measured(&totals, is_snapshot),
+                rank: ranks[&cohort],
                 totals,
             }));
             let rivals = rivals.clone();
-            let (Overlaps { left_out, unsure }, sorted) =
-                offload(move || (overlaps(&mut blocks, &rivals), blocks)).await;
+            let ((left_out, unsure), sorted) =
+                offload(move || (overlaps(&mut blocks, rivals, is_snapshot), blocks)).await;
             blocks = sorted;
 
             let Some(finer) = STEPS.into_iter().rfind(|&finer| finer < step) else {
@@ -125,11 +127,4 @@ impl Engine {
             step = finer;
         }
     }
-}
-
-/// A snapshot with no window stands for the minute after it, or two sources would never overlap.
-fn time_measured(totals: &Totals, is_snapshot: bool) -> TimeRange {
-    let seen = totals.seen.unwrap_or_default();
-    let is_instant = is_snapshot && totals.quality.duration_ms == 0;
-    TimeRange { to: seen.to + if is_instant { MINUTE - 1 } else { 0 }, ..seen }
 }

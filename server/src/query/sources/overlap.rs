@@ -1,4 +1,4 @@
-//! Decides, bucket by bucket, which series a preferred source has measured too.
+//! Works out how much of a source's time a preferred source has measured too.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,8 +6,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::rivals::Rivals;
-use crate::clock::{TimeRange, seconds_in};
-use crate::store::{CohortId, LeftOut, SeriesSet, Totals};
+use crate::clock::{MINUTE, TimeRange, seconds_in};
+use crate::store::{CohortId, LeftOut, Reading, SeriesSet, Totals};
 
 /// Windows are known in whole seconds.
 const ROUNDING_SECONDS: i64 = 1;
@@ -15,99 +15,173 @@ const ROUNDING_SECONDS: i64 = 1;
 /// One cohort's profiles in one bucket.
 pub(super) struct Block {
     pub cohort: CohortId,
+    /// Of its source among the selection's; 0 for the most preferred.
+    pub rank: usize,
     pub bucket: TimeRange,
-    /// From the first window's start to the last one's end.
-    pub seen: TimeRange,
     pub totals: Totals,
 }
 
-impl Block {
+/// When some profiles were measuring.
+#[derive(Clone, Copy)]
+struct Measuring {
+    /// From the first window's start to the last one's end.
+    seen: TimeRange,
+    /// How much of that, at most.
+    seconds: f64,
+}
+
+/// A block that counts.
+struct Counted {
+    time: Measuring,
+    series: SeriesSet,
     /// Whether each of its series was measured all the time.
-    fn is_gapless(&self) -> bool {
-        let seconds = self.seen.seconds().min(self.bucket.seconds()) - 2 * ROUNDING_SECONDS;
-        self.totals.quality.duration_ms >= 1000 * seconds.max(0) as u128 * self.totals.series.count() as u128
-    }
+    is_gapless: bool,
 }
 
-#[derive(Default)]
-pub(super) struct Overlaps {
-    pub left_out: BTreeMap<CohortId, Vec<LeftOut>>,
-    /// The buckets in which finer ones could decide otherwise, each with the weight that is at stake.
-    pub unsure: BTreeMap<(i64, i64), u128>,
-}
-
-/// A series is left out of a bucket if its rivals cover most of the time of its cohort's profiles there.
-pub(super) fn overlaps(blocks: &mut [Block], rivals: &Rivals) -> Overlaps {
-    blocks.sort_unstable_by_key(|block| block.seen.from);
-    let index = Index::new(blocks);
-    let mut by_cohort: Vec<&Block> = blocks.iter().collect();
-    by_cohort.sort_unstable_by_key(|block| (block.cohort, block.bucket.from));
-
-    let mut found = Overlaps::default();
-    for of_cohort in by_cohort.chunk_by(|a, b| a.cohort == b.cohort) {
-        let mut left_out: Vec<LeftOut> = Vec::new();
-        let mut last_was_left_out = false;
-        for block in of_cohort {
-            let (covered, is_sure) = index.covered_series(block, rivals);
-            if !is_sure {
-                *found.unsure.entry((block.bucket.from, block.bucket.to)).or_default() +=
-                    block.totals.amount.weight;
-            }
-            let is_left_out = covered.first().is_some();
-            let series = Some(covered).filter(|covered| *covered != block.totals.series);
-            match left_out.last_mut() {
-                _ if !is_left_out => {}
-                Some(last) if last_was_left_out && last.series == series => last.range.to = block.bucket.to,
-                _ => left_out.push(LeftOut { range: block.bucket, series }),
-            }
-            last_was_left_out = is_left_out;
-        }
-        found.left_out.insert(of_cohort[0].cohort, left_out);
-    }
-    found
-}
-
-/// Finds the blocks that overlap a time.
-struct Index<'a> {
+struct Index {
+    rivals: Arc<Rivals>,
+    is_snapshot: bool,
     /// By ascending start.
-    blocks: &'a [Block],
+    blocks: Vec<Counted>,
     /// The latest end among each block and those before it.
     reaches: Vec<i64>,
 }
 
-impl<'a> Index<'a> {
-    fn new(blocks: &'a [Block]) -> Self {
-        let reach = |latest: &mut i64, block: &Block| {
-            *latest = block.seen.to.max(*latest);
+/// Also gives the buckets in which finer ones could decide otherwise, each with the weight that is at stake.
+pub(super) fn overlaps(
+    blocks: &mut [Block],
+    rivals: Arc<Rivals>,
+    is_snapshot: bool,
+) -> (LeftOut, BTreeMap<(i64, i64), u128>) {
+    blocks.sort_unstable_by_key(|block| (block.rank, block.cohort, block.bucket.from));
+    let mut index = Index { rivals, is_snapshot, blocks: Vec::new(), reaches: Vec::new() };
+    let (mut ranges, mut unsure) = (BTreeMap::new(), BTreeMap::new());
+    // What is left out hides nothing in its turn, so each source is set against what counts of those before it.
+    for of_source in blocks.chunk_by(|a, b| a.rank == b.rank) {
+        let mut counted = Vec::new();
+        for of_cohort in of_source.chunk_by(|a, b| a.cohort == b.cohort) {
+            let mut readings: Vec<(TimeRange, Reading)> = Vec::new();
+            let mut last_overlaps = false;
+            for block in of_cohort {
+                let (reading, is_sure) = index.reading(block);
+                if !is_sure {
+                    *unsure.entry((block.bucket.from, block.bucket.to)).or_default() +=
+                        block.totals.amount.weight;
+                }
+                counted.extend(index.what_counts(block, reading.as_ref()));
+                let follows = std::mem::replace(&mut last_overlaps, reading.is_some());
+                match (reading, readings.last_mut()) {
+                    (Some(reading), Some(last)) if follows && last.1 == reading => {
+                        last.0.to = block.bucket.to
+                    }
+                    (Some(reading), _) => readings.push((block.bucket, reading)),
+                    (None, _) => {}
+                }
+            }
+            ranges.insert(of_cohort[0].cohort, readings);
+        }
+        index.extend(counted);
+    }
+    (LeftOut { kept_share: Arc::new(move |totals| index.kept_share(totals)), ranges }, unsure)
+}
+
+impl Index {
+    fn extend(&mut self, counted: Vec<Counted>) {
+        self.blocks.extend(counted);
+        self.blocks.sort_unstable_by_key(|block| block.time.seen.from);
+        let reach = |latest: &mut i64, block: &Counted| {
+            *latest = block.time.seen.to.max(*latest);
             Some(*latest)
         };
-        Self { blocks, reaches: blocks.iter().scan(i64::MIN, reach).collect() }
+        self.reaches = self.blocks.iter().scan(i64::MIN, reach).collect();
     }
 
-    /// Also says whether finer buckets would give the same.
-    fn covered_series(&self, block: &Block, rivals: &Rivals) -> (SeriesSet, bool) {
-        let with_rivals: Vec<_> =
-            block.totals.series.iter().filter_map(|id| Some((id, rivals.get(&id)?))).collect();
-        if with_rivals.is_empty() {
-            return (SeriesSet::default(), true);
+    fn measuring(&self, totals: &Totals) -> Measuring {
+        let mut seen = totals.seen.unwrap_or_default();
+        let duration = totals.quality.duration_ms as f64 / 1000.0;
+        if self.is_snapshot && duration == 0.0 {
+            // A snapshot with no window stands for the minute after it, or two sources would never overlap.
+            seen.to += MINUTE - 1;
         }
-        let seen = block.seen;
-        let first = self.reaches.partition_point(|&reach| reach <= seen.from);
-        let started = self.blocks[first..].iter().take_while(|other| other.seen.from < seen.to);
-        let near: Vec<&Block> = started.filter(|other| other.seen.overlaps(seen)).collect();
+        let has_gaps =
+            !self.is_snapshot && duration > 0.0 && duration < (seen.seconds() - 2 * ROUNDING_SECONDS) as f64;
+        Measuring { seen, seconds: if has_gaps { duration } else { seen.seconds() as f64 } }
+    }
 
-        let mut is_sure = true;
+    fn what_counts(&self, block: &Block, reading: Option<&Reading>) -> Option<Counted> {
+        let Block { totals, bucket, .. } = block;
+        let series = match reading {
+            Some(Reading::Skipped) => return None,
+            Some(Reading::BySeries(skipped)) => {
+                totals.series.iter().filter(|&id| !skipped.contains(id)).collect()
+            }
+            _ => totals.series.clone(),
+        };
+        let time = self.measuring(totals);
+        let each_ms =
+            1000 * (time.seen.seconds().min(bucket.seconds()) - 2 * ROUNDING_SECONDS).max(0) as u128;
+        Some(Counted {
+            time,
+            series,
+            is_gapless: totals.quality.duration_ms >= each_ms * totals.series.count() as u128,
+        })
+    }
+
+    fn kept_share(&self, totals: &Totals) -> f64 {
+        let rivals = totals.series.first().and_then(|series| self.rivals.get(&series));
+        rivals.map_or(1.0, |rivals| self.uncovered(self.measuring(totals), rivals).0)
+    }
+
+    /// The share of `time` that none of `rivals` measured, and whether finer buckets would give the same.
+    fn uncovered(&self, time: Measuring, rivals: &SeriesSet) -> (f64, bool) {
+        let seen = time.seen;
+        let first = self.reaches.partition_point(|&reach| reach <= seen.from);
+        let started = self.blocks[first..].iter().take_while(|other| other.time.seen.from < seen.to);
+        let others: Vec<&Counted> = started
+            .filter(|other| other.time.seen.overlaps(seen) && other.series.intersects(rivals))
+            .collect();
+        let measured = |Counted { time, .. }: &&Counted| {
+            time.seen.within(seen).seconds() as f64 * time.seconds / time.seen.seconds() as f64
+        };
+        // Where both have gaps, those are taken to be the same: the process was not running.
+        let spanned = seconds_in(others.iter().map(|other| other.time.seen.within(seen))) as f64;
+        let covered = spanned.min(others.iter().map(measured).sum());
+        let rounding = ROUNDING_SECONDS as f64;
+        if covered > 0.0 && time.seconds - covered <= rounding {
+            let is_spanned = seen.seconds() as f64 - spanned <= rounding;
+            (0.0, is_spanned && others.iter().all(|other| other.is_gapless))
+        } else if covered <= rounding {
+            (1.0, others.is_empty())
+        } else {
+            let share = 1.0 - covered / time.seconds;
+            // A part of a snapshot would pass for a smaller one.
+            (if self.is_snapshot { share.round() } else { share }, false)
+        }
+    }
+
+    /// `None` if all of it counts. Also says whether finer buckets would give the same.
+    fn reading(&self, block: &Block) -> (Option<Reading>, bool) {
+        let (time, mut is_sure) = (self.measuring(&block.totals), true);
         // Series with no instance labels in common with their rivals all share one set.
-        let mut verdicts: HashMap<*const SeriesSet, bool> = HashMap::new();
-        let covered = with_rivals.into_iter().filter(|&(_, rivals)| {
-            *verdicts.entry(Arc::as_ptr(rivals)).or_insert_with(|| {
-                let others = || near.iter().filter(|other| other.totals.series.intersects(rivals));
-                let seconds = seconds_in(others().map(|other| other.seen.within(seen)));
-                let is_whole = seen.seconds() - seconds <= ROUNDING_SECONDS;
-                is_sure &= seconds == 0 || (is_whole && others().all(|other| other.is_gapless()));
-                2 * seconds > seen.seconds()
+        let mut known: HashMap<*const SeriesSet, f64> = HashMap::new();
+        let mut kept = |rivals: &Arc<SeriesSet>| {
+            *known.entry(Arc::as_ptr(rivals)).or_insert_with(|| {
+                let (share, is_final) = self.uncovered(time, rivals);
+                is_sure &= is_final;
+                share
             })
-        });
-        (covered.map(|(id, _)| id).collect(), is_sure)
+        };
+        let shares: Vec<_> =
+            block.totals.series.iter().map(|id| (id, self.rivals.get(&id).map_or(1.0, &mut kept))).collect();
+        let all_keep = |share: f64| shares.iter().all(|it| it.1 == share);
+        let reading = match shares.first() {
+            Some(_) if all_keep(0.0) => Some(Reading::Skipped),
+            Some(&(_, share)) if !all_keep(share) => {
+                Some(Reading::BySeries(shares.iter().filter(|it| it.1 == 0.0).map(|it| it.0).collect()))
+            }
+            Some(&(_, share)) if share < 1.0 => Some(Reading::AsUsual),
+            _ => None,
+        };
+        (reading, is_sure)
     }
 }

@@ -1,7 +1,6 @@
 //! Which series may measure the same process as a series of a preferred source.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use flamekeep_profile::INSTANCE_LABELS;
@@ -22,7 +21,7 @@ impl<'a> Place<'a> {
         let shared = cohort.labels.iter().filter(|(name, _)| INSTANCE_LABELS.contains(&name.as_str()));
         let labels = shared.chain(cohort.instance_labels(series));
         Self(Vec::from_iter(labels.map(|(name, value)| match name.as_str() {
-            name if HOST_LABELS.contains(&name) => ("host", without_domain(value)),
+            name if HOST_LABELS.contains(&name) => ("host", value.as_str()),
             "k8s.pod.name" => ("pod", value.as_str()),
             name => (name, value.as_str()),
         })))
@@ -34,7 +33,7 @@ impl<'a> Place<'a> {
 
     /// A value matches under any label, since inside a container the host's name is that of the pod.
     fn shares_value(&self, kind: &str, other: &Self) -> bool {
-        self.0.iter().any(|own| own.0 == kind && other.0.iter().any(|theirs| theirs.1 == own.1))
+        self.0.iter().any(|own| own.0 == kind && other.0.iter().any(|theirs| is_same(own.1, theirs.1)))
     }
 
     fn differs_from(&self, other: &Self) -> bool {
@@ -44,8 +43,12 @@ impl<'a> Place<'a> {
 }
 
 /// One profiler may give a host's full name where another gives the short one.
+fn is_same(one: &str, other: &str) -> bool {
+    one == other || one == without_domain(other) || other == without_domain(one)
+}
+
 fn without_domain(host: &str) -> &str {
-    if host.parse::<IpAddr>().is_ok() { host } else { host.split('.').next().unwrap_or(host) }
+    host.split('.').next().unwrap_or(host)
 }
 
 /// The series of one source that have the same kinds of labels.
@@ -53,16 +56,16 @@ fn without_domain(host: &str) -> &str {
 struct Group<'a> {
     all: SeriesSet,
     places: HashMap<Place<'a>, SeriesSet>,
+    /// By each of its values, without a domain.
     by_value: HashMap<&'a str, Vec<Place<'a>>>,
 }
 
 impl<'a> Group<'a> {
     fn add(&mut self, place: Place<'a>, series: SeriesId) {
         if !self.places.contains_key(&place) {
-            place
-                .0
-                .iter()
-                .for_each(|&(_, value)| self.by_value.entry(value).or_default().push(place.clone()));
+            place.0.iter().for_each(|&(_, value)| {
+                self.by_value.entry(without_domain(value)).or_default().push(place.clone())
+            });
         }
         self.all.add(&SeriesSet::of(series));
         self.places.entry(place).or_default().add(&SeriesSet::of(series));
@@ -70,7 +73,8 @@ impl<'a> Group<'a> {
 
     /// For a place that has some of the group's kinds of labels, and so must share a value.
     fn near(&self, place: &Place<'a>) -> impl Iterator<Item = &SeriesSet> {
-        let candidates = place.0.iter().filter_map(|(_, value)| self.by_value.get(value)).flatten();
+        let candidates =
+            place.0.iter().filter_map(|(_, value)| self.by_value.get(without_domain(value))).flatten();
         candidates.filter(|other| !place.differs_from(other)).map(|other| &self.places[other])
     }
 }
@@ -121,6 +125,7 @@ mod tests {
         assert!(differ(&[("host", "a")], &[("hostname", "b")]));
         assert!(differ(&[("host", "a"), ("pod", "p")], &[("host", "a"), ("k8s.pod.name", "q")]));
         assert!(differ(&[("host", "10.0.0.1")], &[("host", "10.0.0.2")]));
+        assert!(differ(&[("host", "a.eu.example.com")], &[("host", "a.us.example.com")]));
         assert!(!differ(&[("host", "a")], &[]));
         assert!(!differ(&[("host", "a")], &[("pod", "p")]));
         assert!(!differ(&[("host", "a")], &[("host.name", "a.example.com")]));

@@ -1,8 +1,9 @@
 //! Finds the series that a query asks for, and reads their data.
 
-mod multiply;
+mod left_out;
 mod plan;
 pub(super) mod rows;
+mod scale;
 mod scan;
 
 use std::collections::BTreeMap;
@@ -18,7 +19,8 @@ use super::{Cohort, CohortId, Coverage, Result, Series, SeriesId, SeriesSet, Ser
 use crate::clock::{TimeRange, floor_to};
 use crate::matchers::Matchers;
 use crate::offload::offload;
-pub use plan::{LeftOut, ScanPart};
+pub use left_out::{LeftOut, Reading};
+pub use plan::ScanPart;
 pub use scan::{Grain, Piece};
 
 pub const HOST_LABELS: [&str; 4] = ["host", "host.name", "hostname", "k8s.node.name"];
@@ -36,6 +38,7 @@ pub struct Selected {
     cohorts: Arc<BTreeMap<CohortId, Chosen>>,
     longest_window_seconds: i64,
     reads_addresses: bool,
+    left_out: Option<Arc<LeftOut>>,
     /// What each series' weights are multiplied by. Those that it lacks weigh nothing.
     factors: Option<Arc<HashMap<SeriesId, u128>>>,
 }
@@ -47,8 +50,6 @@ struct Chosen {
     is_whole: bool,
     /// By ascending id.
     series: Vec<Series>,
-    /// Ascending and disjoint.
-    left_out: Vec<LeftOut>,
 }
 
 impl Store {
@@ -72,6 +73,7 @@ impl Store {
             cohorts: Arc::default(),
             longest_window_seconds: 0,
             reads_addresses: false,
+            left_out: None,
             factors: None,
         };
         let Some(service) = service else { return Ok(selected) };
@@ -121,8 +123,7 @@ fn choose(
             .collect();
         series.sort_unstable_by_key(|series| series.id);
         let is_whole = of_instance.is_empty();
-        (!series.is_empty())
-            .then(|| (id, Chosen { cohort: cohort.clone(), is_whole, series, left_out: Vec::new() }))
+        (!series.is_empty()).then(|| (id, Chosen { cohort: cohort.clone(), is_whole, series }))
     });
     chosen.collect()
 }
@@ -168,9 +169,14 @@ impl Selected {
         self.cohorts.values().flat_map(|chosen| chosen.series.iter().map(|series| (&*chosen.cohort, series)))
     }
 
-    /// Each with its selected series, and what is left out of those.
-    pub fn cohorts(&self) -> impl Iterator<Item = (CohortId, &Cohort, &[Series], &[LeftOut])> {
-        self.cohorts.iter().map(|(&id, it)| (id, &*it.cohort, it.series.as_slice(), it.left_out.as_slice()))
+    /// Each with its selected series.
+    pub fn cohorts(&self) -> impl Iterator<Item = (CohortId, &Cohort, &[Series])> {
+        self.cohorts.iter().map(|(&id, chosen)| (id, &*chosen.cohort, chosen.series.as_slice()))
+    }
+
+    /// The ranges in which some of a cohort's data is left out.
+    pub fn readings(&self, cohort: CohortId) -> &[(TimeRange, Reading)] {
+        self.left_out.as_ref().and_then(|left_out| left_out.ranges.get(&cohort)).map_or(&[], Vec::as_slice)
     }
 
     /// Of any of the service's profiles.
@@ -188,13 +194,8 @@ impl Selected {
         Self { reads_addresses: true, ..self.clone() }
     }
 
-    /// The same, but its scans skip some buckets. Each cohort's are ascending and disjoint.
-    pub fn without(mut self, left_out: BTreeMap<CohortId, Vec<LeftOut>>) -> Self {
-        let cohorts = Arc::make_mut(&mut self.cohorts);
-        for (id, left_out) in left_out {
-            cohorts.entry(id).and_modify(|chosen| chosen.left_out = left_out);
-        }
-        self
+    pub fn without(self, left_out: LeftOut) -> Self {
+        Self { left_out: Some(Arc::new(left_out)), ..self }
     }
 
     /// The same, but its scans multiply each series' weights, and its count of snapshots, by a factor.
@@ -209,8 +210,7 @@ impl Selected {
             let series: Vec<Series> =
                 chosen.series.iter().filter(|series| keep(&chosen.cohort, series)).cloned().collect();
             let is_whole = chosen.is_whole && series.len() == chosen.series.len();
-            let (cohort, left_out) = (chosen.cohort.clone(), chosen.left_out.clone());
-            (!series.is_empty()).then_some((id, Chosen { cohort, is_whole, series, left_out }))
+            (!series.is_empty()).then(|| (id, Chosen { cohort: chosen.cohort.clone(), is_whole, series }))
         });
         Self { cohorts: Arc::new(cohorts.collect()), ..self.clone() }
     }
@@ -252,12 +252,21 @@ impl Selected {
         floor_to(time, self.coverage(TimeRange { from: time, to: time }, per_series).resolution_seconds)
     }
 
+    /// `range`, cut so that each part is read from the finest tier that it has, if that is no finer than
+    /// `slice_seconds`. Left whole, all of it would be read from tiers that its start has.
+    pub fn finest_parts(&self, range: TimeRange, slice_seconds: i64) -> Vec<ScanPart> {
+        let mut cuts = [&self.horizons.0[..], &[range.from, range.to]].concat();
+        cuts.sort_unstable();
+        let parts = cuts.windows(2).map(|ends| TimeRange { from: ends[0], to: ends[1] }.within(range));
+        parts.filter(|range| !range.is_empty()).map(|range| ScanPart { range, slice_seconds }).collect()
+    }
+
     /// The chain whose buckets bound a scan. Cohorts that are whole are read from their own sums anyway.
     fn chain(&self, per_series: bool) -> Chain {
-        let is_partial = |chosen: &Chosen| {
-            !chosen.is_whole || chosen.left_out.iter().any(|left_out| left_out.series.is_some())
+        let is_partial = |(&id, chosen): (&CohortId, &Chosen)| {
+            !chosen.is_whole || self.readings(id).iter().any(|(_, it)| matches!(it, Reading::BySeries(_)))
         };
-        if per_series || self.cohorts.values().any(is_partial) {
+        if per_series || self.cohorts.iter().any(is_partial) {
             Tier::SERIES_CHAIN
         } else {
             Tier::COHORT_CHAIN

@@ -2,19 +2,16 @@
 
 use hashbrown::HashMap;
 
+use super::left_out::{Reading, cut};
 use super::rows::Reads;
 use super::{Chosen, Grain, Selected};
-use crate::clock::{DAY, TimeRange, floor_to};
-use crate::store::tiers::{Chain, Tier, tile};
-use crate::store::{CohortId, Series, SeriesSet};
+use crate::clock::{DAY, HOUR, TimeRange, floor_to};
+use crate::store::tiers::{Span, Tier, tile};
+use crate::store::{CohortId, SHELF_SIZE, Series, SeriesSet};
 
-/// Buckets in which a selection leaves out series of one cohort.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LeftOut {
-    pub range: TimeRange,
-    /// `None` for all of them.
-    pub series: Option<SeriesSet>,
-}
+/// Up to this much of a small cohort's 10-second totals is read from its series instead. That takes as
+/// many rows, and tells where each window lies.
+const LONGEST_SPAN_BY_SERIES: i64 = 2 * HOUR;
 
 /// A range that is read by itself: no block spans two.
 #[derive(Clone, Copy, Debug)]
@@ -30,14 +27,13 @@ pub(super) enum Taken<'a> {
     AsSeries(&'a Series),
 }
 
+#[derive(Default)]
 pub(super) struct Plan {
     /// The cohort of each shelf that is read by series.
     pub shelves: HashMap<i32, CohortId>,
-    per_series: bool,
-    /// Ascending. The inbox is read from the first to the last, so it gives rows between them too.
-    ranges: Vec<TimeRange>,
-    /// On the boundaries of the buckets that this scan reads.
-    left_out: HashMap<CohortId, Vec<LeftOut>>,
+    /// For each cohort, the ascending ranges that are read, and whether each is read by series. The inbox
+    /// gives rows between them too.
+    ranges: HashMap<CohortId, Vec<(TimeRange, bool)>>,
 }
 
 impl Selected {
@@ -47,86 +43,71 @@ impl Selected {
         let covered =
             |part: &ScanPart| ScanPart { range: self.horizons.cover(chain, part.range).range(), ..*part };
         let parts: Vec<ScanPart> = parts.iter().map(covered).filter(|part| !part.range.is_empty()).collect();
-        let ranges: Vec<TimeRange> = parts.iter().map(|part| part.range).collect();
+        let bucket = |time: i64| {
+            let step = self.horizons.finest_at(chain, time).map_or(DAY, Tier::step);
+            TimeRange { from: floor_to(time, step), to: floor_to(time, step) + step }
+        };
         let mut reads = Reads {
-            inbox_range: ranges.iter().copied().reduce(TimeRange::spanning).unwrap_or_default(),
+            inbox_range: parts.iter().map(|part| part.range).reduce(TimeRange::spanning).unwrap_or_default(),
             with_stacks: grain.with_stacks,
             with_addresses: self.reads_addresses,
             ..Reads::default()
         };
-        let mut plan =
-            Plan { shelves: HashMap::new(), per_series: grain.per_series, ranges, left_out: HashMap::new() };
+        let mut plan = Plan::default();
         for (&id, chosen) in self.cohorts.iter() {
             reads.inbox_cohorts.push(id.0);
-            let left_out = self.on_bucket_boundaries(&chosen.left_out, chain);
-            let mut has_shelves = false;
+            let (first_span, ranges) = (reads.spans.len(), plan.ranges.entry(id).or_default());
             for part in &parts {
-                for (range, lacking) in split(part.range, &left_out) {
+                for (range, reading) in cut(part.range, self.readings(id), bucket) {
                     let part = ScanPart { range, ..*part };
-                    if chosen.is_whole && !grain.per_series && lacking.is_none() {
-                        let coverage = self.horizons.cover(Tier::COHORT_CHAIN, range);
-                        let spans = tile(Tier::COHORT_CHAIN, coverage, part.slice_seconds);
-                        reads.spans.extend(spans.into_iter().map(|span| (span, id.0)));
-                    } else {
-                        has_shelves = true;
-                        self.read_by_series(chosen, part, lacking, &mut reads);
+                    let skipped = match reading {
+                        Reading::Skipped => continue,
+                        Reading::BySeries(skipped) => Some(skipped),
+                        Reading::AsUsual => (grain.per_series || !chosen.is_whole).then(SeriesSet::default),
+                    };
+                    ranges.push((range, skipped.is_some()));
+                    match skipped {
+                        Some(skipped) => self.read_series(chosen, part, &skipped, &mut reads),
+                        None => self.read_sums((id, chosen), part, &mut reads),
                     }
                 }
             }
-            if has_shelves {
+            if reads.spans[first_span..].iter().any(|(span, _)| span.tier.is_per_series()) {
                 plan.shelves.extend(chosen.series.iter().map(|series| (series.id.shelf(), id)));
-            }
-            if !left_out.is_empty() {
-                plan.left_out.insert(id, left_out);
             }
         }
         (plan, reads)
     }
 
-    fn read_by_series(
-        &self,
-        chosen: &Chosen,
-        part: ScanPart,
-        lacking: Option<&SeriesSet>,
-        reads: &mut Reads,
-    ) {
-        let coverage = self.horizons.cover(Tier::SERIES_CHAIN, part.range);
-        for span in tile(Tier::SERIES_CHAIN, coverage, part.slice_seconds) {
-            let wanted = chosen.series.iter().filter(|series| {
-                series.days.overlaps(span.range) && lacking.is_none_or(|set| !set.contains(series.id))
-            });
-            let mut owners: Vec<i32> = wanted.map(|series| span.tier.owner_of(series.id)).collect();
-            owners.dedup();
-            reads.spans.extend(owners.into_iter().map(|owner| (span, owner)));
+    fn read_sums(&self, (id, chosen): (CohortId, &Chosen), part: ScanPart, reads: &mut Reads) {
+        let is_small = (2..=SHELF_SIZE as usize).contains(&chosen.series.len());
+        let reads_totals = !reads.with_stacks && !reads.with_addresses;
+        let coverage = self.horizons.cover(Tier::COHORT_CHAIN, part.range);
+        for span in tile(Tier::COHORT_CHAIN, coverage, part.slice_seconds) {
+            let is_fine = span.tier == Tier::Cohort10s && !span.only_pending;
+            if is_small && reads_totals && is_fine && span.range.seconds() <= LONGEST_SPAN_BY_SERIES {
+                chosen.read(Span { tier: Tier::Series10s, ..span }, &SeriesSet::default(), reads);
+            } else {
+                reads.spans.push((span, id.0));
+            }
         }
     }
 
-    /// Series keep coarser buckets than cohorts do, so a bucket is left out if most of it is.
-    fn on_bucket_boundaries(&self, left_out: &[LeftOut], chain: Chain) -> Vec<LeftOut> {
-        let nearest = |time: i64| {
-            let step = self.horizons.finest_at(chain, time).map_or(DAY, Tier::step);
-            floor_to(time + step / 2, step)
-        };
-        let moved = left_out.iter().map(|LeftOut { range, series }| LeftOut {
-            range: TimeRange { from: nearest(range.from), to: nearest(range.to) },
-            series: series.clone(),
-        });
-        moved.filter(|it| !it.range.is_empty()).collect()
+    fn read_series(&self, chosen: &Chosen, part: ScanPart, skipped: &SeriesSet, reads: &mut Reads) {
+        let coverage = self.horizons.cover(Tier::SERIES_CHAIN, part.range);
+        for span in tile(Tier::SERIES_CHAIN, coverage, part.slice_seconds) {
+            chosen.read(span, skipped, reads);
+        }
     }
 }
 
-/// The stretches of `range` in which some series are read, each with those that are not.
-fn split(range: TimeRange, left_out: &[LeftOut]) -> Vec<(TimeRange, Option<&SeriesSet>)> {
-    let (mut stretches, mut from) = (Vec::new(), range.from);
-    for it in left_out.iter().filter(|it| it.range.overlaps(range)) {
-        let within = it.range.within(range);
-        stretches.push((TimeRange { from, to: within.from }, None));
-        stretches.extend(it.series.as_ref().map(|series| (within, Some(series))));
-        from = within.to;
+impl Chosen {
+    fn read(&self, span: Span, skipped: &SeriesSet, reads: &mut Reads) {
+        let wanted = self.series.iter().filter(|it| it.days.overlaps(span.range) && !skipped.contains(it.id));
+        let mut owners: Vec<i32> = wanted.map(|series| span.tier.owner_of(series.id)).collect();
+        owners.dedup();
+        reads.spans.extend(owners.into_iter().map(|owner| (span, owner)));
     }
-    stretches.push((TimeRange { from, ..range }, None));
-    stretches.retain(|(range, _)| !range.is_empty());
-    stretches
 }
 
 impl Plan {
@@ -137,18 +118,11 @@ impl Plan {
         bucket: i64,
         series: &SeriesSet,
     ) -> Option<Taken<'a>> {
-        let range = self.ranges.get(self.ranges.partition_point(|range| range.to <= bucket))?;
-        if bucket < range.from {
-            return None;
-        }
-        let left_out = self.left_out.get(&id).and_then(|all| {
-            all.get(all.partition_point(|it| it.range.to <= bucket)).filter(|it| it.range.from <= bucket)
-        });
-        let series = series.first()?;
-        match left_out {
-            None if chosen.is_whole && !self.per_series => Some(Taken::AsSum),
-            Some(it) if it.series.as_ref().is_none_or(|set| set.contains(series)) => None,
-            _ => chosen.find(series).map(Taken::AsSeries),
+        let ranges = self.ranges.get(&id)?;
+        match ranges.get(ranges.partition_point(|(range, _)| range.to <= bucket))? {
+            (range, _) if bucket < range.from => None,
+            (_, false) => Some(Taken::AsSum),
+            (_, true) => chosen.find(series.first()?).map(Taken::AsSeries),
         }
     }
 }

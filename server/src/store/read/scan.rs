@@ -3,9 +3,9 @@ use hashbrown::HashMap;
 use sqlx::PgConnection;
 
 use super::Selected;
-use super::multiply::multiplied;
 use super::plan::{Plan, ScanPart, Taken};
 use super::rows::{Reads, Row, read_pages};
+use super::scale::scaled;
 use crate::clock::{DAY, TimeRange, rfc3339};
 use crate::offload::offload;
 use crate::store::codec::Block;
@@ -199,14 +199,17 @@ where
                 Some(Taken::AsSeries(series)) => Some(series),
                 None => continue,
             };
-            let product;
-            let (totals, stacks, addresses) = match self.selected.factors.as_ref().zip(series) {
-                Some((factors, series)) => {
-                    let factor = factors.get(&series.id).copied().unwrap_or(0);
-                    product = multiplied((totals, stacks, addresses), factor)?;
-                    (&product.totals, PackedStacks(&product.stacks), PackedAddresses(&product.addresses))
-                }
-                None => (&totals, stacks, addresses),
+            let kept = self.selected.left_out.as_ref().map_or(1.0, |left_out| (left_out.kept_share)(&totals));
+            let factors = self.selected.factors.as_ref().zip(series);
+            let factor = factors.map_or(1, |(factors, series)| factors.get(&series.id).copied().unwrap_or(0));
+            let changed;
+            let (totals, stacks, addresses) = if kept == 0.0 {
+                continue;
+            } else if kept == 1.0 && factor == 1 {
+                (&totals, stacks, addresses)
+            } else {
+                changed = scaled((totals, stacks, addresses), kept, factor)?;
+                (&changed.totals, PackedStacks(&changed.stacks), PackedAddresses(&changed.addresses))
             };
             let piece = Piece {
                 bucket: row.bucket,

@@ -12,6 +12,10 @@ use crate::store::{Generation, PackedStacks, Result, SeriesId, StackSums, StoreE
 /// Past this many bytes of parts, they are summed, so that memory follows distinct stacks.
 const SUM_AT_BYTES: usize = 16 << 20;
 
+/// Ten seconds, with room for a late one.
+const USUAL_WINDOW_SECONDS: f64 = 12.0;
+const LONG_WINDOW_SECONDS: f64 = 300.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
     pub tier: Tier,
@@ -25,9 +29,10 @@ pub struct Target {
 pub struct MemberKey {
     /// `None` in a cohort's block.
     pub series: Option<SeriesId>,
-    /// How far its windows reach past the bucket. A rate spreads a member's weight over all of its
-    /// windows, so one long profile must not take the bucket's others with it.
+    /// A rate spreads a member's weight over all of its windows, so unlike ones stay apart: by how far
+    /// they reach past the bucket, and by how often their length doubles [`USUAL_WINDOW_SECONDS`].
     overrun_minutes: i64,
+    doublings: u32,
 }
 
 #[derive(Default)]
@@ -95,7 +100,9 @@ impl Merger {
         addresses: Vec<u8>,
     ) {
         let overrun = totals.seen.map_or(0, |seen| seen.to - 1 - target.bucket - target.tier.step());
-        let key = MemberKey { series, overrun_minutes: overrun.max(0) / MINUTE };
+        let lengths = totals.window_seconds().min(LONG_WINDOW_SECONDS) / USUAL_WINDOW_SECONDS;
+        let doublings = (lengths.ceil() as u32).next_power_of_two().ilog2();
+        let key = MemberKey { series, overrun_minutes: overrun.max(0) / MINUTE, doublings };
         let parts = self.members.entry((target, key)).or_default();
         parts.totals.add(totals);
         self.unsummed_bytes += stacks.len() + size_of::<Vec<u8>>();

@@ -74,6 +74,9 @@ fn a_steady_load_is_flat_whatever_its_windows() {
             let rates = by_host.series.iter().flat_map(|series| &series.rates);
             rates.for_each(|rate| assert_close(rate.unwrap(), 1.0, &format!("{tier}, steps of {step} s")));
         }
+        let of_all = &scene.timeline("shop", (1230, 1870), 10, None).series[0].rates;
+        of_all.iter().for_each(|rate| assert_close(rate.unwrap(), 4.0, tier));
+        assert_close(scene.rate("shop", "", (1230, 1250)), 4.0, tier);
     };
     flat("the inbox");
     scene.node.pass(HOUR);
@@ -86,6 +89,20 @@ fn a_steady_load_is_flat_whatever_its_windows() {
     let fleet = scene.fleet((1230, 1870));
     let sparkline = &fleet.services.iter().find(|service| service.name == "minutes").unwrap().sparkline;
     sparkline.iter().for_each(|cores| assert_close(cores.unwrap(), 4.0, "the sparkline"));
+}
+
+#[test]
+fn a_large_fleet_with_two_lengths_of_window_is_flat_too() {
+    let scene = Scene::new("cpu");
+    for host in 0..40 {
+        let (first, seconds) = if host < 20 { (0, 10) } else { (1, 60) };
+        scene.one_core("shop", first..10 * MINUTE, seconds, &[("host", &host.to_string())], "serve");
+    }
+    scene.node.pass(HOUR);
+    for step in [10, 5 * MINUTE] {
+        let rates = &scene.timeline("shop", (120, 480), step, None).series[0].rates;
+        rates.iter().for_each(|rate| assert_close(rate.unwrap(), 40.0, "a step"));
+    }
 }
 
 #[test]

@@ -45,6 +45,46 @@ fn pods_that_replace_each_other_do_not_add_up() {
 }
 
 #[test]
+fn the_mean_is_over_time_and_a_pod_may_return() {
+    let scene = Scene::new("inuse_space");
+    scene.holds(&[("pod", "a")], ("cache", 1000), 0..10 * MINUTE, 60);
+    scene.holds(&[("pod", "a")], ("cache", 9000), 10 * MINUTE..20 * MINUTE, 10);
+    for (pod, minutes) in [("b", 60..70), ("c", 70..110), ("b", 110..120)] {
+        scene.holds(&[("pod", pod)], ("cache", 1000), minutes.start * MINUTE..minutes.end * MINUTE, 60);
+    }
+    scene.node.pass(HOUR);
+    assert_eq!(scene.graph("shop", "", (0, 30 * MINUTE)).0.total.weight, 5000);
+    for from in [HOUR, -7 * DAY] {
+        assert_eq!(scene.graph("shop", r#"pod!="a""#, (from, DAY)).0.total.weight, 1000);
+    }
+}
+
+#[test]
+fn a_part_of_an_old_hour_grows_to_all_of_it_where_upload_rates_differ() {
+    let scene = Scene::new("inuse_space");
+    scene.holds(&[("pod", "a")], ("small", 1000), 0..HOUR, 30);
+    scene.holds(&[("pod", "b")], ("large", 9000), 0..HOUR, 60);
+    scene.node.pass(4 * DAY);
+    let (summary, _) = scene.graph("shop", "", (10 * MINUTE, 40 * MINUTE));
+    assert_eq!((summary.total.weight, summary.range.range()), (10_000, scene.range(0, HOUR)));
+}
+
+#[test]
+fn versions_that_send_snapshots_by_turns_share_the_rollout_evenly() {
+    let scene = Scene::new("inuse_space");
+    for (version, phase) in [("1", 0), ("2", 30)] {
+        scene.holds(&[("pod", version), ("version", version)], ("cache", 1000), phase..10 * MINUTE, 60);
+    }
+    let (all, briefs) = (scene.selection("shop", "", (0, HOUR)), Briefs::default());
+    let options = DeploymentOptions { limit: 9, compared: 0 };
+    for deployment in
+        RUNTIME.block_on(scene.node.engine.deployments(&all, options, &briefs)).unwrap().deployments
+    {
+        assert_eq!(deployment.rollout[3..], [0.5; 55]);
+    }
+}
+
+#[test]
 fn a_large_fleet_that_is_rolled_out_keeps_its_level() {
     let scene = Scene::new("inuse_space");
     for pod in 0..40 {

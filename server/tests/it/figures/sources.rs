@@ -80,6 +80,50 @@ fn a_source_counts_on_the_hosts_that_the_preferred_one_lacks() {
 }
 
 #[test]
+fn a_window_that_is_partly_covered_counts_for_the_rest() {
+    let scene = Scene::new("cpu");
+    scene.one_core("shop", 0..HOUR, 60, &[SDK, ("host", "a")], "go");
+    for minute in (0..HOUR).step_by(60) {
+        scene.one_core("shop", minute..minute + 30, 30, &[("source", "alloy"), ("host", "a")], "native");
+    }
+    scene.in_every_tier(|tier| {
+        let (summary, _) = scene.graph("shop", "", (0, DAY));
+        assert_close(summary.total.weight as f64, (HOUR as u128 * SECOND) as f64, tier);
+        assert_eq!(summary.sources.left_out, ["gospy"]);
+    });
+}
+
+#[test]
+fn a_short_overlap_on_one_host_counts_once_in_every_tier() {
+    let scene = Scene::new("cpu");
+    for host in ["a", "b"] {
+        scene.one_core("shop", 0..HOUR, 60, &[SDK, ("host", host)], "go");
+    }
+    scene.one_core("shop", 15 * MINUTE..22 * MINUTE, 60, &[COLLECTOR, ("host", "a")], "native");
+    scene.node.pass(4 * DAY);
+    // Only hours are kept by host now, so this part of one grows to all of it.
+    let (summary, _) = scene.graph("shop", "", (10 * MINUTE, 40 * MINUTE));
+    assert_eq!(summary.range.range(), scene.range(0, HOUR));
+    assert_close(summary.rate.unwrap().value, 2.0, "a part of an old hour");
+    scene.in_every_tier(|tier| {
+        assert_eq!(
+            scene.graph("shop", "", (0, DAY)).1,
+            seconds(&[("go", 2 * HOUR - 420), ("native", 420)]),
+            "{tier}"
+        );
+    });
+}
+
+#[test]
+fn a_source_that_is_left_out_hides_no_other() {
+    let scene = Scene::new("cpu");
+    scene.one_core("shop", 0..MINUTE, 10, &[COLLECTOR, ("host", "a")], "native");
+    scene.one_core("shop", 0..MINUTE, 10, &[SDK], "go");
+    scene.one_core("shop", 0..MINUTE, 10, &[("host", "c")], "file");
+    assert_eq!(scene.graph("shop", "", (0, HOUR)).1, seconds(&[("file", 60), ("native", 60)]));
+}
+
+#[test]
 fn snapshots_of_two_sources_count_once_too() {
     let scene = Scene::new("inuse_space");
     for (source, phase) in [(COLLECTOR, 0), (SDK, 25)] {

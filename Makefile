@@ -24,7 +24,7 @@ run: ## Build, then start the server and profile a demo service until Ctrl-C
 test: ## Run every test, on real Postgres, perf events and Chromium
 	@scripts/setup test
 	cargo build --locked --workspace --all-targets
-	cargo test --locked --workspace
+	cargo test --locked --workspace -- --include-ignored
 	npm --prefix web run test
 	npm --prefix web run test:browser
 	scripts/check-deploy "$${CARGO_TARGET_DIR:-target}/debug"

@@ -7,7 +7,7 @@ export default defineConfig({
   forbidOnly: true,
   // The tests share one server, and each that uploads does so to a service of its own.
   workers: 1,
-  reporter: "list",
+  reporter: [["list"], ["./scripts/skips/playwright.ts"]],
   // Generous, so that a loaded machine is slow and not wrong.
   timeout: 180_000,
   expect: { timeout: 12_000 },

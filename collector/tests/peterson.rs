@@ -5,19 +5,13 @@
 #[path = "it/support/mod.rs"]
 mod support;
 
-use std::io::Write;
 use std::path::Path;
 
 use serde_json::Value;
-use support::{COLLECTOR, Scratch, Server, assert_near, can_sample};
+use support::{COLLECTOR, Scratch, Server, assert_near, can_sample, is_root, run, skip};
 
 const SECONDS: f64 = 4.0;
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs");
-
-/// Past the capture of the test's output.
-fn skip(what: &str) {
-    let _ = writeln!(std::io::stderr(), "SKIPPED the_worked_example: {what}");
-}
 
 /// The commands of the example's first block, with shorter runs.
 fn example() -> String {
@@ -27,6 +21,14 @@ fn example() -> String {
     let commands = block.split_once("```").unwrap().0;
     assert_eq!(commands.matches(" 10\n").count(), 2);
     commands.replace(" 10\n", &format!(" {SECONDS}\n"))
+}
+
+/// So that the threads get their CPUs on a busy machine too. A kernel with autogroups shares the CPUs among
+/// sessions first, and goes by a process's niceness only within its session.
+fn with_priority(scratch: &Scratch, script: &str) -> String {
+    let script = format!("[ ! -e /proc/self/autogroup ] || echo -20 > /proc/self/autogroup\n{script}");
+    let words = ["--wait", "nice", "-n", "-20", "sh", "-ec", &script];
+    String::from_utf8(run(scratch.command("setsid").args(words)).stdout).unwrap()
 }
 
 /// The shares of a version's time in the spin loop, and at the fences. A sample skids past a fence.
@@ -57,15 +59,16 @@ fn spinning_and_fenced(server: &Server, selection: &str, functions: &[&str]) -> 
 #[test]
 fn the_worked_example() {
     if !can_sample() {
-        return skip("it needs root, or kernel.perf_event_paranoid at 2 or below");
+        return skip("root, or kernel.perf_event_paranoid at 2 or below");
     }
     let (scratch, server) = (Scratch::new(), Server::start());
     let programs = Path::new(COLLECTOR).parent().unwrap().display();
-    let printed = scratch.shell(&format!(
+    let script = format!(
         "export PATH='{programs}':$PATH FLAMEKEEP_SERVER={}; cp '{DOCS}/examples/peterson.c' .\n{}",
         server.url,
         example()
-    ));
+    );
+    let printed = if is_root() { with_priority(&scratch, &script) } else { scratch.shell(&script) };
     println!("{printed}");
     let own_figures =
         printed.lines().filter_map(|line| line.split_once(" rounds on ")?.1.strip_suffix(" CPUs"));
@@ -83,13 +86,12 @@ fn the_worked_example() {
         let (spinning, fenced) = spinning_and_fenced(&server, &selection, functions);
         println!("{version}: {spinning:.2} in the spin loop, {fenced:.2} at the fences");
         assert!(spinning + fenced > 0.6, "{version}: {spinning} and {fenced}");
-        if cpus > 1.85 {
-            assert_near("CPUs utilized", counters["readings"][0]["rate"].as_f64().unwrap(), 2.0, 0.3);
+        assert_near("CPUs utilized", counters["readings"][0]["rate"].as_f64().unwrap(), cpus, 0.3);
+        // Above this, the threads ran at once for most of the time.
+        if cpus > 1.5 {
             assert!(spinning > 0.02 && fenced > 0.02, "{version}: {spinning} and {fenced}");
         } else {
-            skip(&format!(
-                "{version} got {cpus} CPUs, so two in use and the fences' own share are not checked"
-            ));
+            skip(&format!("two free CPUs to check the fences' own share, and {version} got {cpus}"));
         }
     }
     // The optimiser has inlined the lock into its caller.

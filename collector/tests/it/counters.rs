@@ -52,14 +52,16 @@ fn software_counters_agree_with_perf_stat() {
     require!(perf events);
     require!(succeeds(&["perf", "--version"]), "perf");
     let all = ["task-clock", "page-faults", "context-switches", "cpu-migrations"];
-    check_against_perf_stat(if is_root() || paranoia() < 2 { &all } else { &all[..2] });
+    let counts_the_kernel = is_root() || paranoia() < 2;
+    check_against_perf_stat(if counts_the_kernel { &all } else { &all[..2] });
+    if !counts_the_kernel {
+        crate::support::skip("root to count switches and migrations too");
+    }
 }
 
 #[test]
 fn hardware_counters_agree_with_perf_stat() {
-    let probe = Scratch::new().collector("--event cycles --output out -- true").output().unwrap();
-    require!(probe.status.success(), "a processor whose cycles can be counted");
-    require!(succeeds(&["perf", "--version"]), "perf");
+    require!(hardware counters);
     check_against_perf_stat(&["cycles", "instructions", "branches"]);
 }
 

@@ -44,8 +44,7 @@ fn a_known_split_and_its_total_come_back() {
 
 #[test]
 fn a_known_split_comes_back_from_cycles() {
-    let probe = Scratch::new().collector("--event cycles --output out -- true").output().unwrap();
-    require!(probe.status.success(), "a processor whose cycles can be sampled");
+    require!(hardware counters);
     check_known_split("cycles");
 }
 

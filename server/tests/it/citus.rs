@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::time::Duration;
 
 use flamekeep::clock::{Clock, DAY, TimeRange};
@@ -47,11 +46,7 @@ fn unless_blocked<T>(work: impl Future<Output = T>) -> T {
 
 #[test]
 fn data_moves_to_the_workers_and_hot_statements_reach_one_shard() {
-    let Some(database) = Database::citus() else {
-        // Past the test harness, which would swallow `eprintln!`.
-        return writeln!(std::io::stderr(), "SKIPPED: the Citus test needs FLAMEKEEP_TEST_CITUS_URL")
-            .unwrap();
-    };
+    let Some(database) = Database::citus() else { return crate::support::skip("Citus") };
     let clock = Clock::default();
     let node = Node::open(&database, &clock, StoreOptions::default());
     let profile = |stack| vec![entry(clock.now() - DAY, &[("host", stack)], &stacks(&[(stack, 1)]))];

@@ -19,6 +19,7 @@ mod lifecycle;
 mod limits;
 mod outages;
 mod retention;
+mod skips;
 mod support;
 mod symbols;
 mod upgrades;

@@ -3,6 +3,8 @@ mod metrics;
 mod mock_server;
 mod recording;
 mod server;
+#[path = "../../../../scripts/skip.rs"]
+mod skip;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -20,6 +22,7 @@ pub use metrics::Metrics;
 pub use mock_server::{MockServer, Request};
 pub use recording::{Recording, Stack};
 pub use server::{Server, server_binary};
+pub use skip::skip;
 
 pub const COLLECTOR: &str = env!("CARGO_BIN_EXE_flamekeep-collector");
 
@@ -37,6 +40,12 @@ pub fn can_sample() -> bool {
 
 pub fn succeeds(words: &[&str]) -> bool {
     Command::new(words[0]).args(&words[1..]).output().is_ok_and(|output| output.status.success())
+}
+
+/// Asks perf, so that a fault of the collector cannot pass for a lack of the machine. In place of
+/// `cycles`, perf would take a timer.
+pub fn has_hardware_counters() -> bool {
+    succeeds(&["perf", "record", "-qN", "-e", "instructions:u", "-o", "/dev/null", "true"])
 }
 
 pub fn has_namespaces() -> bool {

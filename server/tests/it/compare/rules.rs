@@ -59,7 +59,7 @@ fn a_real_prometheus_raises_the_example_alert() {
     let Ok(checked) =
         Command::new("promtool").args(["test", "rules", "alerts.test.yml"]).current_dir(DEPLOY).output()
     else {
-        return skip("prometheus and promtool are not on PATH");
+        return skip("Prometheus");
     };
     assert!(checked.status.success(), "{checked:?}");
 

@@ -8,9 +8,6 @@ use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to, seconds_in};
 use crate::query::{Engine, Selection, round_step};
 use crate::store::{Grain, Piece, Result, Selected, Totals};
 
-/// Versions that start this close together were started together, and their names give their order.
-const SAME_START_SECONDS: i64 = 30;
-
 /// A version is running if it was seen this shortly before.
 const RUNNING_SECONDS: i64 = 2 * MINUTE;
 
@@ -82,19 +79,14 @@ impl Engine {
         let (earlier, _) =
             self.grouped_totals(&selected, TimeRange { from: 0, to: all.range.from }, grain, name).await?;
         let versions = within.into_iter().filter_map(|(name, totals)| {
-            let first_seen = earlier.get(&name).unwrap_or(&totals).seen?.from;
-            Some(Version { name, first_seen, seen: totals.seen?, totals })
+            let first = earlier.get(&name).unwrap_or(&totals);
+            let (first_seen, first_series) = (first.seen?.from, first.series.first());
+            Some((first_series, Version { name, first_seen, seen: totals.seen?, totals }))
         });
-        let mut versions: Vec<Version> = versions.collect();
-        versions.sort_by_cached_key(|version| (version.first_seen, natural_order(&version.name)));
-        // Files of no duration that are uploaded in a row keep the order of their uploads.
-        let started_together = |a: &Version, b: &Version| {
-            b.first_seen - a.first_seen <= SAME_START_SECONDS && b.first_seen < a.seen.to
-        };
-        for together in versions.chunk_by_mut(started_together) {
-            together.sort_by_cached_key(|version| natural_order(&version.name));
-        }
-        Ok(versions)
+        let mut versions = Vec::from_iter(versions);
+        // Times are kept in whole seconds. Within one, series are numbered as they arrive.
+        versions.sort_by_key(|(first_series, version)| (version.first_seen, *first_series));
+        Ok(versions.into_iter().map(|(_, version)| version).collect())
     }
 
     /// Totals by version and by the start of each step.
@@ -172,10 +164,4 @@ impl Engine {
             seconds >= MIN_OVERLAP_SECONDS || 2 * seconds >= base.seen.seconds().min(target.seen.seconds());
         Ok(shared.into_iter().reduce(TimeRange::spanning).filter(|_| is_enough))
     }
-}
-
-/// Puts 1.9 before 1.10.
-fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_vec())).collect()
 }

@@ -119,12 +119,20 @@ fn a_host_holds_captures_to_its_limits() {
     require!(perf events);
     let (server, scratch) = (Server::start(), Scratch::with("split"));
     let collector = |host: &str, limits: &str| {
-        let options = format!("--server {} --service shop --label host={host} {limits} -- cat", server.url);
-        Running::start(&mut scratch.collector(&options))
+        let options = format!("--server {} --service shop --label host={host} {limits}", server.url);
+        Running::start(scratch.collector(&options).args([
+            "--interval",
+            "500ms",
+            "--",
+            "sh",
+            "-c",
+            "./split 300; cat",
+        ]))
     };
     let mut off = collector("off", "--max-captures 0");
     let mut single = collector("single", "--max-captures 1");
     let mut strict = collector("strict", "--max-capture-frequency 50 --max-capture-duration 1s");
+    wait_until("the service is known", || server.get("services")["services"][0].is_object());
 
     let held = finished(&server, &start(&server, &scratch, "-s shop --host strict --duration 1h"));
     let message = held["hosts"][0]["message"].as_str().unwrap();

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use flamekeep_profile::display::{self, printable};
 use flamekeep_profile::{ProfileType, Unit};
 use serde::Deserialize;
@@ -11,9 +11,9 @@ use super::client::Connection;
 use super::selection::Selection;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, Service, print, warn};
+use super::{Output, Service, empty, names, print, warn};
 use crate::query::Total;
-use crate::query::annotate::{AnnotatedInstruction, AnnotatedLine, Annotation};
+use crate::query::annotate::{AnnotatedInstruction, AnnotatedLine, Annotation, Lack};
 
 const SOURCE_COLUMN: usize = 60;
 
@@ -63,11 +63,19 @@ pub fn run(args: Args) -> Result<()> {
             .with_each("module", &args.module)
             .with_each("process", &args.process)
             .with_each("build_id", &args.build_id);
-    let json = args.connection.open()?.get("annotate", &query)?.into_json()?;
+    let client = args.connection.open()?;
+    names::check_selection(&client, &args.service.service, &args.selection)?;
+    let json = client.get("annotate", &query)?.into_json()?;
     if args.output.json {
-        return print(json.text());
+        print(json.text())?;
     }
+    empty::check_totals(&json)?;
     let (summary, annotation): (Summary, Annotation) = (json.parse()?, json.parse()?);
+    if let Some(missing) = annotation.missing.iter().rfind(|missing| missing.what == Lack::Samples) {
+        bail!("{}", printable(&missing.message));
+    } else if args.output.json {
+        return Ok(());
+    }
     summary.warnings.iter().for_each(|warning| warn(warning));
     annotation.missing.iter().for_each(|missing| warn(&missing.message));
     let mut parts = vec![heading(&summary, &annotation)];

@@ -9,11 +9,11 @@ use flamekeep_profile::display::printable;
 use serde::{Deserialize, Serialize};
 use ureq::http::Method;
 
-use super::client::{Client, Connection, Query};
+use super::client::{Answer, Client, Connection, Query};
 use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::top::Top;
-use super::{Output, Service, print};
+use super::{Output, Service, names, print};
 use crate::captures::{Capture, CaptureRequest, CaptureState, HostCapture};
 use crate::clock::rfc3339;
 use crate::time_text::parse_duration;
@@ -108,6 +108,10 @@ pub fn start(args: Args) -> Result<()> {
     let (service, matchers) = (service.service, matchers.unwrap_or_default());
     let request = CaptureRequest { service, hosts, matchers, max_hosts, event, frequency, seconds: duration };
     let client = args.connection.open()?;
+    // A host can sample a service that has been idle so far, and so has no profile. The result then tells.
+    if request.hosts.is_empty() || args.no_wait {
+        names::check_service(&client, &request.service)?;
+    }
     let (headers, body) = ([("content-type", "application/json")], serde_json::to_vec(&request)?);
     let mut capture: Capture =
         client.send(Method::POST, "captures", &Query::default(), &headers, &body)?.into_json()?.parse()?;
@@ -121,6 +125,9 @@ pub fn start(args: Args) -> Result<()> {
         print(&serde_json::to_string(&capture)?)?;
     } else if !args.no_wait {
         print_result(&client, &capture)?;
+    }
+    if capture.samples == 0 && !args.no_wait {
+        names::check_service(&client, &request.service)?;
     }
     if capture.state == CaptureState::Failed {
         bail!("no host has finished the capture");
@@ -162,7 +169,15 @@ pub fn list(args: ListArgs) -> Result<()> {
         return print(&format!("Deleted the capture {}.", printable(id)));
     }
     let query = Query::default().with_each("service", &args.service).with("limit", args.limit);
-    let json = args.connection.open()?.get("captures", &query)?.into_json()?;
+    let client = args.connection.open()?;
+    let answer = client.get("captures", &query).and_then(Answer::into_json);
+    let has_some =
+        answer.as_ref().is_ok_and(|json| json.parse().is_ok_and(|it: List| !it.captures.is_empty()));
+    // A service may have captures and no other profile.
+    if let Some(service) = args.service.as_deref().filter(|name| !name.is_empty() && !has_some) {
+        names::check_service(&client, service)?;
+    }
+    let json = answer?;
     if args.output.json {
         return print(json.text());
     }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::client::Connection;
 use super::selection::{Selection, Sides};
 use super::table::{Align, Table, markdown_text};
-use super::{print, stat};
+use super::{names, print, stat};
 use crate::clock::{TimeRange, rfc3339};
 use crate::query::CounterReading;
 
@@ -98,6 +98,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .unwrap_or(Options::default().tolerance_percent);
     let query = args.sides.add_to(args.selection.query()).with("service", &args.service.service);
     let client = args.connection.open()?;
+    names::check_selection(&client, &args.service.service, &args.selection)?;
     let json =
         client.get("compare", &query.with("limit", args.limit).with("tolerance", tolerance))?.into_json()?;
     let (report, context): (Report, Context) = (json.parse()?, json.parse()?);

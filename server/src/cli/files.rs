@@ -7,11 +7,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use flamekeep_profile::formats::{self, Format, Parsed, PerfDetail, ReadOptions};
 use flamekeep_profile::{CallTree, Limits, ProfileType, display};
 
 use super::upload::perf_script;
+
+const NO_SAMPLES: &str = "the input holds no samples";
 
 #[derive(Debug, clap::Args)]
 pub struct Files {
@@ -70,6 +72,8 @@ impl Files {
                 }
             }
         }
+        types.retain(|_, tree| tree.total().weight > 0);
+        ensure!(!types.is_empty(), NO_SAMPLES);
         match &self.event_filter {
             Some(event) => of_event(types, event),
             None => choose(types),
@@ -136,8 +140,7 @@ fn choose(mut types: BTreeMap<ProfileType, CallTree>) -> Result<(ProfileType, Ca
     let preference =
         |&(of, tree): &(&ProfileType, &CallTree)| (*of == ProfileType::cpu(), tree.total().samples);
     let chosen = types.iter().max_by_key(preference).map(|(of, _)| of.clone());
-    let (chosen, tree) =
-        chosen.and_then(|of| types.remove_entry(&of)).context("the input holds no samples")?;
+    let (chosen, tree) = chosen.and_then(|of| types.remove_entry(&of)).context(NO_SAMPLES)?;
     if !types.is_empty() {
         let describe = |(of, tree): (&ProfileType, &CallTree)| {
             format!("{} ({})", of.name, display::weight(tree.total().weight, of))

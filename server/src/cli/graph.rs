@@ -5,10 +5,15 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use flamekeep_profile::display::printable;
+use serde::Deserialize;
 
-use super::client::{Client, Connection, Query};
+use super::client::{Answer, Client, Connection, Query};
 use super::selection::{Selection, Shape, Sides};
-use super::top;
+use super::{empty, names};
+
+const NO_SUCH_STACK: &str =
+    "no stack of the selection has that --function or --focus; `flamekeep top` lists the functions";
 
 /// Save a flame graph, or the stacks behind it
 #[derive(Debug, clap::Args)]
@@ -68,40 +73,63 @@ struct Download {
 }
 
 pub fn flamegraph(args: FlamegraphArgs) -> Result<()> {
-    let client = args.download.connection.open()?;
-    let selection = || args.download.selection.query().with("service", &args.service.service);
-    if args.download.save(&client, "flamegraph", selection(), args.format.as_deref())? {
-        let summary: top::Top = client.get("top", &selection().with("limit", 1))?.into_json()?.parse()?;
-        summary.warn();
+    let (client, download) = (args.download.connection.open()?, &args.download);
+    names::check_selection(&client, &args.service.service, &download.selection)?;
+    let selection = || download.selection.query().with("service", &args.service.service);
+    if let Some(graph) = download.ask(&client, "flamegraph", selection(), args.format.as_deref())? {
+        return download.save(graph);
     }
-    Ok(())
+    empty::check_totals(&client.get("top", &selection().with("limit", 1))?.into_json()?)?;
+    bail!(NO_SUCH_STACK)
 }
 
 pub fn diff(args: DiffArgs) -> Result<()> {
-    let client = args.download.connection.open()?;
-    let sides = || args.sides.add_to(args.download.selection.query()).with("service", &args.service.service);
-    let query = sides().with_each("view", &args.view).with_each("color", &args.color);
-    if args.download.save(&client, "diff", query, args.format.as_deref())? {
-        let report: flamekeep_profile::compare::Report =
-            client.get("compare", &sides())?.into_json()?.parse()?;
-        super::warn(&report.sentence);
+    #[derive(Deserialize)]
+    struct Comparison {
+        sentence: String,
+        base: empty::Summary,
+        target: empty::Summary,
     }
-    Ok(())
+    let (client, download) = (args.download.connection.open()?, &args.download);
+    names::check_selection(&client, &args.service.service, &download.selection)?;
+    let sides = || args.sides.add_to(download.selection.query()).with("service", &args.service.service);
+    let query = sides().with_each("view", &args.view).with_each("color", &args.color);
+    if let Some(graph) = download.ask(&client, "diff", query, args.format.as_deref())? {
+        return download.save(graph);
+    }
+    let Comparison { sentence, base, target } = client.get("compare", &sides())?.into_json()?.parse()?;
+    if base.total.weight == 0 || target.total.weight == 0 {
+        bail!("there are not two sides to draw. {}", printable(&sentence));
+    }
+    bail!(NO_SUCH_STACK)
 }
 
 impl Download {
-    /// Returns whether the graph was empty, so that the caller can say why.
-    fn save(&self, client: &Client, route: &str, query: Query, format: Option<&str>) -> Result<bool> {
-        let path = self.output.as_deref().filter(|path| *path != Path::new("-"));
+    fn path(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-"))
+    }
+
+    /// `None` if the graph is empty. It must not replace an earlier file, such as a build's `default.pgo`.
+    fn ask(
+        &self,
+        client: &Client,
+        route: &str,
+        query: Query,
+        format: Option<&str>,
+    ) -> Result<Option<Answer>> {
+        let path = self.path();
         let format =
             format.or(self.json.json.then_some("json")).or(path.and_then(format_of)).unwrap_or("folded");
         if format == "pprof" && path.is_none() && io::stdout().is_terminal() {
             bail!("pprof is binary: name a file with --output");
         }
         let answer = client.get(route, &self.shape.add_to(query).with("format", format))?;
-        let is_empty = answer.header("flamekeep-weight") == Some("0");
-        let mut answer = answer.into_reader();
-        match path {
+        Ok((answer.header("flamekeep-empty") != Some("true")).then_some(answer))
+    }
+
+    fn save(&self, graph: Answer) -> Result<()> {
+        let mut answer = graph.into_reader();
+        match self.path() {
             Some(path) => File::create(path)
                 .and_then(|mut file| io::copy(&mut answer, &mut file))
                 .map(drop)
@@ -111,7 +139,7 @@ impl Download {
             }
             None => super::allow_closed_pipe(io::copy(&mut answer, &mut io::stdout().lock()).map(drop))?,
         }
-        Ok(is_empty)
+        Ok(())
     }
 }
 

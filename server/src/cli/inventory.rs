@@ -5,10 +5,10 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, bail};
 use flamekeep_profile::compare::{cost_text, percent_text};
 use flamekeep_profile::{ProfileType, Unit, display};
-use serde::Deserialize;
 use ureq::http::Method;
 
 use super::client::{Connection, Query};
+use super::names::{self, Services};
 use super::selection::Selection;
 use super::table::Align::{Left, Right};
 use super::table::Table;
@@ -30,10 +30,6 @@ pub struct ServicesArgs {
 }
 
 pub fn services(args: ServicesArgs) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Services {
-        services: Vec<store::Service>,
-    }
     let json = args.connection.open()?.get("services", &Query::default())?.into_json()?;
     if args.output.json {
         return print(json.text());
@@ -80,7 +76,9 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
         .with("service", &args.service.service)
         .with("limit", args.limit)
         .with("compare", args.compare);
-    let json = args.connection.open()?.get("deployments", &query)?.into_json()?;
+    let client = args.connection.open()?;
+    names::check_selection(&client, &args.service.service, &args.selection)?;
+    let json = client.get("deployments", &query)?.into_json()?;
     if args.output.json {
         return print(json.text());
     }
@@ -183,6 +181,10 @@ pub fn delete_service(args: DeleteArgs) -> Result<()> {
             bail!("nothing was deleted");
         }
     }
-    client.send(Method::DELETE, "services", &Query::default().with("service", &args.service), &[], &[])?;
+    let query = Query::default().with("service", &args.service);
+    // Names are checked only on failure, since a service whose data has expired is in no list.
+    if let Err(error) = client.send(Method::DELETE, "services", &query, &[], &[]) {
+        return names::check_service(&client, &args.service).and(Err(error));
+    }
     print(&format!("Deleted {:?}.", args.service))
 }

@@ -20,6 +20,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// As for the server, an empty one is left out.
+    pub fn type_name(&self) -> Option<&str> {
+        self.type_name.as_deref().filter(|name| !name.is_empty())
+    }
+
     pub fn query(&self) -> Query {
         Query::default()
             .with_each("type", &self.type_name)

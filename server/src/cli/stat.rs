@@ -10,7 +10,7 @@ use super::client::Connection;
 use super::selection::Selection;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, Service, print, warn};
+use super::{Output, Service, empty, names, print, warn};
 use crate::clock::{TimeRange, rfc3339};
 use crate::query::CounterReading;
 use crate::time_text::parse_duration;
@@ -57,15 +57,19 @@ struct Series {
 
 pub fn run(args: Args) -> Result<()> {
     let query = args.selection.query().with("service", &args.service.service).with_each("step", args.step);
-    let json = args.connection.open()?.get("counters", &query)?.into_json()?;
+    let client = args.connection.open()?;
+    names::check_selection(&client, &args.service.service, &args.selection)?;
+    let json = client.get("counters", &query)?.into_json()?;
     if args.output.json {
-        return print(json.text());
+        print(json.text())?;
     }
     let answer: Answer = json.parse()?;
-    answer.warnings.iter().for_each(|warning| warn(warning));
     if answer.readings.is_empty() {
+        return Err(json.parse::<empty::Summary>()?.why_empty());
+    } else if args.output.json {
         return Ok(());
     }
+    answer.warnings.iter().for_each(|warning| warn(warning));
     if args.step.is_some() {
         print(&format!("{}\n", steps_table(&answer).text()))?;
     }

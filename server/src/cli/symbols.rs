@@ -14,7 +14,7 @@ use super::selection::Selection;
 use super::sources::SourceRoot;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, print, warn};
+use super::{Output, names, print, warn};
 use crate::clock::rfc3339;
 use crate::query::{UnnamedModule, UnnamedModules};
 use crate::store::Build;
@@ -94,6 +94,7 @@ pub fn run(args: Args) -> Result<()> {
         Action::Upload(args) => upload(&args),
         Action::List(args) => args.show("symbols", Query::default(), |it| Ok(builds_table(&it.parse()?))),
         Action::Missing(MissingArgs { service, list, selection }) => {
+            names::check_selection_or_fleet(&list.connection.open()?, service.as_deref(), &selection)?;
             let query = selection.query().with_each("service", service);
             list.show("symbols/missing", query, |it| Ok(missing_table(&it.parse()?)))
         }

@@ -1,6 +1,6 @@
 //! `flamekeep top`, of one service or of the fleet.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use flamekeep_profile::compare::cost_text;
 use flamekeep_profile::{ProfileType, Unit, display};
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use super::client::Connection;
 use super::selection::Selection;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, print, warn};
+use super::{Output, empty, names, print, warn};
 use crate::clock::{TimeRange, rfc3339};
 use crate::query::compare::{FleetFunction, FleetTop};
 use crate::query::{Aggregation, Rate, Total};
@@ -56,7 +56,6 @@ pub struct Top {
     rate: Option<Rate>,
     quality: Quality,
     warnings: Vec<String>,
-    nearest: Option<TimeRange>,
     functions: Vec<Function>,
 }
 
@@ -78,28 +77,28 @@ pub fn run(args: Args) -> Result<()> {
     let query = args.selection.query().with("limit", args.limit).with_each("group", &args.group);
     let query = query.with_each("service", &args.service).with_each("order", &args.order);
     let route = if args.service.is_some() { "top" } else { "fleet/top" };
-    let json = args.connection.open()?.get(route, &query)?.into_json()?;
-    match (args.output.json, args.service) {
-        (true, _) => print(json.text()),
-        (false, Some(_)) => json.parse::<Top>()?.print(),
-        (false, None) => print_fleet(&json.parse()?),
+    let client = args.connection.open()?;
+    names::check_selection_or_fleet(&client, args.service.as_deref(), &args.selection)?;
+    let json = client.get(route, &query)?.into_json()?;
+    if args.output.json {
+        print(json.text())?;
     }
+    if args.service.is_some() {
+        empty::check_totals(&json)?;
+        return if args.output.json { Ok(()) } else { json.parse::<Top>()?.print() };
+    }
+    let fleet: FleetTop = json.parse()?;
+    fleet.warnings.iter().for_each(|warning| warn(warning));
+    ensure!(
+        !fleet.functions.is_empty(),
+        "no service has data of this type in this range; `flamekeep services` lists what there is"
+    );
+    if args.output.json { Ok(()) } else { print_fleet(&fleet) }
 }
 
 impl Top {
-    pub fn warn(&self) {
-        self.warnings.iter().for_each(|warning| warn(warning));
-        if let Some(nearest) = self.nearest {
-            warn(&format!(
-                "the nearest data is at --from {} --to {}",
-                rfc3339(nearest.from),
-                rfc3339(nearest.to + 1)
-            ));
-        }
-    }
-
     pub fn print(&self) -> Result<()> {
-        self.warn();
+        self.warnings.iter().for_each(|warning| warn(warning));
         if self.functions.is_empty() {
             return Ok(());
         }
@@ -140,11 +139,6 @@ impl Top {
 }
 
 fn print_fleet(top: &FleetTop) -> Result<()> {
-    top.warnings.iter().for_each(|warning| warn(warning));
-    if top.functions.is_empty() {
-        warn("no service has data of this type in this range; `flamekeep services` lists what there is");
-        return Ok(());
-    }
     let row = |it: &FleetFunction| {
         let named = it
             .services

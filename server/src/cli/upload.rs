@@ -110,10 +110,11 @@ pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
     super::store_each(&args.files, |index, path| {
         let receipt = send(&args, &client, index, path)?;
+        let range = receipt.range.context("it holds no profile, so nothing was stored")?;
         if args.output.json {
             return Ok(serde_json::to_string(&receipt)?);
         }
-        Ok(describe(&path.to_string_lossy(), &receipt, &args, &client))
+        Ok(describe(&path.to_string_lossy(), &receipt, range, &args, &client))
     })
 }
 
@@ -205,13 +206,10 @@ pub(super) fn perf_script<T>(path: &Path, wants_pid: bool, read: impl FnOnce(Chi
     }
 }
 
-fn describe(name: &str, receipt: &Receipt, args: &Args, client: &Client) -> String {
+fn describe(name: &str, receipt: &Receipt, range: TimeRange, args: &Args, client: &Client) -> String {
     for warning in &receipt.warnings {
         super::warn(&format!("{name}: {warning}"));
     }
-    let Some(range) = receipt.range else {
-        return display::printable(&format!("{name}: it holds no profile")).into_owned();
-    };
     let lines = receipt.profiles.iter().map(|stored| {
         let weight = display::weight(stored.weight, &ProfileType::new(&stored.type_name, stored.unit));
         let samples = stored

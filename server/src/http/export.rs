@@ -58,13 +58,15 @@ pub fn file(
             end: UnixMillis::from_seconds(range.to),
         }),
     };
-    Ok((headers(&summary, format.content_type), (format.write)(&tree, &info)).into_response())
+    let is_empty = empty_header(tree.total().weight == 0);
+    Ok((headers(&summary, format.content_type), is_empty, (format.write)(&tree, &info)).into_response())
 }
 
 /// Streamed, since folded text repeats every prefix and can be a hundred times the size of its tree.
 pub fn folded(answer: Answer, view: &View, has_type_header: bool) -> Result<Response, ApiError> {
     let answer = reshaped(answer, view)?;
     let headers = headers(&answer.summary, "text/plain; charset=utf-8");
+    let is_empty = empty_header(answer.tree.total().weight == 0);
     let body = streamed(move |out| {
         let Answer { summary, tree, memory: _memory } = answer;
         if has_type_header {
@@ -72,7 +74,7 @@ pub fn folded(answer: Answer, view: &View, has_type_header: bool) -> Result<Resp
         }
         export::write_folded(&tree, Annotations::default(), out)
     });
-    Ok((headers, body).into_response())
+    Ok((headers, is_empty, body).into_response())
 }
 
 /// A body that `write` makes on another thread, no faster than the client takes it.
@@ -95,6 +97,11 @@ pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, S
         (HeaderName::from_static("flamekeep-unit"), summary.unit.to_string()),
         (HeaderName::from_static("flamekeep-weight"), summary.total.weight.to_string()),
     ]
+}
+
+/// Whether there is nothing to draw, which a client cannot tell from the total: a view may leave out every stack.
+pub fn empty_header(is_empty: bool) -> [(HeaderName, String); 1] {
+    [(HeaderName::from_static("flamekeep-empty"), is_empty.to_string())]
 }
 
 fn reshaped(mut answer: Answer, view: &View) -> Result<Answer, ApiError> {

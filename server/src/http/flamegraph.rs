@@ -111,7 +111,10 @@ pub async fn flamegraph(
         export::file(summed.into_answer(detail)?, view, &selection, format)
     };
     offload(move || match format {
-        Format::Json => Ok(Json(draw(summed, &view, max_nodes, search.as_ref())?).into_response()),
+        Format::Json => {
+            let graph = draw(summed, &view, max_nodes, search.as_ref())?;
+            Ok((export::empty_header(graph.nodes.total[0] == 0), Json(graph)).into_response())
+        }
         Format::Folded => {
             export::folded(summed.into_answer(Detail::Functions)?, &view, params.type_header == Some(true))
         }

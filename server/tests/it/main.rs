@@ -7,6 +7,7 @@ mod caps;
 mod captures;
 mod citus;
 mod collectors;
+mod commands;
 mod compare;
 mod compat;
 mod counters;

@@ -11,7 +11,7 @@ use super::question::CompareParams;
 use super::{Comparison, answer};
 use crate::budget::Reservation;
 use crate::http::error::ErrorBody;
-use crate::http::export::{headers, streamed};
+use crate::http::export::{empty_header, headers, streamed};
 use crate::http::flamegraph::{DEFAULT_NODES, FrameName, MAX_NODES};
 use crate::http::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count};
 use crate::http::{ApiError, AppState};
@@ -121,16 +121,25 @@ pub async fn diff(
         if comparison.target.summary.aggregation == Aggregation::Mean {
             to_means(&mut tree, &mut scales, weight_scales);
         }
-        Ok(match format {
+        let is_empty = empty_header(is_empty(&comparison, &tree, format));
+        let response = match format {
             Format::Json => Json(columns(comparison, scales, &tree)).into_response(),
             Format::Svg => svg(&comparison, scales, &tree, &params),
             Format::Folded => {
                 let body = streamed(move |out| export::diff_folded(&tree, out).inspect(|()| drop(memory)));
                 (headers(&comparison.target.summary, "text/plain; charset=utf-8"), body).into_response()
             }
-        })
+        };
+        Ok((is_empty, response).into_response())
     })
     .await
+}
+
+/// A side with no data makes no diff. A view may leave one side without stacks, but an SVG has the target's widths.
+fn is_empty(comparison: &Comparison, tree: &DiffTree, format: Format) -> bool {
+    let [base, target] = tree.nodes[0].total.map(|amount| amount.weight);
+    [&comparison.base, &comparison.target].iter().any(|side| side.summary.total.weight == 0)
+        || (target == 0 && (base == 0 || format == Format::Svg))
 }
 
 fn draw(

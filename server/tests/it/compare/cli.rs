@@ -80,17 +80,18 @@ fn a_file_goes_up_and_comes_back_through_each_command() {
     run("deployments -s app").says(0, "1 *");
     run("top -s app").says(0, "3 s  75.0%");
     run("top").says(0, "\u{fffd}[2Jdraw");
-    run("top -s ap").says(0, "there is no service");
+    run("top -s ap").says(1, "there is no service");
     run("flamegraph -s app").says(0, "main;parse 3000000000\n");
-    run("flamegraph -s app --to now-1d").says(0, "the nearest data is at");
+    run("flamegraph -s app --to now-1d").says(1, "the nearest data is at");
     run(&format!("flamegraph -s app -o {}", path("app.svg"))).says(0, "");
     assert!(std::fs::read_to_string(path("app.svg")).unwrap().contains("<title>parse (3 s"));
-    run("diff -s app").says(0, "no deployment before it");
+    run("diff -s app").says(1, "no deployment before it");
     run("diff -s app --base-version 1 --target-version 1").says(0, "main;parse 3000000000 3000000000\n");
     run("status").says(0, "The database takes");
     run("completions bash").says(0, "--fail-above");
+    let diff = "diff -s app --base-version 1 --target-version 1";
     for command in
-        ["services", "status", "top", "top -s app", "deployments -s app", "flamegraph -s app", "diff -s app"]
+        ["services", "status", "top", "top -s app", "deployments -s app", "flamegraph -s app", diff]
     {
         serde_json::from_str::<Value>(&run(&format!("{command} --json")).out).expect(command);
     }
@@ -130,7 +131,7 @@ fn perf_data_is_uploaded_through_perf_script() {
         .args(busy)
         .status();
     if !recorded.is_ok_and(|status| status.success()) {
-        return crate::support::skip("perf cannot record here");
+        return crate::support::skip("perf, and the right to record with it");
     }
     let server = Server::start();
     run(&server.url, &format!("upload -s sh {}", data.display())).says(0, "stored as cpu");

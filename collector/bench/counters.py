@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,15 +16,16 @@ ROUNDS = 9
 SWITCHES = 100_000
 FAULTS = 100_000
 WARM_UP_SECONDS = 4
+IDLE_SERVICES = 300
 
 
 @contextlib.contextmanager
-def collecting(collector: str, counters: str, folder: Path, pattern: str) -> Iterator[int]:
+def collecting(collector: str, counters: str, folder: Path, pattern: str, *more: str) -> Iterator[int]:
     """On the whole host, where every service's counts come from marks. It ignores all other programs."""
     rules = folder / "rules.toml"
     rules.write_text(f"[[rule]]\nmatch = {{ executable = '{pattern}' }}\n[[rule]]\nignore = true\n")
     options = ["--event", "cpu-clock", "--counters", counters, "--config", str(rules), "--output", "out"]
-    with harness.running([collector, *options], folder) as process:
+    with harness.running([collector, *options, *more], folder) as process:
         time.sleep(0.3)
         yield process.pid
 
@@ -43,6 +45,24 @@ def own_cost(collector: str, seconds: int) -> Iterator[str]:
                 f"--counters {counters}: {own / busy:.3%} of the host's CPU time, {memory:.1f} MB,"
                 f" {descriptors} descriptors, at {switches / busy:.0f} context switches a CPU second"
             )
+
+
+def idle_cost(collector: str, seconds: int) -> Iterator[str]:
+    """Of services that wake once in each window, for too short a time to be sampled often."""
+    for services in [0, IDLE_SERVICES]:
+        with harness.scratch() as folder, contextlib.ExitStack() as programs:
+            program = harness.compile_c("ticking", folder)
+            for number in range(services):
+                words = ["env", f"FLAMEKEEP_SERVICE=idle-{number}", program, "3600", "1000", "1"]
+                process = subprocess.Popen(words, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+                programs.callback(process.wait)
+                programs.callback(process.kill)
+            with collecting(collector, "default", folder, f"{folder}/.*", "--interval", "1s") as pid:
+                time.sleep(WARM_UP_SECONDS)
+                own, size = harness.own_seconds(pid), (folder / "out").stat().st_size
+                time.sleep(seconds)
+                own, size = harness.own_seconds(pid) - own, (folder / "out").stat().st_size - size
+        yield f"{services} nearly idle services: {size / seconds:.0f} bytes and {own / seconds * 1e3:.1f} ms a window"
 
 
 def host_totals() -> tuple[float, float]:
@@ -77,7 +97,8 @@ def added_cost(collector: str) -> Iterator[str]:
 
 def main() -> None:
     arguments = harness.options(__doc__, seconds=30).parse_args()
-    for line in itertools.chain(own_cost(arguments.collector, arguments.seconds), added_cost(arguments.collector)):
+    collector, seconds = arguments.collector, arguments.seconds
+    for line in itertools.chain(own_cost(collector, seconds), idle_cost(collector, seconds), added_cost(collector)):
         print(line)
 
 

@@ -63,7 +63,7 @@ impl Session {
             let was_signalled = self.wait(progress.window.due, is_lively);
             let stop = was_signalled.then(|| self.signals.take_stop()).flatten();
             let must_stop = stop.is_some_and(|signal| !self.target.pass_on(signal));
-            let now = clock::monotonic();
+            let (now, wall) = (clock::monotonic(), clock::wall());
             let is_second_over = now > second_began + Duration::from_secs(1);
             if is_second_over {
                 second_began = now;
@@ -73,7 +73,6 @@ impl Session {
                 must_stop || self.worker.has_failed() || (may_have_ended && self.target.has_ended());
             is_lively = self.drain(now);
             if is_last {
-                self.tracker.counting.is_ending = true;
                 self.close_window(&mut progress, now);
                 break;
             }
@@ -83,8 +82,7 @@ impl Session {
             let batch = &mut self.tracker.batch;
             if now >= progress.window.due || self.worker.wants_window_closed() {
                 let (end, usage) = self.close_window(&mut progress, now);
-                progress.window =
-                    OpenWindow::open(self.interval, clock::wall(), clock::monotonic(), Some(end));
+                progress.window = OpenWindow::open(self.interval, wall, now, Some(end));
                 self.adjust(&mut progress, &usage);
             } else if !batch.samples.is_empty()
                 && (batch.has_jit_code || batch.frames.len() > HAND_OVER_FRAMES || is_second_over)
@@ -123,13 +121,14 @@ impl Session {
     }
 
     fn close_window(&mut self, progress: &mut Progress, now: Duration) -> (UnixMillis, Usage) {
+        if matches!(self.target, Target::Cgroup(..)) {
+            self.tracker.ledger.set_members(&self.target.members().into_iter().collect());
+        }
         let tally = self.tracker.close_window(now);
         let own_cpu = clock::own_cpu();
         let usage = Usage {
             own: own_cpu - std::mem::replace(&mut progress.own_cpu, own_cpu),
-            profiled: Duration::from_nanos(
-                tally.by_identity.values().map(|quality| quality.charged_ns as u64).sum(),
-            ),
+            profiled: tally.times.values().sum(),
             elapsed: now.saturating_sub(progress.window.opened),
         };
         METRICS.profiled_seconds.inc_by(usage.profiled.as_secs_f64());

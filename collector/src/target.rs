@@ -161,8 +161,8 @@ fn cgroup_members(folder: &Path) -> Vec<u32> {
         .into_iter()
         .flatten()
         .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir());
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path());
     own.lines().flat_map(str::parse).chain(children.flat_map(|child| cgroup_members(&child))).collect()
 }
 

@@ -65,7 +65,11 @@ impl Tracker {
                     self.counting.forked(pid, parent_pid);
                 }
             }
-            Record::Exit { pid, tid } => self.processes.exited(pid, tid, now),
+            Record::Exit { pid, tid, parent_pid } => {
+                self.ledger.exited(pid, parent_pid);
+                self.counting.exited(pid, &mut self.processes);
+                self.processes.exited(pid, tid, now);
+            }
             Record::LostSamples(count) => self.lost_samples += count,
             Record::LostTrack => self.processes.lost_track(),
             Record::Throttle { pid } => {
@@ -82,9 +86,7 @@ impl Tracker {
         if pid == u32::MAX {
             return;
         }
-        let is_wanted =
-            |it: &Arc<Identity>| self.only_service.as_ref().is_none_or(|only| *only == it.service);
-        let identity = self.processes.identity(pid).filter(is_wanted);
+        let identity = self.processes.identity(pid).filter(|it| is_wanted(it, self.only_service.as_deref()));
         self.ledger.sampled(pid, identity.as_ref(), period);
         let Some(identity) = identity else { return };
 
@@ -121,27 +123,37 @@ impl Tracker {
             Event::CYCLES => among_the_living,
             _ => 0.0,
         };
-        let (sampled, resting) = (self.ledger.sampled_processes(), self.ledger.resting());
+        let identify =
+            |pid| self.processes.identity(pid).filter(|it| is_wanted(it, self.only_service.as_deref()));
+        let usage = self.ledger.close_window(identify, nanoseconds_per_weight);
+        let counted = self.counting.close_window(&usage, &self.ledger, &mut self.processes);
+        // The server shares the time out over the stacks of `cycles`, so there it has to wait for a stack.
+        let charged = if self.event == Event::CYCLES { &usage.sampled_times } else { &usage.times };
         let mut by_identity: HashMap<Arc<Identity>, Quality> = HashMap::default();
-        for (identity, time) in self.ledger.close_window(nanoseconds_per_weight) {
-            by_identity.entry(identity).or_default().charged_ns = time.as_nanos();
+        for (identity, time) in charged {
+            by_identity.entry(identity.clone()).or_default().charged_ns = time.as_nanos();
         }
-        let counted = self.counting.close_window(&sampled, &by_identity, &mut self.processes);
         for (identity, count) in self.throttles.drain() {
             by_identity.entry(identity).or_default().throttles = count.into();
         }
         self.processes.start_window(now);
         let zeros = self.counting.zeros();
-        Tally { by_identity, counted, resting, zeros, lost_samples: std::mem::take(&mut self.lost_samples) }
+        let lost_samples = std::mem::take(&mut self.lost_samples);
+        Tally { by_identity, counted, times: usage.times, zeros, lost_samples }
     }
+}
+
+fn is_wanted(identity: &Identity, only_service: Option<&str>) -> bool {
+    only_service.is_none_or(|only| only == identity.service)
 }
 
 #[cfg(test)]
 mod tests {
-    use flamekeep_profile::upload::{UploadHead, read_upload};
+    use flamekeep_profile::upload::{SectionHead, UploadHead, read_upload};
     use flamekeep_profile::{Limits, ProfileType, Window};
 
     use super::*;
+    use crate::clock;
     use crate::discovery::{Naming, Rules};
     use crate::fold::Folder;
     use crate::perf::{decode, testing};
@@ -174,5 +186,36 @@ mod tests {
         let quality = section.head.quality;
         assert_eq!((quality.throttles, quality.lost_samples), (1, 3));
         assert!(quality.charged_ns > 0, "the server needs it to estimate CPU time");
+    }
+
+    #[test]
+    fn under_cycles_every_window_has_its_counts_and_the_charged_time_waits_for_a_stack() {
+        let mut tracker =
+            Tracker::new(Discovery::new(Naming::default(), Rules::default(), "/".as_ref()), Event::CYCLES);
+        tracker.counting = Counting::of_cpu_time();
+        let mut folder = Folder::new(ProfileType::of_event("cycles"), true);
+        let own = std::process::id();
+        tracker.ledger.adopt(own);
+        let mut window = |is_sampled: bool| {
+            let end = clock::own_cpu() + Duration::from_millis(5);
+            while clock::own_cpu() < end {}
+            if is_sampled {
+                let sample = testing::kernel_sample(own, 30_000_000, &[0x10]);
+                tracker.take(decode(&sample, None).unwrap(), Duration::ZERO);
+            }
+            folder.add(&std::mem::take(&mut tracker.batch));
+            let folded = folder.close(Window::default(), tracker.close_window(Duration::ZERO));
+            let text = folded.write(Vec::new(), &UploadHead::default(), &Default::default()).unwrap();
+            let figures = |head: SectionHead| {
+                (head.profile_type.name, head.quality.charged_ns, head.counters.task_clock_ns())
+            };
+            let sections = read_upload(&text, &Limits::default()).unwrap().sections;
+            sections.into_iter().map(|section| figures(section.head)).collect::<Vec<_>>()
+        };
+        let (unsampled, sampled) = (window(false), window(true));
+        let (first, second) = (unsampled[0].2, sampled[0].2);
+        assert!(first >= 5_000_000 && second >= 5_000_000, "{first} and {second}");
+        assert_eq!(unsampled, [("cpu".into(), 0, first), ("cycles".into(), 0, first)]);
+        assert_eq!(sampled, [("cycles".into(), first + second, second)]);
     }
 }

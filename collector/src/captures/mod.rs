@@ -78,7 +78,7 @@ impl Captures {
         self.has_run |= self.shared.running.load(Ordering::Relaxed) > 0;
         for (service, reply) in self.questions.try_iter() {
             let is_ours =
-                || ledger.has_sampled(&service) || self.shared.inheritance.discovery.is_named(&service);
+                || ledger.has_seen(&service) || self.shared.inheritance.discovery.is_named(&service);
             let reach = match target {
                 Target::Host => Some(Reach::Host),
                 _ if !is_ours() => None,

@@ -17,13 +17,10 @@ use crate::discovery::Identity;
 use crate::perf::{Countable, Marks};
 use crate::process::ProcessTable;
 
-/// Past this, the marks that wait for a sample are mostly of services that are gone.
-const MOST_WAITING: usize = 4096;
-
 #[derive(Default)]
 pub struct Cpus {
     pub marks: Marks,
-    pub meter: Meter,
+    meter: Meter,
     cgroup_time: Option<CgroupTime>,
     periods: BTreeMap<Counter, u64>,
     marked: HashMap<Arc<Identity>, BTreeMap<Counter, u64>>,
@@ -70,9 +67,6 @@ impl Cpus {
         self.read_cgroup_time();
         let worth = |(counter, factor)| (counter, self.periods[&counter] as f64 * factor);
         self.worth = self.meter.read().into_iter().map(worth).collect();
-        if self.marked.len() > MOST_WAITING {
-            self.marked.clear();
-        }
     }
 
     /// Those that have marks.
@@ -90,9 +84,13 @@ impl Cpus {
         self.worth.iter().map(estimate).collect()
     }
 
-    /// The totals since the last call, which replace all marks.
-    pub fn take_exact(&mut self) -> Readings {
+    /// For a window whose totals all have one owner.
+    pub fn forget_marks(&mut self) {
         self.marked.clear();
+    }
+
+    /// The totals since the last call.
+    pub fn take_totals(&mut self) -> Readings {
         std::mem::take(&mut self.meter.pending)
     }
 }

@@ -4,6 +4,7 @@
 mod cgroup_time;
 mod cpus;
 mod meter;
+mod owner;
 mod trees;
 
 use std::collections::BTreeSet;
@@ -13,15 +14,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flamekeep_profile::counters::{Counter, Counters, Reading, usual_event_name};
-use flamekeep_profile::{HOST_SERVICE, Labels, Quality};
-use foldhash::{HashMap, HashSet};
+use flamekeep_profile::{HOST_SERVICE, Labels};
+use foldhash::HashSet;
 
 use crate::discovery::Identity;
 use crate::perf::{Access, Countable};
-use crate::process::{Ledger, ProcessTable, Sampled, procfs};
+use crate::process::{Activity, Ledger, ProcessTable, WindowUsage, procfs};
 use crate::target::Target;
 use cpus::Cpus;
 pub use meter::Readings;
+use owner::{SeriesKey, series_of, share_out, sole_owner};
 use trees::Trees;
 
 /// The value of `--counters`.
@@ -35,12 +37,10 @@ pub struct Counting {
     trees: Trees,
     cpus: Cpus,
     whole: Whole,
-    /// Of a cgroup's counts, when it last had a sample.
+    /// Of a cgroup's counts, when a process last ran in it.
     owner: Option<Arc<Identity>>,
     host: Arc<Identity>,
     error: Option<String>,
-    /// Set before the last window closes, so that nothing is kept for a later one.
-    pub is_ending: bool,
 }
 
 /// What the counters on the CPUs are the totals of.
@@ -106,17 +106,30 @@ impl Counting {
         let (cgroup, whole) = match target {
             Target::Host => (None, Whole::Host { busy: procfs::busy_time().unwrap_or_default() }),
             Target::Cgroup(_, folder) => (Some(folder), Whole::OneService),
-            _ => return self.trees.cover(&self.countables, ledger.processes(), processes),
+            _ => {
+                self.trees.reports_sleep = !matches!(target, Target::OwnProcesses);
+                self.trees.cover(&self.countables, ledger.processes(), processes);
+                if let Target::Processes(pids) = target
+                    && let [pid] = pids[..]
+                {
+                    self.trees.set_only_root(pid);
+                }
+                return;
+            }
         };
-        if matches!(self.whole, Whole::Nothing) {
-            self.cpus.meter.pending.clear();
-        }
         self.whole = whole;
         self.error = self.cpus.attach(&self.countables, cgroup).err().map(|error| format!("{error:#}"));
     }
 
     pub fn forked(&mut self, pid: u32, parent: u32) {
         self.trees.forked(pid, parent);
+    }
+
+    /// A cgroup's first processes may come and go within a window, and without a sample.
+    pub fn exited(&mut self, pid: u32, processes: &mut ProcessTable) {
+        if matches!(self.whole, Whole::OneService) && self.owner.is_none() && pid != 0 {
+            self.owner = processes.identity(pid);
+        }
     }
 
     pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -127,82 +140,83 @@ impl Counting {
         self.cpus.drain(processes);
     }
 
-    /// `charged` has the CPU time that the kernel accounted for.
+    /// All that was counted in the window. Nothing is kept for a later one.
     pub fn close_window(
         &mut self,
-        sampled: &[Sampled],
-        charged: &HashMap<Arc<Identity>, Quality>,
+        usage: &WindowUsage,
+        ledger: &Ledger,
         processes: &mut ProcessTable,
     ) -> Vec<(Arc<Identity>, Readings)> {
         if self.countables.is_empty() {
             return Vec::new();
         }
-        let task_clock = |nanoseconds: u128| (Counter::TASK_CLOCK, Reading::exact(nanoseconds as u64));
-        let mut counted = self.trees.close_window(sampled, processes, self.is_ending);
         self.cpus.read();
-        if matches!(self.whole, Whole::OneService) && (!sampled.is_empty() || self.is_ending) {
-            if !sampled.is_empty() {
-                self.owner = sole_owner(sampled);
-            }
-            if let Some(owner) = self.owner.clone() {
-                let of_processes = task_clock(charged.values().map(|quality| quality.charged_ns).sum());
-                // The cgroup's own figure replaces that, where it has one.
-                let readings: Readings = [of_processes].into_iter().chain(self.cpus.take_exact()).collect();
-                let has_run = readings.values().any(|reading| reading.value > 0);
-                return Vec::from_iter(has_run.then_some((owner, readings)));
-            }
-            self.whole = Whole::Nothing;
+        let mut totals = self.cpus.take_totals();
+        let active: Vec<&Activity> = usage.active.iter().collect();
+        if let Some(owner) = self.find_cgroup_owner(&active, ledger, processes) {
+            self.cpus.forget_marks();
+            // Under v1, the cgroup has no figure of its own.
+            totals.entry(Counter::TASK_CLOCK).or_insert_with(|| exact_time(usage.times.values().sum()));
+            let has_run = !active.is_empty() || totals.values().any(|it| it.value > 0);
+            let is_there = has_run || ledger.processes().next().is_some();
+            return if is_there { share_out(owner, totals, &active) } else { Vec::new() };
         }
 
+        let mut counted = self.trees.close_window(&usage.active, processes);
         let exact: HashSet<SeriesKey<'_>> = counted.iter().map(|(owner, _)| series_of(owner)).collect();
-        let with_profile = sampled.iter().filter_map(|process| process.identity.as_deref()).map(series_of);
-        let others: HashSet<SeriesKey<'_>> = with_profile.filter(|series| !exact.contains(series)).collect();
-        let identities: HashSet<Arc<Identity>> = charged
-            .keys()
+        let others: HashSet<Arc<Identity>> = (active.iter().flat_map(|process| &process.identity))
             .chain(self.cpus.marked())
-            .filter(|it| others.contains(&series_of(it)))
+            .filter(|identity| !exact.contains(&series_of(identity)))
             .cloned()
             .collect();
-        drop((exact, others));
-        for identity in identities {
+        drop(exact);
+        for identity in others {
             let mut readings = self.cpus.take_estimate(&identity);
-            let nanoseconds = charged.get(&identity).map_or(0, |quality| quality.charged_ns);
+            let time = usage.times.get(&identity).copied().unwrap_or_default();
             // It has run, so 0 means that it ended and left no record of its time.
-            if nanoseconds > 0 || !readings.is_empty() {
-                readings.extend([task_clock(nanoseconds)]);
+            if !time.is_zero() || !readings.is_empty() {
+                readings.insert(Counter::TASK_CLOCK, exact_time(time));
             }
             counted.push((identity, readings));
         }
         if let Whole::Host { busy } = &mut self.whole {
-            let mut readings = std::mem::take(&mut self.cpus.meter.pending);
             let before = std::mem::replace(busy, procfs::busy_time().unwrap_or(*busy));
-            readings.extend([task_clock(busy.saturating_sub(before).as_nanos())]);
-            counted.push((self.host.clone(), readings));
+            totals.insert(Counter::TASK_CLOCK, exact_time(busy.saturating_sub(before)));
+            counted.push((self.host.clone(), totals));
         }
         counted
     }
+
+    /// The one service that a cgroup's totals of this window belong to.
+    fn find_cgroup_owner(
+        &mut self,
+        active: &[&Activity],
+        ledger: &Ledger,
+        processes: &mut ProcessTable,
+    ) -> Option<Arc<Identity>> {
+        let Whole::OneService = self.whole else { return None };
+        let sampled: Vec<&Activity> = active.iter().copied().filter(|process| process.weight > 0).collect();
+        if !sampled.is_empty() && sole_owner(&sampled).is_none() {
+            (self.whole, self.owner) = (Whole::Nothing, None);
+        } else if !active.is_empty() {
+            self.owner = sole_owner(active);
+        } else if self.owner.is_none() {
+            let asleep = |pid| Activity { pid, identity: processes.identity(pid), ..Activity::default() };
+            let members: Vec<Activity> = ledger.processes().map(asleep).collect();
+            self.owner = sole_owner(&Vec::from_iter(&members));
+        }
+        self.owner.clone()
+    }
+
+    /// Needs no perf events.
+    #[cfg(test)]
+    pub fn of_cpu_time() -> Self {
+        Self { countables: vec![Countable::unopened(Counter::TASK_CLOCK)], ..Self::default() }
+    }
 }
 
-/// Identities that agree on this go into one profile, but for two builds of one program.
-type SeriesKey<'a> = (&'a str, &'a Labels);
-
-fn series_of(identity: &Identity) -> SeriesKey<'_> {
-    (&identity.service, &identity.labels)
-}
-
-/// The busiest of the processes, if all of them go into one profile.
-fn sole_owner<'a>(processes: impl IntoIterator<Item = &'a Sampled> + Clone) -> Option<Arc<Identity>> {
-    let owner = processes.clone().into_iter().max_by_key(|process| process.weight)?.identity.clone()?;
-    let goes_with_it = |other: &Identity| {
-        // A process that ended too soon to tell its build takes the version of the others.
-        let is_same_build =
-            [other, &owner].iter().any(|it| it.build_id.is_empty()) || other.build_id == owner.build_id;
-        series_of(other) == series_of(&owner) && (other.executable != owner.executable || is_same_build)
-    };
-    processes
-        .into_iter()
-        .all(|process| process.identity.as_deref().is_some_and(goes_with_it))
-        .then_some(owner)
+fn exact_time(time: Duration) -> Reading {
+    Reading::exact(time.as_nanos() as u64)
 }
 
 impl FromStr for Wanted {

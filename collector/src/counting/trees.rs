@@ -7,10 +7,10 @@ use foldhash::{HashMap, HashSet};
 use nix::libc::ESRCH;
 
 use super::meter::{Meter, Readings};
-use super::{Sampled, SeriesKey, series_of, sole_owner};
+use super::owner::{SeriesKey, series_of, share_out, sole_owner};
 use crate::discovery::Identity;
 use crate::perf::Countable;
-use crate::process::{ProcessTable, procfs};
+use crate::process::{Activity, ProcessTable, procfs};
 
 /// A thread that runs already takes one for each counter. Those that start later take none.
 const MOST_DESCRIPTORS: usize = 4096;
@@ -22,19 +22,21 @@ pub struct Trees {
     roots: HashMap<u32, u32>,
     /// Those of `roots` that had ended when the last window closed. Their last records come in this one.
     ended: HashSet<u32>,
-    /// Its tree holds every process, even one whose fork was not heard of.
-    command: Option<u32>,
+    /// Of a command, or a single `--pid`. Its tree holds every process, even one whose fork was not heard of.
+    only_root: Option<u32>,
     /// Open before the command has a pid.
     awaiting_command: Option<Meter>,
     /// Processes that were left out, to keep to the descriptors.
     pub left_out: usize,
+    /// Whether a tree is reported however long it sleeps.
+    pub reports_sleep: bool,
 }
 
 #[derive(Default)]
 struct Tree {
     meter: Meter,
     owner: Option<Arc<Identity>>,
-    /// What its root was at first, in case that ends before the tree has a sample.
+    /// What its root was at first, in case that ends before it is seen to run.
     founder: Option<Arc<Identity>>,
 }
 
@@ -60,7 +62,7 @@ impl Trees {
             let threads: Vec<Option<u32>> = procfs::threads(pid).into_iter().map(Some).collect();
             let meter = match self.awaiting_command.take() {
                 Some(meter) => {
-                    self.command = Some(pid);
+                    self.only_root = Some(pid);
                     meter
                 }
                 None if used + threads.len() * countables.len() > MOST_DESCRIPTORS => {
@@ -78,6 +80,10 @@ impl Trees {
         }
     }
 
+    pub fn set_only_root(&mut self, pid: u32) {
+        self.only_root = self.trees.contains_key(&pid).then_some(pid);
+    }
+
     pub fn forked(&mut self, pid: u32, parent: u32) {
         self.ended.remove(&pid);
         match self.root_of(parent) {
@@ -87,45 +93,45 @@ impl Trees {
     }
 
     fn root_of(&self, pid: u32) -> Option<u32> {
-        self.roots.get(&pid).copied().or(self.command)
+        self.roots.get(&pid).copied().or(self.only_root)
     }
 
-    /// The counts of the trees that are one service each. A tree that had no sample keeps its counts
-    /// until it has one, or ends.
+    /// The window's counts of the trees that are one service each.
     pub fn close_window(
         &mut self,
-        sampled: &[Sampled],
+        active: &[Activity],
         processes: &mut ProcessTable,
-        is_last: bool,
     ) -> Vec<(Arc<Identity>, Readings)> {
-        let mut by_root: HashMap<Option<u32>, Vec<&Sampled>> = HashMap::default();
-        for process in sampled {
+        let mut by_root: HashMap<Option<u32>, Vec<&Activity>> = HashMap::default();
+        for process in active {
             by_root.entry(self.root_of(process.pid)).or_default().push(process);
         }
         self.roots.retain(|pid, _| !self.ended.contains(pid));
         self.ended = self.roots.keys().copied().filter(|&pid| !procfs::exists(pid)).collect();
         let remembered: HashSet<u32> = self.roots.values().copied().collect();
+        let living: HashSet<u32> =
+            self.roots.iter().filter(|(pid, _)| !self.ended.contains(pid)).map(|(_, &root)| root).collect();
 
         let mut uncounted = by_root.remove(&None).unwrap_or_default();
         let mut counted = Vec::new();
         self.trees.retain(|root, tree| {
-            let goes_on = remembered.contains(root) && !is_last;
-            let members = by_root.remove(&Some(*root));
-            if members.is_none() && goes_on {
-                return true;
-            }
             tree.meter.read();
             let readings = std::mem::take(&mut tree.meter.pending);
             let has_run = readings.values().any(|reading| reading.value > 0);
-            if let Some(members) = members {
-                (tree.owner, tree.founder) = (sole_owner(members.iter().copied()), None);
-                uncounted.extend(members.into_iter().filter(|_| tree.owner.is_none()));
-            } else if tree.owner.is_none() && has_run {
+            let members = by_root.remove(&Some(*root)).unwrap_or_default();
+            // Its last samples may be read a window after its last counts.
+            let is_reported = has_run || !members.is_empty() || (self.reports_sleep && living.contains(root));
+            if !members.is_empty() {
+                tree.owner = sole_owner(&members);
+            } else if tree.owner.is_none() && is_reported {
                 tree.owner =
-                    if procfs::exists(*root) { processes.identity(*root) } else { tree.founder.take() };
+                    if procfs::exists(*root) { processes.identity(*root) } else { tree.founder.clone() };
             }
-            counted.extend(tree.owner.clone().filter(|_| has_run).zip(Some(readings)));
-            goes_on
+            match tree.owner.clone().filter(|_| is_reported) {
+                Some(owner) => counted.extend(share_out(owner, readings, &members)),
+                None => uncounted.extend(members),
+            }
+            remembered.contains(root)
         });
         // Half of a service's counts over all of its CPU time would make wrong rates.
         let incomplete: HashSet<SeriesKey<'_>> =

@@ -10,6 +10,7 @@ mod window;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use flamekeep_profile::Quality;
 use foldhash::HashMap;
@@ -70,8 +71,9 @@ pub struct RawSample {
 pub struct Tally {
     pub by_identity: HashMap<Arc<Identity>, Quality>,
     pub counted: Vec<(Arc<Identity>, Readings)>,
-    pub resting: Vec<Arc<Identity>>,
-    /// What the profile of a resting service says of each counter. Its counts come with its next sample.
+    /// The CPU time of each that gets a profile, with or without a sample.
+    pub times: HashMap<Arc<Identity>, Duration>,
+    /// What the profile of a service that slept says of each counter.
     pub zeros: Readings,
     pub lost_samples: u64,
 }

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 
 use super::addresses::Leaves;
 use super::namer::{Frames, Namer};
-use super::versions::Versions;
+use super::versions::{self, Versions};
 use super::{Batch, Tally};
 use crate::advice;
 use crate::discovery::Identity;
@@ -40,7 +40,6 @@ struct Stacks {
     /// One for each identity that it sums.
     leaves: Vec<Leaves>,
     samples: u64,
-    is_resting: bool,
     quality: Quality,
     readings: Vec<(Counter, Reading)>,
 }
@@ -131,15 +130,19 @@ impl Folder {
     pub fn close(&mut self, window: Window, tally: Tally) -> Folded<'_> {
         (self.stack_bytes, self.text_bytes) = (0, 0);
         let mut profiles = std::mem::take(&mut self.profiles);
-        self.versions.observe(profiles.iter().map(|(identity, stacks)| (&**identity, stacks.samples)));
+        let counted = tally.counted.iter().map(|(identity, _)| identity);
+        for identity in tally.times.keys().chain(counted) {
+            profiles.entry(identity.clone()).or_default();
+        }
+        self.versions.observe(profiles.iter().map(|(identity, stacks)| {
+            let time = tally.times.get(identity).copied().unwrap_or_default();
+            (&**identity, versions::work(stacks.samples, time))
+        }));
         for (identity, quality) in tally.by_identity {
-            profiles.entry(identity).or_default().quality += &quality;
+            profiles.entry(identity).and_modify(|stacks| stacks.quality += &quality);
         }
         for (identity, readings) in tally.counted {
             profiles.entry(identity).or_default().readings.extend(readings);
-        }
-        for identity in tally.resting {
-            profiles.entry(identity).or_default().is_resting = true;
         }
         let mut series: BTreeMap<(String, Labels), Stacks> = BTreeMap::new();
         for (identity, stacks) in profiles {
@@ -150,7 +153,6 @@ impl Folder {
             labels.retain(|_, value| !value.is_empty());
             series.entry((identity.service.clone(), labels)).or_default().absorb(stacks);
         }
-        series.retain(|_, stacks| stacks.samples > 0 || stacks.is_resting || !stacks.readings.is_empty());
         for stacks in series.values_mut().filter(|stacks| stacks.samples == 0 && stacks.readings.is_empty()) {
             stacks.readings.extend(tally.zeros.clone());
         }
@@ -158,28 +160,28 @@ impl Folder {
         // The kernel does not say whose samples it lost, so they are shared out like those that came.
         let mut samples_left: u128 = series.values().map(|stacks| u128::from(stacks.samples)).sum();
         let mut lost_left = u128::from(tally.lost_samples);
-        let sections = series.into_iter().map(
-            |((service, labels), Stacks { amounts, leaves, samples, mut quality, readings, .. })| {
-                quality.lost_samples = lost_left * u128::from(samples) / samples_left.max(1);
-                lost_left -= quality.lost_samples;
-                samples_left -= u128::from(samples);
-                let mut lines: Vec<_> = amounts.into_iter().collect();
-                // Neighbours then share their outer frames, which is what compresses.
-                lines.sort_unstable();
-                let mut addresses = HotAddresses::default();
-                leaves.into_iter().for_each(|leaves| leaves.move_into(&mut addresses));
-                // The server files `cycles` under `cpu` too, but only by way of its stacks.
-                let is_cpu = samples == 0 && (service == HOST_SERVICE || self.profile_type.name == "cycles");
-                let profile_type = if is_cpu { ProfileType::cpu() } else { self.profile_type.clone() };
-                let counters = Counters::of(readings);
-                (SectionHead { service, profile_type, window, labels, quality, counters }, lines, addresses)
-            },
-        );
-        Folded {
-            sections: sections.collect(),
-            frames: &self.namer.frames,
-            troubles: std::mem::take(&mut self.troubles),
+        let mut sections = Vec::new();
+        for ((service, labels), Stacks { amounts, leaves, samples, mut quality, readings }) in series {
+            quality.lost_samples = lost_left * u128::from(samples) / samples_left.max(1);
+            lost_left -= quality.lost_samples;
+            samples_left -= u128::from(samples);
+            let mut lines: Vec<_> = amounts.into_iter().collect();
+            // Neighbours then share their outer frames, which is what compresses.
+            lines.sort_unstable();
+            let mut addresses = HotAddresses::default();
+            leaves.into_iter().for_each(|leaves| leaves.move_into(&mut addresses));
+            let is_host = service == HOST_SERVICE;
+            let profile_type = if is_host { ProfileType::cpu() } else { self.profile_type.clone() };
+            let counters = Counters::of(readings);
+            let head = SectionHead { service, profile_type, window, labels, quality, counters };
+            // The server files `cycles` under `cpu` too, but only by way of its stacks.
+            if samples == 0 && head.profile_type.name == "cycles" {
+                let as_cpu = SectionHead { profile_type: ProfileType::cpu(), ..head.clone() };
+                sections.push((as_cpu, Vec::new(), HotAddresses::default()));
+            }
+            sections.push((head, lines, addresses));
         }
+        Folded { sections, frames: &self.namer.frames, troubles: std::mem::take(&mut self.troubles) }
     }
 }
 
@@ -194,7 +196,6 @@ impl Stacks {
         }
         self.leaves.append(&mut other.leaves);
         self.samples += other.samples;
-        self.is_resting |= other.is_resting;
         self.quality += &other.quality;
         self.readings.extend(other.readings);
     }

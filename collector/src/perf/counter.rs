@@ -60,6 +60,11 @@ impl Countable {
         OnlineCpus::read().ok()?.numbers.iter().all(opens).then_some(Self { counter, attributes })
     }
 
+    #[cfg(test)]
+    pub fn unopened(counter: Counter) -> Self {
+        Self { counter, attributes: perf_event_attr::default() }
+    }
+
     /// How many events one mark stands for. The kernel's are primes, so that tasks which take turns
     /// cannot fall in step with them; the processor's give some 15 marks a second on a busy CPU.
     pub fn period(&self) -> u64 {

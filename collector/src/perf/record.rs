@@ -46,6 +46,7 @@ pub enum Record<'a> {
     Exit {
         pid: u32,
         tid: u32,
+        parent_pid: u32,
     },
     LostSamples(u64),
     /// Records about processes were lost, so what we know of them may be stale.
@@ -128,7 +129,7 @@ pub fn decode(bytes: &[u8], fixed_period: Option<u64>) -> Option<Record<'_>> {
                 (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);
             match kind {
                 PERF_RECORD_FORK => Record::Fork { pid, tid, parent_pid, parent_tid },
-                _ => Record::Exit { pid, tid },
+                _ => Record::Exit { pid, tid, parent_pid },
             }
         }
         PERF_RECORD_LOST => Record::LostSamples(fields.u64().and(fields.u64())?),

@@ -24,10 +24,14 @@ fn every_window_is_sent_with_the_token_the_clock_and_its_size() {
     require!(perf events);
     let (server, scratch) = (MockServer::start(|_| "200 OK"), Scratch::with("split"));
     let options = format!(
-        "--server {}/ --token sesame --interval 100ms --label host=h1 --label zone=a,b -- sh -c",
+        "--server {}/ --token sesame --counters off --interval 100ms --label host=h1 --label zone=a,b -- sh -c",
         server.url
     );
-    run(scratch.collector(&options).arg("./split 200; sleep 0.5; ./split 200"));
+    let mut collector = Running::ready(scratch.collector(&options).arg("./split 200; cat; ./split 200"));
+    wait_until("the sleeping command has left the uploads", || {
+        server.requests().iter().any(|request| request.sequence() > 1 && request.upload.sections.is_empty())
+    });
+    assert!(collector.finish().success());
 
     let mut requests = server.requests();
     requests.sort_by_key(|request| request.sequence());

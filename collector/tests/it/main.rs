@@ -22,6 +22,7 @@ mod annotation;
 mod captures;
 mod counters;
 mod counters_at_ends;
+mod counters_when_idle;
 mod delivery;
 mod discovery;
 mod faults;

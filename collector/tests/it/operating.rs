@@ -77,6 +77,7 @@ fn without_privileges_the_users_own_processes_are_sampled() {
     assert!(collector.terminate().success());
     let mut services: Vec<_> =
         scratch.recording().sections.into_iter().map(|section| section.service).collect();
+    services.sort();
     services.dedup();
     assert_eq!(services, ["earlier", "later"]);
 

@@ -66,6 +66,27 @@ fn late_data_is_joined_to_the_blocks_that_it_missed() {
 }
 
 #[test]
+fn a_detach_that_was_cut_short_holds_up_no_other_partition() {
+    let (database, clock) = (Database::plain(), Clock::default());
+    let node = Node::open(&database, &clock, short_retention());
+    let partitions =
+        database.sql("SELECT 'blocks_series_10s_' || starts_at FROM block_partitions WHERE tier = 4");
+    RUNTIME.block_on(async {
+        let mut reader = PgConnection::connect(&database.url).await.unwrap();
+        let mut keeper = PgConnection::connect(&database.url).await.unwrap();
+        sqlx::raw_sql("BEGIN; SELECT FROM blocks").execute(&mut reader).await.unwrap();
+        sqlx::raw_sql("SET lock_timeout = '200ms'").execute(&mut keeper).await.unwrap();
+        let detach = format!("ALTER TABLE blocks DETACH PARTITION {} CONCURRENTLY", partitions[0]);
+        sqlx::raw_sql(sqlx::AssertSqlSafe(detach)).execute(&mut keeper).await.unwrap_err();
+        reader.close().await.unwrap();
+    });
+    assert_eq!(database.count("pg_inherits WHERE inhdetachpending"), 1);
+    let now = clock.now();
+    node.pass(3 * DAY);
+    assert_eq!(database.count(&format!("block_partitions WHERE tier IN (0, 4) AND starts_at <= {now}")), 0);
+}
+
+#[test]
 fn uploads_need_no_lock_that_retention_could_hold() {
     let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions::default());

@@ -65,6 +65,15 @@ pub async fn create(connection: &mut PgConnection, retention: &Retention, now: i
 
 /// Drops the partitions that nothing reads or writes any more, once all in them is rolled up.
 pub async fn drop_expired(connection: &mut PgConnection, retention: &Retention) -> Result<()> {
+    // While one detach that was cut short is unfinished, Postgres refuses every other.
+    let unfinished = sqlx::query_scalar!(
+        r#"SELECT inhrelid::regclass::text AS "table!" FROM pg_inherits
+           WHERE inhparent = 'blocks'::regclass AND inhdetachpending"#
+    );
+    if let Some(table) = unfinished.fetch_optional(&mut *connection).await? {
+        let finish = format!("ALTER TABLE blocks DETACH PARTITION {table} FINALIZE");
+        sqlx::raw_sql(AssertSqlSafe(finish)).execute(&mut *connection).await?;
+    }
     let partitions =
         sqlx::query!("SELECT tier, starts_at, ends_at FROM block_partitions ORDER BY tier, starts_at");
     for partition in partitions.fetch_all(&mut *connection).await? {
@@ -87,18 +96,14 @@ pub async fn drop_expired(connection: &mut PgConnection, retention: &Retention) 
 
 async fn drop_partition(connection: &mut PgConnection, tier: Tier, starts_at: i64) -> Result<()> {
     let table = table_name(tier, starts_at);
-    let state = sqlx::query!(
-        r#"SELECT inhdetachpending AS "is_detaching!", EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "is_citus!"
+    let if_attached = sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "is_citus!"
            FROM pg_inherits WHERE inhrelid = to_regclass($1)"#,
         table,
     );
-    if let Some(state) = state.fetch_optional(&mut *connection).await? {
-        let how = match state {
-            _ if state.is_detaching => "FINALIZE",
-            // Citus cannot detach concurrently. Queries and rollups may wait for the lock; uploads never do.
-            _ if state.is_citus => "",
-            _ => "CONCURRENTLY",
-        };
+    if let Some(is_citus) = if_attached.fetch_optional(&mut *connection).await? {
+        // Citus cannot detach concurrently. Queries and rollups may wait for the lock; uploads never do.
+        let how = if is_citus { "" } else { "CONCURRENTLY" };
         let detach = format!("ALTER TABLE blocks DETACH PARTITION {table} {how}");
         sqlx::raw_sql(AssertSqlSafe(detach)).execute(&mut *connection).await?;
     }

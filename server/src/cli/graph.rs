@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use flamekeep_profile::display::printable;
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use super::client::{Answer, Client, Connection, Query};
@@ -128,6 +129,9 @@ impl Download {
     }
 
     fn save(&self, graph: Answer) -> Result<()> {
+        if let Some(warnings) = graph.header("flamekeep-warning").filter(|text| !text.is_empty()) {
+            super::warn(&percent_decode_str(warnings).decode_utf8_lossy());
+        }
         let mut answer = graph.into_reader();
         match self.path() {
             Some(path) => File::create(path)

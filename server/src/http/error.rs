@@ -7,6 +7,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use bytesize::ByteSize;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -203,4 +204,10 @@ impl IntoResponse for ApiError {
 
 pub fn panicked(_: Box<dyn Any + Send>) -> Response {
     ApiError::Internal("a handler panicked".to_owned()).into_response()
+}
+
+/// Percent-encoded, and short enough for any client's limit on headers.
+pub fn header_safe(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+    utf8_percent_encode(&text[..text.floor_char_boundary(1000)], ESCAPED).to_string()
 }

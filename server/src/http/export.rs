@@ -12,6 +12,7 @@ use futures_util::stream;
 use tokio::sync::mpsc;
 
 use super::ApiError;
+use super::error::header_safe;
 use crate::clock::rfc3339;
 use crate::query::{Answer, Selection, Summary, View};
 
@@ -88,7 +89,7 @@ pub fn streamed(write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 's
     Body::from_stream(stream::poll_fn(move |context| receiver.poll_recv(context)))
 }
 
-pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, String); 6] {
+pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, String); 7] {
     [
         (header::CONTENT_TYPE, content_type.to_owned()),
         (HeaderName::from_static("flamekeep-from"), summary.range.from.to_string()),
@@ -96,6 +97,7 @@ pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, S
         (HeaderName::from_static("flamekeep-resolution"), summary.range.resolution_seconds.to_string()),
         (HeaderName::from_static("flamekeep-unit"), summary.unit.to_string()),
         (HeaderName::from_static("flamekeep-weight"), summary.total.weight.to_string()),
+        (HeaderName::from_static("flamekeep-warning"), header_safe(&summary.warnings.join("; "))),
     ]
 }
 

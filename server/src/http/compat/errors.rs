@@ -5,10 +5,9 @@ use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use flamekeep_profile::formats::otlp::proto::Status;
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::rpc::{Codec, GRPC_STATUS};
-use crate::http::error::{ErrorDetail, refusal};
+use crate::http::error::{ErrorDetail, header_safe, refusal};
 
 #[derive(Clone, Copy)]
 enum Protocol {
@@ -74,10 +73,4 @@ impl Protocol {
             }
         }
     }
-}
-
-/// Percent-encoded, and short enough for any client's limit on headers.
-pub fn header_safe(text: &str) -> String {
-    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
-    utf8_percent_encode(&text[..text.floor_char_boundary(1000)], ESCAPED).to_string()
 }

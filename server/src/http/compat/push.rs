@@ -5,12 +5,12 @@ use axum::http::HeaderMap;
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use flamekeep_profile::formats::pyroscope::push::{self, PushResponse};
 
-use super::errors::header_safe;
 use super::rpc::Codec;
 use super::sender::{Sender, header_text};
 use crate::http::access::Caller;
 use crate::http::body::UploadBody;
 use crate::http::error::ErrorDetail;
+use crate::http::error::header_safe;
 use crate::http::{ApiError, AppState};
 
 const MAX_WARNINGS: usize = 3;

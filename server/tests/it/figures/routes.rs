@@ -56,11 +56,13 @@ fn grafana_and_the_command_line_count_one_profiler_and_still_list_both() {
     assert_eq!(shop.grafana("LabelValues", CPU, 0)["names"], json!(["collector", "gospy"]));
 
     let [from, to] = [0, 120].map(|second| (shop.start + second).to_string());
-    let arguments = ["top", "-s", "shop", "--from", &from, "--to", &to, "--server", &shop.server.url];
-    let output = flamekeep().args(arguments).output().unwrap();
-    let [printed, warned] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(printed.contains("1.00 cores on average"), "{printed}");
-    assert!(warned.contains(r#"{source="gospy"}"#), "{warned}");
+    for (command, shown) in [("top", "1.00 cores on average"), ("flamegraph", "main 120000000000")] {
+        let arguments = [command, "-s", "shop", "--from", &from, "--to", &to, "--server", &shop.server.url];
+        let output = flamekeep().args(arguments).output().unwrap();
+        let [printed, warned] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(printed.contains(shown), "{printed}");
+        assert!(warned.contains(r#"{source="gospy"}"#), "{warned}");
+    }
 }
 
 #[test]

@@ -10,6 +10,8 @@ pub struct Metrics {
     pub request_seconds: HistogramVec,
     pub uploads: IntCounterVec,
     pub samples: IntCounter,
+    pub refused_services: IntCounter,
+    pub refused_collectors: IntCounter,
     pub background_errors: IntCounterVec,
     pub damaged_blocks: IntCounter,
     pub database_up: IntGauge,
@@ -17,6 +19,7 @@ pub struct Metrics {
     pub inbox_rows: IntGauge,
     pub cache_bytes: IntGauge,
     pub query_bytes: IntGauge,
+    pub download_bytes: IntGauge,
     pub waiting_collectors: IntGauge,
 }
 
@@ -25,6 +28,7 @@ impl Metrics {
         let registry = Registry::new();
         registry.register(Box::new(ProcessCollector::for_self()))?;
         let gauge = |name, help| registered(&registry, IntGauge::new(name, help)?);
+        let counter = |name, help| registered(&registry, IntCounter::new(name, help)?);
         let counters =
             |name, help, labels| registered(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
         let seconds = HistogramOpts::new("flamekeep_http_request_seconds", "Time until a reply's headers.");
@@ -37,6 +41,14 @@ impl Metrics {
                 &["outcome"],
             )?,
             samples: registered(&registry, IntCounter::new("flamekeep_samples_total", "Samples stored.")?)?,
+            refused_services: counter(
+                "flamekeep_refused_services_total",
+                "Times that a new service's profiles were refused at --max-services.",
+            )?,
+            refused_collectors: counter(
+                "flamekeep_refused_collectors_total",
+                "Times that a collector was not listed at --max-collectors.",
+            )?,
             background_errors: counters(
                 "flamekeep_background_errors_total",
                 "Failed passes of a task.",
@@ -54,6 +66,7 @@ impl Metrics {
             inbox_rows: gauge("flamekeep_inbox_rows", "Rows of uploads that are in no rollup yet.")?,
             cache_bytes: gauge("flamekeep_cache_bytes", "Memory taken by dictionaries and series.")?,
             query_bytes: gauge("flamekeep_query_bytes", "Memory reserved by running queries.")?,
+            download_bytes: gauge("flamekeep_download_bytes", "Memory taken by large answers on their way.")?,
             waiting_collectors: gauge("flamekeep_waiting_collectors", "Collectors that wait for captures.")?,
             registry,
         })

@@ -1,13 +1,14 @@
 //! Requests to the server, and what each answer means for an upload.
 
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use flamekeep_profile::UnixMillis;
 use flamekeep_profile::upload::CLOCK_HEADER;
 use serde_json::Value;
+use tracing::warn;
 use ureq::http::{HeaderValue, Response, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Body, SendBody};
@@ -20,6 +21,8 @@ pub struct Client {
     agent: Agent,
     url: String,
     authorization: Option<HeaderValue>,
+    /// The server repeats a warning with every upload, and the log needs it once.
+    last_warning: Mutex<String>,
 }
 
 #[derive(Debug)]
@@ -75,7 +78,12 @@ impl Client {
             .timeout_connect(Some(Duration::from_secs(5)))
             .timeout_global(Some(Duration::from_secs(60)))
             .user_agent(concat!("flamekeep-collector/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { agent: config.build().into(), url, authorization: authorization.transpose()? })
+        Ok(Self {
+            agent: config.build().into(),
+            url,
+            authorization: authorization.transpose()?,
+            last_warning: Mutex::default(),
+        })
     }
 
     /// Gets a route under `/api/v1/`, or posts a body of that type to it. Returns the status and the reply.
@@ -101,7 +109,20 @@ impl Client {
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
-        Self::judge(request.send(body)).err().unwrap_or(Outcome::Stored)
+        Self::judge(request.send(body))
+            .inspect(|reply| self.log_warning(reply))
+            .err()
+            .unwrap_or(Outcome::Stored)
+    }
+
+    fn log_warning(&self, reply: &Value) {
+        let Some(warning) = reply["warnings"][0].as_str() else { return };
+        let warning: String = warning.chars().take(300).collect();
+        let mut last = self.last_warning.lock().unwrap_or_else(PoisonError::into_inner);
+        if *last != warning {
+            warn!("the server warns: {}", flamekeep_profile::display::printable(&warning));
+            *last = warning;
+        }
     }
 
     /// Posts nothing, or a file of that length, to a route under `/api/v1/`.

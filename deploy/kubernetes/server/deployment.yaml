@@ -30,14 +30,15 @@ spec:
               valueFrom: { secretKeyRef: { name: flamekeep, key: ingest-token } }
             - name: FLAMEKEEP_READ_TOKEN
               valueFrom: { secretKeyRef: { name: flamekeep, key: read-token, optional: true } }
-            # The memory limit is the sum of these, so change them together. First, 768 MiB of budgets.
+            # The memory limit is the sum of these, so change them together. First, 896 MiB of budgets.
             - { name: FLAMEKEEP_UPLOAD_MEMORY, value: 128MiB }
             - { name: FLAMEKEEP_CACHE_MEMORY, value: 128MiB }
             - { name: FLAMEKEEP_QUERY_MEMORY, value: 512MiB }
+            - { name: FLAMEKEEP_DOWNLOAD_MEMORY, value: 128MiB }
             # 1 GiB for the two processes that read binaries.
             - { name: FLAMEKEEP_SYMBOL_MEMORY, value: 512MiB }
             - { name: FLAMEKEEP_MAX_BINARY_SIZE, value: 128MiB }
-            # 1 GiB for two uploads, at eight times their size while they are read. 256 MiB is left for connections.
+            # 1 GiB for two uploads, at eight times their size while they are read. 128 MiB is left for connections.
             - { name: FLAMEKEEP_UPLOAD_READERS, value: "2" }
             - { name: FLAMEKEEP_MAX_PROFILE_SIZE, value: 64MiB }
           resources:

@@ -42,5 +42,9 @@ pub async fn admit(State(app): AppState, request: Request, next: Next) -> Result
     // A client that is slow to send its question must not hold a slot meanwhile.
     let (head, body) = request.into_parts();
     let body = read_small(body, MAX_SMALL_BYTES, &app).await?;
-    app.admission.run(next.run(Request::from_parts(head, body.into()))).await
+    let query = async {
+        let response = next.run(Request::from_parts(head, body.into())).await;
+        app.downloads.take(response, app.engine.memory.reservation()).await
+    };
+    app.admission.run(query).await?
 }

@@ -150,6 +150,9 @@ impl ApiError {
                 (StatusCode::TOO_MANY_REQUESTS, "busy")
             }
             Self::Store(StoreError::OverBudget(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "answer_too_large"),
+            Self::Store(StoreError::TooManyServices(_)) => {
+                (StatusCode::UNPROCESSABLE_ENTITY, "too_many_services")
+            }
             Self::Symbols(error) => match error {
                 SymbolError::Unreadable(_) => (StatusCode::BAD_REQUEST, "bad_binary"),
                 SymbolError::TooLarge(_) | SymbolError::SourceTooLarge => {

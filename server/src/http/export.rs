@@ -78,12 +78,12 @@ pub fn folded(answer: Answer, view: &View, has_type_header: bool) -> Result<Resp
     Ok((headers, is_empty, body).into_response())
 }
 
-/// A body that `write` makes on another thread, no faster than the client takes it.
+/// A body that `write` makes on another thread, no faster than it is read.
 pub fn streamed(write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static) -> Body {
     let (sender, mut receiver) = mpsc::channel(2);
     tokio::task::spawn_blocking(move || {
         let mut out = BufWriter::with_capacity(256 << 10, Pipe(sender));
-        // The only error is that the client has gone.
+        // The only error is that the query has been given up.
         let _ = write(&mut out).and_then(|()| out.flush());
     });
     Body::from_stream(stream::poll_fn(move |context| receiver.poll_recv(context)))

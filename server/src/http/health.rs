@@ -50,6 +50,7 @@ pub async fn metrics(State(app): AppState) -> Result<Response, ApiError> {
     metrics.cache_bytes.set(app.store.cache_bytes() as i64);
     metrics.waiting_collectors.set(app.captures.dispatch.waiting_collectors() as i64);
     metrics.query_bytes.set(app.engine.memory.used() as i64);
+    metrics.download_bytes.set(app.downloads.bytes() as i64);
     let text = TextEncoder::new().encode_to_string(&metrics.registry.gather());
     Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text.map_err(|error| ApiError::Internal(error.to_string()))?)
         .into_response())

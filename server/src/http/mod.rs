@@ -9,6 +9,7 @@ mod compare;
 mod compat;
 mod connections;
 mod counters;
+mod downloads;
 mod error;
 mod export;
 mod flamegraph;
@@ -50,6 +51,7 @@ use crate::symbols::Symbols;
 pub use access::{Access, Policy};
 pub use admission::Admission;
 pub use connections::{Listener, Tls};
+pub use downloads::Downloads;
 use error::ApiError;
 pub use public_url::PublicUrl;
 
@@ -62,6 +64,7 @@ pub struct App {
     pub symbols: Symbols,
     pub captures: Captures,
     pub admission: Admission,
+    pub downloads: Downloads,
     pub metrics: Arc<Metrics>,
     pub access: Access,
     /// How long a client may be idle, or lag.

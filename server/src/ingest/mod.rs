@@ -10,7 +10,7 @@ use std::sync::Arc;
 use flamekeep_profile::formats::FormatError;
 use flamekeep_profile::upload::UploadError;
 use flamekeep_profile::{Amount, Limits, ProfileType, UnixMillis};
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 
 use crate::budget::{Budget, Reservation};
@@ -23,6 +23,7 @@ pub use native::NativeRequest;
 pub use prepared::Prepared;
 
 const MAX_WARNINGS: usize = 100;
+const MAX_NAMED_REFUSALS: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum IngestError {
@@ -59,6 +60,8 @@ pub struct Accepted {
     /// For the types of which some weight lies before that.
     earlier_starts: BTreeMap<ProfileType, i64>,
     pub warnings: Vec<String>,
+    /// Those that were left out at the cap on services. The first warning says so.
+    pub refused_services: usize,
 }
 
 impl Accepted {
@@ -157,12 +160,28 @@ impl Ingest {
         let mut accepted = Accepted { range, warnings: prepared.warnings, ..Accepted::default() };
         let writes =
             prepared.services.into_iter().map(|(name, it)| self.store.write(&name, it.entries, it.receipt));
-        let writes = try_join_all(writes);
+        let writes = join_all(writes);
         // The writes go on if the client leaves, and their memory must count until they end.
         let outcome = tokio::spawn(async move { (writes.await, uncommitted).0 }).await;
 
+        // A service that is past the cap must not cost the others of its upload their profiles.
+        let (mut stored, mut refusals) = (Vec::new(), Vec::new());
+        for outcome in outcome.map_err(|_| StoreError::Interrupted)? {
+            match outcome {
+                Err(StoreError::TooManyServices(refusal)) => refusals.push(refusal),
+                outcome => stored.push(outcome?),
+            }
+        }
+        self.metrics.refused_services.inc_by(refusals.len() as u64);
+        if let Some(refusal) = refusals.first().filter(|_| stored.is_empty()) {
+            return Err(StoreError::from(refusal.clone()).into());
+        }
+        accepted.refused_services = refusals.len();
+        let refusals = Vec::from_iter(refusals.iter().take(MAX_NAMED_REFUSALS).map(ToString::to_string));
+        accepted.warnings.splice(..0, refusals.clone());
+
         let mut is_repeat = false;
-        for written in outcome.unwrap_or(Err(StoreError::Interrupted))? {
+        for written in stored {
             is_repeat |= written.is_repeat;
             for (profile_type, amount) in written.profiles {
                 *accepted.profiles.entry(profile_type).or_default() += amount;
@@ -181,11 +200,17 @@ impl Ingest {
             }
         }
         self.metrics.uploads.with_label_values(&[if is_repeat { "repeated" } else { "stored" }]).inc();
-        if let Some((host, report)) = prepared.collector {
+        if let Some((host, mut report)) = prepared.collector {
             // Hosts are names that all services share. A limited token gets its own, so that it takes nobody's.
             let own_service = reach.only().and_then(|names| names.first());
             let host = own_service.map(|service| format!("{host} ({service})")).unwrap_or(host);
-            self.store.heard_from(&host, report);
+            report
+                .troubles
+                .extend(refusals.first().map(|refusal| format!("The server says that {refusal}.")));
+            if let Err(refusal) = self.store.heard_from(&host, report) {
+                self.metrics.refused_collectors.inc();
+                accepted.warnings.insert(refusals.len(), refusal.to_string());
+            }
         }
         Ok(accepted)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use crate::metrics::Metrics;
-use crate::store::{Pass, Store, StoreError};
+use crate::store::{HEARTBEAT, Pass, Store, StoreError};
 use crate::symbols::Symbols;
 
 /// A pass that waits for a database which has gone silent would never end.
@@ -14,6 +14,7 @@ const LONGEST_PASS: Duration = Duration::from_secs(3600);
 /// Never ends. Each task works in transactions, so it can be dropped at any point.
 pub async fn run(store: &Store, symbols: &Symbols, metrics: &Metrics) {
     tokio::join!(
+        repeat("heartbeat", HEARTBEAT, metrics, || store.end_stopped_sessions()),
         repeat("rollup", Duration::from_secs(2), metrics, || store.roll_up()),
         repeat("upkeep", Duration::from_secs(60), metrics, || store.keep_up()),
         repeat("collectors", Duration::from_secs(20), metrics, || store.save_collectors()),

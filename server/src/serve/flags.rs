@@ -56,6 +56,12 @@ pub struct ServeFlags {
         help_heading = "Limits"
     )]
     instance_labels: Vec<String>,
+    /// Services, past which the profiles of a new one are refused.
+    #[arg(long, env = "FLAMEKEEP_MAX_SERVICES", default_value_t = StoreOptions::default().max_services, value_name = "N", help_heading = "Limits")]
+    max_services: usize,
+    /// Collectors that have reported within an hour, past which a new one is not listed. Its profiles are still stored.
+    #[arg(long, env = "FLAMEKEEP_MAX_COLLECTORS", default_value_t = StoreOptions::default().max_collectors, value_name = "N", help_heading = "Limits")]
+    max_collectors: usize,
     /// Active series of one service, past which its most varied label is dropped.
     #[arg(long, env = "FLAMEKEEP_MAX_SERIES", default_value_t = StoreOptions::default().max_series, value_name = "N", help_heading = "Limits")]
     max_series: usize,
@@ -110,6 +116,15 @@ pub struct ServeFlags {
         help_heading = "Limits"
     )]
     pub query_memory: ByteSize,
+    /// Memory for large answers that are on their way to clients.
+    #[arg(
+        long,
+        env = "FLAMEKEEP_DOWNLOAD_MEMORY",
+        default_value = "256MiB",
+        value_name = "SIZE",
+        help_heading = "Limits"
+    )]
+    pub download_memory: ByteSize,
     /// How many queries run at once.
     #[arg(long, env = "FLAMEKEEP_MAX_QUERIES", default_value_t = 4, value_parser = value_parser!(u32).range(1..=1000), value_name = "N", help_heading = "Limits")]
     pub max_queries: u32,
@@ -150,12 +165,15 @@ impl ServeFlags {
         StoreOptions {
             retention: [self.retention_10s, self.retention_5m, self.retention_1h, self.retention_1d],
             instance_labels: with_defaults_spelt_out(&self.instance_labels),
+            max_services: self.max_services,
+            max_collectors: self.max_collectors,
             max_series: self.max_series,
             max_cohorts: self.max_cohorts,
             cache_bytes: self.cache_memory.0 as usize,
             daily_dictionary_bytes: self.daily_dictionary_growth.0 as usize,
             query_timeout: self.query_timeout,
-            query_connections: 2 * self.max_queries,
+            // A comparison reads both of its sides at once.
+            query_connections: self.max_queries + self.max_queries.div_ceil(2),
             write_connections: self.write_connections,
             ..StoreOptions::default()
         }

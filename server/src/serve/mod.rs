@@ -20,7 +20,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::budget::Budget;
 use crate::captures::{Captures, Dispatch};
-use crate::http::{self, Access, Admission, App, Listener};
+use crate::http::{self, Access, Admission, App, Downloads, Listener};
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
 use crate::postgres::{PrivatePostgres, default_data_dir};
@@ -135,6 +135,7 @@ async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &Cancellat
         briefs: Default::default(),
         symbols: flags.symbols.open(store).await?,
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
+        downloads: Downloads::new(flags.download_memory.0 as usize),
         access,
         client_timeout: flags.network.client_timeout,
         metrics,

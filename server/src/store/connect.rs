@@ -7,6 +7,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool};
 
 use super::cache::Cache;
 use super::readiness::Probe;
+use super::sessions::{is_pooled_by_transaction, new_server_name};
 use super::write::Writer;
 use super::{Result, Shared, Store, StoreError, StoreOptions, TokenStore, lock};
 use crate::clock::Clock;
@@ -15,6 +16,12 @@ static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
 
 /// Multiranges and `DETACH CONCURRENTLY` came with this version.
 pub const OLDEST_POSTGRES: u32 = 14;
+
+pub(super) const WRITE_STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
+/// What the sessions of a command are called in `pg_stat_activity`.
+const COMMAND_NAME: &str = "flamekeep";
+/// Behind a pooler, an idle connection takes a place that another server may be waiting for.
+const LONGEST_IDLE: Duration = Duration::from_secs(30);
 
 /// Hot statements are planned once, perhaps while a table is empty, and must use their index ever
 /// after; Citus alone needs a statement's values to plan it. A session whose client is gone must
@@ -44,6 +51,11 @@ pub enum OpenError {
          give it a version 3 one, or add sslmode=disable to the URL"
     )]
     OldCertificate,
+    #[error(
+        "the database URL leads to a pooler in transaction mode (or statement mode), and Flamekeep needs whole \
+         sessions: in PgBouncer, set pool_mode = session for this database, or connect to Postgres directly"
+    )]
+    TransactionPooling,
     #[error("this is Postgres {0}, and Flamekeep needs {OLDEST_POSTGRES} or later")]
     OldPostgres(u32),
     #[error("the database has migration {0}, which this release does not know: run a newer Flamekeep")]
@@ -65,13 +77,16 @@ impl From<sqlx::Error> for OpenError {
 impl Store {
     /// Connects, migrates, and makes sure that there are partitions to write to.
     pub async fn open(url: &str, options: StoreOptions, clock: Clock) -> Result<Self, OpenError> {
-        let (target, connection) = connect_and_migrate(url).await?;
+        let (target, mut connection) = connect(url, &new_server_name()).await?;
+        migrate(&mut connection).await?;
         connection.close().await?;
+        // With the default options these come to 18 connections. PgBouncer's default pool has 20, and
+        // `flamekeep check` or `pg_dump` must find room too.
         let shared = Arc::new_cyclic(|store| Shared {
-            writes: pool(&target, options.write_connections, Duration::from_secs(60), store),
+            writes: pool(&target, options.write_connections, WRITE_STATEMENT_TIMEOUT, store),
             queries: pool(&target, options.query_connections, options.query_timeout, store),
             background: pool(&target, 4, Duration::ZERO, store),
-            lookups: pool(&target, 3, options.query_timeout, store),
+            lookups: pool(&target, 2, options.query_timeout, store),
             probe: Probe::new(pool(&target, 1, options.query_timeout, store)),
             incarnation: Mutex::default(),
             damage_count: Default::default(),
@@ -81,13 +96,14 @@ impl Store {
             retention: Mutex::default(),
             build_notes: Mutex::default(),
             earlier_builds_turn: Default::default(),
-            unsaved_collectors: Mutex::default(),
+            roster: Mutex::default(),
             status_turn: Default::default(),
             options,
             clock,
         });
         let store = Self(shared, Some(Vec::new()).into());
         store.start_retention().await?;
+        store.save_collectors().await?;
         Ok(store)
     }
 
@@ -134,7 +150,7 @@ async fn newest_migration(connection: &mut PgConnection) -> Result<i64> {
 
 /// For a command that must not upgrade the database under the servers.
 pub(super) async fn connect_as_it_is(url: &str) -> Result<PgConnection, OpenError> {
-    let (_, mut connection) = connect(url).await?;
+    let (_, mut connection) = connect(url, COMMAND_NAME).await?;
     let version = known_schema(&mut connection).await?;
     if MIGRATOR.iter().any(|migration| migration.version > version) {
         return Err(OpenError::Unsuitable("no server of this release has run on this database".to_owned()));
@@ -144,7 +160,7 @@ pub(super) async fn connect_as_it_is(url: &str) -> Result<PgConnection, OpenErro
 
 /// Fails unless this release or an earlier one has made the database.
 pub async fn recognize(url: &str) -> Result<(), OpenError> {
-    let (_, mut connection) = connect(url).await?;
+    let (_, mut connection) = connect(url, COMMAND_NAME).await?;
     known_schema(&mut connection).await?;
     Ok(connection.close().await?)
 }
@@ -162,17 +178,22 @@ async fn known_schema(connection: &mut PgConnection) -> Result<i64, OpenError> {
 }
 
 pub(super) async fn connect_and_migrate(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
-    let (target, mut connection) = connect(url).await?;
-    MIGRATOR.run_direct(None, &mut connection, false).await.map_err(|error| match error {
-        MigrateError::VersionMissing(version) => OpenError::NewerSchema(version),
-        error => OpenError::Migrate(error),
-    })?;
+    let (target, mut connection) = connect(url, COMMAND_NAME).await?;
+    migrate(&mut connection).await?;
     Ok((target, connection))
 }
 
-async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
+async fn migrate(connection: &mut PgConnection) -> Result<(), OpenError> {
+    MIGRATOR.run_direct(None, connection, false).await.map_err(|error| match error {
+        MigrateError::VersionMissing(version) => OpenError::NewerSchema(version),
+        error => OpenError::Migrate(error),
+    })
+}
+
+async fn connect(url: &str, name: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
     let target = url.parse::<PgConnectOptions>().map_err(OpenError::Url)?;
-    let target = target.application_name("flamekeep").disable_statement_logging();
+    // PgBouncer refuses a client that sets `extra_float_digits`. No float is read as text here.
+    let target = target.application_name(name).extra_float_digits(None).disable_statement_logging();
     let mut connection = target.connect().await.map_err(|error| match error {
         _ if error.to_string().contains("UnsupportedCertVersion") => OpenError::OldCertificate,
         error => OpenError::Connect(error),
@@ -181,6 +202,9 @@ async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenErro
         && major < OLDEST_POSTGRES
     {
         return Err(OpenError::OldPostgres(major));
+    }
+    if is_pooled_by_transaction(&target, &mut connection).await.map_err(OpenError::Connect)? {
+        return Err(OpenError::TransactionPooling);
     }
     sqlx::raw_sql("SET client_min_messages = warning").execute(&mut connection).await?;
     Ok((target, connection))
@@ -196,6 +220,7 @@ pub(super) fn pool(
     PgPoolOptions::new()
         .max_connections(connections)
         .acquire_timeout(Duration::from_secs(20))
+        .idle_timeout(LONGEST_IDLE)
         .test_before_acquire(false)
         // A connection that has just been used needs no round trip to show that it is alive.
         .before_acquire(|connection, seen| {

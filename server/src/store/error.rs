@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
+use super::TooManyServices;
 use crate::budget::OverBudget;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -13,10 +14,17 @@ pub enum StoreError {
     Damaged(String),
     #[error(transparent)]
     OverBudget(#[from] OverBudget),
+    #[error(transparent)]
+    TooManyServices(#[from] TooManyServices),
+    #[error("another session holds the lock of the service {0:?}")]
+    Locked(String),
     #[error("the write was interrupted")]
     Interrupted,
     /// The pool retries in silence, and keeps no cause.
-    #[error("no connection to Postgres could be had: it is down, overloaded, or at its max_connections")]
+    #[error(
+        "no connection to Postgres could be had: it is down, overloaded or at its max_connections, or its \
+         pooler's pool is full"
+    )]
     NoConnection,
     #[error("the database has stopped answering")]
     Silent,
@@ -51,8 +59,8 @@ impl StoreError {
                     // Connection, rollback, resources, lock timeout, shutdown or cancel, I/O, read-only.
                     || self.has_code(&["08", "40", "53", "55P03", "57", "58030", "25006"])
             }
-            Self::Interrupted | Self::NoConnection | Self::Silent | Self::Outdated => true,
-            Self::Damaged(_) | Self::OverBudget(_) => false,
+            Self::Locked(_) | Self::Interrupted | Self::NoConnection | Self::Silent | Self::Outdated => true,
+            Self::Damaged(_) | Self::OverBudget(_) | Self::TooManyServices(_) => false,
         }
     }
 

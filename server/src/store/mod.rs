@@ -20,6 +20,7 @@ mod read;
 mod readiness;
 mod rollup;
 mod services;
+mod sessions;
 mod status;
 mod tiers;
 mod tokens;
@@ -46,7 +47,7 @@ pub use citus::enable_citus;
 pub use codec::{
     PackedAddresses, PackedStacks, Page, PageWriter, Part, Place, Run, SeriesSet, StackSums, Totals,
 };
-pub use collectors::{Collector, CollectorReport};
+pub use collectors::{Collector, CollectorReport, TooManyCollectors};
 pub use connect::{OLDEST_POSTGRES, OpenError, recognize};
 pub use damage::{Fate, Finding, check};
 pub use dictionary::{Dictionary, TextHash};
@@ -55,7 +56,8 @@ pub use ids::{CohortId, Generation, SHELF_SIZE, SeriesId, ServiceId};
 pub use read::{Grain, HOST_LABELS, LeftOut, Piece, Reading, ScanPart, Selected};
 pub use readiness::Readiness;
 pub use rollup::{Backlog, Pass};
-pub use services::{Service, ServiceType};
+pub use services::{Service, ServiceType, TooManyServices};
+pub use sessions::HEARTBEAT;
 pub use status::Status;
 pub use tiers::{Coverage, FINEST_STEP, STEPS};
 pub use tokens::{Token, TokenCounts, TokenError, TokenStore};
@@ -66,6 +68,9 @@ pub struct StoreOptions {
     /// Seconds to keep the tiers of each of [`STEPS`]; `None` leaves what the database has.
     pub retention: [Option<i64>; 4],
     pub instance_labels: Vec<String>,
+    pub max_services: usize,
+    /// Of those that have reported within an hour.
+    pub max_collectors: usize,
     /// Of one service, within three days.
     pub max_series: usize,
     pub max_cohorts: usize,
@@ -86,13 +91,15 @@ impl Default for StoreOptions {
         Self {
             retention: [None; 4],
             instance_labels: INSTANCE_LABELS.iter().map(|&name| name.to_owned()).collect(),
+            max_services: 20_000,
+            max_collectors: 100_000,
             max_series: 200_000,
             max_cohorts: 2_000,
             cache_bytes: 128 << 20,
             dictionary_bytes: 32 << 20,
             daily_dictionary_bytes: 32 << 20,
             query_timeout: Duration::from_secs(60),
-            query_connections: 8,
+            query_connections: 6,
             write_connections: 4,
             write_timeout: Duration::from_secs(60),
         }
@@ -122,7 +129,7 @@ pub struct Shared {
     retention: Mutex<upkeep::Retention>,
     build_notes: Mutex<builds::Notes>,
     earlier_builds_turn: tokio::sync::Mutex<()>,
-    unsaved_collectors: Mutex<collectors::Unsaved>,
+    roster: Mutex<collectors::Roster>,
     status_turn: tokio::sync::Mutex<()>,
 }
 

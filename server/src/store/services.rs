@@ -1,6 +1,6 @@
 //! Listing, making and deleting services.
 
-use flamekeep_profile::capture::captured_service;
+use flamekeep_profile::capture::{ID_DIGITS, captured_service, result_service};
 use flamekeep_profile::{HOST_SERVICE, Unit};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,17 @@ pub struct Service {
 pub struct ServiceType {
     pub name: String,
     pub unit: Unit,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "the new service {:?} was not stored, since the limit of {max_services} services is reached: raise the \
+     server's --max-services, or remove one with `flamekeep delete-service`",
+    &name[..name.floor_char_boundary(100)]
+)]
+pub struct TooManyServices {
+    name: String,
+    max_services: usize,
 }
 
 impl Store {
@@ -97,23 +108,38 @@ pub(super) async fn find_service(connection: &mut PgConnection, name: &str) -> R
     Ok(id.fetch_optional(connection).await?.map(ServiceId))
 }
 
-pub(super) async fn find_or_create_service(connection: &mut PgConnection, name: &str) -> Result<ServiceId> {
-    loop {
-        if let Some(service) = find_service(connection, name).await? {
-            return Ok(service);
-        }
-        let mut transaction = connection.begin().await?;
-        let created = sqlx::query_scalar!(
-            "INSERT INTO services (name) VALUES ($1) ON CONFLICT DO NOTHING RETURNING service_id",
-            name
+/// Does nothing if it exists. Whole hosts and the results of captures are no part of `max_services`.
+pub(super) async fn create_service(
+    connection: &mut PgConnection,
+    name: &str,
+    max_services: usize,
+) -> Result<()> {
+    // The insert waits for a server that is making the same service, and that one may have stopped.
+    let mut transaction = connection.begin_with("BEGIN; SET LOCAL lock_timeout = '100ms'").await?;
+    if name != HOST_SERVICE && captured_service(name).is_none() {
+        // LIKE spares most names the regular expression.
+        let others = sqlx::query_scalar!(
+            r#"SELECT count(*) AS "count!" FROM services
+               WHERE name <> $1 AND name <> $2 AND (name NOT LIKE $3 OR name !~ $4)"#,
+            name,
+            HOST_SERVICE,
+            result_service("%", "%"),
+            result_service("", &format!("[0-9a-f]{{{ID_DIGITS}}}$")),
         );
-        if let Some(id) = created.fetch_optional(&mut *transaction).await? {
-            sqlx::query!("INSERT INTO service_heads (service_id) VALUES ($1)", id)
-                .execute(&mut *transaction)
-                .await?;
+        if others.fetch_one(&mut *transaction).await? as usize >= max_services {
+            return Err(TooManyServices { name: name.to_owned(), max_services }.into());
         }
-        transaction.commit().await?;
     }
+    let created = sqlx::query_scalar!(
+        "INSERT INTO services (name) VALUES ($1) ON CONFLICT DO NOTHING RETURNING service_id",
+        name
+    );
+    if let Some(id) = created.fetch_optional(&mut *transaction).await? {
+        sqlx::query!("INSERT INTO service_heads (service_id) VALUES ($1)", id)
+            .execute(&mut *transaction)
+            .await?;
+    }
+    Ok(transaction.commit().await?)
 }
 
 /// Without its head, no writer adds to a service.

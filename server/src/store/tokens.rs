@@ -16,7 +16,7 @@ const SESSIONS_PER_TOKEN: i64 = 1000;
 /// It has a connection of its own, so that no load can hold up a revocation.
 #[derive(Clone)]
 pub struct TokenStore {
-    pool: PgPool,
+    pub(super) pool: PgPool,
     clock: Clock,
 }
 

@@ -247,7 +247,7 @@ fn chaos<'a>(database: &'a Database, random: &mut StdRng) -> impl Future + use<'
         let mut connection = PgConnection::connect(&database.url).await.unwrap();
         tokio::time::sleep(delay).await;
         let cut = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-                   WHERE application_name = 'flamekeep' AND datname = current_database()";
+                   WHERE application_name LIKE 'flamekeep%' AND datname = current_database()";
         sqlx::raw_sql(cut).execute(&mut connection).await.unwrap();
     }
 }

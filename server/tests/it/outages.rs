@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use flamekeep::clock::Clock;
 use flamekeep::store::{Readiness, StoreError, StoreOptions};
-use sqlx::{Connection, PgConnection};
 use tempfile::NamedTempFile;
 
 use crate::support::database::{Database, RUNTIME, sql};
@@ -14,14 +13,7 @@ use crate::support::server::{Server, eventually};
 use crate::support::store::{Node, entry, stacks};
 
 const CUT: &str = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
-                   WHERE datname = current_database() AND application_name = 'flamekeep'";
-
-fn holding(database: &Database, table: &str) -> PgConnection {
-    let mut holder = RUNTIME.block_on(PgConnection::connect(&database.url)).unwrap();
-    let lock = sqlx::raw_sql(sqlx::AssertSqlSafe(format!("BEGIN; LOCK {table}")));
-    RUNTIME.block_on(lock.execute(&mut holder)).unwrap();
-    holder
-}
+                   WHERE datname = current_database() AND application_name LIKE 'flamekeep%'";
 
 #[test]
 fn readiness_follows_the_database() {
@@ -62,7 +54,7 @@ fn readiness_follows_the_database() {
     outside(format!("ALTER DATABASE {name} ALLOW_CONNECTIONS true"));
     says(200, "ready");
 
-    let holder = holding(database, "write_probe");
+    let holder = database.holding("LOCK write_probe");
     says(503, "the database does not answer");
     drop(holder);
     says(200, "ready");
@@ -72,7 +64,7 @@ fn readiness_follows_the_database() {
 fn a_server_whose_write_connections_are_all_busy_is_ready() {
     let (database, clock) = (Database::plain(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions { write_connections: 1, ..Default::default() });
-    let holder = holding(&database, "inbox");
+    let holder = database.holding("LOCK inbox");
     let entries = vec![entry(clock.now(), &[], &stacks(&[("main", 1)]))];
     let write = {
         let _runtime = RUNTIME.enter();
@@ -97,7 +89,7 @@ fn a_write_that_gets_no_answer_does_not_hold_its_service() {
             node.store.write("shop", vec![entry(clock.now(), &[], &stacks(&[(stack, 1)]))], None).await
         })
     };
-    let holder = holding(&database, "inbox");
+    let holder = database.holding("LOCK inbox");
     assert!(matches!(write("lost"), Err(error @ StoreError::Silent) if error.is_transient()));
     drop(holder);
     eventually("a write is taken", || write("next").is_ok());

@@ -12,6 +12,7 @@ use super::sender::Sender;
 use crate::http::access::Caller;
 use crate::http::body::UploadBody;
 use crate::http::{ApiError, AppState};
+use crate::ingest::Accepted;
 
 /// Store OTLP profiles
 ///
@@ -42,11 +43,11 @@ pub async fn export_over_http(
         drop(report.send(sender.deliver(delivery, &[&body], prepared)));
         Ok(())
     });
-    let warnings = accepted.await?.warnings;
+    let Accepted { warnings, refused_services, .. } = accepted.await?;
     let refusals = refusals.await.unwrap_or_default();
     let notes: Vec<String> = refusals.first().map(ToString::to_string).into_iter().chain(warnings).collect();
     let partial_success = (!notes.is_empty()).then(|| PartialSuccess {
-        rejected_profiles: refusals.len() as i64,
+        rejected_profiles: (refusals.len() + refused_services) as i64,
         error_message: notes.join("; "),
     });
     Ok(codec.reply(&ExportResponse { partial_success }))

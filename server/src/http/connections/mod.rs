@@ -1,5 +1,6 @@
 //! Accepts connections, and bounds how many there are and how long a client may hold one idle.
 
+mod activity;
 mod socket;
 mod tls;
 
@@ -18,7 +19,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use socket::{Activity, Socket};
+use activity::Activity;
+use socket::Socket;
 pub use tls::Tls;
 
 /// The request line and the headers together.
@@ -112,7 +114,7 @@ impl Shared {
         let (router, of_requests) = (TowerToHyperService::new(self.router.clone()), activity.clone());
         let service = service_fn(move |request| {
             let (busy, response) = (of_requests.begin_request(), router.call(request));
-            async move { (response.await, busy).0 }
+            async move { response.await.map(|response| response.map(|body| busy.answer(body))) }
         });
         let mut builder = Builder::new(TokioExecutor::new());
         builder.http1().max_buf_size(MAX_HEAD_BYTES);

@@ -1,20 +1,21 @@
-//! A client's socket, and whether the client keeps up.
+//! A client's socket.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::timeout;
 
-use crate::http::pace::Pace;
+use super::activity::Activity;
 
-/// For the handshake and the first request's headers, which come before any token.
-const FIRST_REQUEST: Duration = Duration::from_secs(10);
+/// What is written counts as the client's progress. Left alone, the kernel would take megabytes for a client
+/// that reads nothing, and ask for more only once a third of them had gone.
+const MAX_UNSENT_BYTES: u32 = 64 << 10;
 const LONGEST_LINGER: Duration = Duration::from_secs(10);
 const LINGER_SILENCE: Duration = Duration::from_millis(500);
 
@@ -24,75 +25,12 @@ pub struct Socket {
     activity: Activity,
 }
 
-/// While no request is being handled, the client must take its answer or send the next request in time.
-#[derive(Clone)]
-pub struct Activity(Arc<Mutex<State>>);
-
-struct State {
-    requests: usize,
-    pace: Pace,
-    patience: Duration,
-    /// Whether the socket refused the last write: an answer is then still on its way.
-    is_backed_up: bool,
-}
-
-/// Lives as long as a request is being handled.
-pub struct Busy(Activity);
-
-impl Activity {
-    pub fn begin_request(&self) -> Busy {
-        self.state().requests += 1;
-        Busy(self.clone())
-    }
-
-    pub fn hurry(&self, within: Duration) {
-        let mut state = self.state();
-        if !state.is_backed_up {
-            state.pace.deadline = state.pace.deadline.min(Instant::now() + within);
-        }
-    }
-
-    pub async fn overdue(&self) {
-        loop {
-            let deadline = {
-                let state = self.state();
-                if state.requests == 0 { state.pace.deadline } else { Instant::now() + state.patience }
-            };
-            if deadline <= Instant::now() {
-                return;
-            }
-            sleep_until(deadline).await;
-        }
-    }
-
-    fn note_write(&self, outcome: &Poll<io::Result<usize>>) {
-        let mut state = self.state();
-        state.is_backed_up = outcome.is_pending();
-        if let Poll::Ready(Ok(bytes)) = outcome {
-            state.pace.credit(*bytes);
-        }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Drop for Busy {
-    fn drop(&mut self) {
-        let mut state = self.0.state();
-        state.requests -= 1;
-        state.pace = Pace::new(state.patience);
-    }
-}
-
 impl Socket {
     pub fn new(stream: TcpStream, place: OwnedSemaphorePermit, patience: Duration) -> Self {
         // Without this, a reply that is written in two parts waits for the client's delayed ACK.
         let _ = stream.set_nodelay(true);
-        let pace = Pace::new(patience.min(FIRST_REQUEST));
-        let state = State { requests: 0, pace, patience, is_backed_up: false };
-        Self { open: Some((stream, place)), activity: Activity(Arc::new(Mutex::new(state))) }
+        let _ = SockRef::from(&stream).set_tcp_notsent_lowat(MAX_UNSENT_BYTES);
+        Self { open: Some((stream, place)), activity: Activity::new(patience) }
     }
 
     pub fn activity(&self) -> Activity {

@@ -67,18 +67,18 @@ impl Store {
         self.cache.put(Key::Interner(service, generation), interner.bytes(), interner);
     }
 
-    pub(in crate::store) async fn join_small_chunks(&self) -> Result<()> {
+    pub(in crate::store) async fn join_small_chunks(&self, connection: &mut PgConnection) -> Result<()> {
         let dictionaries = sqlx::query!(
             "SELECT service_id, generation FROM dictionary_chunks WHERE end_node - first_node < $1
              GROUP BY service_id, generation HAVING count(*) >= $2",
             JOINED_NODES,
             WORTH_JOINING,
         )
-        .fetch_all(&self.background)
+        .fetch_all(&mut *connection)
         .await?;
         for dictionary in dictionaries {
             let (service, generation) = (ServiceId(dictionary.service_id), Generation(dictionary.generation));
-            let mut transaction = self.background.begin().await?;
+            let mut transaction = connection.begin().await?;
             let rows = sqlx::query!(
                 "DELETE FROM dictionary_chunks
                  WHERE service_id = $1 AND generation = $2 AND end_node - first_node < $3
@@ -104,9 +104,8 @@ impl Store {
                 Err(error) => {
                     transaction.rollback().await?;
                     let what = error.at(|| format!("dictionary {}", generation.0)).into_damage()?;
-                    let mut connection = self.background.acquire().await?;
-                    self.report_damage(&mut connection, service, &what).await?;
-                    close_dictionary(&mut connection, (service, generation), self.clock.now()).await?;
+                    self.report_damage(connection, service, &what).await?;
+                    close_dictionary(connection, (service, generation), self.clock.now()).await?;
                 }
             }
         }

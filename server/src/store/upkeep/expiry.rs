@@ -10,7 +10,6 @@ use crate::store::{Result, ServiceId, Store};
 
 /// A profile may start ten minutes ahead of the server that takes it, whose clock may be off too.
 const LATEST_BUCKET_MARGIN: i64 = HOUR;
-const COLLECTOR_MEMORY: i64 = 7 * DAY;
 
 impl Store {
     pub(super) async fn expire(&self, connection: &mut PgConnection, retention: &Retention) -> Result<()> {
@@ -26,9 +25,7 @@ impl Store {
         for service in deleted.fetch_all(&mut *connection).await? {
             purge_service(connection, ServiceId(service)).await?;
         }
-        sqlx::query!("DELETE FROM collectors WHERE last_heard < $1", self.clock.now() - COLLECTOR_MEMORY)
-            .execute(&mut *connection)
-            .await?;
+        self.expire_collectors(connection).await?;
         sqlx::query!("DELETE FROM damaged_blocks WHERE bucket < $1", retention.write_horizons.oldest())
             .execute(&mut *connection)
             .await?;

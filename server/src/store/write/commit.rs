@@ -12,14 +12,15 @@ use crate::offload::offload;
 use crate::store::catalog::SeriesRow;
 use crate::store::dictionary::{Interner, Room, insert_chunk, open_dictionary, read_chunks};
 use crate::store::lease::Lease;
-use crate::store::services::find_or_create_service;
-use crate::store::{Generation, Result, ServiceId, Store, column, lock};
+use crate::store::services::{create_service, find_service};
+use crate::store::{Generation, Result, ServiceId, Store, StoreError, column, lock};
 
 const DICTIONARY_LIFETIME: i64 = 7 * DAY;
 const MAX_REMEMBERED_SERVICES: usize = 50_000;
 
 impl Store {
-    pub(super) async fn commit(&self, name: &str, jobs: Vec<Job>) -> Result<Vec<Written>> {
+    /// Leaves `jobs` as they are if it fails with [`StoreError::Locked`].
+    pub(super) async fn commit(&self, name: &str, jobs: &mut Vec<Job>) -> Result<Vec<Written>> {
         let mut connection = Lease::from(&self.writes).await?;
         let _connected = self.writer.connected.clone();
         let outcome = timeout(self.options.write_timeout, self.commit_on(&mut connection, name, jobs)).await;
@@ -30,14 +31,15 @@ impl Store {
         &self,
         connection: &mut PgConnection,
         name: &str,
-        jobs: Vec<Job>,
+        jobs: &mut Vec<Job>,
     ) -> Result<Vec<Written>> {
         loop {
             let service = self.service_id(connection, name).await?;
             let mut transaction = connection.begin().await?;
-            if let Some(head) = Head::lock(&mut transaction, service).await? {
+            let head = Head::lock(&mut transaction, service).await.map_err(|error| as_locked(error, name));
+            if let Some(head) = head? {
                 let (written, generation, interner) =
-                    self.write_batch(&mut transaction, service, head, jobs).await?;
+                    self.write_batch(&mut transaction, service, head, std::mem::take(jobs)).await?;
                 transaction.commit().await?;
                 self.return_interner(service, generation, interner);
                 return Ok(written);
@@ -52,7 +54,14 @@ impl Store {
         if let Some(&service) = lock(&self.writer.service_ids).get(name) {
             return Ok(service);
         }
-        let service = find_or_create_service(connection, name).await?;
+        let service = loop {
+            if let Some(service) = find_service(connection, name).await? {
+                break service;
+            }
+            let _creating = self.writer.creating.lock().await;
+            let created = create_service(connection, name, self.options.max_services).await;
+            created.map_err(|error| as_locked(error, name))?;
+        };
         let mut known = lock(&self.writer.service_ids);
         if known.len() >= MAX_REMEMBERED_SERVICES {
             known.clear();
@@ -162,6 +171,11 @@ impl Store {
         head.generation = open_dictionary(transaction, service, false, head.generation_closes_at).await?.0;
         Ok(Default::default())
     }
+}
+
+/// Names the error of a wait for a lock that `lock_timeout` or `statement_timeout` has ended.
+fn as_locked(error: StoreError, name: &str) -> StoreError {
+    if error.has_code(&["55P03", "57014"]) { StoreError::Locked(name.to_owned()) } else { error }
 }
 
 async fn save_series(

@@ -1,6 +1,7 @@
-use sqlx::PgConnection;
+use sqlx::{AssertSqlSafe, PgConnection};
 
 use crate::store::catalog::CatalogVersion;
+use crate::store::connect::WRITE_STATEMENT_TIMEOUT;
 use crate::store::{Result, ServiceId};
 
 /// A row of `service_heads`.
@@ -20,8 +21,32 @@ pub struct Head {
 }
 
 impl Head {
-    /// `None` if the service has been deleted.
+    /// `None` if the service has been deleted. Where another session has the lock, this waits about as long
+    /// as a commit takes and then fails, since other services need the connection.
     pub async fn lock(transaction: &mut PgConnection, service: ServiceId) -> Result<Option<Self>> {
+        if let Some(head) = Self::lock_if_free(transaction, service).await? {
+            return Ok(Some(head));
+        }
+        // Not `lock_timeout`, which Citus does not pass on to the worker that waits.
+        sqlx::raw_sql("SET LOCAL statement_timeout = '100ms'").execute(&mut *transaction).await?;
+        let head = Self::wait_for_lock(transaction, service).await?;
+        let restore = format!("SET LOCAL statement_timeout = {}", WRITE_STATEMENT_TIMEOUT.as_millis());
+        sqlx::raw_sql(AssertSqlSafe(restore)).execute(transaction).await?;
+        Ok(head)
+    }
+
+    async fn lock_if_free(transaction: &mut PgConnection, service: ServiceId) -> Result<Option<Self>> {
+        let head = sqlx::query_as!(
+            Head,
+            "SELECT series_revision, series_epoch, next_shelf, generation, generation_closes_at, node_count,
+                    growth_day, growth_bytes, first_bucket, last_bucket, longest_window_seconds
+             FROM service_heads WHERE service_id = $1 FOR UPDATE SKIP LOCKED",
+            service.0,
+        );
+        Ok(head.fetch_optional(transaction).await?)
+    }
+
+    async fn wait_for_lock(transaction: &mut PgConnection, service: ServiceId) -> Result<Option<Self>> {
         let head = sqlx::query_as!(
             Head,
             "SELECT series_revision, series_epoch, next_shelf, generation, generation_closes_at, node_count,

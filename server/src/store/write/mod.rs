@@ -15,6 +15,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use flamekeep_profile::counters::Counters;
 use flamekeep_profile::{
@@ -23,6 +24,7 @@ use flamekeep_profile::{
 use futures_util::FutureExt;
 use hashbrown::{HashMap, HashSet};
 use tokio::sync::{Semaphore, oneshot};
+use tokio::time::{Instant, sleep};
 
 use super::{Result, ServiceId, Store, StoreError, TextHash, lock};
 pub use keys::KeyBinding;
@@ -30,6 +32,10 @@ pub use receipts::Receipt;
 
 /// Bounds how long one service holds a connection.
 const MAX_BATCH: usize = 256;
+/// How long a service that is locked leaves the connections to the others, before it tries again.
+const LOCKED_PAUSE: Duration = Duration::from_millis(300);
+/// When its uploads are told to come back later. A stopped server loses its locks well before that.
+const LONGEST_LOCKED: Duration = Duration::from_secs(15);
 
 /// One profile to store.
 #[derive(Debug)]
@@ -89,6 +95,8 @@ pub(super) struct Writer {
     /// Each commit holds a clone for as long as it has a connection.
     connected: Arc<()>,
     service_ids: Mutex<HashMap<String, ServiceId>>,
+    /// Held while services are counted and one is added.
+    creating: tokio::sync::Mutex<()>,
 }
 
 impl Writer {
@@ -98,6 +106,7 @@ impl Writer {
             connections: Semaphore::new(connections as usize),
             connected: Arc::default(),
             service_ids: Mutex::default(),
+            creating: Default::default(),
         }
     }
 
@@ -118,6 +127,12 @@ impl Writer {
         let count =
             queue.iter().map(|(job, _)| job).take(MAX_BATCH).map(fits).take_while(|&fits| fits).count();
         queue.drain(..count).unzip()
+    }
+
+    fn put_back(&self, service: &str, jobs: Vec<Job>, replies: Vec<Reply>) {
+        if let Some(queue) = lock(&self.queues).get_mut(service) {
+            jobs.into_iter().zip(replies).rev().for_each(|waiting| queue.push_front(waiting));
+        }
     }
 
     /// Removes the queue if so.
@@ -147,12 +162,22 @@ impl Store {
     }
 
     async fn drain(self, service: String) {
+        let mut locked_since = None;
         while !self.writer.is_drained(&service) {
-            let _connection = self.writer.connections.acquire().await;
-            let (jobs, replies) = self.writer.next_batch(&service);
-            let outcome = AssertUnwindSafe(self.commit(&service, jobs)).catch_unwind().await;
+            let connection = self.writer.connections.acquire().await;
+            let (mut jobs, replies) = self.writer.next_batch(&service);
+            let outcome = AssertUnwindSafe(self.commit(&service, &mut jobs)).catch_unwind().await;
+            drop(connection);
+            let outcome = outcome.unwrap_or(Err(StoreError::Interrupted));
+            if !matches!(outcome, Err(StoreError::Locked(_))) {
+                locked_since = None;
+            } else if locked_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_LOCKED {
+                self.writer.put_back(&service, jobs, replies);
+                sleep(LOCKED_PAUSE).await;
+                continue;
+            }
             // A client that has gone needs no reply.
-            match outcome.unwrap_or(Err(StoreError::Interrupted)) {
+            match outcome {
                 Ok(written) => {
                     replies.into_iter().zip(written).for_each(|(reply, it)| drop(reply.send(Ok(it))))
                 }

@@ -48,31 +48,6 @@ fn a_client_that_stalls_or_trickles_is_dropped() {
 }
 
 #[test]
-fn a_client_that_takes_no_answer_gives_its_memory_back() {
-    let server = Server::start_with(&["--client-timeout", "2s"]);
-    // 50 MB as folded text, which no socket's buffers hold.
-    let (root, leaves) =
-        ("a".repeat(50_000), Vec::from_iter((1..=1000).map(|leaf| format!(r#"{{"name":"f{leaf}"}}"#))));
-    let profile = format!(
-        r#"{{"shared":{{"frames":[{{"name":"{root}"}},{}]}},"profiles":[{{"unit":"nanoseconds","samples":{:?},"weights":{:?}}}]}}"#,
-        leaves.join(","),
-        Vec::from_iter((1..=1000).map(|leaf| [0, leaf])),
-        [1; 1000],
-    );
-    server.upload(&[("service", "shop")], profile).json();
-    let mut stream = send(
-        &server,
-        "GET /api/v1/flamegraph?service=shop&format=folded HTTP/1.1\r\nhost: localhost\r\n\r\n",
-    );
-    let mut status = [0; 12];
-    stream.read_exact(&mut status).unwrap();
-    assert_eq!(&status, b"HTTP/1.1 200");
-    eventually("the query's memory is free", || server.metric("flamekeep_query_bytes") == 0.0);
-    let cut = rest(stream);
-    assert!(cut.len() < 50_000_000 && !cut.ends_with("\r\n0\r\n\r\n"));
-}
-
-#[test]
 fn idle_connections_make_room_and_slow_questions_hold_no_slot() {
     let server = Server::start_with(&["--max-connections", "4", "--max-queries", "1"]);
     let mut slow = send(&server, &post("/querier.v1.QuerierService/Series"));

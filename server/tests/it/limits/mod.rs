@@ -2,4 +2,6 @@
 
 mod bombs;
 mod clients;
+mod downloads;
+mod fleet;
 mod text;

@@ -80,6 +80,19 @@ impl Database {
         sql(&self.url, statement)
     }
 
+    /// A session that has run `statement`, and keeps its locks until it is dropped.
+    pub fn holding(&self, statement: &str) -> PgConnection {
+        let mut holder = RUNTIME.block_on(PgConnection::connect(&self.url)).unwrap();
+        let statement = sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {statement}")));
+        RUNTIME.block_on(statement.execute(&mut holder)).unwrap();
+        holder
+    }
+
+    /// The sessions that wait for a lock.
+    pub fn waiting(&self) -> i64 {
+        self.count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+    }
+
     pub fn count(&self, from: &str) -> i64 {
         self.sql(&format!("SELECT count(*) FROM {from}"))[0].parse().unwrap()
     }

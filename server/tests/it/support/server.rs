@@ -6,6 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use serde_json::Value;
 use ureq::http::HeaderMap;
@@ -104,6 +105,12 @@ impl Server {
 
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.process.id() as i32), signal).unwrap();
+    }
+
+    /// Returns once all of its threads have stopped, which the signal alone does not wait for.
+    pub fn pause(&self) {
+        self.signal(Signal::SIGSTOP);
+        waitpid(Pid::from_raw(self.process.id() as i32), Some(WaitPidFlag::WUNTRACED)).unwrap();
     }
 
     pub fn stop(&mut self, signal: Signal) -> ExitStatus {

@@ -49,6 +49,8 @@ quality! {
     other_weight,
     /// Snapshots summed, for the types that are shown as a mean.
     snapshots,
+    /// Weight that a process had gathered, over an unknown time, before its first upload. Rates leave it out.
+    earlier_weight,
 }
 
 impl Quality {

@@ -62,6 +62,7 @@ pub struct Top {
 #[derive(Deserialize)]
 struct Quality {
     statement: String,
+    duration_ms: u128,
 }
 
 #[derive(Deserialize)]
@@ -124,7 +125,8 @@ impl Top {
             ("Function", Left),
         ];
         let (from, to) = (rfc3339(self.range.from), rfc3339(self.range.to));
-        let rate = self.rate.as_ref().filter(|_| self.aggregation == Aggregation::Sum).map(|rate| {
+        let has_rate = self.aggregation == Aggregation::Sum && self.quality.duration_ms > 0;
+        let rate = self.rate.as_ref().filter(|_| has_rate).map(|rate| {
             let over = if rate.while_running { "while it ran" } else { "on average" };
             format!(", {} {over}", cost_text(rate.value, &rate.unit))
         });

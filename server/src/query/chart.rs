@@ -169,6 +169,9 @@ impl Engine {
                 sorter.chart.totals.add(piece.totals);
                 sorter.point(line, axis.step_at(piece.bucket))?.started += amount;
             }
+            if piece.totals.quality.earlier_weight > 0 {
+                return Ok(());
+            }
             for (step, from, to) in axis.steps_in(seen.within(drawn)) {
                 sorter.point(line, step)?.value += figure * spread.share(from, to);
             }

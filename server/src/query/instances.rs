@@ -70,7 +70,8 @@ impl Engine {
         meter: &Meter,
     ) -> Result<RunningCost> {
         let exposure = meter.exposure(&watched.quality);
-        let instance_cost = watched.amount.weight as f64 * meter.per(exposure);
+        let weight = if meter.is_per_second() { watched.timed_weight() } else { watched.amount.weight };
+        let instance_cost = weight as f64 * meter.per(exposure);
         let mut at_once = if meter.is_per_second() { exposure / seconds.max(1) as f64 } else { 1.0 };
 
         // A slice hides the pauses in it. Among many instances those hardly matter, and would be slow to find.

@@ -164,6 +164,7 @@ fn report(totals: &Totals, hosts: usize, profile_type: &ProfileType) -> QualityR
         estimated_weight,
         other_weight,
         snapshots: _,
+        earlier_weight,
     } = totals.quality;
     let counted = |count: u128, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     let percent = |part: u128, whole: u128| match 100.0 * part as f64 / whole.max(1) as f64 {
@@ -203,6 +204,7 @@ fn report(totals: &Totals, hosts: usize, profile_type: &ProfileType) -> QualityR
         (truncated_weight, "truncated"),
         (unnamed_weight, "unnamed"),
         (other_weight, "cut at [other]"),
+        (earlier_weight, "from before a process's first upload, and in no rate"),
     ];
     for (weight, what) in shares.into_iter().filter(|&(weight, _)| weight > 0) {
         parts.push(format!("{} {what}", percent(weight, totals.amount.weight)));

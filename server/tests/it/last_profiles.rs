@@ -50,6 +50,28 @@ fn a_go_process_s_allocations_count_once_through_any_server_and_in_any_order() {
 }
 
 #[test]
+fn what_a_process_allocated_before_its_first_upload_is_in_no_rate() {
+    let (server, start) = (Server::start(), now() / 10 * 10 - 600);
+    for (name, minute) in [("1", 0), ("2", 1), ("3", 2)] {
+        upload(&server, "shop", name, start + 60 * minute, &[]);
+    }
+    let [from, middle, to] = [0, 60, 120].map(|second| (start + second).to_string());
+    let ask = |route, more: Query| {
+        let selection = [("service", "shop"), ("type", "alloc_space"), ("from", &from), ("to", &to)];
+        server.get(route, &[&selection, more].concat()).json()
+    };
+    let per_second = |file: usize| ((ALLOCATED[file] - ALLOCATED[file - 1]) as f64 / 60.0).round();
+    let rounded = |rate: &Value| rate.as_f64().unwrap().round();
+
+    let timeline = ask("timeline", &[("step", "60")]);
+    assert_eq!(timeline["total"]["weight"], ALLOCATED[2]);
+    assert_eq!(rounded(&timeline["rate"]["value"]), ((ALLOCATED[2] - ALLOCATED[0]) as f64 / 120.0).round());
+    assert_eq!(rounded(&ask("timeline", &[("step", "10")])["series"][0]["rates"][0]), per_second(1));
+    let compared = ask("compare", &[("base_to", &middle), ("target_from", &middle)]);
+    assert_eq!(["base", "target"].map(|side| rounded(&compared[side]["cost"])), [1, 2].map(per_second));
+}
+
+#[test]
 fn the_reply_says_where_all_of_a_file_is_found_and_a_retry_gets_the_same() {
     let server = Server::start();
     let start = now() / 10 * 10 - 600;

@@ -99,7 +99,8 @@ impl Engine {
         memory: Reservation,
     ) -> Result<ReadSide> {
         let grain = Grain { slice_seconds: step, ..Grain::STACKS };
-        let slice = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, step) as u64);
+        let counts = counts_towards(meter);
+        let slice = move |piece: &Piece<'_>| counts(piece).then(|| floor_to(piece.bucket, step) as u64);
         let tree = SharedTree::new(memory, Detail::Functions);
         let (selected, range) = (&survey.measured.selected, survey.measured.coverage.range());
         let (tree, mut slices, _) = self.grouped_stacks(selected, range, grain, tree, slice).await?;
@@ -108,7 +109,7 @@ impl Engine {
         let all_keys = instance_keys(selected, &totals.series);
         let instance_count = all_keys.len();
         let (SharedTree { mut tree, memory, .. }, mut instances) =
-            self.read_instances(&survey, all_keys, tree).await?;
+            self.read_instances(&survey, all_keys, tree, meter).await?;
 
         let summary = self.summary(&survey.measured, &totals).await?;
         let groups = slices.values_mut().chain(instances.iter_mut().map(|(_, group)| group));
@@ -153,6 +154,7 @@ impl Engine {
         survey: &Survey,
         all: BTreeSet<u64>,
         tree: SharedTree,
+        meter: &Meter,
     ) -> Result<(SharedTree, Vec<(u64, Group)>)> {
         if all.len() < 2 {
             return Ok((tree, Vec::new()));
@@ -168,10 +170,17 @@ impl Engine {
         // Series keep coarser buckets than cohorts do, and a bucket counts only if it starts in the range.
         range.from = floor_to(range.from, chosen.coverage(range, true).resolution_seconds);
         let grain = Grain { per_series: true, ..Grain::STACKS };
-        let (tree, groups, _) =
-            self.grouped_stacks(&chosen, range, grain, tree, |piece| piece.series.map(instance_key)).await?;
+        let counts = counts_towards(meter);
+        let instance = move |piece: &Piece<'_>| piece.series.filter(|_| counts(piece)).map(instance_key);
+        let (tree, groups, _) = self.grouped_stacks(&chosen, range, grain, tree, instance).await?;
         Ok((tree, groups.into_iter().collect()))
     }
+}
+
+/// What a process gathered before its first upload has no time to be set against.
+fn counts_towards(meter: &Meter) -> impl Fn(&Piece<'_>) -> bool + use<> {
+    let is_per_second = meter.is_per_second();
+    move |piece| !is_per_second || piece.totals.quality.earlier_weight == 0
 }
 
 fn replicate((key, group): (u64, Group), meter: &Meter) -> Replicate {

@@ -103,7 +103,7 @@ impl Sum {
             return;
         }
         self.totals.add(totals);
-        let weight = totals.amount.weight as f64;
+        let weight = totals.timed_weight() as f64;
         if seen.to + 2 * LONGEST_AWAITED_SECONDS > arrived {
             self.recent.push((spread, weight));
         } else {

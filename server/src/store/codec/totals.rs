@@ -33,10 +33,18 @@ impl Totals {
 
     /// Changes the weight, and the quality figures that are parts of it.
     pub fn map_weights(&mut self, map: impl Fn(u128) -> u128) {
-        let Quality { truncated_weight, unnamed_weight, other_weight, .. } = &mut self.quality;
-        for weight in [&mut self.amount.weight, truncated_weight, unnamed_weight, other_weight] {
+        let Quality { truncated_weight, unnamed_weight, other_weight, earlier_weight, .. } =
+            &mut self.quality;
+        for weight in
+            [&mut self.amount.weight, truncated_weight, unnamed_weight, other_weight, earlier_weight]
+        {
             *weight = map(*weight);
         }
+    }
+
+    /// The weight that arose within the profiles' windows.
+    pub fn timed_weight(&self) -> u128 {
+        self.amount.weight.saturating_sub(self.quality.earlier_weight)
     }
 
     /// The mean length of the profiles' windows.

@@ -33,6 +33,8 @@ pub struct MemberKey {
     /// they reach past the bucket, and by how often their length doubles [`USUAL_WINDOW_SECONDS`].
     overrun_minutes: i64,
     doublings: u32,
+    /// Comparisons leave out such profiles, with their stacks.
+    has_earlier_weight: bool,
 }
 
 #[derive(Default)]
@@ -102,7 +104,12 @@ impl Merger {
         let overrun = totals.seen.map_or(0, |seen| seen.to - 1 - target.bucket - target.tier.step());
         let lengths = totals.window_seconds().min(LONG_WINDOW_SECONDS) / USUAL_WINDOW_SECONDS;
         let doublings = (lengths.ceil() as u32).next_power_of_two().ilog2();
-        let key = MemberKey { series, overrun_minutes: overrun.max(0) / MINUTE, doublings };
+        let key = MemberKey {
+            series,
+            overrun_minutes: overrun.max(0) / MINUTE,
+            doublings,
+            has_earlier_weight: totals.quality.earlier_weight > 0,
+        };
         let parts = self.members.entry((target, key)).or_default();
         parts.totals.add(totals);
         self.unsummed_bytes += stacks.len() + size_of::<Vec<u8>>();

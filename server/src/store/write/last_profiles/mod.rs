@@ -47,7 +47,12 @@ impl LastProfiles {
             (Counted::SinceProcessStart { read_at_ns, .. }, Stacks::Tree(tree)) => {
                 let mut processes = decoded(last, Processes::decode).unwrap_or_default();
                 let (start, from) = match processes.subtract(tree, read_at_ns, entry.window) {
-                    Relation::First => (end, end),
+                    Relation::First => {
+                        if entry.window.duration_ms() == 0 {
+                            entry.quality.earlier_weight = tree.total().weight;
+                        }
+                        (end, end)
+                    }
                     Relation::Later { previous, first } => (previous, first),
                     Relation::Earlier { first } => {
                         return Outcome { is_new: false, from: first.max(self.oldest).min(end) };
@@ -125,8 +130,9 @@ impl Store {
             return Ok(());
         }
         let now = self.clock.now();
-        let (keys, (data, expiries)): (Vec<Vec<u8>>, (Vec<Vec<u8>>, Vec<i64>)) =
-            changed.into_iter().map(|(key, (data, lifetime))| (key, (data, now + lifetime))).unzip();
+        let expiries: Vec<i64> = changed.values().map(|(_, lifetime)| now + lifetime).collect();
+        let (keys, data): (Vec<Vec<u8>>, Vec<Vec<u8>>) =
+            changed.into_iter().map(|(key, (data, _))| (key, data)).unzip();
         sqlx::query!(
             "INSERT INTO last_profiles (service_id, series_key, data, expires_at)
              SELECT $1, * FROM unnest($2::bytea[], $3::bytea[], $4::bigint[])

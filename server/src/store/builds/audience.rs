@@ -44,9 +44,9 @@ impl Audience {
 
     /// The key of the copy that the upload adds to. It holds until the transaction ends.
     pub(super) async fn key(&self, transaction: &mut PgConnection, id: &str) -> Result<String> {
-        // A main copy that is for all services can neither be taken from them, nor hold what is meant for some.
+        // A main copy can neither be taken from the services that it serves, nor hold what is meant for others.
         let takes_main = !self.is_of_limited_token()
-            && (self.only_for.is_empty() || !lock_and_is_for_all(transaction, id).await?);
+            && (self.only_for.is_empty() || lock_and_is_free_for(transaction, id, &self.only_for).await?);
         if takes_main {
             return Ok(id.to_owned());
         }
@@ -55,12 +55,14 @@ impl Audience {
     }
 }
 
-async fn lock_and_is_for_all(transaction: &mut PgConnection, id: &str) -> Result<bool> {
-    let is_for_all = sqlx::query_scalar!(
+/// Whether the main copy is empty, or for just these services.
+async fn lock_and_is_free_for(transaction: &mut PgConnection, id: &str, services: &[String]) -> Result<bool> {
+    let is_free = sqlx::query_scalar!(
         r#"INSERT INTO builds (build_id, last_used) VALUES ($1, 0)
            ON CONFLICT (build_id) DO UPDATE SET last_used = builds.last_used
-           RETURNING symbols > 0 AND only_for = '{}' AS "is_for_all!""#,
+           RETURNING only_for <@ $2 AND (symbols = 0 OR only_for @> $2) AS "is_free!""#,
         id,
+        services,
     );
-    Ok(is_for_all.fetch_one(transaction).await?)
+    Ok(is_free.fetch_one(transaction).await?)
 }

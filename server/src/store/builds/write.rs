@@ -86,7 +86,7 @@ impl Store {
         Ok(claim.execute(&self.background).await?.rows_affected() > 0)
     }
 
-    /// A main copy that is kept to some services gains those of `audience`.
+    /// A main copy that was empty is kept to the services of `audience`, if it names any.
     pub async fn begin_build(
         &self,
         name: &str,

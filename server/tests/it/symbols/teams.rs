@@ -174,6 +174,21 @@ fn a_later_only_for_takes_nothing_from_others_and_gives_them_nothing() {
 }
 
 #[test]
+fn each_only_for_gives_its_services_its_own_files_and_no_more() {
+    let company = Company::new();
+    let [shop, bank] = ["shop", "bank"].map(|service| company.team(service));
+    company.profile(&shop, "shop");
+    company.profile(&bank, "bank");
+    let mut uploads = ["upload --only-for bank shop", "upload --only-for shop --sources . shop"];
+    for _ in 0..2 {
+        uploads.iter().for_each(|upload| drop(company.symbols(ADMIN, upload)));
+        assert_eq!([company.sees(&shop, "shop"), company.sees(&bank, "bank")], [ALL, [true, true, false]]);
+        company.symbols(ADMIN, &format!("delete {}", company.id));
+        uploads.reverse();
+    }
+}
+
+#[test]
 fn a_team_uploads_its_own_symbols_and_spoils_no_others() {
     let company = Company::new();
     let Company { workshop, server, id, .. } = &company;

@@ -22,11 +22,12 @@ const PIECE_BYTES: u64 = 32 << 10;
 const ZSTD_LEVEL: i32 = 1;
 /// At that level: a window of 512 KiB, and the buffers around it.
 const DECODER_BYTES: usize = 1 << 20;
-/// A download that has not moved for this long may have to make room.
-const STALLED: Duration = Duration::from_secs(2);
 
 pub struct Downloads {
     limit: usize,
+    /// A download that has not moved for this long may have to make room. TCP lets a slow one move only
+    /// now and then, so this has to be long.
+    patience: Duration,
     large: Mutex<Vec<Weak<Mutex<Download>>>>,
 }
 
@@ -44,8 +45,8 @@ struct Content {
 }
 
 impl Downloads {
-    pub fn new(limit: usize) -> Self {
-        Self { limit: limit.max(1), large: Mutex::default() }
+    pub fn new(limit: usize, patience: Duration) -> Self {
+        Self { limit: limit.max(1), patience, large: Mutex::default() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -82,7 +83,7 @@ impl Downloads {
         let mut used = memory_of(&others);
         for download in &others {
             let mut download = lock(download);
-            if used >= self.limit && download.last_sent.elapsed() >= STALLED {
+            if used >= self.limit && download.last_sent.elapsed() >= self.patience {
                 used -= download.content.take().map_or(0, |content| content.memory_bytes);
             }
         }

@@ -135,7 +135,7 @@ async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &Cancellat
         briefs: Default::default(),
         symbols: flags.symbols.open(store).await?,
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
-        downloads: Downloads::new(flags.download_memory.0 as usize),
+        downloads: Downloads::new(flags.download_memory.0 as usize, flags.network.client_timeout),
         access,
         client_timeout: flags.network.client_timeout,
         metrics,

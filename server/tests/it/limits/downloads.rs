@@ -101,9 +101,20 @@ fn exports_that_nobody_reads_take_no_memory_from_queries() {
 }
 
 #[test]
+fn a_slow_download_keeps_its_room() {
+    let server = server_with_stacks(&["--download-memory", "1MiB"]);
+    let slow = download(&server, "folded", Some(64 << 10)).unwrap();
+    let reader = std::thread::spawn(move || read_slowly(slow));
+    sleep(Duration::from_secs(3));
+    // It may be refused, or on a slow machine come after the reader's end.
+    download(&server, "folded", None);
+    assert!(is_whole(&reader.join().unwrap()));
+}
+
+#[test]
 fn a_stalled_download_makes_room_and_the_one_that_got_furthest_stays() {
     // Each takes between 1.5 and 2 MiB.
-    let server = server_with_stacks(&["--download-memory", "3MiB"]);
+    let server = server_with_stacks(&["--download-memory", "3MiB", "--client-timeout", "2s"]);
     let mut begun = download(&server, "folded", Some(64 << 10)).unwrap();
     let mut start = vec![0; 3 << 20];
     begun.read_exact(&mut start).unwrap();

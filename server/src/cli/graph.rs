@@ -29,6 +29,9 @@ pub struct FlamegraphArgs {
     /// [default: by the output's extension, else folded]
     #[arg(long, env = "FLAMEKEEP_FLAMEGRAPH_FORMAT", value_parser = ["svg", "folded", "pprof", "speedscope", "json"])]
     format: Option<String>,
+    /// Begin folded text with a line that states its type and unit, so that it can be uploaded again
+    #[arg(long, env = "FLAMEKEEP_TYPE_HEADER")]
+    type_header: bool,
     #[command(flatten)]
     download: Download,
 }
@@ -77,7 +80,8 @@ pub fn flamegraph(args: FlamegraphArgs) -> Result<()> {
     let (client, download) = (args.download.connection.open()?, &args.download);
     names::check_selection(&client, &args.service.service, &download.selection)?;
     let selection = || download.selection.query().with("service", &args.service.service);
-    if let Some(graph) = download.ask(&client, "flamegraph", selection(), args.format.as_deref())? {
+    let query = selection().with("type_header", args.type_header);
+    if let Some(graph) = download.ask(&client, "flamegraph", query, args.format.as_deref())? {
         return download.save(graph);
     }
     empty::check_totals(&client.get("top", &selection().with("limit", 1))?.into_json()?)?;

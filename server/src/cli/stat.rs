@@ -1,7 +1,7 @@
 //! `flamekeep stat`, and the counters of `flamekeep compare`.
 
 use anyhow::Result;
-use flamekeep_profile::compare::percent_text;
+use flamekeep_profile::compare::{cost_text, percent_text};
 use flamekeep_profile::counters::RateUnit;
 use flamekeep_profile::{ProfileType, display};
 use serde::Deserialize;
@@ -147,7 +147,11 @@ fn count_text(value: Option<u128>, unit: RateUnit) -> String {
 }
 
 fn rate_text(rate: Option<f64>, unit: RateUnit) -> String {
-    let figure = |rate: f64| if rate < 1000.0 { format!("{rate:.3}") } else { grouped(rate.round() as u128) };
+    let figure = |rate: f64| match rate {
+        1000.0.. => grouped(rate.round() as u128),
+        _ if rate > 0.0 && rate < 0.01 => cost_text(rate, ""),
+        _ => format!("{rate:.3}"),
+    };
     rate.map(|rate| figure(rate) + unit.words()).unwrap_or_default()
 }
 

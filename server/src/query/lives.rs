@@ -6,8 +6,11 @@ use super::Engine;
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to, union};
 use crate::store::{FINEST_STEP, Grain, Piece, Result, ScanPart, Selected, SeriesId, Totals};
 
-/// An instance that is silent for no longer than this, or than two of its intervals, is still running.
-const LONGEST_SILENCE_SECONDS: i64 = 5 * MINUTE;
+/// An instance is still running while it has missed no more profiles than this.
+const MOST_MISSED: i64 = 2;
+
+/// The longest interval that is told from the profiles just around a range, or from a few slow ones.
+const LONG_INTERVAL_SECONDS: i64 = 5 * MINUTE;
 
 /// For a snapshot that has no window, where no instance has sent two.
 const USUAL_INTERVAL_SECONDS: i64 = MINUTE;
@@ -50,7 +53,7 @@ impl Engine {
         range: TimeRange,
     ) -> Result<HashMap<SeriesId, Vec<Reports>>> {
         let around =
-            TimeRange { from: range.from - LONGEST_SILENCE_SECONDS, to: range.to + LONGEST_SILENCE_SECONDS };
+            TimeRange { from: range.from - LONG_INTERVAL_SECONDS, to: range.to + LONG_INTERVAL_SECONDS };
         let step = finest_step(selected, around);
         let from = selected.bucket_at(floor_to(around.from, step), true);
         let grain = Grain { per_series: true, ..Grain::TOTALS };
@@ -97,11 +100,7 @@ impl Lives {
             let window = reports.iter().map(|it| it.window_seconds).max().unwrap_or(0);
             let unmeasured = if window > 0 { window } else { usual.unwrap_or(USUAL_INTERVAL_SECONDS) };
             let interval = measured.unwrap_or(unmeasured);
-            let stands = |it: &Reports| TimeRange {
-                from: it.seen.from,
-                to: (it.last_start() + interval).max(it.seen.from + it.window_seconds),
-            };
-            let runs = union(reports.iter().map(stands), LONGEST_SILENCE_SECONDS.max(2 * interval));
+            let runs = runs(reports, interval);
             let phase =
                 if measured.is_none() && window > 0 { window.min(MINUTE) } else { interval.max(window) };
             lives.push((runs, phase, window));
@@ -142,6 +141,20 @@ impl Lives {
         let in_all: i64 = runs().map(TimeRange::seconds).sum();
         (in_all as f64 / crate::clock::seconds_in(runs()).max(1) as f64).max(1.0)
     }
+}
+
+/// An instance may send more slowly for a while, so each gap is set against those beside it too.
+fn runs(ascending: &[Reports], interval: i64) -> Vec<TimeRange> {
+    let gaps: Vec<i64> = ascending.windows(2).map(|pair| pair[1].seen.from - pair[0].last_start()).collect();
+    let stands = |(index, it): (usize, &Reports)| {
+        let beside = [index.wrapping_sub(1), index + 1].into_iter().filter_map(|at| gaps.get(at));
+        let expected =
+            beside.filter(|&&gap| gap <= LONG_INTERVAL_SECONDS).fold(interval, |most, &gap| most.max(gap));
+        let until_next = gaps.get(index).filter(|&&gap| gap <= (MOST_MISSED + 1) * expected);
+        let to = it.last_start() + until_next.unwrap_or(&interval);
+        TimeRange { from: it.seen.from, to: to.max(it.seen.from + it.window_seconds) }
+    };
+    union(ascending.iter().enumerate().map(stands), 0)
 }
 
 /// The usual time between the starts of two profiles, if there are two.
@@ -202,6 +215,13 @@ mod tests {
     fn an_instance_is_gone_during_a_long_silence() {
         let returns = sent((0..1000).chain(3000..4000).step_by(10), 10);
         assert_eq!(at_once(&[sent((0..4000).step_by(10), 10), returns]), 1.5);
+    }
+
+    #[test]
+    fn a_version_that_is_rolled_back_to_was_gone_meanwhile_but_a_missed_profile_ends_nothing() {
+        let returns = sent((0..180).chain(420..600).step_by(15), 15);
+        assert_eq!(at_once(&[returns, sent((180..420).step_by(15), 15)]), 1.0);
+        assert_eq!(at_once(&[sent([0, 10, 20, 50, 60], 10), sent((0..70).step_by(10), 10)]), 2.0);
     }
 
     #[test]

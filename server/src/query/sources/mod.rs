@@ -11,12 +11,13 @@ use flamekeep_profile::SOURCE_LABEL;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::lives::Lives;
 use super::{Engine, Selection};
 use crate::clock::{MINUTE, TimeRange, floor_to, union};
 use crate::matchers::Matchers;
 use crate::offload::offload;
 use crate::store::{Cohort, FINEST_STEP, Grain, Piece, Result, STEPS, ScanPart, Selected, SeriesSet};
-use overlap::{Block, overlaps};
+use overlap::{Block, Standing, overlaps};
 
 /// How many buckets of each tier are read again from the next finer one. Handovers between sources
 /// are few, and this bounds the work where one comes and goes all the time.
@@ -92,7 +93,13 @@ impl Engine {
         let range = coverage.range();
         let coarsest = STEPS.into_iter().rfind(|&step| step <= range.seconds()).unwrap_or(FINEST_STEP);
         let mut step = coarsest.max(coverage.resolution_seconds);
-        let is_snapshot = selected.profile_type(&selection.type_name).is_snapshot();
+        let mut standing = None;
+        if selected.profile_type(&selection.type_name).is_snapshot() {
+            let (series, reports): (Vec<_>, _) = self.reports(&selected, range).await?.into_iter().unzip();
+            let (rivals, arrived) = (rivals.clone(), self.arrived());
+            let lives = move || series.into_iter().zip(Lives::new(reports, arrived).0).collect();
+            standing = Some(Arc::new(offload(move || Standing::new(&rivals, &lives())).await));
+        }
         let (mut blocks, mut wanted) = (Vec::new(), vec![range]);
         loop {
             let parts: Vec<ScanPart> =
@@ -106,9 +113,9 @@ impl Engine {
                 rank: ranks[&cohort],
                 totals,
             }));
-            let rivals = rivals.clone();
+            let (rivals, standing) = (rivals.clone(), standing.clone());
             let ((left_out, unsure), sorted) =
-                offload(move || (overlaps(&mut blocks, rivals, is_snapshot), blocks)).await;
+                offload(move || (overlaps(&mut blocks, rivals, standing), blocks)).await;
             blocks = sorted;
 
             let Some(finer) = STEPS.into_iter().rfind(|&finer| finer < step) else {

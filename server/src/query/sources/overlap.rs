@@ -6,8 +6,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::rivals::Rivals;
-use crate::clock::{MINUTE, TimeRange, seconds_in};
-use crate::store::{CohortId, LeftOut, Reading, SeriesSet, Totals};
+use crate::clock::{TimeRange, seconds_in, union};
+use crate::store::{CohortId, LeftOut, Reading, SeriesId, SeriesSet, Totals};
 
 /// Windows are known in whole seconds.
 const ROUNDING_SECONDS: i64 = 1;
@@ -30,6 +30,14 @@ struct Measuring {
     seconds: f64,
 }
 
+impl Measuring {
+    fn of(totals: &Totals) -> Self {
+        let (seen, duration) = (totals.seen.unwrap_or_default(), totals.quality.duration_ms as f64 / 1000.0);
+        let has_gaps = duration > 0.0 && duration < (seen.seconds() - 2 * ROUNDING_SECONDS) as f64;
+        Self { seen, seconds: if has_gaps { duration } else { seen.seconds() as f64 } }
+    }
+}
+
 /// A block that counts.
 struct Counted {
     time: Measuring,
@@ -38,9 +46,32 @@ struct Counted {
     is_gapless: bool,
 }
 
+/// Snapshots say little by their windows, so they overlap by the time for which they stand. This has that
+/// time for each set of rivals, by the set's address.
+pub(super) struct Standing(HashMap<usize, Vec<TimeRange>>);
+
+impl Standing {
+    pub fn new(rivals: &Rivals, lives: &HashMap<SeriesId, Vec<TimeRange>>) -> Self {
+        let mut by_set = HashMap::new();
+        for set in rivals.values() {
+            let runs = || set.iter().filter_map(|series| lives.get(&series)).flatten().copied();
+            by_set.entry(Arc::as_ptr(set).addr()).or_insert_with(|| union(runs(), 0));
+        }
+        Self(by_set)
+    }
+
+    /// As [`Index::uncovered`], but all or nothing: a part of a snapshot would pass for a smaller one.
+    fn uncovered(&self, seen: TimeRange, rivals: &Arc<SeriesSet>) -> (f64, bool) {
+        let runs = self.0.get(&Arc::as_ptr(rivals).addr()).into_iter().flatten();
+        let covered: i64 = runs.map(|run| run.within(seen).seconds()).sum();
+        (f64::from(2 * covered <= seen.seconds()), covered == 0 || covered == seen.seconds())
+    }
+}
+
 struct Index {
     rivals: Arc<Rivals>,
-    is_snapshot: bool,
+    /// For a snapshot type.
+    standing: Option<Arc<Standing>>,
     /// By ascending start.
     blocks: Vec<Counted>,
     /// The latest end among each block and those before it.
@@ -51,10 +82,10 @@ struct Index {
 pub(super) fn overlaps(
     blocks: &mut [Block],
     rivals: Arc<Rivals>,
-    is_snapshot: bool,
+    standing: Option<Arc<Standing>>,
 ) -> (LeftOut, BTreeMap<(i64, i64), u128>) {
     blocks.sort_unstable_by_key(|block| (block.rank, block.cohort, block.bucket.from));
-    let mut index = Index { rivals, is_snapshot, blocks: Vec::new(), reaches: Vec::new() };
+    let mut index = Index { rivals, standing, blocks: Vec::new(), reaches: Vec::new() };
     let (mut ranges, mut unsure) = (BTreeMap::new(), BTreeMap::new());
     // What is left out hides nothing in its turn, so each source is set against what counts of those before it.
     for of_source in blocks.chunk_by(|a, b| a.rank == b.rank) {
@@ -96,18 +127,6 @@ impl Index {
         self.reaches = self.blocks.iter().scan(i64::MIN, reach).collect();
     }
 
-    fn measuring(&self, totals: &Totals) -> Measuring {
-        let mut seen = totals.seen.unwrap_or_default();
-        let duration = totals.quality.duration_ms as f64 / 1000.0;
-        if self.is_snapshot && duration == 0.0 {
-            // A snapshot with no window stands for the minute after it, or two sources would never overlap.
-            seen.to += MINUTE - 1;
-        }
-        let has_gaps =
-            !self.is_snapshot && duration > 0.0 && duration < (seen.seconds() - 2 * ROUNDING_SECONDS) as f64;
-        Measuring { seen, seconds: if has_gaps { duration } else { seen.seconds() as f64 } }
-    }
-
     fn what_counts(&self, block: &Block, reading: Option<&Reading>) -> Option<Counted> {
         let Block { totals, bucket, .. } = block;
         let series = match reading {
@@ -117,7 +136,7 @@ impl Index {
             }
             _ => totals.series.clone(),
         };
-        let time = self.measuring(totals);
+        let time = Measuring::of(totals);
         let each_ms =
             1000 * (time.seen.seconds().min(bucket.seconds()) - 2 * ROUNDING_SECONDS).max(0) as u128;
         Some(Counted {
@@ -129,12 +148,15 @@ impl Index {
 
     fn kept_share(&self, totals: &Totals) -> f64 {
         let rivals = totals.series.first().and_then(|series| self.rivals.get(&series));
-        rivals.map_or(1.0, |rivals| self.uncovered(self.measuring(totals), rivals).0)
+        rivals.map_or(1.0, |rivals| self.uncovered(Measuring::of(totals), rivals).0)
     }
 
     /// The share of `time` that none of `rivals` measured, and whether finer buckets would give the same.
-    fn uncovered(&self, time: Measuring, rivals: &SeriesSet) -> (f64, bool) {
+    fn uncovered(&self, time: Measuring, rivals: &Arc<SeriesSet>) -> (f64, bool) {
         let seen = time.seen;
+        if let Some(standing) = &self.standing {
+            return standing.uncovered(seen, rivals);
+        }
         let first = self.reaches.partition_point(|&reach| reach <= seen.from);
         let started = self.blocks[first..].iter().take_while(|other| other.time.seen.from < seen.to);
         let others: Vec<&Counted> = started
@@ -153,15 +175,13 @@ impl Index {
         } else if covered <= rounding {
             (1.0, others.is_empty())
         } else {
-            let share = 1.0 - covered / time.seconds;
-            // A part of a snapshot would pass for a smaller one.
-            (if self.is_snapshot { share.round() } else { share }, false)
+            (1.0 - covered / time.seconds, false)
         }
     }
 
     /// `None` if all of it counts. Also says whether finer buckets would give the same.
     fn reading(&self, block: &Block) -> (Option<Reading>, bool) {
-        let (time, mut is_sure) = (self.measuring(&block.totals), true);
+        let (time, mut is_sure) = (Measuring::of(&block.totals), true);
         // Series with no instance labels in common with their rivals all share one set.
         let mut known: HashMap<*const SeriesSet, f64> = HashMap::new();
         let mut kept = |rivals: &Arc<SeriesSet>| {

@@ -44,7 +44,8 @@ impl<'a> Place<'a> {
 
 /// One profiler may give a host's full name where another gives the short one.
 fn is_same(one: &str, other: &str) -> bool {
-    one == other || one == without_domain(other) || other == without_domain(one)
+    let pairs = [(one, other), (one, without_domain(other)), (without_domain(one), other)];
+    pairs.iter().any(|(one, other)| one.eq_ignore_ascii_case(other))
 }
 
 fn without_domain(host: &str) -> &str {
@@ -56,15 +57,18 @@ fn without_domain(host: &str) -> &str {
 struct Group<'a> {
     all: SeriesSet,
     places: HashMap<Place<'a>, SeriesSet>,
-    /// By each of its values, without a domain.
-    by_value: HashMap<&'a str, Vec<Place<'a>>>,
+    /// By each of its values, in lower case and without a domain.
+    by_value: HashMap<String, Vec<Place<'a>>>,
 }
 
 impl<'a> Group<'a> {
     fn add(&mut self, place: Place<'a>, series: SeriesId) {
         if !self.places.contains_key(&place) {
             place.0.iter().for_each(|&(_, value)| {
-                self.by_value.entry(without_domain(value)).or_default().push(place.clone())
+                self.by_value
+                    .entry(without_domain(value).to_ascii_lowercase())
+                    .or_default()
+                    .push(place.clone())
             });
         }
         self.all.add(&SeriesSet::of(series));
@@ -73,8 +77,11 @@ impl<'a> Group<'a> {
 
     /// For a place that has some of the group's kinds of labels, and so must share a value.
     fn near(&self, place: &Place<'a>) -> impl Iterator<Item = &SeriesSet> {
-        let candidates =
-            place.0.iter().filter_map(|(_, value)| self.by_value.get(without_domain(value))).flatten();
+        let candidates = place
+            .0
+            .iter()
+            .filter_map(|(_, value)| self.by_value.get(&without_domain(value).to_ascii_lowercase()))
+            .flatten();
         candidates.filter(|other| !place.differs_from(other)).map(|other| &self.places[other])
     }
 }
@@ -128,7 +135,7 @@ mod tests {
         assert!(differ(&[("host", "a.eu.example.com")], &[("host", "a.us.example.com")]));
         assert!(!differ(&[("host", "a")], &[]));
         assert!(!differ(&[("host", "a")], &[("pod", "p")]));
-        assert!(!differ(&[("host", "a")], &[("host.name", "a.example.com")]));
+        assert!(!differ(&[("host", "a")], &[("host.name", "A.example.com")]));
         assert!(!differ(&[("host", "node"), ("pod", "p")], &[("hostname", "p")]));
     }
 }

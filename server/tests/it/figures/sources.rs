@@ -126,9 +126,22 @@ fn a_source_that_is_left_out_hides_no_other() {
 #[test]
 fn snapshots_of_two_sources_count_once_too() {
     let scene = Scene::new("inuse_space");
-    for (source, phase) in [(COLLECTOR, 0), (SDK, 25)] {
-        let snapshot = |at| scene.profile(at + phase, 0, &[source, ("pod", "a")], "cache", 1000);
-        scene.node.write("shop", (0..HOUR).step_by(60).map(snapshot).collect());
+    // Each service with how often its two sources send, and when they begin.
+    let cases = [
+        ("minutes", [(60, 30), (60, 0)]),
+        ("seldom", [(300, 0), (300, 150)]),
+        ("mixed", [(120, 50), (15, 0)]),
+    ];
+    for (service, senders) in cases {
+        for (source, (every, phase)) in [COLLECTOR, SDK].into_iter().zip(senders) {
+            let snapshot = |at| scene.profile(at, 0, &[source, ("pod", "a")], "cache", 1000);
+            scene.node.write(service, (phase..HOUR).step_by(every).map(snapshot).collect());
+        }
     }
-    scene.in_every_tier(|tier| assert_eq!(scene.graph("shop", "", (0, DAY)).0.total.weight, 1000, "{tier}"));
+    scene.in_every_tier(|tier| {
+        for (service, _) in cases {
+            let (summary, _) = scene.graph(service, "", (0, DAY));
+            assert_eq!((summary.total.weight, summary.warnings.len()), (1000, 1), "{service} in {tier}");
+        }
+    });
 }

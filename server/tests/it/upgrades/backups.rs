@@ -32,7 +32,7 @@ fn dump_to(database: &Database, file: &Path) {
 #[test]
 fn a_database_moves_between_an_external_and_a_private_postgres_and_is_copied_cold() {
     let (fixture, folder) = (Fixture::released().remove(0), TempDir::new().unwrap());
-    let (source, target) = (fixture.load(), Database::plain());
+    let (source, target) = (fixture.load_into(Database::plain()), Database::plain());
     // Whoever is given a database is seldom its superuser.
     let owner = target.sql("SELECT current_database()").remove(0);
     target.sql(&format!("CREATE ROLE {owner} LOGIN; ALTER DATABASE {owner} OWNER TO {owner}"));
@@ -76,7 +76,8 @@ fn a_database_moves_between_an_external_and_a_private_postgres_and_is_copied_col
 
 #[test]
 fn a_restore_that_is_stopped_or_killed_leaves_nothing_to_serve() {
-    let (source, folder) = (Fixture::released().remove(0).load(), TempDir::new().unwrap());
+    let (source, folder) =
+        (Fixture::released().remove(0).load_into(Database::plain()), TempDir::new().unwrap());
     let (dump, data_dir) = (folder.path().join("dump"), folder.path().join("data"));
     dump_to(&source, &dump);
     let restore = |dump: &Path| {

@@ -22,6 +22,15 @@ use exchange::Exchange;
 const NOW: i64 = 1_780_317_000;
 const AS_OF: [&str; 2] = ["--as-of", "1780317000"];
 
+/// What `enable-citus` of 0.1.0 did. Today's would migrate first.
+const DISTRIBUTE: &str = "
+    SET citus.shard_count = 4;
+    SELECT create_distributed_table(name, 'service_id') FROM unnest('{service_heads, series, dictionaries,
+        dictionary_chunks, inbox, blocks, pending_rollups, damaged_blocks, receipts}'::regclass[]) AS name;
+    SELECT create_distributed_table('upload_keys', 'key_hash', colocate_with => 'none');
+    SELECT create_distributed_table('build_pages', 'build_id', colocate_with => 'none');
+    SELECT create_distributed_table('build_sources', 'build_id', colocate_with => 'build_pages')";
+
 struct Fixture(PathBuf);
 
 impl Fixture {
@@ -34,8 +43,15 @@ impl Fixture {
         folders.into_iter().map(Self).collect()
     }
 
+    /// On Citus if the environment names a cluster, so that the migrations meet distributed tables.
     fn load(&self) -> Database {
-        let database = Database::plain();
+        let Some(database) = Database::citus() else { return self.load_into(Database::plain()) };
+        let database = self.load_into(database);
+        database.sql(DISTRIBUTE);
+        database
+    }
+
+    fn load_into(&self, database: Database) -> Database {
         database.sql(&fs::read_to_string(self.0.join("database.sql")).unwrap());
         database
     }

@@ -100,7 +100,7 @@ fn a_writer_short_of_memory_repeats_nodes_and_no_answer_shows_it() {
 
 #[test]
 fn a_query_keeps_to_its_memory_and_gives_it_back() {
-    let (database, clock) = (Database::plain(), Clock::default());
+    let (database, clock) = (Database::for_store(), Clock::default());
     let mut node = Node::open(&database, &clock, StoreOptions::default());
     let names: Vec<String> = (0..2000).map(|number| format!("main;f{number}")).collect();
     let many = stacks(&names.iter().map(|name| (name.as_str(), 1)).collect::<Vec<_>>());

@@ -95,7 +95,7 @@ fn the_reply_says_where_all_of_a_file_is_found_and_a_retry_gets_the_same() {
     assert_eq!(top(&server, "shop", &[("match", r#"{file="2"}"#)])["total"]["weight"], ALLOCATED[1]);
 }
 
-fn instant(at: i64, counted: Counted, weights: &[(&str, u128)]) -> Entry {
+pub fn instant(at: i64, counted: Counted, weights: &[(&str, u128)]) -> Entry {
     Entry {
         window: Window::instant(UnixMillis::from_seconds(at)),
         counted,
@@ -105,7 +105,7 @@ fn instant(at: i64, counted: Counted, weights: &[(&str, u128)]) -> Entry {
 
 #[test]
 fn processes_that_files_do_not_tell_apart_are_told_by_their_counts() {
-    let (database, clock) = (Database::plain(), Clock::default());
+    let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions::default());
     let start = clock.now() - 600;
     let read = |after: i64, weights: &[(&str, u128)]| {
@@ -138,7 +138,7 @@ fn processes_that_files_do_not_tell_apart_are_told_by_their_counts() {
 
 #[test]
 fn a_profile_with_no_length_covers_the_time_since_the_last() {
-    let (database, clock) = (Database::plain(), Clock::default());
+    let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions::default());
     let start = clock.now() / 10 * 10 - 2000;
     // The first, two processes of one interval, one that comes late, and one after a pause.

@@ -42,7 +42,7 @@ fn readiness_follows_the_database() {
     eventually("uploads are taken", || upload() == 200);
 
     // Only a session in another database may close this one.
-    let outside = |statement: String| sql(database.url.rsplit_once('&').unwrap().0, &statement);
+    let outside = |statement: String| sql(&database.outside_url, &statement);
     outside(format!("ALTER DATABASE {name} ALLOW_CONNECTIONS false"));
     let cut = CUT.replace("current_database()", &format!("'{name}'"));
     outside(format!("{cut} AND query NOT LIKE '%write_probe%'"));
@@ -62,7 +62,7 @@ fn readiness_follows_the_database() {
 
 #[test]
 fn a_server_whose_write_connections_are_all_busy_is_ready() {
-    let (database, clock) = (Database::plain(), Clock::default());
+    let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions { write_connections: 1, ..Default::default() });
     let holder = database.holding("LOCK inbox");
     let entries = vec![entry(clock.now(), &[], &stacks(&[("main", 1)]))];
@@ -80,7 +80,7 @@ fn a_server_whose_write_connections_are_all_busy_is_ready() {
 
 #[test]
 fn a_write_that_gets_no_answer_does_not_hold_its_service() {
-    let (database, clock) = (Database::plain(), Clock::default());
+    let (database, clock) = (Database::for_store(), Clock::default());
     let options =
         StoreOptions { write_timeout: Duration::from_secs(1), write_connections: 1, ..Default::default() };
     let node = Node::open(&database, &clock, options);

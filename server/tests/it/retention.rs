@@ -101,7 +101,7 @@ fn uploads_need_no_lock_that_retention_could_hold() {
 
 #[test]
 fn retention_is_remembered_and_must_make_sense() {
-    let (database, clock) = (Database::plain(), Clock::default());
+    let (database, clock) = (Database::for_store(), Clock::default());
     let with_daily = |seconds| StoreOptions { retention: [None, None, None, seconds], ..Default::default() };
     drop(Node::open(&database, &clock, with_daily(Some(800 * DAY))));
     let node = Node::open(&database, &clock, with_daily(None));

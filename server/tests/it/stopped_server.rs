@@ -52,8 +52,7 @@ fn writers(wait_event: &str) -> String {
 }
 
 /// Stops a server while its uploads wait for `table`. Their sessions then come to `wait_event`.
-fn check_stop_at(table: &str, stacks: &str, wait_event: &str) {
-    let database = Database::plain();
+fn check_stop_at(database: Database, table: &str, stacks: &str, wait_event: &str) {
     let (first, second) = (Server::beside(&database), Server::beside(&database));
     let upload_to_second = |stacks: &str| {
         for service in SERVICES {
@@ -90,14 +89,15 @@ fn check_stop_at(table: &str, stacks: &str, wait_event: &str) {
 
 #[test]
 fn a_server_that_stops_between_two_statements_loses_its_locks() {
-    check_stop_at("inbox", "old 1", "ClientRead");
+    check_stop_at(Database::for_store(), "inbox", "old 1", "ClientRead");
 }
 
 #[test]
 fn a_server_that_stops_while_postgres_sends_it_a_dictionary_loses_its_locks() {
-    // More than a socket's buffers hold, even compressed.
+    // More than a Unix socket's buffers hold, even compressed.
     let line = |_| format!("old_{:x}_{:x} 1\n", rand::random::<u128>(), rand::random::<u128>());
-    check_stop_at("dictionary_chunks", &(0..30_000).map(line).collect::<String>(), "ClientWrite");
+    let stacks: String = (0..30_000).map(line).collect();
+    check_stop_at(Database::plain(), "dictionary_chunks", &stacks, "ClientWrite");
 }
 
 #[test]
@@ -108,8 +108,12 @@ fn services_that_stay_locked_hold_up_no_other_and_are_told_to_come_back() {
         upload(&server, service, "before").json();
     }
     let new_services = ["new1", "new2", "new3", "new4"];
+    // Citus locks rows of only one shard in a statement.
+    let locks = database
+        .sql("SELECT format('SELECT FROM service_heads WHERE service_id = %s FOR UPDATE;', service_id) FROM services");
     let holder = database.holding(&format!(
-        "SELECT FROM service_heads FOR UPDATE; INSERT INTO services (name) SELECT unnest('{{{}}}'::text[])",
+        "{} INSERT INTO services (name) SELECT unnest('{{{}}}'::text[])",
+        locks.concat(),
         new_services.join(",")
     ));
     thread::scope(|scope| {
@@ -133,7 +137,7 @@ fn services_that_stay_locked_hold_up_no_other_and_are_told_to_come_back() {
 
 #[test]
 fn only_a_silent_servers_sessions_are_ended() {
-    let database = Database::plain();
+    let database = Database::for_store();
     let _servers = [Server::beside(&database), Server::beside(&database)];
     let name = database.sql(
         "SELECT application_name FROM pg_stat_activity WHERE datname = current_database()

@@ -32,7 +32,7 @@ fn named(tree: &CallTree, costs: &[FunctionCost]) -> Vec<(Frame, Amount, Amount)
 
 #[test]
 fn shortcuts_agree_with_the_whole_tree() {
-    let (database, clock) = (Database::plain(), Clock::default());
+    let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions { dictionary_bytes: 2000, ..Default::default() });
     let mut random = StdRng::seed_from_u64(1);
     for (service, uploads, with_lines) in [("one", 1, false), ("lines", 1, true), ("several", 6, true)] {

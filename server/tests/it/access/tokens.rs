@@ -14,7 +14,7 @@ const REVOCATION: Duration = Duration::from_secs(1);
 
 #[test]
 fn the_first_token_closes_every_server_and_the_last_revocation_opens_none() {
-    let database = Database::plain();
+    let database = Database::for_store();
     let [one, other] = [(); 2].map(|()| Server::start_on(&database, &[]));
     let run = |token: &str, arguments| {
         command(&[("FLAMEKEEP_SERVER", &one.url), ("FLAMEKEEP_TOKEN", token)], arguments)
@@ -49,7 +49,7 @@ fn the_first_token_closes_every_server_and_the_last_revocation_opens_none() {
 
 #[test]
 fn no_secret_is_stored_or_logged() {
-    let (database, log) = (Database::plain(), tempfile::NamedTempFile::new().unwrap());
+    let (database, log) = (Database::for_store(), tempfile::NamedTempFile::new().unwrap());
     let mut serve = Server::command_on(&database, &["--admin-token", ADMIN]);
     let server = Server::launch(serve.env("FLAMEKEEP_LOG", "trace").stderr(log.reopen().unwrap()));
     let token = server.make_token("reader", "read", Value::Null);

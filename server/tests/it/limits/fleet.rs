@@ -74,7 +74,7 @@ fn hosts_and_captures_are_no_part_of_the_cap_on_services() {
 
 #[test]
 fn a_collector_past_the_cap_is_not_listed_and_its_profiles_are_stored() {
-    let database = Database::plain();
+    let database = Database::for_store();
     let start = || Server::start_on(&database, &["--max-collectors", "2"]);
     let warnings =
         |server: &Server, host| server.upload(&[], window(host, &["shop"])).json()["warnings"].to_string();

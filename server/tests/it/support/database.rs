@@ -1,6 +1,6 @@
 //! A new database for each test.
 
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
 use flamekeep::postgres::PrivatePostgres;
 use flamekeep::store::enable_citus;
@@ -25,6 +25,8 @@ impl Drop for Cluster {
 
 pub struct Database {
     pub url: String,
+    /// Of another database on the same Postgres.
+    pub outside_url: String,
     name: String,
     /// Where it must be dropped: on a Citus cluster, which outlives the tests.
     nodes: Vec<String>,
@@ -32,6 +34,7 @@ pub struct Database {
 }
 
 impl Database {
+    /// For a test that needs what Citus lacks or refuses, or a Postgres on a Unix socket.
     pub fn plain() -> Self {
         static SHARED: Mutex<Weak<Cluster>> = Mutex::new(Weak::new());
         let mut shared = SHARED.lock().unwrap();
@@ -46,7 +49,8 @@ impl Database {
         drop(shared);
         let (name, admin) = (new_name(), cluster.postgres.as_ref().unwrap().url());
         sql(admin, &format!("CREATE DATABASE {name}"));
-        Self { url: format!("{admin}&dbname={name}"), name, nodes: Vec::new(), _cluster: Some(cluster) }
+        let (url, outside_url) = (format!("{admin}&dbname={name}"), admin.to_owned());
+        Self { url, outside_url, name, nodes: Vec::new(), _cluster: Some(cluster) }
     }
 
     /// `FLAMEKEEP_TEST_CITUS_URL` is `postgres://USER@HOST:PORT/DATABASE`, of a coordinator that knows
@@ -62,12 +66,15 @@ impl Database {
             sql(&format!("{node}/{name}"), "CREATE EXTENSION citus");
         }
         let url = format!("{}/{name}", nodes[0]);
+        // Adding a node rewrites its roles, which all databases share.
+        static ADDING: Mutex<()> = Mutex::new(());
+        let _adding = ADDING.lock().unwrap_or_else(PoisonError::into_inner);
         for (index, member) in members.iter().enumerate() {
             let (host, port) = member.rsplit_once(':').unwrap();
             let add = if index == 0 { "citus_set_coordinator_host" } else { "citus_add_node" };
             sql(&url, &format!("SELECT FROM {add}('{host}', {port})"));
         }
-        Some(Self { url, name, nodes, _cluster: None })
+        Some(Self { url, outside_url: admin, name, nodes, _cluster: None })
     }
 
     /// On Citus if the environment names a cluster.

@@ -62,14 +62,14 @@ impl Server {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-        let database = Database::plain();
+        let database = Database::for_store();
         let mut server = Self::start_on(&database, flags);
         server.database = Some(database);
         server
     }
 
     pub fn start_with_variables(variables: Query) -> Self {
-        let database = Database::plain();
+        let database = Database::for_store();
         let mut server = Self::launch(Self::command_on(&database, &[]).envs(variables.iter().copied()));
         server.database = Some(database);
         server

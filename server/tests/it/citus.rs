@@ -2,9 +2,11 @@ use std::time::Duration;
 
 use flamekeep::clock::{Clock, DAY, TimeRange};
 use flamekeep::store::{Receipt, StoreOptions};
+use flamekeep_profile::Counted;
 use flamekeep_profile::upload::StreamPosition;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
+use crate::last_profiles::instant;
 use crate::support::database::{Database, RUNTIME};
 use crate::support::server::flamekeep;
 use crate::support::store::{Node, entry, stacks};
@@ -49,18 +51,20 @@ fn data_moves_to_the_workers_and_hot_statements_reach_one_shard() {
     let Some(database) = Database::citus() else { return crate::support::skip("Citus") };
     let clock = Clock::default();
     let node = Node::open(&database, &clock, StoreOptions::default());
-    let profile = |stack| vec![entry(clock.now() - DAY, &[("host", stack)], &stacks(&[(stack, 1)]))];
-    node.write("shop", profile("before"));
+    node.write("shop", vec![entry(clock.now() - DAY, &[("host", "before")], &stacks(&[("before", 1)]))]);
     node.pass(0);
     assert!(enable_citus(&database).1.starts_with("Distributed service_heads, series"));
     assert_eq!(enable_citus(&database), (true, "The tables are distributed already.\n".to_owned()));
 
     let node = Node::open(&database, &clock, StoreOptions::default());
-    let data =
-        lock_other_shards(&database, "service_heads,series,dictionaries,dictionary_chunks,blocks,receipts");
+    let data = lock_other_shards(
+        &database,
+        "service_heads,series,dictionaries,dictionary_chunks,blocks,receipts,last_profiles",
+    );
     let work = lock_other_shards(&database, "inbox,pending_rollups");
     let receipt = Receipt::of_stream(StreamPosition { stream: 1, sequence: 1 }, None);
-    unless_blocked(async { node.store.write("shop", profile("after"), Some(receipt)).await }).unwrap();
+    let after = vec![instant(clock.now() - DAY, Counted::SinceLastProfile, &[("after", 1)])];
+    unless_blocked(async { node.store.write("shop", after, Some(receipt)).await }).unwrap();
     let ask = |matchers| unless_blocked(node.ask("shop", matchers, TimeRange::EVER)).unwrap().0;
     assert_eq!(ask(""), stacks(&[("after", 1), ("before", 1)]));
     assert_eq!(ask(r#"{host="before"}"#), stacks(&[("before", 1)]));
@@ -74,6 +78,7 @@ fn data_moves_to_the_workers_and_hot_statements_reach_one_shard() {
     assert_eq!(unless_blocked(node.store.backlog()).unwrap().due_blocks, 0);
     assert_eq!(ask(""), stacks(&[("after", 1), ("before", 1)]));
     drop(data);
+    assert_eq!(database.count("last_profiles"), 1);
     assert_eq!(RUNTIME.block_on(node.store.status()).unwrap().services[0].name, "shop");
     assert_eq!(RUNTIME.block_on(node.store.services(&Default::default(), TimeRange::EVER)).unwrap().len(), 1);
 }

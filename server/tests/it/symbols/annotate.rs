@@ -221,5 +221,6 @@ fn a_build_that_is_kept_to_a_service_shows_in_no_other() {
     assert_eq!(shown(), (false, false), "an upload that names no service lifts nothing");
     workshop.upload(&server, "--only-for shop shop");
     assert_eq!(shown(), (true, true));
-    assert!(workshop.flamekeep(&server, "symbols list").1.contains("only for bank, shop"));
+    let listed = workshop.flamekeep(&server, "symbols list").1;
+    assert!(listed.contains("only for bank") && listed.contains("only for shop"), "{listed}");
 }

@@ -7,28 +7,27 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::fleet::Fleet;
-use crate::stores::{Sink, Store};
+use crate::stores::Sink;
 
 /// Sends everything, as fast as the store takes it.
 pub fn fill(store: &dyn Sink, fleet: &Fleet) -> Result<()> {
-    let (name, _) = &fleet.services[0];
-    let bar = progress(format!("{}: storing {name}", store.name()), fleet.uploads());
-    let batch = store.uploads_per_call();
-    in_parallel(store.connections(), fleet.uploads().div_ceil(batch), |call| {
-        let numbers = call * batch..fleet.uploads().min((call + 1) * batch);
-        let bodies = numbers.map(|number| fleet.upload(number)).collect::<Result<Vec<_>, _>>()?;
-        store.send(&bodies)?;
-        bar.inc(bodies.len() as u64);
+    let bar = progress(format!("{}: storing {}", store.name(), fleet.services[0]), fleet.uploads());
+    in_parallel(store.connections(), fleet.uploads(), |number| {
+        store.send(&[fleet.upload(number)?])?;
+        bar.inc(1);
         Ok(())
     })
 }
 
-/// Fills the store and waits for its background work. Gives the CPU seconds that both took.
-pub fn fill_and_settle(store: &dyn Store, fleet: &Fleet) -> Result<f64> {
-    let before = store.cpu_seconds()?;
-    fill(store, fleet)?;
-    store.settle()?;
-    Ok(store.cpu_seconds()? - before)
+/// Sends uploads that were made ahead, so that making them is no part of what is measured.
+pub fn send_all(store: &dyn Sink, bodies: &[Vec<u8>]) -> Result<()> {
+    let bar = progress(format!("{}: storing", store.name()), bodies.len() as u64);
+    let calls = Vec::from_iter(bodies.chunks(store.uploads_per_call()));
+    in_parallel(store.connections(), calls.len() as u64, |call| {
+        store.send(calls[call as usize])?;
+        bar.inc(calls[call as usize].len() as u64);
+        Ok(())
+    })
 }
 
 /// Runs the jobs `0..jobs` in order of number. The first error stops them all.

@@ -9,6 +9,7 @@ mod report;
 mod scenarios;
 mod stores;
 mod time;
+mod workload;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,15 +17,16 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, value_parser};
 
-use fleet::{Fleet, Program, WINDOW, Workload};
+use fleet::{Fleet, SAMPLES, WINDOW};
 use scenarios::{Scenario, Setup};
-use stores::{Api, Pyroscope};
+use stores::{Api, Parca, Pyroscope};
 use time::{MINUTE, Span, now, round_down};
+use workload::{Stacks, Workload};
 
 /// Simulates a fleet of collectors
 #[derive(Parser)]
 enum Command {
-    /// Measure Flamekeep beside a row for each stack in the same Postgres, and print Markdown tables
+    /// Measure Flamekeep against its targets, and print Markdown tables
     Run(RunOptions),
     /// Fill a running server with a simulated fleet's recent history
     Seed(SeedOptions),
@@ -32,25 +34,35 @@ enum Command {
 
 #[derive(Args)]
 struct RunOptions {
-    /// What to measure [default: everything]
+    /// What to measure [default: all but those that run only by name]
     #[arg(env = "FLAMEKEEP_BENCH_SCENARIOS", value_delimiter = ',')]
     scenarios: Vec<Scenario>,
     #[command(flatten)]
     stacks: StackOptions,
+    /// A profile to replay where a scenario sets a service of few stacks beside the other [default: a seeded one]
+    #[arg(long, env = "FLAMEKEEP_BENCH_REPETITIVE_WORKLOAD", value_name = "FILE")]
+    repetitive_workload: Option<PathBuf>,
     /// Multiplies every number of hosts
     #[arg(long, env = "FLAMEKEEP_BENCH_SCALE", default_value_t = 1.0)]
     scale: f64,
-    /// How long the sustained load is measured
-    #[arg(long, env = "FLAMEKEEP_BENCH_SECONDS", default_value_t = 60, value_parser = whole_windows)]
-    seconds: i64,
-    /// Leave out the baseline, which takes most of the time
+    /// How long a live load is measured [default: 60 for sustained, 3600 for memory]
+    #[arg(long, env = "FLAMEKEEP_BENCH_SECONDS", value_parser = whole_windows)]
+    seconds: Option<i64>,
+    /// Leave out the baseline, which is a row for each stack in the same Postgres
     #[arg(long, env = "FLAMEKEEP_BENCH_NO_BASELINE")]
     no_baseline: bool,
+    /// Also measure a Parca server on this machine
+    #[arg(long, env = "FLAMEKEEP_BENCH_PARCA", value_name = "URL", requires = "parca_pid")]
+    #[arg(value_parser = plain_http)]
+    parca: Option<String>,
+    /// That server's process, for its CPU time and memory
+    #[arg(long, env = "FLAMEKEEP_BENCH_PARCA_PID", value_name = "PID", requires = "parca")]
+    parca_pid: Option<u32>,
     /// Also measure a server on this machine that speaks Pyroscope's protocol
     #[arg(long, env = "FLAMEKEEP_BENCH_PYROSCOPE", value_name = "URL", requires = "pyroscope_pid")]
     #[arg(value_parser = plain_http)]
     pyroscope: Option<String>,
-    /// That server's process, for its CPU time
+    /// That server's process, for its CPU time and memory
     #[arg(long, env = "FLAMEKEEP_BENCH_PYROSCOPE_PID", value_name = "PID", requires = "pyroscope")]
     pyroscope_pid: Option<u32>,
     /// The server to measure [default: flamekeep, beside this program]
@@ -93,12 +105,12 @@ struct SeedOptions {
 
 #[derive(Args)]
 struct StackOptions {
-    /// Profiles to draw stacks from. Scenarios with one service use the first [default: a seeded one]
-    #[arg(long, env = "FLAMEKEEP_BENCH_WORKLOAD", value_name = "FILE", num_args = 1..)]
-    workload: Vec<PathBuf>,
-    /// The share of samples in the long tail of new stacks
-    #[arg(long, env = "FLAMEKEEP_BENCH_TAIL_PERCENT", default_value_t = 2.0)]
-    tail_percent: f64,
+    /// A real profile, from whose calls to draw new stacks [default: a seeded, diverse program]
+    #[arg(long, env = "FLAMEKEEP_BENCH_WORKLOAD", value_name = "FILE")]
+    workload: Option<PathBuf>,
+    /// Draw only that profile's own stacks
+    #[arg(long, env = "FLAMEKEEP_BENCH_REPLAY", requires = "workload")]
+    replay: bool,
 }
 
 fn main() -> Result<()> {
@@ -114,11 +126,15 @@ fn run(options: RunOptions) -> Result<()> {
     let setup = Setup {
         server_binary: options.server_binary.unwrap_or(beside_this),
         scratch_dir: options.scratch_dir,
-        workloads: options.stacks.workloads()?,
-        tail_percent: options.stacks.tail_percent,
+        workload: options.stacks.workload()?,
+        repetitive: Arc::new(match &options.repetitive_workload {
+            Some(path) => Workload::read(path, Stacks::Replayed)?,
+            None => Workload::repetitive(),
+        }),
         scale: options.scale,
         seconds: options.seconds,
         with_baseline: !options.no_baseline,
+        parca: options.parca.zip(options.parca_pid).map(|(url, pid)| Parca::new(&url, pid)),
         pyroscope: options.pyroscope.zip(options.pyroscope_pid).map(|(url, pid)| Pyroscope::new(&url, pid)),
     };
     scenarios::run(&setup, &options.scenarios)
@@ -127,14 +143,14 @@ fn run(options: RunOptions) -> Result<()> {
 fn seed(options: SeedOptions) -> Result<()> {
     let seconds = round_down(i64::from(options.minutes) * MINUTE, options.window);
     ensure!(seconds > 0, "--minutes is shorter than one --window");
-    let prepare = |workload| Program::prepare(workload, options.stacks.tail_percent, options.window);
-    let workloads = options.stacks.workloads()?;
-    let programs = workloads.iter().map(prepare).collect::<Result<Vec<_>, _>>()?;
     let fleet = Fleet {
-        services: options.services.into_iter().zip(programs.into_iter().cycle()).collect(),
+        workload: options.stacks.workload()?,
+        services: options.services,
         hosts: options.hosts,
-        daemons: true,
+        has_daemons: true,
         span: Span::ending(round_down(now(), options.window), seconds),
+        window: options.window,
+        samples: SAMPLES,
     };
     load::fill(&Api::new(&options.server, options.token.as_deref()), &fleet)?;
     println!("Stored {} uploads, from {} to {}.", fleet.uploads(), fleet.span.from, fleet.span.to);
@@ -142,12 +158,12 @@ fn seed(options: SeedOptions) -> Result<()> {
 }
 
 impl StackOptions {
-    fn workloads(&self) -> Result<Vec<Arc<Workload>>> {
-        ensure!((0.0..=100.0).contains(&self.tail_percent), "--tail-percent must be from 0 to 100");
-        if self.workload.is_empty() {
-            return Ok(vec![Arc::new(Workload::builtin())]);
-        }
-        self.workload.iter().map(|path| Workload::read(path).map(Arc::new)).collect()
+    fn workload(&self) -> Result<Arc<Workload>> {
+        let stacks = if self.replay { Stacks::Replayed } else { Stacks::Recombined };
+        Ok(Arc::new(match &self.workload {
+            Some(path) => Workload::read(path, stacks)?,
+            None => Workload::diverse(),
+        }))
     }
 }
 

@@ -1,9 +1,15 @@
 //! What `/proc` says about the processes that are measured.
 
 use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use nix::unistd::{SysconfVar, sysconf};
+
+/// Longer than the interval at which Pyroscope looks for compaction jobs.
+const QUIET_SECONDS: u64 = 10;
+const QUIET_CORES: f64 = 0.05;
 
 /// User and system time of a process's own threads.
 pub fn own_cpu_seconds(pid: u32) -> Result<f64> {
@@ -25,11 +31,31 @@ pub fn family_cpu_seconds(pid: u32) -> Result<f64> {
     }
 }
 
+/// For a server that says nothing of its background work.
+pub fn wait_until_quiet(pid: u32) -> Result<()> {
+    for _ in 0..600 / QUIET_SECONDS {
+        let before = family_cpu_seconds(pid)?;
+        sleep(Duration::from_secs(QUIET_SECONDS));
+        if family_cpu_seconds(pid)? - before < QUIET_CORES * QUIET_SECONDS as f64 {
+            return Ok(());
+        }
+    }
+    bail!("process {pid} is still busy after ten minutes")
+}
+
+pub fn resident_bytes(pid: u32) -> Result<u64> {
+    status_bytes(pid, "VmRSS:")
+}
+
 /// The most memory that has been resident at once.
 pub fn peak_memory_bytes(pid: u32) -> Result<u64> {
+    status_bytes(pid, "VmHWM:")
+}
+
+fn status_bytes(pid: u32, field: &str) -> Result<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    Ok(kibibytes.context("/proc gives no VmHWM")?.trim().parse::<u64>()? << 10)
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    Ok(kibibytes.with_context(|| format!("/proc gives no {field}"))?.trim().parse::<u64>()? << 10)
 }
 
 struct Stat {

@@ -2,9 +2,57 @@
 
 use std::fmt::Display;
 
+use crate::stores::Total;
+
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
+}
+
+/// A measurement. One that rests on a refused query or on cut stacks meets no target, whatever its value.
+#[derive(Clone, Debug)]
+pub struct Figure {
+    pub value: Option<f64>,
+    pub fault: Option<String>,
+}
+
+impl Figure {
+    pub fn refused(status: u16) -> Self {
+        Self { value: None, fault: Some(format!("refused with {status}")) }
+    }
+
+    /// For a measurement of the answer that has this total.
+    pub fn of(value: f64, total: Total) -> Self {
+        let percent = 100.0 * total.cut_weight as f64 / total.weight as f64;
+        let fault = (total.cut_weight > 0).then(|| format!("{}% cut at `[other]`", rounded(percent)));
+        Self { value: Some(value), fault }
+    }
+
+    pub fn over(&self, other: &Self) -> Self {
+        let value = self.value.zip(other.value).map(|(this, other)| this / other);
+        let (first, second) = if other.value.is_none() { (other, self) } else { (self, other) };
+        Self { value, fault: first.fault.clone().or(second.fault.clone()) }
+    }
+
+    /// `unit` follows the number directly.
+    pub fn text(&self, unit: &str) -> String {
+        let value = self.value.map(|value| format!("{}{unit}", rounded(value)));
+        Vec::from_iter(value.into_iter().chain(self.fault.clone())).join(", ")
+    }
+
+    fn meets(&self, target: &Target) -> bool {
+        self.fault.is_none()
+            && self.value.is_some_and(|value| match *target {
+                Target::AtLeast(limit) => value >= limit,
+                Target::AtMost(limit) => value <= limit,
+            })
+    }
+}
+
+impl From<f64> for Figure {
+    fn from(value: f64) -> Self {
+        Self { value: Some(value), fault: None }
+    }
 }
 
 pub fn heading(title: &str) {
@@ -15,19 +63,19 @@ pub fn fact(measure: &str, result: impl Display) {
     println!("| {measure} | {result} | |");
 }
 
-/// `unit` follows the number directly.
-pub fn judged(measure: &str, value: f64, unit: &str, target: Target) {
-    let (bound, limit, met) = match target {
-        Target::AtLeast(limit) => ("at least", limit, value >= limit),
-        Target::AtMost(limit) => ("at most", limit, value <= limit),
+pub fn judged(measure: &str, figure: impl Into<Figure>, unit: &str, target: Target) {
+    let figure = figure.into();
+    let outcome = if figure.meets(&target) { "met" } else { "**missed**" };
+    let (bound, limit) = match target {
+        Target::AtLeast(limit) => ("at least", limit),
+        Target::AtMost(limit) => ("at most", limit),
     };
-    let outcome = if met { "met" } else { "**missed**" };
-    println!("| {measure} | {}{unit} | {bound} {limit}{unit}: {outcome} |", rounded(value));
+    println!("| {measure} | {} | {bound} {limit}{unit}: {outcome} |", figure.text(unit));
 }
 
 /// To three digits, or to a whole number.
 pub fn rounded(value: f64) -> String {
-    let decimals = [100.0, 10.0].iter().filter(|&&bound| value.abs() < bound).count();
+    let decimals = [100.0, 10.0].iter().filter(|&&bound| value.abs() < bound && value != 0.0).count();
     format!("{value:.decimals$}")
 }
 
@@ -37,4 +85,24 @@ pub fn quantile(values: &[f64], share: f64) -> f64 {
     sorted.sort_by(f64::total_cmp);
     let rank = (sorted.len() as f64 * share).ceil() as usize;
     sorted.get(rank.saturating_sub(1)).copied().unwrap_or(f64::NAN)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_good_ratio_is_a_miss_if_either_side_was_cut_or_refused() {
+        let (target, whole) = (Target::AtMost(2.0), Figure::of(10.0, Total { weight: 8, cut_weight: 0 }));
+        let cut = Figure::of(10.0, Total { weight: 8, cut_weight: 2 });
+        assert!(whole.over(&whole).meets(&target));
+        assert!(!Figure::from(21.0).over(&whole).meets(&target));
+        for (ratio, text) in [
+            (whole.over(&cut), "1.00×, 25.0% cut at `[other]`"),
+            (cut.over(&whole), "1.00×, 25.0% cut at `[other]`"),
+            (cut.over(&Figure::refused(422)), "refused with 422"),
+        ] {
+            assert_eq!((ratio.meets(&target), ratio.text("×").as_str()), (false, text));
+        }
+    }
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::Setup;
 use crate::load::in_parallel;
 use crate::report::{fact, heading, quantile, rounded};
-use crate::stores::{Server, Sink};
+use crate::stores::{PprofStore, Server, Sink};
 use crate::time::{HOUR, now};
 
 const REPEATS: usize = 3;

@@ -1,82 +1,95 @@
 //! The measurements. Each starts a new server, and fails if an answer's total is not what was sent.
 
 mod comparison;
+mod disk;
+mod flamegraph;
+mod fleet;
 mod growth;
 mod history;
-mod hour;
-mod ingest;
-mod sustained;
+mod live;
+mod peers;
+mod query;
 mod waiting;
+mod workloads;
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 
-use crate::fleet::{Program, Workload};
-use crate::report::{quantile, rounded};
-use crate::stores::{Pyroscope, Server, Store};
-use crate::time::Span;
+use crate::stores::{Parca, Pyroscope, Server};
+use crate::workload::Workload;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Scenario {
-    /// A flame graph of 100 hosts over an hour
+    /// How diverse the two workloads are
+    Workloads,
+    /// An hour of 10 hosts, beside the baseline: its flame graph, and the CPU time and space to store it
     Flamegraph,
-    /// Bytes on disk for each sample of that hour
-    Disk,
-    /// Flame graphs of 30 days against 1, and of 1,000 hosts against 100
+    /// 30 days against 1: the time and memory of a flame graph, and how right `top` is
     History,
-    /// A comparison of 1,000 hosts over a day, against its flame graph
+    /// 365 days against 1
+    Year,
+    /// 1,000 hosts against 100
+    Hosts,
+    /// A comparison of 100 hosts, against their flame graph
     Comparison,
-    /// Uploads stored for each second of CPU time
-    Ingest,
-    /// 10,000 hosts uploading live, with queries running
+    /// Disk for each core once retention is full
+    Disk,
+    /// The overviews of 2,000 services
+    Fleet,
+    /// The same pprof files, in Flamekeep and in the servers of --parca and --pyroscope
+    Peers,
+    /// 500 hosts that upload on the clock, with queries running
     Sustained,
-    /// The server's memory under that load, and with ten times the data
+    /// Only by name: whether memory stays level over an hour of steady load
     Memory,
-    /// Time and memory at ten times the usual size of each thing that has a limit
+    /// Only by name: time and memory at ten times the usual size of each thing that has a limit
     Growth,
-    /// 10,000 collectors that wait for captures
+    /// Only by name: 10,000 collectors that wait for captures
     Waiting,
 }
 
 pub struct Setup {
     pub server_binary: PathBuf,
     pub scratch_dir: PathBuf,
-    /// Never empty.
-    pub workloads: Vec<Arc<Workload>>,
-    pub tail_percent: f64,
+    pub workload: Arc<Workload>,
+    /// What `workload` is set against.
+    pub repetitive: Arc<Workload>,
     pub scale: f64,
-    pub seconds: i64,
+    /// Of a live load, in place of the scenario's own length.
+    pub seconds: Option<i64>,
     pub with_baseline: bool,
+    pub parca: Option<Parca>,
     pub pyroscope: Option<Pyroscope>,
 }
 
-pub fn run(setup: &Setup, chosen: &[Scenario]) -> Result<()> {
-    let wanted = |scenario| chosen.is_empty() || chosen.contains(&scenario);
-    if wanted(Scenario::Flamegraph) || wanted(Scenario::Disk) {
-        let hour = hour::Hour::store(setup)?;
-        if wanted(Scenario::Disk) {
-            hour.report_disk()?;
+pub fn run(setup: &Setup, named: &[Scenario]) -> Result<()> {
+    let only_by_name = [Scenario::Memory, Scenario::Growth, Scenario::Waiting];
+    let usual =
+        Vec::from_iter(Scenario::value_variants().iter().copied().filter(|it| !only_by_name.contains(it)));
+    for scenario in if named.is_empty() { &usual } else { named } {
+        let started = Instant::now();
+        match scenario {
+            Scenario::Workloads => workloads::run(setup),
+            Scenario::Flamegraph => flamegraph::run(setup)?,
+            Scenario::History => history::run_month(setup)?,
+            Scenario::Year => history::run_year(setup)?,
+            Scenario::Hosts => history::run_hosts(setup)?,
+            Scenario::Comparison => comparison::run(setup)?,
+            Scenario::Disk => disk::run(setup)?,
+            Scenario::Fleet => fleet::run(setup)?,
+            Scenario::Peers => peers::run(setup)?,
+            Scenario::Sustained => live::run_sustained(setup)?,
+            Scenario::Memory => live::run_memory(setup)?,
+            Scenario::Growth => growth::run(setup)?,
+            Scenario::Waiting => waiting::run(setup)?,
         }
-        if wanted(Scenario::Flamegraph) {
-            hour.report_flame_graph(setup)?;
-        }
+        println!("\nThat took {} s.", started.elapsed().as_secs());
     }
-    type Measure = fn(&Setup) -> Result<()>;
-    let others: [(Scenario, Measure); 7] = [
-        (Scenario::History, history::run),
-        (Scenario::Comparison, comparison::run),
-        (Scenario::Ingest, ingest::run),
-        (Scenario::Sustained, sustained::run),
-        (Scenario::Memory, sustained::run_memory),
-        (Scenario::Growth, growth::run),
-        (Scenario::Waiting, waiting::run),
-    ];
-    others.into_iter().filter(|(scenario, _)| wanted(*scenario)).try_for_each(|(_, measure)| measure(setup))
+    Ok(())
 }
 
 impl Setup {
@@ -86,47 +99,5 @@ impl Setup {
 
     fn hosts(&self, at_full_scale: u64) -> u64 {
         ((at_full_scale as f64 * self.scale).round() as u64).max(1)
-    }
-
-    fn program(&self, workload: &Arc<Workload>, window: i64) -> Result<Arc<Program>> {
-        Ok(Program::prepare(workload, self.tail_percent, window)?)
-    }
-}
-
-/// A flame graph to ask for, and its right total.
-#[derive(Clone, Copy)]
-struct Question<'a> {
-    service: &'a str,
-    span: Span,
-    weight: u128,
-}
-
-struct Timing {
-    median_ms: f64,
-    mean_cpu_ms: f64,
-}
-
-impl Question<'_> {
-    /// Gives the milliseconds that the answer took.
-    fn ask(&self, store: &dyn Store) -> Result<f64> {
-        let started = Instant::now();
-        let weight = store.flame_graph(self.service, self.span)?;
-        let Self { service, weight: sent, .. } = *self;
-        ensure!(weight == sent, "{} has {weight} ns for {service}, but was sent {sent}", store.name());
-        Ok(started.elapsed().as_secs_f64() * 1e3)
-    }
-
-    fn time_warm(&self, store: &dyn Store, repeats: usize) -> Result<Timing> {
-        self.ask(store)?;
-        let before = store.cpu_seconds()?;
-        let times = (0..repeats).map(|_| self.ask(store)).collect::<Result<Vec<_>>>()?;
-        let mean_cpu_ms = (store.cpu_seconds()? - before) * 1e3 / repeats as f64;
-        Ok(Timing { median_ms: quantile(&times, 0.5), mean_cpu_ms })
-    }
-}
-
-impl fmt::Display for Timing {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} ms ({} ms of CPU)", rounded(self.median_ms), rounded(self.mean_cpu_ms))
     }
 }

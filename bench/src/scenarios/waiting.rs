@@ -10,7 +10,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::Setup;
 use crate::report::{fact, heading, rounded};
-use crate::stores::Store;
+use crate::stores::{PprofStore, Store};
 
 const IDLE: Duration = Duration::from_secs(10);
 const ORDERED_HOSTS: usize = 20;

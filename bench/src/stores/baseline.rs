@@ -3,6 +3,7 @@
 //! Where there is a choice it has the advantage. It runs in this process, with no HTTP. It reads
 //! uploads with the server's code, knows stacks by their hash, and writes batches with binary `COPY`.
 //! Its flame graph ends at the sums by stack id, with no names looked up and no tree built.
+//! It keeps no counters and no hot addresses.
 
 use std::sync::Mutex;
 
@@ -16,7 +17,7 @@ use postgres::{Client, Transaction};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::postgres::Postgres;
-use super::{Sink, Store};
+use super::{Named, Sink, Store, Total};
 use crate::process::own_cpu_seconds;
 use crate::time::Span;
 
@@ -51,16 +52,18 @@ impl Baseline {
     }
 }
 
-impl Sink for Baseline {
+impl Named for Baseline {
     fn name(&self) -> &'static str {
         "Baseline"
     }
+}
 
+impl Sink for Baseline {
     fn connections(&self) -> usize {
         1
     }
 
-    fn uploads_per_call(&self) -> u64 {
+    fn uploads_per_call(&self) -> usize {
         100
     }
 
@@ -93,7 +96,7 @@ impl Store for Baseline {
         self.postgres.checkpoint()
     }
 
-    fn flame_graph(&self, service: &str, span: Span) -> Result<u128> {
+    fn flame_graph(&self, service: &str, span: Span) -> Result<Total> {
         let (client, _) = &mut *self.writer.lock().expect("no user of the connection panics");
         let rows = client.query(
             "select stack, sum(weight)::bigint, sum(samples) from samples
@@ -101,7 +104,7 @@ impl Store for Baseline {
              group by stack",
             &[&service, &span.from, &span.to],
         )?;
-        Ok(rows.iter().map(|row| row.get::<_, i64>(1) as u128).sum())
+        Ok(Total::whole(rows.iter().map(|row| row.get::<_, i64>(1) as u128).sum()))
     }
 
     fn cpu_seconds(&self) -> Result<f64> {

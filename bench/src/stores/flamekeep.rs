@@ -1,15 +1,18 @@
 //! Drives Flamekeep's HTTP API.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use ureq::Agent;
 use ureq::http::StatusCode;
 
 use super::http::{agent, successful_body};
-use super::{MAX_NODES, Sink};
+use super::{MAX_NODES, Named, Sink, Total};
+use crate::fleet::{FunctionWeights, PprofFile};
 use crate::load::progress;
 use crate::time::Span;
 
@@ -86,36 +89,79 @@ impl Api {
         }
     }
 
-    pub fn flame_graph(&self, service: &str, span: Span) -> Result<u128> {
-        let answer: serde_json::Value = serde_json::from_slice(&self.query(service, span, "json")?)?;
-        Ok(answer["total"]["weight"].as_u64().context("the answer has no total")?.into())
+    pub fn flame_graph(&self, service: &str, span: Span) -> Result<Total> {
+        total(&self.query(
+            "flamegraph",
+            span,
+            &[("service", service), ("max_nodes", &MAX_NODES.to_string())],
+        )?)
     }
 
-    /// Gives the weight of the base and of the target.
-    pub fn compare(&self, service: &str, [base, target]: [Span; 2]) -> Result<[u128; 2]> {
+    /// A timeline reads no stacks, so it is answered however many there are.
+    pub fn timeline_total(&self, service: &str, span: Span) -> Result<Total> {
+        total(&self.query("timeline", span, &[("service", service)])?)
+    }
+
+    pub fn top(&self, service: &str, span: Span) -> Result<FunctionWeights> {
+        let answer = self.query("top", span, &[("service", service), ("limit", "1000000")])?;
+        let mut weights = FunctionWeights::default();
+        for row in answer["functions"].as_array().context("the answer has no functions")? {
+            let text = |field: &str| row[field].as_str().map(str::to_owned).context("a function has no name");
+            let sums = weights.entry((text("module")?, text("name")?)).or_default();
+            sums[0] += number(&row["self"])?;
+            sums[1] += number(&row["total"])?;
+        }
+        Ok(weights)
+    }
+
+    /// Gives the total of the base and of the target.
+    pub fn compare(&self, service: &str, [base, target]: [Span; 2]) -> Result<[Total; 2]> {
         let times = [base.from, base.to, target.from, target.to].map(|time| time.to_string());
         let names = ["base_from", "base_to", "target_from", "target_to"];
         let parameters: Vec<_> =
             names.into_iter().zip(times.iter().map(String::as_str)).chain([("service", service)]).collect();
-        let answer: serde_json::Value = serde_json::from_slice(&self.get("api/v1/compare", &parameters)?)?;
-        let weight = |side: &str| answer[side]["total"]["weight"].as_u64().context("the answer has no total");
-        Ok([weight("base")?.into(), weight("target")?.into()])
+        let answer: Value = serde_json::from_slice(&self.get("api/v1/compare", &parameters)?)?;
+        Ok([total(&answer["base"])?, total(&answer["target"])?])
     }
 
-    pub fn distinct_stacks(&self, service: &str, span: Span) -> Result<usize> {
-        Ok(self.query(service, span, "folded")?.iter().filter(|&&byte| byte == b'\n').count())
+    /// Asks `fleet` or `fleet/top`, and gives the cores of the whole fleet.
+    pub fn fleet_cores(&self, route: &str, span: Span) -> Result<f64> {
+        self.query(route, span, &[("verdicts", "false")])?["cost"].as_f64().context("the answer has no cost")
     }
 
-    fn query(&self, service: &str, span: Span, format: &str) -> Result<Vec<u8>> {
-        let [from, to, max_nodes] = [span.from, span.to, MAX_NODES].map(|number| number.to_string());
-        let parameters = [
-            ("service", service),
-            ("from", &from),
-            ("to", &to),
-            ("max_nodes", &max_nodes),
-            ("format", format),
+    /// What a service takes in each tier, and in each other part of the store.
+    pub fn stored_bytes(&self, service: &str) -> Result<BTreeMap<String, f64>> {
+        let status: Value = serde_json::from_slice(&self.get("api/v1/status", &[])?)?;
+        let parts = || {
+            let found = status["services"].as_array()?.iter().find(|it| it["name"] == service)?;
+            let part = |it: &Value| Some((it["name"].as_str()?.to_owned(), it["bytes"].as_f64()?));
+            found["parts"].as_array()?.iter().map(part).collect::<Option<_>>()
+        };
+        parts().with_context(|| format!("the status says nothing of {service}"))
+    }
+
+    /// How long the buckets of this length are kept.
+    pub fn retention_seconds(&self, bucket: i64) -> Result<f64> {
+        let status: Value = serde_json::from_slice(&self.get("api/v1/status", &[])?)?;
+        let tiers = status["retention"].as_array().context("the status has no retention")?;
+        let tier = tiers.iter().find(|tier| tier["resolution_seconds"] == bucket);
+        tier.and_then(|it| it["keep_seconds"].as_f64()).with_context(|| format!("no tier of {bucket} s"))
+    }
+
+    pub fn send_pprof(&self, file: &PprofFile) -> Result<()> {
+        let own = [
+            ("service", file.service.clone()),
+            ("from", file.span.from.to_string()),
+            ("to", file.span.to.to_string()),
         ];
-        self.get("api/v1/flamegraph", &parameters)
+        let labels = file.labels.iter().map(|(name, value)| ("label", format!("{name}={value}")));
+        self.upload(&file.gzipped, &Vec::from_iter(own.into_iter().chain(labels)))
+    }
+
+    fn query(&self, route: &str, span: Span, parameters: &[(&str, &str)]) -> Result<Value> {
+        let (from, to) = (span.from.to_string(), span.to.to_string());
+        let parameters = [&[("from", from.as_str()), ("to", to.as_str())], parameters].concat();
+        Ok(serde_json::from_slice(&self.get(&format!("api/v1/{route}"), &parameters)?)?)
     }
 
     pub fn get(&self, path: &str, parameters: &[(&str, &str)]) -> Result<Vec<u8>> {
@@ -123,10 +169,11 @@ impl Api {
         successful_body(self.authorized(request).call()?)
     }
 
-    fn upload(&self, body: &[u8]) -> Result<()> {
+    fn upload(&self, body: &[u8], parameters: &[(&str, String)]) -> Result<()> {
         let started = Instant::now();
         loop {
             let request = self.authorized(self.agent.post(format!("{}/api/v1/profiles", self.url)));
+            let request = request.query_pairs(parameters.iter().map(|(name, value)| (*name, value.as_str())));
             let response = request.send(body).with_context(|| format!("cannot upload to {}", self.url))?;
             if response.status() != StatusCode::TOO_MANY_REQUESTS || started.elapsed() > PATIENCE {
                 return successful_body(response).map(drop);
@@ -146,16 +193,27 @@ impl Api {
     }
 }
 
-impl Sink for Api {
+impl Named for Api {
     fn name(&self) -> &'static str {
         "Flamekeep"
     }
+}
 
+impl Sink for Api {
     fn connections(&self) -> usize {
         32
     }
 
     fn send(&self, bodies: &[Vec<u8>]) -> Result<()> {
-        bodies.iter().try_for_each(|body| self.upload(body))
+        bodies.iter().try_for_each(|body| self.upload(body, &[]))
     }
+}
+
+fn total(answer: &Value) -> Result<Total> {
+    let cut_weight = answer["quality"]["other_weight"].as_u64().unwrap_or(0).into();
+    Ok(Total { weight: number(&answer["total"]["weight"])?, cut_weight })
+}
+
+fn number(value: &Value) -> Result<u128> {
+    Ok(value.as_u64().context("the answer lacks a weight")?.into())
 }

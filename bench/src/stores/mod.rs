@@ -3,44 +3,90 @@
 mod baseline;
 mod flamekeep;
 mod http;
+mod parca;
 mod postgres;
 mod pyroscope;
+mod series;
 mod server;
+
+use std::ops::Add;
 
 use anyhow::Result;
 
+pub use self::postgres::Postgres;
+use crate::fleet::PprofFile;
 use crate::time::Span;
 pub use baseline::Baseline;
 pub use flamekeep::Api;
+pub use http::unless_refused;
+pub use parca::Parca;
 pub use pyroscope::Pyroscope;
 pub use server::Server;
 
 /// The most nodes that a flame graph is asked for: the default of both Flamekeep and Pyroscope.
 const MAX_NODES: i64 = 8_192;
 
-/// Somewhere to send uploads.
-pub trait Sink: Sync {
+pub trait Named: Sync {
     fn name(&self) -> &'static str;
+}
 
+/// Somewhere to send collectors' uploads.
+pub trait Sink: Named {
     /// How many calls of `send` keep it busy.
     fn connections(&self) -> usize;
 
-    fn uploads_per_call(&self) -> u64 {
+    fn uploads_per_call(&self) -> usize {
         1
     }
 
-    /// Takes collectors' uploads, and returns once they are durable.
+    /// Returns once they are durable.
     fn send(&self, bodies: &[Vec<u8>]) -> Result<()>;
 }
 
-/// A sink that can be measured.
-pub trait Store: Sink {
+/// What can be measured.
+pub trait Store: Named {
     /// Waits for the background work that the uploads caused.
     fn settle(&self) -> Result<()>;
 
-    /// Asks for a service's flame graph, and gives its total weight.
-    fn flame_graph(&self, service: &str, span: Span) -> Result<u128>;
+    fn flame_graph(&self, service: &str, span: Span) -> Result<Total>;
+
+    /// A range's weight by the cheapest query, for where its flame graph is refused.
+    fn weight(&self, service: &str, span: Span) -> Result<u128> {
+        Ok(self.flame_graph(service, span)?.weight)
+    }
 
     /// Spent so far, by every process that works for the store.
     fn cpu_seconds(&self) -> Result<f64>;
+}
+
+/// A server that takes pprof files.
+pub trait PprofStore: Store {
+    /// How many calls of `send_pprof` keep it busy.
+    fn pprof_connections(&self) -> usize;
+
+    fn send_pprof(&self, file: &PprofFile) -> Result<()>;
+
+    fn peak_memory_bytes(&self) -> Result<u64>;
+}
+
+/// Of an answer.
+#[derive(Clone, Copy)]
+pub struct Total {
+    pub weight: u128,
+    /// The part of it whose stacks the store has cut short.
+    pub cut_weight: u128,
+}
+
+impl Total {
+    fn whole(weight: u128) -> Self {
+        Self { weight, cut_weight: 0 }
+    }
+}
+
+impl Add for Total {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { weight: self.weight + other.weight, cut_weight: self.cut_weight + other.cut_weight }
+    }
 }

@@ -12,8 +12,9 @@ use nix::unistd::Pid;
 use tempfile::TempDir;
 
 use super::postgres::Postgres;
-use super::{Api, Sink, Store};
-use crate::process::{own_cpu_seconds, peak_memory_bytes};
+use super::{Api, Named, PprofStore, Sink, Store, Total};
+use crate::fleet::PprofFile;
+use crate::process::{own_cpu_seconds, peak_memory_bytes, resident_bytes};
 use crate::time::Span;
 
 pub struct Server {
@@ -43,8 +44,8 @@ impl Server {
         Self::start_in(self.binary, self.folder)
     }
 
-    pub fn peak_memory_bytes(&self) -> Result<u64> {
-        peak_memory_bytes(self.process.0.id())
+    pub fn resident_bytes(&self) -> Result<u64> {
+        resident_bytes(self.process.0.id())
     }
 
     fn start_in(binary: PathBuf, folder: TempDir) -> Result<Self> {
@@ -69,11 +70,13 @@ impl Server {
     }
 }
 
-impl Sink for Server {
+impl Named for Server {
     fn name(&self) -> &'static str {
         self.api.name()
     }
+}
 
+impl Sink for Server {
     fn connections(&self) -> usize {
         self.api.connections()
     }
@@ -89,12 +92,30 @@ impl Store for Server {
         self.postgres.checkpoint()
     }
 
-    fn flame_graph(&self, service: &str, span: Span) -> Result<u128> {
+    fn flame_graph(&self, service: &str, span: Span) -> Result<Total> {
         self.api.flame_graph(service, span)
+    }
+
+    fn weight(&self, service: &str, span: Span) -> Result<u128> {
+        Ok(self.api.timeline_total(service, span)?.weight)
     }
 
     fn cpu_seconds(&self) -> Result<f64> {
         Ok(own_cpu_seconds(self.process.0.id())? + self.postgres.cpu_seconds()?)
+    }
+}
+
+impl PprofStore for Server {
+    fn pprof_connections(&self) -> usize {
+        self.api.connections()
+    }
+
+    fn send_pprof(&self, file: &PprofFile) -> Result<()> {
+        self.api.send_pprof(file)
+    }
+
+    fn peak_memory_bytes(&self) -> Result<u64> {
+        peak_memory_bytes(self.process.0.id())
     }
 }
 

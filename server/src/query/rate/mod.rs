@@ -3,12 +3,13 @@
 mod meter;
 mod spread;
 
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Engine;
 use crate::clock::{DAY, MINUTE, TimeRange, floor_to};
-use crate::store::{FINEST_STEP, Grain, Piece, Result, ScanPart, Selected, Totals};
+use crate::store::{FINEST_STEP, Grain, Piece, Result, ScanPart, Selected, SeriesId, Totals};
 pub(super) use meter::Meter;
 pub(super) use spread::Spread;
 
@@ -73,7 +74,8 @@ impl Engine {
             Ok(memory.grow_to(size_of_val(sum.recent.as_slice()))?)
         };
         let sum = selected.scan_parts(&parts, Grain::TOTALS, Sum::default(), fold).await?;
-        let to = sum.complete_until.unwrap_or(arrived - FINEST_STEP).clamp(range.from, last);
+        let to =
+            sum.complete_until.into_values().min().unwrap_or(arrived - FINEST_STEP).clamp(range.from, last);
         let recent =
             sum.recent.iter().map(|(spread, weight)| weight * spread.share(range.from as f64, to as f64));
         let weight = recent.fold(sum.earlier, |sum, weight| sum + weight);
@@ -86,8 +88,9 @@ struct Sum {
     earlier: f64,
     /// The profiles that may reach past the end of what has arrived, which is known only at the last.
     recent: Vec<(Spread, f64)>,
-    /// The earliest end of a window whose next cannot have arrived yet.
-    complete_until: Option<i64>,
+    /// Where the next window cannot have arrived yet: the end of each series' last one, and under `None`
+    /// the earliest end within any sum over several series.
+    complete_until: HashMap<Option<SeriesId>, i64>,
     totals: Totals,
 }
 
@@ -97,7 +100,9 @@ impl Sum {
         let window = totals.window_seconds().round() as i64;
         if seen.to + window.clamp(FINEST_STEP, LONGEST_AWAITED_SECONDS) > arrived {
             let earliest_end = (seen.from + window).max(seen.to - window).min(seen.to);
-            self.complete_until = Some(self.complete_until.map_or(earliest_end, |it| it.min(earliest_end)));
+            let series = totals.series.first().filter(|_| totals.series.count() == 1);
+            let until = self.complete_until.entry(series).or_insert(earliest_end);
+            *until = if series.is_some() { earliest_end.max(*until) } else { earliest_end.min(*until) };
         }
         if seen.to <= range.from {
             return;

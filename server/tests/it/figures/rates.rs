@@ -137,6 +137,11 @@ fn the_seconds_that_cannot_have_arrived_are_left_out() {
     arrived.iter().for_each(|rate| assert_close(rate.unwrap(), 1.0, "a step that has arrived"));
     assert!(awaited.iter().all(Option::is_none), "{awaited:?}");
 
+    // A window that has arrived is not waited for. These lie ahead, so the rate reaches up to now.
+    scene.one_core("short", now - 60..now + 400, 2, &[], "serve");
+    let rate = scene.graph("short", "", (now - 60, now + 600)).0.rate.unwrap();
+    assert!(rate.range.to > scene.start + now, "{rate:?}");
+
     // A service that has stopped is not waited for.
     let clock = scene.node.store.clock();
     let asked = clock.now();

@@ -7,7 +7,7 @@ use flamekeep_profile::counters::{Counter, Counters, RateUnit};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::timeline::chosen_step;
+use super::timeline::{chosen_step, step_times};
 use super::{Engine, Selection, Summary};
 use crate::clock::{DAY, TimeRange, floor_to, seconds_in};
 use crate::store::{Coverage, Grain, Piece, Result, STEPS, Totals};
@@ -108,7 +108,7 @@ impl Engine {
         let mut totals = Totals::default();
         steps.values().for_each(|(step, _)| totals.add(step));
 
-        let times: Vec<i64> = (floor_to(coverage.from, step)..coverage.to).step_by(step as usize).collect();
+        let times = step_times(coverage, step);
         let over_time = |counter: Counter| {
             let point = |time| {
                 let (totals, seen) = steps.get(time)?;

@@ -8,6 +8,7 @@ use super::{Brief, Briefs, Version};
 use crate::clock::{TimeRange, floor_to, seconds_in};
 use crate::query::instances::{count_time_once, instance_keys};
 use crate::query::rate::Meter;
+use crate::query::timeline::step_times;
 use crate::query::{Axis, Engine, RunningCost, Selection, Sources, round_step};
 use crate::store::{Coverage, Result, Totals};
 
@@ -88,7 +89,7 @@ impl Engine {
             listed.iter().map(|it| it.totals.quality.duration_ms / it.totals.quality.profiles.max(1));
         let profile_seconds = (profile_ms.max().unwrap_or(0) / 1000).max(1) as i64;
         let step = round_step(range, (range.range().seconds() / profile_seconds).clamp(1, ROLLOUT_POINTS));
-        let mut times: Vec<i64> = (floor_to(range.from, step)..range.to).step_by(step as usize).collect();
+        let mut times = step_times(range, step);
         let mut steps = self.version_steps(&selected, range.range(), step).await?;
         count_time_once(&selected, steps.values_mut());
         let mut of_snapshots = BTreeMap::new();

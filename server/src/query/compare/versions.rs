@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use flamekeep_profile::{SOURCE_LABEL, VERSION_LABEL};
 
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to, seconds_in};
+use crate::query::sources::source_of;
 use crate::query::{Engine, Selection, round_step};
 use crate::store::{Grain, Piece, Result, Selected, Totals};
 
@@ -63,8 +64,7 @@ impl Engine {
     pub async fn with_source_of(&self, all: &Selection, version: &str) -> Result<Selection> {
         let matchers = all.matchers.clone().and_equal(VERSION_LABEL, version);
         let selected = self.select_all_sources(&Selection { matchers, ..all.clone() }).await?;
-        let mut sources =
-            selected.cohorts().map(|(_, it, ..)| it.label(None, SOURCE_LABEL).unwrap_or_default());
+        let mut sources = selected.cohorts().map(|(_, it, ..)| source_of(it));
         let only = sources.next().filter(|&first| sources.all(|other| other == first));
         let matchers = only.into_iter().fold(all.matchers.clone(), |all, it| all.and_equal(SOURCE_LABEL, it));
         Ok(Selection { matchers, ..all.clone() })
@@ -143,8 +143,7 @@ impl Engine {
         selected: &Selected,
         [base, target]: [&Version; 2],
     ) -> Result<Option<TimeRange>> {
-        let outer =
-            TimeRange { from: base.seen.from.max(target.seen.from), to: base.seen.to.min(target.seen.to) };
+        let outer = base.seen.within(target.seen);
         if outer.is_empty() {
             return Ok(None);
         }
@@ -155,8 +154,7 @@ impl Engine {
         let shared: Vec<TimeRange> = (steps.iter().filter(|((name, _), _)| *name == base.name))
             .filter_map(|((_, time), totals)| {
                 let (one, other) = (totals.seen?, steps.get(&(target.name.clone(), *time))?.seen?);
-                Some(TimeRange { from: one.from.max(other.from), to: one.to.min(other.to) })
-                    .filter(|both| !both.is_empty())
+                Some(one.within(other)).filter(|both| !both.is_empty())
             })
             .collect();
         let seconds = seconds_in(shared.iter().copied());

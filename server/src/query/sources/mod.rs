@@ -62,7 +62,7 @@ impl Sources {
     }
 }
 
-fn source_of(cohort: &Cohort) -> &str {
+pub(super) fn source_of(cohort: &Cohort) -> &str {
     cohort.label(None, SOURCE_LABEL).unwrap_or_default()
 }
 

@@ -110,7 +110,7 @@ impl Symbols {
         let mut warnings = report.warnings;
         if key != *id && !audience.is_of_limited_token() {
             warnings.push(format!(
-                "other services keep what was uploaded of this build without --only-for; to take that from \
+                "other services keep what was uploaded of this build for them; to take that from \
                  them, run `flamekeep symbols delete {id}` and upload it again"
             ));
         }

@@ -56,13 +56,20 @@ quality! {
 impl Quality {
     /// Sets the figures that the stacks themselves show.
     pub fn measure(&mut self, stacks: &CallTree) {
-        let unnamed = stacks.stacks().filter(|&(leaf, _)| stacks.frame_at(leaf).kind == FrameKind::Unnamed);
-        self.unnamed_weight = unnamed.map(|(_, amount)| amount).sum::<Amount>().weight;
+        // Frames are far fewer than nodes, and in most trees they settle both figures.
         let truncated = Frame::truncated();
-        let is_cut =
-            |node: &NodeId| stacks.parent(*node) == NodeId::ROOT && *stacks.frame_at(*node) == truncated;
-        self.truncated_weight =
-            stacks.nodes().find(is_cut).map_or(0, |node| stacks.totals()[node.index()].weight);
+        (self.unnamed_weight, self.truncated_weight) = (0, 0);
+        if stacks.frames().any(|frame| frame.kind == FrameKind::Unnamed) {
+            let unnamed =
+                stacks.stacks().filter(|&(leaf, _)| stacks.frame_at(leaf).kind == FrameKind::Unnamed);
+            self.unnamed_weight = unnamed.map(|(_, amount)| amount).sum::<Amount>().weight;
+        }
+        if stacks.frames().any(|frame| frame.kind == truncated.kind && *frame == truncated) {
+            let is_cut =
+                |node: &NodeId| stacks.parent(*node) == NodeId::ROOT && *stacks.frame_at(*node) == truncated;
+            self.truncated_weight =
+                stacks.nodes().find(is_cut).map_or(0, |node| stacks.totals()[node.index()].weight);
+        }
     }
 }
 

@@ -83,6 +83,10 @@ pub fn stable_java_name(name: &str) -> Cow<'_, str> {
         ];
         Regex::new(&kept_then_dropped.join("|")).expect("the patterns are valid")
     });
+    // Each pattern needs one of these, and looking for them is several times as fast.
+    if !(name.contains('$') || name.contains("0x") || name.contains("Generated") || name.contains("proxy")) {
+        return name.into();
+    }
     UNSTABLE.replace_all(name, "$1$2$3$4$5")
 }
 

@@ -19,6 +19,7 @@ mod profile_set;
 pub mod pyroscope;
 mod skipped;
 mod speedscope;
+mod subtrees;
 mod text;
 pub mod wire;
 mod work;
@@ -64,10 +65,10 @@ fn read_plain(input: impl Read, options: &ReadOptions, limits: &Limits) -> Resul
         Format::Folded => folded::read(text, options, limits)?,
         Format::Speedscope => speedscope::read(&text.into_bytes(limits)?, options, limits)?,
         Format::PerfScript => measure::apply(perf_script::read(text, options.detail, limits)?, options)?,
-        Format::Pprof => {
-            let message = pprof::decode(&text.into_bytes(limits)?, limits)?;
-            measure::apply(pprof::convert(&message, pprof::Negatives::Refuse, limits)?, options)?
-        }
+        Format::Pprof => measure::apply(
+            pprof::read(&text.into_bytes(limits)?, pprof::Negatives::Refuse, limits)?,
+            options,
+        )?,
         Format::Jfr => {
             measure::apply(jfr::read(&text.into_bytes(limits)?, &Default::default(), limits)?, options)?
         }
@@ -80,7 +81,7 @@ fn read_plain(input: impl Read, options: &ReadOptions, limits: &Limits) -> Resul
     if parsed
         .profiles
         .iter()
-        .all(|profile| profile.stacks.total().is_zero() && profile.quality.snapshots == 0)
+        .all(|profile| profile.stacks.stacks().next().is_none() && profile.quality.snapshots == 0)
     {
         return Err(FormatError::no_samples());
     }

@@ -20,7 +20,7 @@ pub(super) fn frame_name<'a>(name: &'a str, work: &mut Work) -> Result<Cow<'a, s
 
 /// Spells out a Rust or C++ symbol. Any other name is returned as it is.
 fn demangle<'a>(name: &'a str, work: &mut Work) -> Result<Cow<'a, str>, FormatError> {
-    if name.contains("::") && (name.contains("$LT$") || name.contains("$u7b$")) {
+    if name.contains('$') && name.contains("::") && (name.contains("$LT$") || name.contains("$u7b$")) {
         return Ok(finish_rust_name(name).map_or(name.into(), Cow::Owned));
     }
     // macOS puts one more underscore in front.

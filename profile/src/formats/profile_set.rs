@@ -7,6 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::error::quoted;
+use super::subtrees::Subtrees;
 use super::{FormatError, Parsed, Work};
 use crate::{Amount, CallTree, Frame, FrameId, Labels, Limits, NodeId, Profile, ProfileType, Window};
 
@@ -175,7 +176,7 @@ impl<'l> ProfileSet<'l> {
                 format!("the sample label {} has too many values and was left out", quoted(self.text(name)))
             }));
         }
-        parsed.profiles.retain(|profile| !profile.stacks.total().is_zero());
+        parsed.profiles.retain(|profile| profile.stacks.stacks().next().is_some());
         let snapshot_types = self.types.iter().filter(|profile_type| profile_type.is_snapshot());
         count_snapshots(&mut parsed.profiles, snapshot_types.cloned().collect());
         for profile in &mut parsed.profiles {
@@ -209,13 +210,14 @@ impl<'l> ProfileSet<'l> {
             }
         }
 
+        let mut subtrees = Subtrees::new(&self.stacks);
         let mut label_bytes = 0;
         let mut profiles = Vec::new();
         for ((of, labels), stacks) in series {
             let labels: Labels = (kept_sets[labels].iter())
                 .map(|&(name, value)| (self.text(name).to_owned(), self.text(value).to_owned()))
                 .collect();
-            let stacks = self.tree_of(&stacks);
+            let stacks = subtrees.of(&stacks);
             *nodes += stacks.node_count();
             label_bytes += labels.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
             if *nodes > self.limits.nodes || label_bytes > self.limits.decompressed_bytes {
@@ -224,24 +226,6 @@ impl<'l> ProfileSet<'l> {
             profiles.push(Profile { labels, ..Profile::new(self.types[of.0 as usize].clone(), stacks) });
         }
         Some(profiles)
-    }
-
-    fn tree_of(&self, stacks: &[(NodeId, Amount)]) -> CallTree {
-        let mut tree = CallTree::default();
-        let mut nodes = hashbrown::HashMap::<_, _>::from([(NodeId::ROOT, NodeId::ROOT)]);
-        let mut frames = hashbrown::HashMap::new();
-        for &(leaf, amount) in stacks {
-            let new: Vec<NodeId> =
-                self.stacks.ancestry(leaf).take_while(|node| !nodes.contains_key(node)).collect();
-            for node in new.into_iter().rev() {
-                let frame = self.stacks.frame_id(node);
-                let frame =
-                    *frames.entry(frame).or_insert_with(|| tree.intern(self.stacks.frame(frame).clone()));
-                nodes.insert(node, tree.child(nodes[&self.stacks.parent(node)], frame));
-            }
-            tree.add(nodes[&leaf], amount);
-        }
-        tree
     }
 
     fn text_id(&mut self, text: &str) -> u32 {

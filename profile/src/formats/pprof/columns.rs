@@ -1,5 +1,6 @@
 //! Which types a pprof file's sample types become.
 
+use super::decode::Decoded;
 use super::go::Values;
 use super::tables::Tables;
 use super::{damaged, proto};
@@ -19,16 +20,17 @@ pub(super) struct Column {
 
 impl Column {
     pub fn all(
-        message: &proto::Profile,
+        file: &Decoded,
         values: Values,
         tables: &Tables<'_>,
         set: &mut ProfileSet<'_>,
     ) -> Result<Vec<Self>, FormatError> {
-        if message.sample_type.is_empty() && !message.sample.is_empty() {
+        let header = &file.header;
+        if header.sample_type.is_empty() && file.has_samples() {
             return Err(damaged("it has samples but no sample type"));
         }
         let mut described = Vec::new();
-        for value_type in &message.sample_type {
+        for value_type in &header.sample_type {
             let (profile_type, factor) = describe(value_type, tables)?;
             set.spend(profile_type.name.len() + 64)?;
             described.push((profile_type, factor));
@@ -38,10 +40,10 @@ impl Column {
         let counts = described.iter().position(is_count);
 
         // Counts alone, with the time between samples, say as much as a time column.
-        if let (Some(0), 1, Some(period_type)) = (counts, described.len(), &message.period_type) {
+        if let (Some(0), 1, Some(period_type)) = (counts, described.len(), &header.period_type) {
             let (profile_type, size) = describe(period_type, tables)?;
-            if profile_type.unit == Unit::Nanoseconds && message.period > 0 {
-                let factor = size * message.period as u128;
+            if profile_type.unit == Unit::Nanoseconds && header.period > 0 {
+                let factor = size * header.period as u128;
                 return Ok(vec![Self {
                     type_id: set.type_id(profile_type)?,
                     weight: 0,
@@ -83,7 +85,7 @@ impl Column {
 }
 
 fn describe(value_type: &proto::ValueType, tables: &Tables<'_>) -> Result<(ProfileType, u128), FormatError> {
-    Ok(measured_type(&tables.string(value_type.r#type)?, &tables.string(value_type.unit)?))
+    Ok(measured_type(tables.string(value_type.r#type)?, tables.string(value_type.unit)?))
 }
 
 /// What a sample type becomes, and the weight of a value of 1.

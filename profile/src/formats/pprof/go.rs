@@ -5,6 +5,7 @@
 //! | `heap`, `allocs`, `mutex`, `block` | When it was written | Since the process started, but for `inuse_*` |
 //! | Those or `goroutine`, with `?seconds=` | The end of the interval | Differences, also for snapshots |
 
+use super::decode::Decoded;
 use super::tables::Tables;
 use super::{Subtracted, proto};
 use crate::formats::{FormatError, Parsed};
@@ -26,21 +27,17 @@ pub(super) enum Values {
 }
 
 impl Values {
-    pub fn of(
-        message: &proto::Profile,
-        tables: &Tables<'_>,
-        subtracted: Subtracted,
-    ) -> Result<Self, FormatError> {
-        let names = message.sample_type.iter().map(|column| tables.string(column.r#type));
+    pub fn of(file: &Decoded, tables: &Tables<'_>, subtracted: Subtracted) -> Result<Self, FormatError> {
+        let names = file.header.sample_type.iter().map(|column| tables.string(column.r#type));
         let names = names.collect::<Result<Vec<_>, _>>()?;
-        let names: Vec<&str> = names.iter().map(|name| &**name).collect();
+        let names: Vec<&str> = names.iter().map(|name| &***name).collect();
         let has_counts = names == HEAP || names == CONTENTION;
         // Our own export of one of these has a duration too, but no period.
-        let is_goroutines = matches!(names[..], ["goroutine" | "threadcreate"]) && message.period == 1;
-        if !(has_counts || is_goroutines) || !is_from_go(message, tables) {
+        let is_goroutines = matches!(names[..], ["goroutine" | "threadcreate"]) && file.header.period == 1;
+        if !(has_counts || is_goroutines) || !is_from_go(file, tables) {
             return Ok(Self::Plain);
         }
-        match (subtracted, message.duration_nanos > 0) {
+        match (subtracted, file.header.duration_nanos > 0) {
             (Subtracted::ByClient, true) if has_counts => Ok(Self::CountsSubtracted),
             (Subtracted::No, false) if has_counts => Ok(Self::SinceStart),
             (Subtracted::No, true) if has_counts => Ok(Self::AllSubtracted),
@@ -66,21 +63,21 @@ impl Values {
     }
 
     /// Of the types that are not snapshots.
-    pub fn counted(self, message: &proto::Profile, tables: &Tables<'_>) -> Counted {
+    pub fn counted(self, file: &Decoded, tables: &Tables<'_>) -> Counted {
         if self != Self::SinceStart {
             return Counted::InWindow;
         }
         // Linux puts the vDSO at a random address in each process, also in a static one.
-        let is_vdso = |it: &&proto::Mapping| tables.string(it.filename).is_ok_and(|name| &*name == "[vdso]");
-        let process = message.mapping.iter().find(is_vdso).map_or(0, |vdso| vdso.memory_start);
-        Counted::SinceProcessStart { process, read_at_ns: message.time_nanos }
+        let is_vdso = |it: &&proto::Mapping| tables.string(it.filename).is_ok_and(|name| &**name == "[vdso]");
+        let process = file.header.mapping.iter().find(is_vdso).map_or(0, |vdso| vdso.memory_start);
+        Counted::SinceProcessStart { process, read_at_ns: file.header.time_nanos }
     }
 }
 
 /// Other runtimes' SDKs use the same types. They list no mapping, as Go does even when it has no samples.
-fn is_from_go(message: &proto::Profile, tables: &Tables<'_>) -> bool {
-    let is_in_go = |it: &proto::Function| tables.string(it.filename).is_ok_and(|file| file.ends_with(".go"));
-    message.function.iter().any(is_in_go) || (message.sample.is_empty() && !message.mapping.is_empty())
+fn is_from_go(file: &Decoded, tables: &Tables<'_>) -> bool {
+    let is_in_go = |it: &proto::Function| tables.string(it.filename).is_ok_and(|path| path.ends_with(".go"));
+    file.header.function.iter().any(is_in_go) || (!file.has_samples() && !file.header.mapping.is_empty())
 }
 
 /// Mutex and block profiles have the same sample types. But the runtime records a mutex's contention

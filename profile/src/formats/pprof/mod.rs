@@ -1,18 +1,16 @@
 //! pprof: the protocol buffer that Go, and most profiling SDKs, write.
 
 mod columns;
+mod decode;
 mod go;
 pub mod proto;
 mod tables;
 
-use prost::Message;
-use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
-
-use super::wire::check_memory;
 use super::{FormatError, Parsed, ProfileSet, Work};
 use crate::{Limits, NodeId, UnixMillis, Window};
 use columns::Column;
 pub(super) use columns::measured_type;
+use decode::Decoded;
 use go::Values;
 pub(super) use go::name_contention;
 use tables::Tables;
@@ -38,43 +36,36 @@ pub(super) enum Subtracted {
     ByClient,
 }
 
-/// Decodes a message that has been decompressed.
-pub(super) fn decode(bytes: &[u8], limits: &Limits) -> Result<proto::Profile, FormatError> {
-    check_memory(memory_to_decode(bytes, None), limits)?;
-    proto::Profile::decode(bytes).map_err(|error| damaged(&error.to_string()))
-}
-
-/// A profile for each sample type and set of string labels. An idle program gives none.
-pub fn convert(
-    message: &proto::Profile,
-    negatives: Negatives,
-    limits: &Limits,
-) -> Result<Parsed, FormatError> {
-    let mut parsed = convert_within(message, negatives, Subtracted::No, limits, &mut Work::new(limits))?;
+/// Reads a file that has been decompressed. Gives a profile for each sample type and set of string
+/// labels, and none for an idle program.
+pub fn read(bytes: &[u8], negatives: Negatives, limits: &Limits) -> Result<Parsed, FormatError> {
+    let mut parsed = read_within(bytes, negatives, Subtracted::No, limits, &mut Work::new(limits))?;
     name_contention(&mut parsed);
     Ok(parsed)
 }
 
-/// For one of several messages that share a request's `work`.
-pub(super) fn convert_within(
-    message: &proto::Profile,
+/// For one of several files that share a request's `work`.
+pub(super) fn read_within(
+    bytes: &[u8],
     negatives: Negatives,
     subtracted: Subtracted,
     limits: &Limits,
     work: &mut Work,
 ) -> Result<Parsed, FormatError> {
+    let file = Decoded::new(bytes, limits)?;
+    let header = &file.header;
     let mut set = ProfileSet::new(limits, work);
-    let mut tables = Tables::new(message)?;
-    let values = Values::of(message, &tables, subtracted)?;
-    let columns = Column::all(message, values, &tables, &mut set)?;
+    let mut tables = Tables::new(&file)?;
+    let values = Values::of(&file, &tables, subtracted)?;
+    let columns = Column::all(&file, values, &tables, &mut set)?;
     let mut skipped = 0;
     let mut leaf_first = Vec::new();
-    for (sample, number) in message.sample.iter().zip(1..) {
-        if sample.value.len() != message.sample_type.len() {
-            let (values, types) = (sample.value.len(), message.sample_type.len());
+    for (sample, number) in file.samples().zip(1..) {
+        if sample.values.len() != header.sample_type.len() {
+            let (values, types) = (sample.values.len(), header.sample_type.len());
             return Err(damaged(&format!("sample {number} has {values} values for {types} sample types")));
         }
-        if columns.iter().any(|column| column.is_negative(&sample.value)) {
+        if columns.iter().any(|column| column.is_negative(sample.values)) {
             if negatives == Negatives::Refuse {
                 return Err(FormatError::new(format!(
                     "sample {number} is negative, as in the difference of two pprof files: upload the two \
@@ -83,28 +74,32 @@ pub(super) fn convert_within(
             }
             skipped += 1;
         }
-        if sample.value.iter().all(|&value| value <= 0) {
+        if sample.values.iter().all(|&value| value <= 0) {
             continue;
         }
         leaf_first.clear();
-        for &location in &sample.location_id {
-            leaf_first.extend_from_slice(tables.frames(location, &mut set)?);
+        for &location in sample.location_ids {
+            // Copying a slice is a call, and most have one frame.
+            match tables.frames(location, &mut set)? {
+                &[frame] => leaf_first.push(frame),
+                frames => leaf_first.extend_from_slice(frames),
+            }
             if leaf_first.len() > limits.depth {
                 return Err(FormatError::too_deep(limits));
             }
         }
         let stack = set.stack(NodeId::ROOT, leaf_first.iter().rev().copied())?;
-        let labels = (sample.label.iter())
+        let labels = (sample.labels.iter())
             .map(|label| Ok((tables.string(label.key)?, tables.string(label.str)?)))
             .collect::<Result<Vec<_>, FormatError>>()?;
         let labels = set.labels_id(labels)?;
         for column in &columns {
-            set.add(column.type_id, labels, stack, column.amount(&sample.value)?)?;
+            set.add(column.type_id, labels, stack, column.amount(sample.values)?)?;
         }
     }
-    let window = window_of(message.time_nanos, message.duration_nanos).map(|stated| values.window(stated));
+    let window = window_of(header.time_nanos, header.duration_nanos).map(|stated| values.window(stated));
     let mut parsed = set.finish(window)?;
-    let counted = values.counted(message, &tables);
+    let counted = values.counted(&file, &tables);
     for profile in parsed.profiles.iter_mut().filter(|profile| !profile.profile_type.is_snapshot()) {
         profile.counted = counted;
     }
@@ -120,34 +115,6 @@ pub(super) fn window_of(time_nanos: i64, duration_nanos: i64) -> Option<Window> 
         start: millis(time_nanos),
         end: millis(time_nanos.saturating_add(duration_nanos.max(0))),
     })
-}
-
-/// Two bytes can stand for a message that takes a hundred in memory, and one for a number that takes eight.
-/// `within` is the profile's field that holds `bytes`. Counts up to the first fault, which the decoder then reports.
-fn memory_to_decode(mut bytes: &[u8], within: Option<u32>) -> usize {
-    const SAMPLE: u32 = 2;
-    const LOCATION: u32 = 4;
-    const COMMENT: u32 = 13;
-    let mut memory = 0;
-    while let Ok((tag, wire_type)) = decode_key(&mut bytes) {
-        let mut field = bytes;
-        if skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).is_err() {
-            break;
-        }
-        if wire_type != WireType::LengthDelimited {
-            memory += size_of::<u64>();
-            continue;
-        }
-        let length = decode_varint(&mut field).unwrap_or(0) as usize;
-        let field = &field[..length];
-        memory += match (within, tag) {
-            (None, SAMPLE | LOCATION) => 96 + memory_to_decode(field, Some(tag)),
-            (None, COMMENT) | (Some(SAMPLE), 1 | 2) => 8 * field.iter().filter(|&&byte| byte < 0x80).count(),
-            (None, _) => 96 + 2 * length,
-            (Some(_), _) => 32,
-        };
-    }
-    memory
 }
 
 fn damaged(detail: &str) -> FormatError {

@@ -1,10 +1,11 @@
 //! Follows a pprof file's references, checking each.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
 
+use super::decode::{Decoded, Location};
 use super::{damaged, proto};
 use crate::formats::names::{frame_name, module_name};
 use crate::formats::{FormatError, ProfileSet, Work};
@@ -14,97 +15,135 @@ use crate::{CodeAddress, Frame, FrameId, FrameKind, SourceLine};
 /// addresses that it runs at.
 const FIXED_LOAD_ADDRESS: u64 = 0x40_0000;
 
-pub(super) struct Tables<'m> {
-    strings: Vec<Arc<str>>,
-    mappings: HashMap<u64, &'m proto::Mapping>,
-    locations: HashMap<u64, &'m proto::Location>,
-    functions: HashMap<u64, &'m proto::Function>,
-    /// By string index.
-    names: HashMap<i64, Arc<str>>,
-    /// By location id, innermost first.
-    frames: HashMap<u64, Vec<FrameId>>,
+pub(super) struct Tables<'d> {
+    file: &'d Decoded,
+    mappings: Positions,
+    locations: Positions,
+    functions: Positions,
+    /// By the index of a function's name.
+    names: Vec<Option<Arc<str>>>,
+    /// By the index of a mapping's path.
+    modules: HashMap<i64, Arc<str>>,
+    /// Each location's part of `frames`, by its position. Empty until a sample needs it.
+    location_frames: Vec<Range<usize>>,
+    frames: Vec<FrameId>,
 }
 
-impl<'m> Tables<'m> {
-    pub fn new(message: &'m proto::Profile) -> Result<Self, FormatError> {
-        if message.string_table.first().is_none_or(|first| !first.is_empty()) {
+impl<'d> Tables<'d> {
+    pub fn new(file: &'d Decoded) -> Result<Self, FormatError> {
+        if file.strings.first().is_none_or(|first| !first.is_empty()) {
             return Err(damaged("its string table is missing"));
         }
         Ok(Self {
-            strings: message.string_table.iter().map(|text| String::from_utf8_lossy(text).into()).collect(),
-            mappings: message.mapping.iter().map(|mapping| (mapping.id, mapping)).collect(),
-            locations: message.location.iter().map(|location| (location.id, location)).collect(),
-            functions: message.function.iter().map(|function| (function.id, function)).collect(),
-            names: HashMap::new(),
-            frames: HashMap::new(),
+            file,
+            mappings: Positions::of(file.header.mapping.iter().map(|mapping| mapping.id)),
+            locations: Positions::of(file.locations.iter().map(|location| location.id)),
+            functions: Positions::of(file.header.function.iter().map(|function| function.id)),
+            names: vec![None; file.strings.len()],
+            modules: HashMap::new(),
+            location_frames: vec![0..0; file.locations.len()],
+            frames: Vec::new(),
         })
     }
 
-    pub fn string(&self, index: i64) -> Result<Arc<str>, FormatError> {
-        let text = usize::try_from(index).ok().and_then(|index| self.strings.get(index));
-        text.cloned().ok_or_else(|| missing("string", index))
+    pub fn string(&self, index: i64) -> Result<&'d Arc<str>, FormatError> {
+        let text = usize::try_from(index).ok().and_then(|index| self.file.strings.get(index));
+        text.ok_or_else(|| missing("string", index))
     }
 
     /// The frames at one address, innermost first.
+    #[inline]
     pub fn frames(&mut self, location_id: u64, set: &mut ProfileSet<'_>) -> Result<&[FrameId], FormatError> {
-        if !self.frames.contains_key(&location_id) {
-            let location =
-                *self.locations.get(&location_id).ok_or_else(|| missing("location", location_id))?;
-            let frames = self.make_frames(location, set)?;
-            self.frames.insert(location_id, frames);
+        let position = self.locations.find(location_id).ok_or_else(|| missing("location", location_id))?;
+        if self.location_frames[position].is_empty() {
+            self.location_frames[position] = self.add_frames(&self.file.locations[position], set)?;
         }
-        Ok(&self.frames[&location_id])
+        Ok(&self.frames[self.location_frames[position].clone()])
     }
 
-    fn make_frames(
+    fn add_frames(
         &mut self,
-        location: &proto::Location,
+        location: &Location,
         set: &mut ProfileSet<'_>,
-    ) -> Result<Vec<FrameId>, FormatError> {
+    ) -> Result<Range<usize>, FormatError> {
+        let (file, first) = (self.file, self.frames.len());
         // pprof itself passes over a mapping that is not there.
-        let mapping =
-            self.mappings.get(&location.mapping_id).map_or_else(Default::default, |&&mapping| mapping);
+        let mapping = self.mappings.find(location.mapping_id);
+        let mapping = mapping.map_or_else(Default::default, |position| file.header.mapping[position]);
         let path = self.string(mapping.filename)?;
         set.spend(path.len())?;
-        let module: Arc<str> = module_name(&path).into();
+        let module = self.modules.entry(mapping.filename).or_insert_with(|| module_name(path).into()).clone();
         let kind = if module.starts_with("[kernel") { FrameKind::Kernel } else { FrameKind::Function };
 
-        let mut frames = Vec::new();
-        for (line, number) in location.line.iter().zip(1..).filter(|(line, _)| line.function_id != 0) {
-            let function = **self
-                .functions
-                .get(&line.function_id)
-                .ok_or_else(|| missing("function", line.function_id))?;
-            let name = self.name(&function, set.work)?;
+        let lines = file.lines(location);
+        for (line, number) in lines.iter().zip(1..).filter(|(line, _)| line.function_id != 0) {
+            let function = self.functions.find(line.function_id);
+            let function =
+                &file.header.function[function.ok_or_else(|| missing("function", line.function_id))?];
+            let name = self.name(function, set.work)?;
             if name.is_empty() {
                 continue;
             }
-            let source = SourceLine {
-                file: self.string(function.filename)?,
-                line: line.line.try_into().unwrap_or(0),
-                start_line: function.start_line.try_into().unwrap_or(0),
-                is_inlined: number < location.line.len(),
-            };
-            let source = Some(source).filter(|source| *source != SourceLine::default());
-            frames.push(set.frame_id(Frame { source, ..Frame::new(kind, name, module.clone()) })?);
+            let source = self.source(function, line, number < lines.len())?;
+            self.frames.push(set.frame_id(Frame { source, ..Frame::new(kind, name, module.clone()) })?);
         }
-        if frames.is_empty() {
+        if self.frames.len() == first {
             let (offset, is_file_offset) =
                 binary_address(location.address, mapping.memory_start, mapping.file_offset);
             let build_id = self.string(mapping.build_id)?.to_ascii_lowercase().into();
             let address = (location.address != 0).then_some(CodeAddress { build_id, offset, is_file_offset });
-            frames.push(set.frame_id(Frame::unnamed(&module, address))?);
+            self.frames.push(set.frame_id(Frame::unnamed(&module, address))?);
         }
-        Ok(frames)
+        Ok(first..self.frames.len())
     }
 
     fn name(&mut self, function: &proto::Function, work: &mut Work) -> Result<Arc<str>, FormatError> {
         let index = if function.name == 0 { function.system_name } else { function.name };
-        let name = self.string(index)?;
-        Ok(match self.names.entry(index) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(slot) => slot.insert(frame_name(&name, work)?.into()).clone(),
-        })
+        let symbol = self.string(index)?;
+        let slot = &mut self.names[index as usize];
+        if let Some(name) = slot {
+            return Ok(name.clone());
+        }
+        let name = frame_name(symbol, work)?;
+        Ok(slot.insert(if *name == **symbol { symbol.clone() } else { name.into() }).clone())
+    }
+
+    fn source(
+        &self,
+        function: &proto::Function,
+        line: &proto::Line,
+        is_inlined: bool,
+    ) -> Result<Option<SourceLine>, FormatError> {
+        let file = self.string(function.filename)?;
+        let [line, start_line] = [line.line, function.start_line].map(|line| line.try_into().unwrap_or(0));
+        let is_known = !file.is_empty() || line > 0 || start_line > 0 || is_inlined;
+        Ok(is_known.then(|| SourceLine { file: file.clone(), line, start_line, is_inlined }))
+    }
+}
+
+/// Where each id is in its table.
+enum Positions {
+    /// So many entries, numbered from 1 in their order. Most writers do that, and it needs no hashing.
+    Consecutive(u64),
+    Scattered(HashMap<u64, usize>),
+}
+
+impl Positions {
+    fn of(ids: impl ExactSizeIterator<Item = u64> + Clone) -> Self {
+        let count = ids.len() as u64;
+        if ids.clone().eq(1..=count) {
+            Self::Consecutive(count)
+        } else {
+            Self::Scattered(ids.zip(0..).collect())
+        }
+    }
+
+    #[inline]
+    fn find(&self, id: u64) -> Option<usize> {
+        match self {
+            Self::Consecutive(count) => (1..=*count).contains(&id).then(|| id as usize - 1),
+            Self::Scattered(positions) => positions.get(&id).copied(),
+        }
     }
 }
 

@@ -119,8 +119,12 @@ fn a_label_with_too_many_values_goes_and_its_weight_stays() {
         label(&mut requests, sample, "route", ["a", "b"][sample % 2]);
         label(&mut requests, sample, "request", &sample.to_string());
     }
-    let parsed =
-        pprof::convert(&requests, Negatives::Refuse, &Limits { profiles: 4, ..Limits::default() }).unwrap();
+    let parsed = pprof::read(
+        &requests.encode_to_vec(),
+        Negatives::Refuse,
+        &Limits { profiles: 4, ..Limits::default() },
+    )
+    .unwrap();
     assert_eq!(summaries(&parsed), ["cpu nanoseconds 0 4 route=b", "cpu nanoseconds 0 5 route=a"]);
     assert_eq!(parsed.warnings, ["the sample label \"request\" has too many values and was left out"]);
 }
@@ -129,7 +133,7 @@ fn a_label_with_too_many_values_goes_and_its_weight_stays() {
 fn negative_values_refuse_a_file_but_not_an_sdk() {
     let difference = message(&["cpu/nanoseconds"], &[&[5], &[-2]]);
     check_refusal(difference.encode_to_vec(), "", "sample 2 is negative");
-    let parsed = pprof::convert(&difference, Negatives::Skip, &Limits::default()).unwrap();
+    let parsed = pprof::read(&difference.encode_to_vec(), Negatives::Skip, &Limits::default()).unwrap();
     assert_eq!((summaries(&parsed), parsed.warnings.len()), (vec!["cpu nanoseconds 0 5".to_owned()], 1));
 }
 
@@ -170,7 +174,7 @@ fn types_may_share_a_huge_unit() {
     let unit = string(&mut shared, &"É".repeat(2 << 20));
     shared.sample_type =
         (0..20_000).map(|at| ValueType { r#type: string(&mut shared, &format!("t{at}")), unit }).collect();
-    let parsed = pprof::convert(&shared, Negatives::Refuse, &Limits::default()).unwrap();
+    let parsed = pprof::read(&shared.encode_to_vec(), Negatives::Refuse, &Limits::default()).unwrap();
     assert_eq!((parsed.profiles.len(), summaries(&parsed)[0].as_str()), (20_000, "t0 count 0 1"));
 }
 

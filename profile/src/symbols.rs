@@ -83,7 +83,7 @@ pub fn stable_java_name(name: &str) -> Cow<'_, str> {
         ];
         Regex::new(&kept_then_dropped.join("|")).expect("the patterns are valid")
     });
-    // Each pattern needs one of these, and looking for them is several times as fast.
+    // Each pattern needs one of these, and looking for them costs less than the expression does.
     if !(name.contains('$') || name.contains("0x") || name.contains("Generated") || name.contains("proxy")) {
         return name.into();
     }
@@ -171,6 +171,7 @@ mod tests {
             ("int LambdaForm$MH/0x0000000800c0a400.invoke(int)", "int LambdaForm$MH.invoke(int)"),
             ("reflect/GeneratedMethodAccessor71", "reflect/GeneratedMethodAccessor"),
             ("jdk.proxy2.$Proxy35.find()", "jdk.proxy.$Proxy.find()"),
+            ("jdk.proxy2.Shop", "jdk.proxy.Shop"),
             ("jdk/proxy2/$Proxy35", "jdk/proxy/$Proxy"),
             ("Cart$$EnhancerBySpringCGLIB$$1f3a9c.price()", "Cart$$EnhancerBySpringCGLIB.price()"),
             ("Cart$$Lambda$9984.1092558103.apply$mcV$sp", "Cart$$Lambda.apply$mcV$sp"),

@@ -65,10 +65,9 @@ fn read_plain(input: impl Read, options: &ReadOptions, limits: &Limits) -> Resul
         Format::Folded => folded::read(text, options, limits)?,
         Format::Speedscope => speedscope::read(&text.into_bytes(limits)?, options, limits)?,
         Format::PerfScript => measure::apply(perf_script::read(text, options.detail, limits)?, options)?,
-        Format::Pprof => measure::apply(
-            pprof::read(&text.into_bytes(limits)?, pprof::Negatives::Refuse, limits)?,
-            options,
-        )?,
+        Format::Pprof => {
+            measure::apply(pprof::read(text.into_bytes(limits)?, pprof::Negatives::Refuse, limits)?, options)?
+        }
         Format::Jfr => {
             measure::apply(jfr::read(&text.into_bytes(limits)?, &Default::default(), limits)?, options)?
         }

@@ -1,5 +1,4 @@
-//! Decodes a pprof file into a few flat vectors, since one for each sample and location costs more
-//! than all else that is done with them.
+//! Decodes a pprof file into a few flat vectors, so that no sample or location needs an allocation.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,11 +22,11 @@ const COMMENT: u32 = 13;
 const MESSAGE_BYTES: usize = 96;
 
 #[derive(Default)]
-pub(super) struct Decoded {
+pub(in crate::formats) struct Decoded {
     /// Without its samples, locations and strings.
-    pub header: proto::Profile,
-    pub strings: Vec<Arc<str>>,
-    pub locations: Vec<Location>,
+    pub(super) header: proto::Profile,
+    pub(super) strings: Vec<Arc<str>>,
+    pub(super) locations: Vec<Location>,
     /// Protobuf merges messages by joining their lists, so these hold those of all samples and locations.
     all_samples: proto::Sample,
     all_locations: proto::Location,
@@ -63,11 +62,11 @@ impl Decoded {
         Ok(decoded)
     }
 
-    pub fn has_samples(&self) -> bool {
+    pub(super) fn has_samples(&self) -> bool {
         !self.sample_ends.is_empty()
     }
 
-    pub fn samples(&self) -> impl Iterator<Item = Sample<'_>> {
+    pub(super) fn samples(&self) -> impl Iterator<Item = Sample<'_>> {
         let proto::Sample { location_id, value, label } = &self.all_samples;
         let starts = [&[0; 3]].into_iter().chain(&self.sample_ends);
         starts.zip(&self.sample_ends).map(|(start, end)| Sample {
@@ -78,7 +77,7 @@ impl Decoded {
     }
 
     /// The innermost inlined function first. Empty where the address has no symbol.
-    pub fn lines(&self, location: &Location) -> &[proto::Line] {
+    pub(super) fn lines(&self, location: &Location) -> &[proto::Line] {
         &self.all_locations.line[location.lines.clone()]
     }
 
@@ -123,7 +122,7 @@ impl Decoded {
         skip_field(wire_type, STRING, bytes, DecodeContext::default())?;
         let length = decode_varint(&mut field)? as usize;
         let text = &field[..length];
-        // The strict check is several times as fast.
+        // The lossy conversion alone would check valid text a byte at a time.
         self.strings
             .push(str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).into(), Arc::from));
         Ok(())

@@ -10,7 +10,7 @@ use super::{FormatError, Parsed, ProfileSet, Work};
 use crate::{Limits, NodeId, UnixMillis, Window};
 use columns::Column;
 pub(super) use columns::measured_type;
-use decode::Decoded;
+pub(super) use decode::Decoded;
 use go::Values;
 pub(super) use go::name_contention;
 use tables::Tables;
@@ -38,26 +38,27 @@ pub(super) enum Subtracted {
 
 /// Reads a file that has been decompressed. Gives a profile for each sample type and set of string
 /// labels, and none for an idle program.
-pub fn read(bytes: &[u8], negatives: Negatives, limits: &Limits) -> Result<Parsed, FormatError> {
-    let mut parsed = read_within(bytes, negatives, Subtracted::No, limits, &mut Work::new(limits))?;
+pub fn read(bytes: Vec<u8>, negatives: Negatives, limits: &Limits) -> Result<Parsed, FormatError> {
+    let file = Decoded::new(&bytes, limits)?;
+    drop(bytes);
+    let mut parsed = convert(&file, negatives, Subtracted::No, limits, &mut Work::new(limits))?;
     name_contention(&mut parsed);
     Ok(parsed)
 }
 
 /// For one of several files that share a request's `work`.
-pub(super) fn read_within(
-    bytes: &[u8],
+pub(super) fn convert(
+    file: &Decoded,
     negatives: Negatives,
     subtracted: Subtracted,
     limits: &Limits,
     work: &mut Work,
 ) -> Result<Parsed, FormatError> {
-    let file = Decoded::new(bytes, limits)?;
     let header = &file.header;
     let mut set = ProfileSet::new(limits, work);
-    let mut tables = Tables::new(&file)?;
-    let values = Values::of(&file, &tables, subtracted)?;
-    let columns = Column::all(&file, values, &tables, &mut set)?;
+    let mut tables = Tables::new(file)?;
+    let values = Values::of(file, &tables, subtracted)?;
+    let columns = Column::all(file, values, &tables, &mut set)?;
     let mut skipped = 0;
     let mut leaf_first = Vec::new();
     for (sample, number) in file.samples().zip(1..) {
@@ -99,7 +100,7 @@ pub(super) fn read_within(
     }
     let window = window_of(header.time_nanos, header.duration_nanos).map(|stated| values.window(stated));
     let mut parsed = set.finish(window)?;
-    let counted = values.counted(&file, &tables);
+    let counted = values.counted(file, &tables);
     for profile in parsed.profiles.iter_mut().filter(|profile| !profile.profile_type.is_snapshot()) {
         profile.counted = counted;
     }

@@ -33,8 +33,9 @@ fn read_pprof(
     if plain.is_empty() {
         return Ok(Parsed::default());
     }
+    let file = pprof::Decoded::new(&plain, &delivery.limits)?;
     let mut parsed =
-        pprof::read_within(&plain, Negatives::Skip, subtracted, &delivery.limits, &mut delivery.work)?;
+        pprof::convert(&file, Negatives::Skip, subtracted, &delivery.limits, &mut delivery.work)?;
     take(&mut delivery.limits.decompressed_bytes, plain.len())?;
     for name in parsed.profiles.iter_mut().map(|profile| &mut profile.profile_type.name) {
         if let Some(ours) = type_id::renamed(family, name) {

@@ -120,7 +120,7 @@ fn a_label_with_too_many_values_goes_and_its_weight_stays() {
         label(&mut requests, sample, "request", &sample.to_string());
     }
     let parsed = pprof::read(
-        &requests.encode_to_vec(),
+        requests.encode_to_vec(),
         Negatives::Refuse,
         &Limits { profiles: 4, ..Limits::default() },
     )
@@ -133,7 +133,7 @@ fn a_label_with_too_many_values_goes_and_its_weight_stays() {
 fn negative_values_refuse_a_file_but_not_an_sdk() {
     let difference = message(&["cpu/nanoseconds"], &[&[5], &[-2]]);
     check_refusal(difference.encode_to_vec(), "", "sample 2 is negative");
-    let parsed = pprof::read(&difference.encode_to_vec(), Negatives::Skip, &Limits::default()).unwrap();
+    let parsed = pprof::read(difference.encode_to_vec(), Negatives::Skip, &Limits::default()).unwrap();
     assert_eq!((summaries(&parsed), parsed.warnings.len()), (vec!["cpu nanoseconds 0 5".to_owned()], 1));
 }
 
@@ -150,6 +150,59 @@ fn broken_references_are_named() {
     check(|it| it.sample[0].value.push(1), "sample 1 has 2 values for 1 sample types");
     check(|it| it.string_table.clear(), "string table is missing");
     check(|it| it.sample.clear(), "no samples");
+}
+
+#[test]
+fn ids_name_the_same_entries_in_any_order() {
+    let mut numbered = message(&["cpu/nanoseconds"], &[&[5]]);
+    numbered.location = [(1, 3, 0x7020), (2, 0, 0)]
+        .map(|(id, mapping_id, address)| Location { id, mapping_id, address, line: vec![] })
+        .into();
+    for _ in 0..2 {
+        let with_stack = |stack: &[u64]| {
+            let sample = vec![Sample { location_id: stack.into(), value: vec![5], label: vec![] }];
+            Profile { sample, ..numbered.clone() }.encode_to_vec()
+        };
+        assert_eq!(dump(&read(with_stack(&[1, 2]))), "cpu nanoseconds 0 5\n[unknown];libz.so+0x120 5\n");
+        check_refusal(with_stack(&[0]), "", "refers to location 0");
+        check_refusal(with_stack(&[3]), "", "refers to location 3");
+        numbered.location.reverse();
+    }
+}
+
+#[test]
+fn labels_split_stacks_that_share_frames() {
+    let mut routes = message(&["cpu/nanoseconds"], &[&[1], &[2], &[4], &[8]]);
+    routes.sample[1].location_id = vec![u64::MAX];
+    routes.sample[2].location_id = vec![5];
+    for (sample, route) in ["a", "a", "b", "b"].into_iter().enumerate() {
+        label(&mut routes, sample, "route", route);
+    }
+    assert_eq!(
+        dump(&read(routes.encode_to_vec())),
+        "cpu nanoseconds 0 3 route=a\nmain;mix 2\nmain;mix;libz.so+0x120 1\n\
+         cpu nanoseconds 0 12 route=b\nlibz.so+0x120 4\nmain;mix;libz.so+0x120 8\n"
+    );
+}
+
+#[test]
+fn damage_is_named_as_the_derived_decoder_names_it() {
+    let mut whole = message(&["cpu/nanoseconds"], &[&[5], &[300]]);
+    label(&mut whole, 0, "route", "a");
+    let whole = whole.encode_to_vec();
+    for (at, bit) in (0..whole.len()).flat_map(|at| (0..8).map(move |bit| (at, bit))) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1 << bit;
+        let outcome = |bytes| {
+            let parsed = pprof::read(bytes, Negatives::Skip, &Limits::default());
+            parsed.map(|parsed| dump(&parsed)).map_err(|error| error.to_string())
+        };
+        let wanted = match Profile::decode(&*damaged) {
+            Ok(message) => outcome(message.encode_to_vec()),
+            Err(error) => Err(format!("the pprof data is truncated or damaged: {error}")),
+        };
+        assert_eq!(outcome(damaged), wanted, "bit {bit} of byte {at}");
+    }
 }
 
 #[test]
@@ -174,7 +227,7 @@ fn types_may_share_a_huge_unit() {
     let unit = string(&mut shared, &"É".repeat(2 << 20));
     shared.sample_type =
         (0..20_000).map(|at| ValueType { r#type: string(&mut shared, &format!("t{at}")), unit }).collect();
-    let parsed = pprof::read(&shared.encode_to_vec(), Negatives::Refuse, &Limits::default()).unwrap();
+    let parsed = pprof::read(shared.encode_to_vec(), Negatives::Refuse, &Limits::default()).unwrap();
     assert_eq!((parsed.profiles.len(), summaries(&parsed)[0].as_str()), (20_000, "t0 count 0 1"));
 }
 

@@ -12,7 +12,8 @@ use crate::{CallTree, Frame, FrameId, NodeId, Unit};
 
 /// Gzipped, as pprof files are.
 pub fn pprof(tree: &CallTree, info: &ExportInfo) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    // Level 1 of zlib-rs is hardly faster, and its output is up to a third larger.
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::new(2));
     (encoder.write_all(&pprof_message(tree, info).encode_to_vec()))
         .and_then(|()| encoder.finish())
         .expect("a vector takes any write")

@@ -149,7 +149,8 @@ fn router(app: Arc<App>) -> Router {
         .layer(middleware::from_fn_with_state(app.clone(), health::observe))
         .layer(middleware::from_fn(compat::restate_errors))
         .layer(middleware::map_response(headers::protect))
-        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
+        // gzip's level 1 is hardly faster, and makes a flame graph two fifths larger.
+        .layer(CompressionLayer::new().quality(CompressionLevel::Precise(2)))
         .with_state(app.clone());
     // A router's own layers run after it has chosen the route.
     Router::new()

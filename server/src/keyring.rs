@@ -1,4 +1,4 @@
-//! A server's copy of the tokens, so that a request costs no round trip to the database.
+//! Tokens and sessions. A server keeps a copy of the tokens, so that a request costs no round trip to the database.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep_until};
 
-use crate::store::{Result, StoreError, TokenCounts, TokenStore};
+use crate::store::{Result, StoreError, Token, TokenCounts, TokenError, TokenStore};
 use crate::tokens::{Grant, SecretHash};
 
 /// How long a revoked token may still work on another server.
@@ -70,8 +70,49 @@ impl Keyring {
         Ok(self.snapshot(freshness, max_age).await?.grants.get(&hash).cloned())
     }
 
+    /// Those in the database that are not revoked.
+    pub async fn list(&self) -> Result<Vec<Token>> {
+        Ok(self.store.list().await?.into_iter().map(|(_, token)| token).collect())
+    }
+
+    /// Returns its secret.
+    pub async fn create(&self, grant: &Grant) -> Result<String, TokenError> {
+        let secret = self.store.create(grant).await?;
+        self.catch_up().await;
+        Ok(secret)
+    }
+
+    pub async fn revoke(&self, name: &str) -> Result<(), TokenError> {
+        self.store.revoke(name).await?;
+        self.catch_up().await;
+        Ok(())
+    }
+
+    pub async fn start_session(&self, cookie: SecretHash, token_name: &str, seconds: i64) -> Result<()> {
+        self.store.start_session(cookie, token_name, seconds).await
+    }
+
+    /// What `token` allows, if the cookie's session is still open.
+    pub async fn find_session(
+        &self,
+        token: SecretHash,
+        cookie: SecretHash,
+        freshness: Freshness,
+    ) -> Result<Option<Arc<Grant>>> {
+        let Some(grant) = self.find(token, freshness).await? else { return Ok(None) };
+        Ok(self.store.has_session(cookie).await?.then_some(grant))
+    }
+
+    /// Anybody may ask, so an unknown token causes no write.
+    pub async fn end_session(&self, token: SecretHash, cookie: SecretHash) -> Result<()> {
+        if self.find(token, Freshness::Current).await?.is_some() {
+            self.store.end_session(cookie).await?;
+        }
+        Ok(())
+    }
+
     /// Makes a change that this server has just committed count here at once.
-    pub async fn catch_up(&self) {
+    async fn catch_up(&self) {
         // After a failure, the copy's age still bounds the delay.
         let _ = self.snapshot(Freshness::Current, Duration::ZERO).await;
     }

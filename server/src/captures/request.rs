@@ -110,9 +110,9 @@ impl CaptureRequest {
 
     async fn busiest_hosts(&self, engine: &Engine) -> Result<Vec<String>, RequestError> {
         let matchers = self.matchers.parse::<Matchers>()?.and_equal(SOURCE_LABEL, "collector");
-        let now = engine.store.clock().now();
+        let now = engine.now();
         let range = TimeRange { from: now - RECENT_SECONDS, to: now + MINUTE };
-        let selected = engine.store.select(&self.service, None, &matchers, range).await?;
+        let selected = engine.series(&self.service, None, &matchers, range).await?;
         let host_of =
             |piece: &Piece<'_>| piece.label("host").filter(|host| !host.contains('\0')).map(str::to_owned);
         let grain = Grain { per_series: true, ..Grain::TOTALS };

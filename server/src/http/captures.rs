@@ -48,11 +48,17 @@ async fn start_capture(
     JsonBody(request): JsonBody<CaptureRequest, MAX_REQUEST_BYTES>,
 ) -> Result<Json<Capture>, ApiError> {
     caller.check(&request.service)?;
-    app.captures.start(request).await.map(Json).map_err(|error| match error {
-        RequestError::Invalid(fault) => ApiError::BadParameter(fault),
-        RequestError::Matchers(error) => error.into(),
-        RequestError::Store(error) => error.into(),
-    })
+    Ok(Json(app.captures.start(request).await?))
+}
+
+impl From<RequestError> for ApiError {
+    fn from(error: RequestError) -> Self {
+        match error {
+            RequestError::Invalid(fault) => Self::BadParameter(fault),
+            RequestError::Matchers(error) => error.into(),
+            RequestError::Store(error) => error.into(),
+        }
+    }
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -111,7 +117,7 @@ async fn delete_capture(
     caller: Caller,
     Params(IdParam { id }): Params<IdParam>,
 ) -> Result<StatusCode, ApiError> {
-    app.store.delete_capture(&find(&app, &caller, &id).await?.order).await?;
+    app.captures.delete(&find(&app, &caller, &id).await?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -154,14 +160,10 @@ async fn capture_orders(
 async fn report_capture(
     State(app): AppState,
     caller: Caller,
-    JsonBody(mut report): JsonBody<Report, MAX_REPORT_BYTES>,
+    JsonBody(report): JsonBody<Report, MAX_REPORT_BYTES>,
 ) -> Result<StatusCode, ApiError> {
     let capture = find(&app, &caller, &report.id).await?;
-    if !capture.hosts.contains(&report.host) {
-        return Err(ApiError::BadParameter(format!("the capture is not of the host {:?}", report.host)));
-    }
-    report.seconds = report.seconds.min(capture.order.seconds);
-    app.store.save_capture_report(&report).await?;
+    app.captures.report(&capture, report).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -179,7 +181,7 @@ async fn upload_capture(
     Params(IdParam { id }): Params<IdParam>,
     http: Request,
 ) -> Result<StatusCode, ApiError> {
-    let clock_behind_ms = clock_behind_ms(app.store.clock().now_millis(), http.headers());
+    let clock_behind_ms = clock_behind_ms(app.clock.now_millis(), http.headers());
     let body = UploadBody::from_request(http, &app).await?;
     let service = Some(result_service(&find(&app, &caller, &id).await?.order.service, &id));
     let request = NativeRequest { service, clock_behind_ms: clock_behind_ms?, ..NativeRequest::default() };
@@ -192,7 +194,6 @@ async fn upload_capture(
 }
 
 async fn find(app: &App, caller: &Caller, id: &str) -> Result<StoredCapture, ApiError> {
-    let found = app.store.captures(CaptureFilter { id: Some(id), ..CaptureFilter::default() }, 1).await?;
-    (found.into_iter().find(|capture| caller.services.include(&capture.order.service)))
-        .ok_or_else(|| ApiError::NotFound(format!("there is no capture {id:?}")))
+    let found = app.captures.find(id, &caller.services).await?;
+    found.ok_or_else(|| ApiError::NotFound(format!("there is no capture {id:?}")))
 }

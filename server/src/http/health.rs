@@ -1,17 +1,13 @@
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use prometheus::{TEXT_FORMAT, TextEncoder};
-use tokio::time::timeout;
 
 use super::{ApiError, AppState};
 use crate::store::Readiness;
-
-/// Scrapes give up after a few seconds, and should hear the bad news before that.
-const DATABASE_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Whether the process is alive
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = String)))]
@@ -26,7 +22,7 @@ pub async fn healthz() -> &'static str {
     responses((status = OK, body = String), (status = SERVICE_UNAVAILABLE, body = String)),
 )]
 pub async fn readyz(State(app): AppState) -> (StatusCode, &'static str) {
-    let trouble = match app.store.readiness().await {
+    let trouble = match app.ingest.readiness().await {
         Readiness::Ready => return (StatusCode::OK, "ready\n"),
         Readiness::ReadOnly => "the database is read-only\n",
         Readiness::DiskFull => "the database's disk is full\n",
@@ -40,14 +36,7 @@ pub async fn readyz(State(app): AppState) -> (StatusCode, &'static str) {
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
 pub async fn metrics(State(app): AppState) -> Result<Response, ApiError> {
     let metrics = &app.metrics;
-    let backlog = timeout(DATABASE_PATIENCE, app.store.backlog()).await.ok().and_then(Result::ok);
-    metrics.database_up.set(backlog.is_some().into());
-    if let Some(backlog) = backlog {
-        metrics.rollup_backlog.set(backlog.due_blocks);
-        metrics.inbox_rows.set(backlog.inbox_rows);
-    }
-    metrics.damaged_blocks.inc_by(app.store.take_damage_count());
-    metrics.cache_bytes.set(app.store.cache_bytes() as i64);
+    app.ingest.update_metrics().await;
     metrics.waiting_collectors.set(app.captures.dispatch.waiting_collectors() as i64);
     metrics.query_bytes.set(app.engine.memory.used() as i64);
     metrics.download_bytes.set(app.downloads.bytes() as i64);

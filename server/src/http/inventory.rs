@@ -35,7 +35,7 @@ pub async fn services(
     Params(range): Params<RangeParams>,
 ) -> Result<Json<Services>, ApiError> {
     let range = range.range_or_ever(&app)?;
-    Ok(Json(Services { range, services: app.store.services(&caller.services, range).await? }))
+    Ok(Json(Services { range, services: app.engine.services(&caller.services, range).await? }))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -55,8 +55,7 @@ pub async fn delete_service(
     State(app): AppState,
     Params(param): Params<ServiceParam>,
 ) -> Result<StatusCode, ApiError> {
-    app.store.delete_captures_of(&param.service).await?;
-    if app.store.delete_service(&param.service).await? {
+    if app.ingest.delete_service(&param.service).await? {
         Ok(StatusCode::NO_CONTENT)
     } else {
         Err(ApiError::NotFound(format!("there is no service {:?}", param.service)))
@@ -94,7 +93,7 @@ pub async fn labels(
     let (range, matchers) = (range.range_or_ever(&app)?, series.matchers()?);
     let limit = count("limit", params.limit, 1000, 1_000_000)?;
     let selected =
-        app.store.select(&series.service, given(series.type_name).as_deref(), &matchers, range).await?;
+        app.engine.series(&series.service, given(series.type_name).as_deref(), &matchers, range).await?;
     let (labels, range) = app.engine.labels(selected, range, limit).await?;
     Ok(Json(LabelList { range, labels }))
 }
@@ -114,7 +113,7 @@ pub struct Collectors {
     responses((status = OK, body = Collectors), (status = "default", body = ErrorBody)),
 )]
 pub async fn collectors(State(app): AppState) -> Result<Json<Collectors>, ApiError> {
-    Ok(Json(Collectors { collectors: app.store.collectors().await? }))
+    Ok(Json(Collectors { collectors: app.ingest.collectors().await? }))
 }
 
 /// Retention, the rollup backlog, and the space that each service and tier takes
@@ -124,5 +123,5 @@ pub async fn collectors(State(app): AppState) -> Result<Json<Collectors>, ApiErr
     responses((status = OK, body = Status), (status = "default", body = ErrorBody)),
 )]
 pub async fn status(State(app): AppState) -> Result<Json<Status>, ApiError> {
-    Ok(Json(app.store.status().await?))
+    Ok(Json(app.engine.status().await?))
 }

@@ -1,4 +1,5 @@
-//! The HTTP surface. Handlers turn a request into a call to `ingest` or `query`, and its result into JSON.
+//! The HTTP surface. Handlers turn a request into a call to the layer that owns the work, and its
+//! result into JSON. They have no handle on the store.
 
 mod access;
 mod admission;
@@ -42,11 +43,11 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::captures::Captures;
+use crate::clock::Clock;
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
 use crate::query::Engine;
 use crate::query::compare::Briefs;
-use crate::store::Store;
 use crate::symbols::Symbols;
 pub use access::{Access, Policy};
 pub use admission::Admission;
@@ -57,7 +58,7 @@ pub use public_url::PublicUrl;
 
 /// What handlers work with.
 pub struct App {
-    pub store: Store,
+    pub clock: Clock,
     pub ingest: Ingest,
     pub engine: Engine,
     pub briefs: Briefs,

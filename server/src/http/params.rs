@@ -110,7 +110,7 @@ impl SeriesParams {
 
 impl RangeParams {
     pub fn range(&self, app: &App) -> Result<TimeRange, ApiError> {
-        let now = app.store.clock().now_millis();
+        let now = app.clock.now_millis();
         let seconds = |time: UnixMillis| ceil_to(time.0, 1000) / 1000;
         let to = time("to", self.to.as_deref(), now)?.map_or(now.seconds() + 1, seconds);
         let from = time("from", self.from.as_deref(), now)?.map_or((to - HOUR).max(0), seconds);

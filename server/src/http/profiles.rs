@@ -84,7 +84,7 @@ pub async fn upload(
     http: Request,
 ) -> Result<Json<UploadReply>, ApiError> {
     // Before the body is read, so that a slow link is not taken for a wrong clock.
-    let request = params.request(app.store.clock().now_millis(), http.headers());
+    let request = params.request(app.clock.now_millis(), http.headers());
     let key = http
         .headers()
         .get("idempotency-key")

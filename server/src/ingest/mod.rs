@@ -2,6 +2,7 @@
 
 mod build_ids;
 mod native;
+mod operations;
 mod prepared;
 
 use std::collections::BTreeMap;

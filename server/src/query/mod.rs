@@ -7,6 +7,7 @@ mod counters;
 mod filter;
 mod heaviest;
 mod instances;
+mod inventory;
 mod labels;
 mod lives;
 mod measured;
@@ -55,12 +56,20 @@ pub struct Selection {
 
 #[derive(Clone)]
 pub struct Engine {
-    pub store: Store,
+    store: Store,
     /// Shared by all running queries.
     pub memory: Arc<Budget>,
 }
 
 impl Engine {
+    pub fn new(store: Store, memory: Arc<Budget>) -> Self {
+        Self { store, memory }
+    }
+
+    pub fn now(&self) -> i64 {
+        self.store.clock().now()
+    }
+
     pub fn for_reader(&self, reach: Services) -> Self {
         Self { store: self.store.for_reader(reach), ..self.clone() }
     }

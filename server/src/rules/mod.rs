@@ -32,7 +32,7 @@ pub async fn run(rules: Option<&Rules>, engine: &Engine, briefs: &Briefs, regist
     let published = Published::new();
     registry.register(Box::new(published.clone())).expect("no other metric has these names");
     loop {
-        let pass = Pass { engine, briefs, gauges: Gauges::new(), now: engine.store.clock().now() };
+        let pass = Pass { engine, briefs, gauges: Gauges::new(), now: engine.now() };
         for rule in &rules.functions {
             let to = floor_to(pass.now - SETTLING_SECONDS, FINEST_STEP);
             let range = TimeRange { from: (to - rule.window_seconds).max(0), to };

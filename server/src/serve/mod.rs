@@ -116,9 +116,9 @@ async fn serve_database(
 
 async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &CancellationToken) -> Result<App> {
     let metrics = Arc::new(Metrics::new()?);
-    let engine = Engine { store: store.clone(), memory: Budget::new(flags.query_memory.0 as usize) };
+    let engine = Engine::new(store.clone(), Budget::new(flags.query_memory.0 as usize));
     Ok(App {
-        store: store.clone(),
+        clock: store.clock().clone(),
         ingest: Ingest::new(
             store.clone(),
             metrics.clone(),
@@ -127,6 +127,7 @@ async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &Cancellat
             flags.upload_readers(),
         ),
         captures: Captures::new(
+            store.clone(),
             engine.clone(),
             flags.capture_retention,
             Dispatch::new(store.clone(), stop.clone()),

@@ -7,13 +7,15 @@ mod sandbox;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use flamekeep_profile::symbols::SymbolLevel;
 use futures_util::Stream;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use crate::store::{Audience, Build, Store, StoreError};
+use crate::store::{Audience, Build, OfferAnswer, Store, StoreError};
+use crate::tokens::Services;
 pub use debuginfod::Debuginfod;
 use sandbox::Indexer;
 pub use sandbox::{IndexArgs, index_standard_input};
@@ -79,6 +81,31 @@ pub struct Symbols {
 impl Symbols {
     pub fn new(store: Store, limits: SymbolLimits, debuginfod: Option<Debuginfod>) -> Self {
         Self { store, limits, slots: Semaphore::new(FILES_AT_ONCE), debuginfod }
+    }
+
+    /// Those that a token for these services may see.
+    pub async fn list(&self, among: &Services, limit: usize) -> Result<Builds, StoreError> {
+        Ok(Builds { builds: self.store.list_builds(among, limit).await? })
+    }
+
+    /// Says whether there was a copy that a token for these services may delete.
+    pub async fn delete(&self, id: &str, among: &Services) -> Result<bool, StoreError> {
+        self.store.delete_build(id, among).await
+    }
+
+    /// Whether to send a file with these contents.
+    pub async fn offer(
+        &self,
+        id: &str,
+        audience: &Audience,
+        has_code: bool,
+        symbols: SymbolLevel,
+        bytes: Option<u64>,
+    ) -> Result<OfferAnswer, SymbolError> {
+        if bytes.is_some_and(|bytes| bytes > self.limits.file_bytes) {
+            return Err(SymbolError::TooLarge(ByteSize(self.limits.file_bytes)));
+        }
+        Ok(self.store.offer_build(id, audience, has_code, symbols).await?)
     }
 
     /// `body` is an ELF file, plain or compressed with zstd. It passes through without being held.

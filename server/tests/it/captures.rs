@@ -139,8 +139,12 @@ fn a_server_that_stops_lets_its_waiting_collectors_go() {
 fn a_result_can_be_read_until_it_expires_and_is_then_gone() {
     let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions::default());
-    let captures =
-        Captures::new(node.engine.clone(), 20 * DAY, Dispatch::new(node.store.clone(), Default::default()));
+    let captures = Captures::new(
+        node.store.clone(),
+        node.engine.clone(),
+        20 * DAY,
+        Dispatch::new(node.store.clone(), Default::default()),
+    );
     let request =
         CaptureRequest { service: "shop".into(), hosts: vec!["a".into()], ..CaptureRequest::default() };
     let started = RUNTIME.block_on(captures.start(request)).unwrap();

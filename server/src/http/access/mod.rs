@@ -156,9 +156,7 @@ async fn identify(app: &App, head: &Parts, freshness: Freshness) -> Result<Calle
     }
     // The cookie comes first, since a proxy that has passwords of its own passes them on.
     for cookie in Cookie::all_of(&head.headers) {
-        if let Some(grant) = keyring.find(cookie.token(), freshness).await?
-            && app.store.tokens().has_session(cookie.hash()).await?
-        {
+        if let Some(grant) = keyring.find_session(cookie.token(), cookie.hash(), freshness).await? {
             return Ok(Caller { grant, is_anonymous: false });
         }
     }

@@ -60,7 +60,7 @@ pub async fn sign_in(
     let caller = Caller { grant, is_anonymous: false };
     caller.check_rule(Scope::Read, Reach::Filtered, "")?;
     let cookie = Cookie::new(token);
-    app.store.tokens().start_session(cookie.hash(), &caller.name, SESSION_SECONDS).await?;
+    app.access.keyring.start_session(cookie.hash(), &caller.name, SESSION_SECONDS).await?;
     let cookie = set_cookie(Some(&cookie), SESSION_SECONDS, browser::is_https(&head));
     Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie)]))
 }
@@ -73,9 +73,7 @@ pub async fn sign_in(
 )]
 pub async fn sign_out(State(app): AppState, head: Parts) -> Result<impl IntoResponse, ApiError> {
     for cookie in Cookie::all_of(&head.headers) {
-        if app.access.keyring.find(cookie.token(), Freshness::Current).await?.is_some() {
-            app.store.tokens().end_session(cookie.hash()).await?;
-        }
+        app.access.keyring.end_session(cookie.token(), cookie.hash()).await?;
     }
     Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, set_cookie(None, 0, browser::is_https(&head)))]))
 }

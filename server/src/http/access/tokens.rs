@@ -27,8 +27,7 @@ pub struct Tokens {
     responses((status = OK, body = Tokens), (status = "default", body = ErrorBody)),
 )]
 pub async fn list(State(app): AppState) -> Result<Json<Tokens>, ApiError> {
-    let tokens = app.store.tokens().list().await?;
-    Ok(Json(Tokens { tokens: tokens.into_iter().map(|(_, token)| token).collect() }))
+    Ok(Json(Tokens { tokens: app.access.keyring.list().await? }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -60,8 +59,7 @@ pub async fn create(
                 .to_owned(),
         ));
     }
-    let token = app.store.tokens().create(&grant).await?;
-    app.access.keyring.catch_up().await;
+    let token = app.access.keyring.create(&grant).await?;
     tracing::info!(by = caller.name, "made the token {}", grant.name);
     Ok(Json(NewToken { token }))
 }
@@ -87,8 +85,7 @@ pub async fn revoke(
     caller: Caller,
     Params(NameParam { name }): Params<NameParam>,
 ) -> Result<StatusCode, ApiError> {
-    app.store.tokens().revoke(&name).await?;
-    app.access.keyring.catch_up().await;
+    app.access.keyring.revoke(&name).await?;
     tracing::info!(by = caller.name, "revoked the token {name}");
     Ok(StatusCode::NO_CONTENT)
 }

@@ -71,7 +71,7 @@ impl Question {
             let own: Matchers = matchers.as_deref().unwrap_or_default().parse()?;
             let (from, to) = (given(from.clone()), given(to.clone()));
             for (end, text) in [("from", &from), ("to", &to)] {
-                time(&format!("{name}_{end}"), text.as_deref(), app.store.clock().now_millis())?;
+                time(&format!("{name}_{end}"), text.as_deref(), app.clock.now_millis())?;
             }
             let has_range = from.is_some() || to.is_some();
             let range =

@@ -59,7 +59,7 @@ pub async fn ingest(
     let (head, body) = http.into_parts();
     let body = Bytes::from_owner(UploadBody::from_request(Request::new(body), &app).await?);
     let media_type = media_type(&head.headers);
-    let ingest = params.request(&media_type, app.store.clock().now_millis())?;
+    let ingest = params.request(&media_type, app.clock.now_millis())?;
     let parts = match media_type.as_str() {
         "multipart/form-data" => form_parts(&head.headers, body.clone()).await?,
         _ => Parts { profile: body.clone(), ..Parts::default() },

@@ -38,7 +38,7 @@ async fn list(
     Params(params): Params<ListParams>,
 ) -> Result<Json<Builds>, ApiError> {
     let limit = count("limit", params.limit, 100, 100_000)?;
-    Ok(Json(Builds { builds: app.store.list_builds(&caller.services, limit).await? }))
+    Ok(Json(app.symbols.list(&caller.services, limit).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -73,8 +73,7 @@ async fn missing(
     let of_any = SeriesParams { service: String::new(), type_name, matchers }.selection(&app, &range)?;
     let services: Vec<String> = match given(service) {
         Some(service) => caller.check(&service).map(|()| vec![service])?,
-        None => app
-            .store
+        None => engine
             .services(&caller.services, of_any.range)
             .await?
             .into_iter()

@@ -124,13 +124,9 @@ async fn offer(
     Path(id): Path<String>,
     Params(params): Params<OfferParams>,
 ) -> Result<Json<OfferReply>, ApiError> {
-    let (id, limit) = (build_id(&id)?, app.symbols.limits.file_bytes);
-    if params.bytes.is_some_and(|bytes| bytes > limit) {
-        return Err(SymbolError::TooLarge(ByteSize(limit)).into());
-    }
-    let audience = Audience::new(&caller, Vec::new())?;
+    let (id, audience) = (build_id(&id)?, Audience::new(&caller, Vec::new())?);
     Ok(Json(OfferReply {
-        answer: app.store.offer_build(&id, &audience, params.has_code, params.symbols).await?,
+        answer: app.symbols.offer(&id, &audience, params.has_code, params.symbols, params.bytes).await?,
     }))
 }
 
@@ -196,7 +192,7 @@ async fn delete(
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
     let build_id = build_id(&id)?;
-    if !app.store.delete_build(&build_id, &caller.services).await? {
+    if !app.symbols.delete(&build_id, &caller.services).await? {
         let whose = if caller.services.only().is_some() { " that this token may delete" } else { "" };
         return Err(ApiError::NotFound(format!("there is no build {build_id}{whose}")));
     }

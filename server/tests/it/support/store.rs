@@ -43,7 +43,7 @@ pub fn stacks(weights: &[(&str, u128)]) -> Folded {
 impl Node {
     pub fn open(database: &Database, clock: &Clock, options: StoreOptions) -> Self {
         let store = RUNTIME.block_on(Store::open(&database.url, options, clock.clone())).unwrap();
-        Self { engine: Engine { store: store.clone(), memory: Budget::new(256 << 20) }, store }
+        Self { engine: Engine::new(store.clone(), Budget::new(256 << 20)), store }
     }
 
     pub fn write(&self, service: &str, entries: Vec<Entry>) -> Written {

@@ -54,7 +54,7 @@ pub async fn series(asker: &mut Asker, request: SeriesRequest) -> Result<SeriesR
 }
 
 pub async fn stats(asker: &mut Asker, _: Empty) -> Result<GetProfileStatsResponse, ApiError> {
-    let services = asker.engine.store.services(&asker.services, TimeRange::EVER).await?;
+    let services = asker.engine.services(&asker.services, TimeRange::EVER).await?;
     let seen = services.iter().map(|service| TimeRange { from: service.first_seen, to: service.last_seen });
     let TimeRange { from, to } = seen.reduce(TimeRange::spanning).unwrap_or_default();
     Ok(GetProfileStatsResponse {

@@ -98,13 +98,11 @@ impl Asker {
         only: Option<&str>,
         range: TimeRange,
     ) -> Result<Vec<(String, Vec<ProfileType>)>, ApiError> {
-        let store = &self.engine.store;
         if let Some(service) = only {
             self.services.check(service)?;
-            let selected = store.select(service, None, &Matchers::default(), TimeRange::default()).await?;
-            return Ok(vec![(service.to_owned(), selected.types().to_vec())]);
+            return Ok(vec![(service.to_owned(), self.engine.types_of(service).await?)]);
         }
-        let services = store.services(&self.services, range).await?.into_iter().map(|service| {
+        let services = self.engine.services(&self.services, range).await?.into_iter().map(|service| {
             (service.name, service.types.into_iter().map(|it| ProfileType::new(it.name, it.unit)).collect())
         });
         Ok(services.collect())

@@ -16,7 +16,7 @@ const LONG_INTERVAL_SECONDS: i64 = 5 * MINUTE;
 const USUAL_INTERVAL_SECONDS: i64 = MINUTE;
 
 /// Series are read from the finest tier in which they have no more buckets than this, in all.
-const MOST_BUCKETS: i64 = 100_000;
+pub(super) const MOST_BUCKETS: i64 = 100_000;
 
 /// Some profiles of one series that start in the same bucket.
 #[derive(Clone, Copy, Debug)]

@@ -32,6 +32,8 @@ pub struct Measured {
     pub(super) level: Option<f64>,
     /// Of the profiles that have weight in the range, wherever they start. Empty for a snapshot type.
     pub(super) reaching: Totals,
+    /// Of the profiles that start in the range, if measuring has read them.
+    started: Option<Totals>,
 }
 
 impl Measured {
@@ -63,6 +65,14 @@ impl Engine {
         self.measure_selected(&Selection { range, ..selection.clone() }, all, per_series).await
     }
 
+    /// Of the profiles that start in the range. For most selections it reads nothing.
+    pub async fn started_totals(&self, measured: &Measured) -> Result<Totals> {
+        match &measured.started {
+            Some(totals) => Ok(totals.clone()),
+            None => Ok(self.totals(&measured.selected, measured.coverage.range()).await?.0),
+        }
+    }
+
     async fn measure_selected(
         &self,
         selection: &Selection,
@@ -84,6 +94,7 @@ impl Engine {
             snapshots: None,
             level: None,
             reaching: Totals::default(),
+            started: None,
         };
         if measured.profile_type.is_snapshot() {
             return self.with_level(measured).await;
@@ -91,10 +102,10 @@ impl Engine {
         if is_recording(&selection.service, &measured.selected) {
             return self.with_running_rate(measured).await;
         }
-        let SpreadWeight { weight, range, totals } =
+        let SpreadWeight { weight, range, totals, started } =
             self.spread_weight(&measured.selected, coverage.range()).await?;
         let value = weight * measured.meter.per(range.seconds() as f64);
-        Ok(Measured { reaching: totals, ..measured }.with_rate(value, range, false))
+        Ok(Measured { reaching: totals, started: Some(started), ..measured }.with_rate(value, range, false))
     }
 
     async fn with_level(&self, measured: Measured) -> Result<Measured> {

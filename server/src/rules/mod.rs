@@ -106,7 +106,7 @@ impl Pass<'_> {
 
     async fn deployment(&self, rule: &DeploymentRule, selection: Selection) -> Result<()> {
         let all = Selection { range: TimeRange { from: 0, ..selection.range }, ..selection };
-        let (_, Some(brief)) = self.engine.current_version(&all, Some(self.briefs), None).await? else {
+        let Some(brief) = self.engine.current_verdict(&all, self.briefs).await? else {
             return Ok(());
         };
         let labels = [&*rule.name, &all.service, &brief.target_version, &brief.base_version];

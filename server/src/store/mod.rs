@@ -53,7 +53,7 @@ pub use damage::{Fate, Finding, check};
 pub use dictionary::{Dictionary, TextHash};
 pub use error::{Result, StoreError};
 pub use ids::{CohortId, Generation, SHELF_SIZE, SeriesId, ServiceId};
-pub use read::{Grain, HOST_LABELS, LeftOut, Piece, Reading, ScanPart, Selected};
+pub use read::{BatchLimit, Grain, HOST_LABELS, LeftOut, Piece, Reading, ScanPart, Selected};
 pub use readiness::Readiness;
 pub use rollup::{Backlog, Pass};
 pub use services::{Service, ServiceType, TooManyServices};

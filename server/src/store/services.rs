@@ -108,6 +108,16 @@ pub(super) async fn find_service(connection: &mut PgConnection, name: &str) -> R
     Ok(id.fetch_optional(connection).await?.map(ServiceId))
 }
 
+/// The names of those that exist, by id.
+pub(super) async fn find_services(
+    connection: &mut PgConnection,
+    names: &[String],
+) -> Result<HashMap<i32, String>> {
+    let rows =
+        sqlx::query!(r#"SELECT service_id, name AS "name!" FROM services WHERE name = ANY($1)"#, names);
+    Ok(rows.fetch_all(connection).await?.into_iter().map(|row| (row.service_id, row.name)).collect())
+}
+
 /// Does nothing if it exists. Whole hosts and the results of captures are no part of `max_services`.
 pub(super) async fn create_service(
     connection: &mut PgConnection,

@@ -178,7 +178,7 @@ impl Engine {
 
     pub async fn why_no_versions(&self, all: &Selection) -> Result<String> {
         let measured = self.measure(all, &[]).await?;
-        let (totals, _) = self.totals(&measured.selected, all.range).await?;
+        let totals = self.started_totals(&measured).await?;
         let emptiness = self.summary(&measured, &totals).await?.warnings.into_iter().next();
         Ok(emptiness.filter(|_| totals.seen.is_none()).unwrap_or_else(|| {
             format!(

@@ -87,7 +87,7 @@ impl Survey {
 impl Engine {
     pub(super) async fn survey(&self, selection: &Selection) -> Result<Survey> {
         let measured = self.measure(selection, &[]).await?;
-        let (totals, _) = self.totals(&measured.selected, measured.coverage.range()).await?;
+        let totals = self.started_totals(&measured).await?;
         Ok(Survey { measured, totals })
     }
 

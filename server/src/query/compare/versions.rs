@@ -41,6 +41,12 @@ impl Version {
         versions[..target].iter().rposition(|version| version.runs_at(end))
     }
 
+    /// The current one, after the one that it replaced.
+    pub fn current_pair(versions: &[Self]) -> Option<[&Self; 2]> {
+        let current = Self::current(versions)?;
+        Some([&versions[Self::base_of(versions, current)?], &versions[current]])
+    }
+
     pub fn last_seen(versions: &[Self]) -> i64 {
         versions.iter().map(|version| version.seen.to).max().unwrap_or(0)
     }

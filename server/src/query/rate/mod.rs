@@ -40,6 +40,8 @@ pub(super) struct SpreadWeight {
     pub range: TimeRange,
     /// Of the profiles that start in the range or reach into it.
     pub totals: Totals,
+    /// Of those that start in the range.
+    pub started: Totals,
 }
 
 /// The buckets before `time` whose windows may reach past it. Most such windows are short, so the
@@ -64,13 +66,20 @@ impl Engine {
         let last = range.to.min(now + 1).max(range.from);
         let near_end =
             parts_before(selected, floor_to(last, FINEST_STEP), false)[1].range.from.max(range.from);
-        let inside = [(range.from, near_end), (near_end, last)]
+        let inside = [(range.from, near_end), (near_end, last), (last, range.to)]
             .map(|(from, to)| ScanPart { range: TimeRange { from, to }, slice_seconds: DAY });
-        let parts = [parts_before(selected, range.from, false), inside].concat();
+        let parts = [&parts_before(selected, range.from, false)[..], &inside].concat();
+        // A sender whose clock is ahead has profiles that start after this. They are in no rate yet.
+        let future = selected.coverage(TimeRange { to: last, ..range }, false).to;
 
         let mut memory = self.memory.reservation();
         let fold = move |sum: &mut Sum, piece: Piece<'_>| {
-            sum.add(piece.totals, range, arrived);
+            if piece.bucket >= range.from {
+                sum.started.add(piece.totals);
+            }
+            if piece.bucket < future {
+                sum.add(piece.totals, range, arrived);
+            }
             Ok(memory.grow_to(size_of_val(sum.recent.as_slice()))?)
         };
         let sum = selected.scan_parts(&parts, Grain::TOTALS, Sum::default(), fold).await?;
@@ -79,7 +88,12 @@ impl Engine {
         let recent =
             sum.recent.iter().map(|(spread, weight)| weight * spread.share(range.from as f64, to as f64));
         let weight = recent.fold(sum.earlier, |sum, weight| sum + weight);
-        Ok(SpreadWeight { weight, range: TimeRange { to, ..range }, totals: sum.totals })
+        Ok(SpreadWeight {
+            weight,
+            range: TimeRange { to, ..range },
+            totals: sum.totals,
+            started: sum.started,
+        })
     }
 }
 
@@ -92,6 +106,7 @@ struct Sum {
     /// the earliest end within any sum over several series.
     complete_until: HashMap<Option<SeriesId>, i64>,
     totals: Totals,
+    started: Totals,
 }
 
 impl Sum {

@@ -1,5 +1,6 @@
 //! The series that a query asks for, and how their data is read.
 
+mod batch;
 mod left_out;
 mod plan;
 pub(super) mod rows;
@@ -16,6 +17,7 @@ use hashbrown::{HashMap, HashSet};
 use super::tiers::{Chain, Horizons, Tier};
 use super::{Cohort, CohortId, Coverage, Series, SeriesId, SeriesSet, ServiceId, Store};
 use crate::clock::{TimeRange, floor_to};
+pub use batch::BatchLimit;
 pub use left_out::{LeftOut, Reading};
 pub use plan::ScanPart;
 pub use scan::{Grain, Piece};

@@ -18,6 +18,7 @@ const PAGE_BYTES: usize = 1 << 20;
 pub struct Reads {
     /// Each with the id of the blocks' owner.
     pub spans: Vec<(Span, i32)>,
+    /// Ascending.
     pub inbox_cohorts: Vec<i32>,
     pub inbox_range: TimeRange,
     pub with_stacks: bool,

@@ -3,6 +3,7 @@ use hashbrown::HashMap;
 use sqlx::PgConnection;
 
 use super::Selected;
+use super::batch::Batch;
 use super::plan::{Plan, ScanPart, Taken};
 use super::rows::{Reads, Row, read_pages};
 use super::scale::scaled;
@@ -92,6 +93,9 @@ impl Selected {
             return Ok(state);
         };
         let folder = Folder { selected: self.clone(), plan, dictionaries: HashMap::new(), state, fold };
+        if let Some(batch) = Batch::current().filter(|_| !reads.with_stacks && !reads.with_addresses) {
+            return Ok(batch.scan((service, self), reads, folder, Folder::add_totals).await.state);
+        }
         let mut connection = Lease::from(&self.store.queries).await?;
         let folder = folder.read(&mut connection, service, &reads).await;
         if matches!(folder, Err(StoreError::Damaged(_)))
@@ -178,6 +182,12 @@ where
             rows.next();
         }
         Ok(None)
+    }
+
+    /// For a row without stacks, which needs no names.
+    fn add_totals(&mut self, row: &Row) -> Result<()> {
+        self.dictionaries.entry(Generation(row.generation)).or_default();
+        self.add_block(row, &row.open()?)
     }
 
     fn add_block(&mut self, row: &Row, block: &Block) -> Result<()> {

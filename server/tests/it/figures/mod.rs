@@ -1,5 +1,6 @@
 //! Rates, sources and snapshots have their right values on every route and in every tier.
 
+mod fleet;
 mod rates;
 mod routes;
 mod snapshots;
@@ -23,20 +24,19 @@ struct Scene {
     node: Node,
     start: i64,
     type_name: &'static str,
-    _database: Database,
+    database: Database,
 }
 
 impl Scene {
     fn new(type_name: &'static str) -> Self {
-        let (database, clock) = (Database::for_store(), Clock::default());
+        Self::on(Database::for_store(), type_name)
+    }
+
+    fn on(database: Database, type_name: &'static str) -> Self {
+        let clock = Clock::default();
         let start = floor_to(clock.now(), DAY) + DAY;
         clock.advance(start + 6 * HOUR - clock.now());
-        Self {
-            node: Node::open(&database, &clock, StoreOptions::default()),
-            start,
-            type_name,
-            _database: database,
-        }
+        Self { node: Node::open(&database, &clock, StoreOptions::default()), start, type_name, database }
     }
 
     /// Times are seconds after `start`.

@@ -1,7 +1,9 @@
 //! A service's series and cohorts, as a server caches them.
 
+mod many;
+
 use std::collections::BTreeMap;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use flamekeep_profile::{Labels, ProfileType, Unit};
 use hashbrown::HashMap;
@@ -11,6 +13,7 @@ use super::cache::Key;
 use super::{CohortId, Result, SeriesId, ServiceId, Store, StoreError};
 use crate::clock::{DAY, TimeRange};
 use crate::offload::offload;
+pub(super) use many::WantedCatalog;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cohort {
@@ -81,6 +84,10 @@ impl SharedCatalog {
     pub fn read(&self) -> RwLockReadGuard<'_, Catalog> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Catalog> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub(super) struct SeriesRow {
@@ -102,25 +109,38 @@ impl Store {
         service: ServiceId,
         version: CatalogVersion,
     ) -> Result<SharedCatalog> {
-        let cached: Option<SharedCatalog> = self.cache.get(Key::Catalog(service));
-        let shared =
-            cached.filter(|catalog| catalog.read().version.epoch == version.epoch).unwrap_or_default();
+        let shared = self.cached_catalog(service, version);
         let known_revision = shared.read().version.revision;
         if known_revision >= version.revision {
             return Ok(shared);
         }
         let rows = series_since(connection, service, known_revision).await?;
-        let updated = shared.clone();
-        let bytes = offload(move || {
-            let mut catalog = updated.0.write().unwrap_or_else(PoisonError::into_inner);
+        let store = self.clone();
+        offload(move || {
+            let mut catalog = shared.write();
             rows.into_iter().try_for_each(|row| catalog.apply(row))?;
+            drop(catalog);
+            store.keep_catalog(service, version, &shared);
+            Ok(shared)
+        })
+        .await
+    }
+
+    /// An empty one if none of that epoch is cached.
+    fn cached_catalog(&self, service: ServiceId, version: CatalogVersion) -> SharedCatalog {
+        let cached: Option<SharedCatalog> = self.cache.get(Key::Catalog(service));
+        cached.filter(|catalog| catalog.read().version.epoch == version.epoch).unwrap_or_default()
+    }
+
+    /// Call this once it has all rows up to `version`.
+    fn keep_catalog(&self, service: ServiceId, version: CatalogVersion, shared: &SharedCatalog) {
+        let bytes = {
+            let mut catalog = shared.write();
             catalog.version =
                 CatalogVersion { revision: version.revision.max(catalog.version.revision), ..version };
-            Ok::<_, StoreError>(catalog.bytes)
-        })
-        .await?;
+            catalog.bytes
+        };
         self.cache.put(Key::Catalog(service), bytes, shared.clone());
-        Ok(shared)
     }
 }
 

@@ -1,0 +1,175 @@
+//! All services side by side.
+
+mod totals;
+
+use std::time::Duration;
+
+use flamekeep_profile::Unit;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use utoipa::ToSchema;
+
+use super::{Brief, Briefs, Version};
+use crate::clock::{TimeRange, floor_to};
+use crate::matchers::Matchers;
+use crate::query::timeline::step_times;
+use crate::query::{Axis, ChartOptions, Engine, Line, Measured, Selection, Sources, round_step};
+use crate::store::{Coverage, Result, StoreError};
+use crate::tokens::Services;
+pub(super) use totals::Member;
+
+const SPARKLINE_POINTS: i64 = 60;
+
+const VERDICTS_AT_ONCE: usize = 4;
+
+/// After this, a service gets the verdict that is remembered, if any. The next request goes on from there.
+const VERDICT_TIME: Duration = Duration::from_secs(2);
+
+/// A [`Selection`] of each of many services.
+#[derive(Clone, Debug)]
+pub struct FleetSelection {
+    pub services: Services,
+    pub type_name: String,
+    pub matchers: Matchers,
+    pub range: TimeRange,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Fleet {
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub unit: Unit,
+    pub cost_unit: String,
+    pub range: Coverage,
+    pub step_seconds: i64,
+    /// The start of each step.
+    pub times: Vec<i64>,
+    /// The length of the range, up to now.
+    pub seconds: i64,
+    /// The sum of the services' costs.
+    pub cost: f64,
+    /// Costliest first.
+    pub services: Vec<FleetService>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct FleetService {
+    pub name: String,
+    /// The service's `rate`, as every other route gives it for this range.
+    pub cost: f64,
+    /// What `cost` is a mean over: the range, less the last seconds that cannot have arrived yet.
+    pub cost_range: TimeRange,
+    pub sources: Sources,
+    pub hosts: usize,
+    pub last_seen: i64,
+    /// The cost at each of `times`; null where it cannot have arrived yet.
+    pub sparkline: Vec<Option<f64>>,
+    /// The newest version that still runs.
+    #[schema(required)]
+    pub version: Option<String>,
+    /// The version before it. Where there is one and `comparison` is null, the verdict is still to come.
+    #[schema(required)]
+    pub previous_version: Option<String>,
+    /// `version` against the one before. In a large fleet it can take a few requests to appear.
+    #[schema(required)]
+    pub comparison: Option<Brief>,
+}
+
+/// A service's row before its verdict.
+struct FleetRow {
+    service: FleetService,
+    /// The service over all time, and its previous and current versions.
+    to_compare: Option<Box<(Selection, [Version; 2])>>,
+}
+
+impl Engine {
+    pub async fn fleet(&self, fleet: &FleetSelection, briefs: Option<&Briefs>) -> Result<Fleet> {
+        let totals =
+            self.map_fleet(fleet, |member, range| self.fleet_row(member, range, fleet.range.to)).await?;
+        let (cost, range) = (totals.cost(), totals.range);
+        let deadline = Instant::now() + VERDICT_TIME;
+        let mut rows = Vec::new();
+        for FleetRow { mut service, to_compare } in totals.members {
+            rows.push(async move {
+                if let Some((briefs, to_compare)) = briefs.zip(to_compare) {
+                    let (all, pair) = &*to_compare;
+                    // Boxed, since it is large and the futures of all rows exist at once.
+                    service.comparison =
+                        Box::pin(self.verdict_by(deadline, briefs, all, pair.each_ref())).await?;
+                }
+                Ok::<_, StoreError>(service)
+            });
+        }
+        let services = stream::iter(rows).buffered(VERDICTS_AT_ONCE).try_collect().await?;
+        let step = round_step(range, SPARKLINE_POINTS);
+        Ok(Fleet {
+            seconds: totals.seconds,
+            cost,
+            cost_unit: totals.cost_unit,
+            type_name: totals.profile_type.name,
+            unit: totals.profile_type.unit,
+            range,
+            step_seconds: step,
+            times: step_times(range, step),
+            services,
+            warnings: totals.warnings,
+        })
+    }
+
+    /// Its versions are those from before `end`.
+    async fn fleet_row(&self, member: Member, range: Coverage, end: i64) -> Result<FleetRow> {
+        let Member { measured, cost, totals, sources } = member;
+        let all = Selection { range: TimeRange { from: 0, to: end }, ..measured.selection.clone() };
+        let (sparkline, versions) = tokio::try_join!(self.sparkline(&measured, range), self.versions(&all))?;
+        let pair = Version::current_pair(&versions);
+        let service = FleetService {
+            name: all.service.clone(),
+            cost,
+            cost_range: measured.drawn,
+            sources,
+            hosts: measured.selected.host_count(&totals.series),
+            last_seen: totals.seen.unwrap_or_default().to,
+            sparkline,
+            version: Version::current(&versions).map(|current| versions[current].name.clone()),
+            previous_version: pair.map(|[before, _]| before.name.clone()),
+            comparison: None,
+        };
+        Ok(FleetRow { service, to_compare: pair.map(|pair| Box::new((all, pair.map(Version::clone)))) })
+    }
+
+    async fn sparkline(&self, measured: &Measured, range: Coverage) -> Result<Vec<Option<f64>>> {
+        let step = round_step(range, SPARKLINE_POINTS);
+        let (times, axis) = (step_times(range, step), Axis::aligned(floor_to(range.from, step), step));
+        let chart = self.chart(measured, axis, &ChartOptions::default()).await?;
+        let rates = measured.rates(chart.lines.first().unwrap_or(&Line::default()), axis, times.len());
+        let or_idle = |(rate, time): (Option<f64>, i64)| rate.or((time < measured.drawn.to).then_some(0.0));
+        Ok(rates.into_iter().zip(times).map(or_idle).collect())
+    }
+
+    /// After `deadline`, only the one that is remembered.
+    async fn verdict_by(
+        &self,
+        deadline: Instant,
+        briefs: &Briefs,
+        all: &Selection,
+        pair: [&Version; 2],
+    ) -> Result<Option<Brief>> {
+        if Instant::now() <= deadline {
+            match briefs.get(self, all, pair).await {
+                // One service that is too large to compare must not take the others' rows with it.
+                Err(StoreError::OverBudget(_)) => {}
+                drawn => return drawn.map(Some),
+            }
+        }
+        Ok(briefs.last_known(self.store.reader(), all, pair))
+    }
+
+    /// The newest version that still runs against the one before it, if there are two.
+    pub async fn current_verdict(&self, all: &Selection, briefs: &Briefs) -> Result<Option<Brief>> {
+        let versions = self.versions(all).await?;
+        let Some(pair) = Version::current_pair(&versions) else { return Ok(None) };
+        briefs.get(self, all, pair).await.map(Some)
+    }
+}

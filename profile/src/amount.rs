@@ -70,7 +70,7 @@ impl Sum for Amount {
 
 /// Scales a run of weights that sum to one total so that they sum to another, exactly. Rounding
 /// each weight alone would lose up to one unit a stack.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rescale {
     from_total: u128,
     to_total: u128,

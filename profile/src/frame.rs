@@ -81,11 +81,6 @@ impl Frame {
         Self::marker("[truncated]")
     }
 
-    /// Stands for the rest of a stack that was not stored.
-    pub fn other() -> Self {
-        Self::marker("[other]")
-    }
-
     /// Stands for the part of a view that was too large to build.
     pub fn trimmed() -> Self {
         Self::marker("[trimmed]")

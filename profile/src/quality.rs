@@ -45,12 +45,14 @@ quality! {
     throttles,
     /// CPU time that was shared out over the stacks of a `cycles` profile.
     estimated_weight,
-    /// Weight of stacks that end in `[other]`, because the service minted too many new ones.
+    /// Weight of stacks that end in `[other]`, where release 0.1.0 cut them.
     other_weight,
     /// Snapshots summed, for the types that are shown as a mean.
     snapshots,
     /// Weight that a process had gathered, over an unknown time, before its first upload. Rates leave it out.
     earlier_weight,
+    /// Weight of rare stacks of which a rollup has kept only a sample.
+    thinned_weight,
 }
 
 impl Quality {

@@ -63,6 +63,13 @@ impl Reservation {
         Ok(())
     }
 
+    /// From now on, `other`'s bytes are given back with its own.
+    pub fn take_over(&mut self, mut other: Self) {
+        other.request_bytes.fetch_sub(other.bytes, Relaxed);
+        self.request_bytes.fetch_add(other.bytes, Relaxed);
+        self.bytes += std::mem::take(&mut other.bytes);
+    }
+
     pub fn shrink(&mut self, bytes: usize) {
         let bytes = bytes.min(self.bytes);
         self.bytes -= bytes;

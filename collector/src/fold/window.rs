@@ -27,14 +27,14 @@ pub struct Folder {
     keeps_addresses: bool,
     namer: Namer,
     versions: Versions,
-    profiles: HashMap<Arc<Identity>, Stacks>,
+    profiles: HashMap<Arc<Identity>, FoldedStacks>,
     stack_bytes: usize,
     text_bytes: usize,
     troubles: BTreeSet<String>,
 }
 
 #[derive(Default)]
-struct Stacks {
+struct FoldedStacks {
     /// Frames, root first, with their samples and weight.
     amounts: HashMap<Box<[u32]>, (u64, u64)>,
     /// One for each identity that it sums.
@@ -144,7 +144,7 @@ impl Folder {
         for (identity, readings) in tally.counted {
             profiles.entry(identity).or_default().readings.extend(readings);
         }
-        let mut series: BTreeMap<(String, Labels), Stacks> = BTreeMap::new();
+        let mut series: BTreeMap<(String, Labels), FoldedStacks> = BTreeMap::new();
         for (identity, stacks) in profiles {
             let mut labels = identity.labels.clone();
             if !labels.contains_key(VERSION_LABEL) {
@@ -161,7 +161,7 @@ impl Folder {
         let mut samples_left: u128 = series.values().map(|stacks| u128::from(stacks.samples)).sum();
         let mut lost_left = u128::from(tally.lost_samples);
         let mut sections = Vec::new();
-        for ((service, labels), Stacks { amounts, leaves, samples, mut quality, readings }) in series {
+        for ((service, labels), FoldedStacks { amounts, leaves, samples, mut quality, readings }) in series {
             quality.lost_samples = lost_left * u128::from(samples) / samples_left.max(1);
             lost_left -= quality.lost_samples;
             samples_left -= u128::from(samples);
@@ -185,7 +185,7 @@ impl Folder {
     }
 }
 
-impl Stacks {
+impl FoldedStacks {
     fn absorb(&mut self, mut other: Self) {
         if other.amounts.len() > self.amounts.len() {
             std::mem::swap(self, &mut other);

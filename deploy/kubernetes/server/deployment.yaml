@@ -44,11 +44,11 @@ spec:
           resources:
             requests: { cpu: 250m, memory: 1Gi }
             limits: { memory: 3Gi }
-          # It answers once its migrations have run.
+          # It answers once it has upgraded the database, which can take hours for a large one. This allows a day.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 5
-            failureThreshold: 120
+            failureThreshold: 17280
           # Not /readyz: a restart would not bring the database back.
           livenessProbe:
             httpGet: { path: /healthz, port: http }

@@ -5,29 +5,29 @@
 //! callers, and a function that is called twice as often without its callees.
 
 use super::evidence::Evidence;
-use super::joint::{Pair, add_pair};
 use super::measures::Measures;
-use super::sums::RoughPair;
+use super::remainder::Remainder;
+use super::sums::Figure;
 use super::{BASE, MATERIAL_SHARE, Scope, TARGET};
-use crate::{FrameKind, NodeId};
+use crate::FrameKind;
 
 /// A function's total must explain this much more than one function's own cost to be blamed instead.
 const TOTAL_HANDICAP: f64 = 0.9;
 
-/// Bounds the work, which is a pass over the skeleton for each.
+/// Bounds the work, which is a pass over the tree for each.
 const MAX_BLAMED: usize = 100;
 
 pub(super) struct Blamed {
     pub measure: usize,
     /// Of the stacks that no measure before it took.
-    pub amounts: Pair,
+    pub figure: Figure,
 }
 
 pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
     let Evidence { joint, measures, .. } = evidence;
     let smallest = MATERIAL_SHARE * evidence.whole_contrast(Measures::SERVICE).expected;
-    let stands = |measure: usize, amounts: Pair| {
-        let (contrast, whole) = (evidence.contrast(measure, amounts), evidence.whole_contrast(measure));
+    let stands = |measure: usize, figure: Figure| {
+        let (contrast, whole) = (evidence.contrast(measure, figure), evidence.whole_contrast(measure));
         contrast.change().abs() >= smallest
             && contrast.change() * whole.change() > 0.0
             && contrast.is_significant(evidence.level())
@@ -36,19 +36,19 @@ pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
         let kind = joint.functions[measures.list[measure].function.index()].kind;
         !matches!(kind, FrameKind::Thread | FrameKind::Marker)
     };
-    let mut left: Vec<Pair> = measures.list.iter().map(|measure| measure.amounts).collect();
-    let mut candidates: Vec<usize> =
-        (0..left.len()).filter(|&measure| is_code(measure) && stands(measure, left[measure])).collect();
+    let mut candidates: Vec<usize> = (0..measures.list.len())
+        .filter(|&measure| is_code(measure) && stands(measure, measures.list[measure].figure))
+        .collect();
     if candidates.is_empty() {
         return Vec::new();
     }
 
     let depths = function_depths(evidence);
-    let mut taken = vec![false; measures.skeleton.node_count()];
+    let mut remainder = Remainder::new(evidence);
     let mut blamed: Vec<Blamed> = Vec::new();
     while blamed.len() < MAX_BLAMED {
         let merit = |measure: usize| {
-            let contrast = evidence.contrast(measure, left[measure]);
+            let contrast = evidence.contrast(measure, remainder.left(measure));
             let handicap = if measures.list[measure].scope == Scope::Total { TOTAL_HANDICAP } else { 1.0 };
             handicap * contrast.change().powi(2) / (contrast.expected + contrast.target)
         };
@@ -60,45 +60,32 @@ pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
             .max_by(|&a, &b| merit(a).total_cmp(&merit(b)).then(depth(a).cmp(&depth(b))));
         let Some(best) = best else { break };
         // A function whose own cost and whose callees went the same way is one finding.
-        let rises = |measure: usize, amounts: Pair| evidence.contrast(measure, amounts).change() > 0.0;
+        let left = remainder.left(best);
+        let rises = |measure: usize, figure: Figure| evidence.contrast(measure, figure).change() > 0.0;
         let is_same_finding = |earlier: &&mut Blamed| {
             measures.list[earlier.measure].function == measures.list[best].function
-                && rises(earlier.measure, earlier.amounts) == rises(best, left[best])
+                && rises(earlier.measure, earlier.figure) == rises(best, left)
         };
         match blamed.iter_mut().find(is_same_finding) {
             Some(earlier) => {
                 earlier.measure = best;
-                add_pair(&mut earlier.amounts, left[best]);
+                for side in [BASE, TARGET] {
+                    earlier.figure.amounts[side] += left.amounts[side];
+                    earlier.figure.variance[side] += left.variance[side];
+                    earlier.figure.unseen[side] += left.unseen[side];
+                }
             }
-            None => blamed.push(Blamed { measure: best, amounts: left[best] }),
+            None => blamed.push(Blamed { measure: best, figure: left }),
         }
-        let before = left.clone();
-        set_aside(measures, best, &mut taken, &mut left);
-        candidates.retain(|&measure| left[measure] == before[measure] || stands(measure, left[measure]));
+        let before: Vec<Figure> = candidates.iter().map(|&measure| remainder.left(measure)).collect();
+        remainder.set_aside(best);
+        let mut before = before.into_iter();
+        candidates.retain(|&measure| {
+            let left = remainder.left(measure);
+            before.next() == Some(left) || stands(measure, left)
+        });
     }
     blamed
-}
-
-/// Takes the stacks of `blamed` out of every measure's amounts.
-fn set_aside(measures: &Measures, blamed: usize, taken: &mut [bool], left: &mut [Pair]) {
-    let skeleton = &measures.skeleton;
-    let mut covered = vec![false; skeleton.node_count()];
-    let mut removed = vec![Pair::default(); skeleton.node_count()];
-    for node in skeleton.nodes() {
-        covered[node.index()] =
-            covered[skeleton.parent(node).index()] || skeleton.frame_id(node).index() == blamed;
-        if covered[node.index()] && !std::mem::replace(&mut taken[node.index()], true) {
-            removed[node.index()] = measures.skeleton_amounts[node.index()];
-        }
-    }
-    for node in skeleton.nodes().rev() {
-        let amounts = removed[node.index()];
-        add_pair(&mut removed[skeleton.parent(node).index()], amounts);
-        for (left, amount) in left[skeleton.frame_id(node).index()].iter_mut().zip(amounts) {
-            left.samples = left.samples.saturating_sub(amount.samples);
-            left.weight = left.weight.saturating_sub(amount.weight);
-        }
-    }
 }
 
 /// How near the root each function comes.
@@ -112,25 +99,4 @@ fn function_depths(evidence: &Evidence) -> Vec<u32> {
         *depth = node_depths[node.index()].min(*depth);
     }
     depths
-}
-
-/// For each measure, the call at which it changed most in the direction of its whole change.
-pub(super) fn telling_calls(evidence: &Evidence) -> Vec<NodeId> {
-    let Evidence { joint, measures, sums, common, .. } = evidence;
-    let change = |pair: RoughPair| f64::from(pair[TARGET]) - common.scale * f64::from(pair[BASE]);
-    let directions: Vec<f64> =
-        (0..measures.list.len()).map(|measure| evidence.whole_contrast(measure).change().signum()).collect();
-    let mut best = vec![(f64::NEG_INFINITY, NodeId::ROOT); measures.list.len()];
-    for node in joint.shape.nodes() {
-        let function = joint.shape.frame_id(node).index();
-        let own = (measures.own_of[function], &sums.node_own);
-        for (measure, weights) in [own, (measures.total_of[function], &sums.node_total)] {
-            let Some(measure) = measure else { continue };
-            let along = change(weights[node.index()]) * directions[measure];
-            if along > best[measure].0 {
-                best[measure] = (along, node);
-            }
-        }
-    }
-    best.into_iter().map(|(_, node)| node).collect()
 }

@@ -3,8 +3,7 @@ use std::ops::Add;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::joint::Pair;
-use super::{BASE, Estimate, TARGET};
-use crate::CallTree;
+use super::{BASE, Estimate, Side, TARGET};
 
 /// The variance of a log ratio beyond what sampling explains, and how well it is known.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,15 +38,10 @@ pub(super) struct Periods([f64; 2]);
 impl Periods {
     /// Where nobody counted samples, the lightest stack is taken for one. That can only understate
     /// their number.
-    pub fn new(sides: [&CallTree; 2], totals: Pair) -> Self {
-        Self([BASE, TARGET].map(|side| {
-            let (tree, total) = (sides[side], totals[side]);
-            let lightest =
-                || tree.stacks().map(|(_, amount)| amount.weight).filter(|&weight| weight > 0).min();
-            match total.samples {
-                0 => lightest().unwrap_or(1) as f64,
-                samples => total.weight as f64 / samples as f64,
-            }
+    pub fn new(sides: [&Side; 2], totals: Pair) -> Self {
+        Self([BASE, TARGET].map(|side| match totals[side].samples {
+            0 => lightest_weight(sides[side]).unwrap_or(1) as f64,
+            samples => totals[side].weight as f64 / samples as f64,
         }))
     }
 
@@ -71,6 +65,17 @@ impl Periods {
     }
 }
 
+/// A drawn stack weighs a whole interval, so beside a sample the lightest function tells more.
+fn lightest_weight(side: &Side) -> Option<u128> {
+    let stacks = side.stacks.stacks().map(|(_, amount)| amount.weight);
+    let functions = side.sampled.iter().flat_map(|sampled| {
+        let in_slices = side.slices.iter().flat_map(|slice| &slice.functions);
+        let in_all = sampled.functions.iter().map(|cost| cost.own.weight);
+        in_all.chain(in_slices.map(|&(_, [own, _])| own as u128))
+    });
+    stacks.chain(functions).filter(|&weight| weight > 0).min()
+}
+
 /// A weight on the target beside what the base leads one to expect.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Contrast {
@@ -84,6 +89,14 @@ pub(super) struct Contrast {
 impl Contrast {
     pub fn change(&self) -> f64 {
         self.target - self.expected
+    }
+
+    /// Allows for a known `variance` of the change, besides the rest.
+    pub fn with_variance(mut self, variance: f64) -> Self {
+        if variance > 0.0 && self.mean() > 0.0 {
+            self.excess = self.excess + Excess::new(variance / self.mean().powi(2), f64::INFINITY);
+        }
+        self
     }
 
     /// With half a sample more on each side, which removes the bias of small counts.
@@ -186,10 +199,27 @@ pub(super) fn students_t(variance: f64, excess: Excess) -> StudentsT {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Amount;
+    use crate::compare::Sampled;
+    use crate::view::FunctionCost;
+    use crate::{Amount, Frame};
 
     fn counts(base: u128, target: u128, scale: f64, excess: Excess) -> Contrast {
         Periods([1.0; 2]).contrast([Amount::new(base, base), Amount::new(target, target)], scale, excess)
+    }
+
+    #[test]
+    fn the_interval_of_a_sample_is_not_taken_for_a_period() {
+        let mut side = Side::default();
+        let [common, rare] = ["common", "rare"].map(|name| side.stacks.intern(Frame::named(name)));
+        side.stacks.add_stack([common], Amount::new(0, 5000));
+        let cost = |(frame, weight)| FunctionCost {
+            frame,
+            own: Amount::new(0, weight),
+            total: Amount::new(0, weight),
+        };
+        side.sampled =
+            Some(Sampled { interval: 5000, functions: [(common, 4990), (rare, 10)].map(cost).into() });
+        assert_eq!(Periods::new([&side; 2], [side.stacks.total(); 2]).0, [10.0; 2]);
     }
 
     #[test]

@@ -1,10 +1,12 @@
+use std::sync::Arc;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::joint::{Joint, Pair, add_pair, copy_shape};
+use super::joint::{Joint, Pair, add_pair};
 use super::{BASE, CommonCause, Comparison, FunctionChange, TARGET};
 use crate::view::{heaviest_nodes, pre_order};
-use crate::{Amount, CallTree, Frame, FrameId, FrameKind};
+use crate::{Amount, CallTree, Frame, FrameId};
 
 /// The level for a node that a blamed function calls or is called by. The blame has paid for testing many.
 const RELATED_LEVEL: f64 = 0.01;
@@ -32,27 +34,10 @@ pub struct DiffNode {
 }
 
 impl Comparison {
-    /// The base with the target's names for renamed threads, or `None` if there are none. A thread is
-    /// often named after its binary, and two roots would keep the sides apart.
-    pub fn align_threads(&self, base: &CallTree) -> Option<CallTree> {
-        if self.renamed_threads.is_empty() {
-            return None;
-        }
-        let mut aligned = CallTree::default();
-        let mut intern = |frame: &Frame| {
-            let renamed = self
-                .renamed_threads
-                .iter()
-                .find(|names| frame.kind == FrameKind::Thread && names[BASE] == frame.name);
-            aligned
-                .intern(renamed.map_or_else(|| frame.clone(), |names| Frame::thread(names[TARGET].clone())))
-        };
-        let frames: Vec<FrameId> = base.frames().map(&mut intern).collect();
-        let placed = copy_shape(base, &mut aligned, |_, frame| Some(frames[frame.index()]));
-        for (node, amount) in base.stacks() {
-            aligned.add(placed[node.index()], amount);
-        }
-        Some(aligned)
+    /// The base's and the target's name of each renamed thread. A thread is often named after its binary,
+    /// and two roots would keep the sides apart.
+    pub fn renamed_threads(&self) -> &[[Arc<str>; 2]] {
+        &self.renamed_threads
     }
 
     /// Takes the compared trees, or the same view of both. `by_function` is false for a view whose
@@ -71,10 +56,12 @@ impl Comparison {
             let total = totals[node.index()];
             add_pair(&mut totals[joint.shape.parent(node).index()], total);
         }
+        let is_placeholder: Vec<bool> = joint.functions.iter().map(|it| *it == Frame::trimmed()).collect();
         let kept = heaviest_nodes(&joint.shape, max_nodes, |node| {
             let total = totals[node.index()];
             let expected = (self.scales.adjusted * total[BASE].weight as f64) as u128;
-            (total != Pair::default()).then_some(expected.max(total[TARGET].weight))
+            (total != Pair::default() && !is_placeholder[joint.shape.frame_id(node).index()])
+                .then_some(expected.max(total[TARGET].weight))
         });
         let mut frames: IndexSet<FrameId, RandomState> = IndexSet::default();
         let mut nodes: Vec<DiffNode> = Vec::with_capacity(kept.len() + 1);

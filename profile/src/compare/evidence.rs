@@ -1,11 +1,11 @@
 use super::common::Common;
 use super::contrast::{Contrast, Excess, Periods};
-use super::joint::{Joint, Pair};
+use super::joint::Joint;
 use super::measures::Measures;
 use super::moves::{self, Move};
 use super::noise::Noise;
-use super::sums::Sums;
-use super::{MATERIAL_SHARE, Scope, Side};
+use super::sums::{Figure, Sums};
+use super::{BASE, MATERIAL_SHARE, Scope, Side, TARGET};
 
 /// The chance of blaming any function when nothing changed. It is shared among all the measures.
 const FALSE_ALARM_RATE: f64 = 0.02;
@@ -27,25 +27,26 @@ impl<'a> Evidence<'a> {
     /// `neutral` brings base weights to the target's load if traffic is as the caller supposes.
     pub fn new(sides: [&'a Side; 2], periods: Periods, neutral: f64) -> Self {
         let joint = Joint::new(sides.map(|side| &side.stacks));
-        let sums = Sums::new(&joint);
-        let material = sums.own.iter().filter(|&&own| sums.share(own) >= MATERIAL_SHARE);
+        let sums = Sums::new(sides, &joint);
+        let material =
+            sums.own.iter().map(|own| own.amounts).filter(|&own| sums.share(own) >= MATERIAL_SHARE);
         let guess = Excess::new(0.01, 1.0);
-        let rough = Common::new(material.map(|&own| (own, guess)), sums.service, periods, neutral).scale;
+        let rough = Common::new(material.map(|own| (own, guess)), sums.service, periods, neutral).scale;
 
-        let moves = moves::find(&joint, &sums, rough);
+        let moves = moves::find(&joint, &sums, periods, rough);
         let (recorded, joint, sums) = if moves.is_empty() {
             (None, joint, sums)
         } else {
             let undone = moves::undo(&joint, &moves);
-            let undone_sums = Sums::new(&undone);
+            let undone_sums = Sums::new(sides, &undone);
             (Some((joint, sums)), undone, undone_sums)
         };
 
-        let measures = Measures::new(sides, &joint, &sums);
+        let measures = Measures::new(&joint, &sums);
         let noise = Noise::new(sides, &measures, periods, rough);
         let own =
             measures.list.iter().zip(&noise.measures).filter(|(measure, _)| measure.scope == Scope::Own);
-        let own = own.map(|(measure, &excess)| (measure.amounts, excess));
+        let own = own.map(|(measure, &excess)| (measure.figure.amounts, excess));
         let common = Common::new(own, sums.service, periods, neutral);
         Self { recorded, moves, joint, sums, measures, periods, noise, common }
     }
@@ -70,11 +71,24 @@ impl<'a> Evidence<'a> {
     }
 
     /// Sets some or all of a measure's amounts against what the common factor leads one to expect.
-    pub fn contrast(&self, measure: usize, amounts: Pair) -> Contrast {
-        self.periods.contrast(amounts, self.common.scale, self.excess(Some(measure)))
+    pub fn contrast(&self, measure: usize, figure: Figure) -> Contrast {
+        self.contrast_at(self.common.scale, Some(measure), figure)
+    }
+
+    /// `scale` brings base weights to the target's load.
+    pub fn contrast_at(&self, scale: f64, measure: Option<usize>, figure: Figure) -> Contrast {
+        // If nothing changed, the difference is what a sample missed. So few drawn stacks prove little.
+        let [base, target] = figure.amounts.map(|amount| amount.weight as f64);
+        let difference = (target - scale * base).abs();
+        let missed = |side: usize, scale: f64| {
+            difference.min(scale * figure.unseen[side]) * scale * self.sums.intervals[side]
+        };
+        let drawn = scale * scale * figure.variance[BASE] + figure.variance[TARGET];
+        let variance = drawn + missed(BASE, scale).max(missed(TARGET, 1.0));
+        self.periods.contrast(figure.amounts, scale, self.excess(measure)).with_variance(variance)
     }
 
     pub fn whole_contrast(&self, measure: usize) -> Contrast {
-        self.contrast(measure, self.measures.list[measure].amounts)
+        self.contrast(measure, self.measures.list[measure].figure)
     }
 }

@@ -1,10 +1,13 @@
-use crate::{CallTree, NodeId};
+use crate::view::FunctionCost;
+use crate::{CallTree, FrameId};
 
 /// One of the two selections that are compared.
 #[derive(Clone, Debug, Default)]
 pub struct Side {
-    /// Everything that the selection holds.
+    /// Every stack of the selection, or a sample of them with the same total.
     pub stacks: CallTree,
+    /// `None` where `stacks` has every stack.
+    pub sampled: Option<Sampled>,
     /// How long it was watched, summed over instances, in any unit that both sides share.
     pub exposure: f64,
     /// Turns a weight into a cost, such as nanoseconds into cores.
@@ -17,15 +20,27 @@ pub struct Side {
     pub instance_count: usize,
 }
 
+/// What goes with an unbiased sample of whole stacks. A stack that is heavier than the interval keeps its
+/// own amount, and a lighter one that is drawn stands for one interval.
+#[derive(Clone, Debug, Default)]
+pub struct Sampled {
+    /// The weight that a drawn stack stands for.
+    pub interval: u128,
+    /// Exact. The frame ids are those of the side's tree, and some may be on none of its nodes.
+    pub functions: Vec<FunctionCost>,
+}
+
 /// A part of a side that varies on its own. Replicates with the same key on both sides are a pair,
 /// and what they share cancels.
 #[derive(Clone, Debug, Default)]
 pub struct Replicate {
     pub key: u64,
     pub exposure: f64,
-    /// Weights on nodes of the side's tree; a node may repeat. They only measure noise, and there are
-    /// millions of them, so they are single precision.
-    pub stacks: Vec<(NodeId, f32)>,
+    /// Of all its stacks.
+    pub weight: f64,
+    /// Own and total weight, by frame id of the side's tree; a frame may be on none of its nodes. They
+    /// only measure noise, so they are single precision.
+    pub functions: Vec<(FrameId, [f32; 2])>,
 }
 
 impl Side {

@@ -9,6 +9,20 @@ pub(super) fn add_pair(sum: &mut Pair, pair: Pair) {
     sum[TARGET] += pair[TARGET];
 }
 
+/// The function that a frame's figures count towards.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Owner {
+    pub function: FrameId,
+    /// If so it gets the frame's own weight alone, since a caller's total has the rest already.
+    pub is_caller: bool,
+}
+
+impl Owner {
+    pub fn itself(function: FrameId) -> Self {
+        Self { function, is_caller: false }
+    }
+}
+
 /// Both sides over one tree. Functions are matched by name alone, because a release often renames its
 /// binary (`shop-1.4`, `libssl.so.3`).
 pub(super) struct Joint<'a> {
@@ -20,6 +34,8 @@ pub(super) struct Joint<'a> {
     pub functions: Vec<Frame>,
     /// Where the nodes of each side's tree went.
     pub placed: [Vec<NodeId>; 2],
+    /// By frame id of each side's tree.
+    pub owners: [Vec<Owner>; 2],
 }
 
 impl Joint<'_> {
@@ -27,31 +43,57 @@ impl Joint<'_> {
         let mut shape = CallTree::default();
         shape.reserve(sides[BASE].node_count() + sides[TARGET].node_count());
         let mut functions = vec![shape.frame_at(NodeId::ROOT).clone()];
-        let placed = sides.map(|tree| {
+        let owners: [Vec<Owner>; 2] = sides.map(|tree| {
             let mut intern = |frame: &Frame| {
                 let kind = if frame.kind == FrameKind::Jit { FrameKind::Function } else { frame.kind };
                 let id = shape.intern(Frame::new(kind, frame.name.clone(), ""));
                 functions.resize(functions.len().max(id.index() + 1), Frame::default());
                 functions[id.index()] = frame.function();
-                id
+                Owner::itself(id)
             };
-            let ids: Vec<FrameId> = tree.frames().map(&mut intern).collect();
-            copy_shape(tree, &mut shape, |_, frame| Some(ids[frame.index()]))
+            tree.frames().map(&mut intern).collect()
         });
-        Joint { sides, shape, functions, placed }
+        let placed = [BASE, TARGET].map(|side| {
+            copy_shape(sides[side], &mut shape, |_, frame| Some(owners[side][frame.index()].function))
+        });
+        Joint { sides, shape, functions, placed, owners }
     }
 
-    /// The same stacks with each function replaced, or left out for `None`. Functions keep their ids.
-    pub fn rewrite(&self, replace: impl Fn(FrameId) -> Option<FrameId>) -> Self {
+    /// The same stacks with each function replaced by its owner, or left out if that is a caller.
+    /// Functions keep their ids.
+    pub fn rewrite(&self, owner_of: impl Fn(FrameId) -> Owner) -> Self {
         let mut shape = CallTree::default();
         shape.reserve(self.shape.node_count());
         for frame in self.shape.frames() {
             shape.intern(frame.clone());
         }
-        let moved = copy_shape(&self.shape, &mut shape, |_, function| replace(function));
+        let moved = copy_shape(&self.shape, &mut shape, |_, function| {
+            let owner = owner_of(function);
+            (!owner.is_caller).then_some(owner.function)
+        });
         let placed =
             self.placed.each_ref().map(|nodes| nodes.iter().map(|node| moved[node.index()]).collect());
-        Self { sides: self.sides, shape, functions: self.functions.clone(), placed }
+        let owners = self
+            .owners
+            .each_ref()
+            .map(|owners| owners.iter().map(|owner| owner_of(owner.function)).collect());
+        Self { sides: self.sides, shape, functions: self.functions.clone(), placed, owners }
+    }
+
+    /// Each function's total in one side's tree. Takes the shape's outermost calls.
+    pub fn function_totals(&self, side: usize, outermost: &[bool]) -> Vec<Amount> {
+        let (tree, placed) = (self.sides[side], &self.placed[side]);
+        let node_totals = tree.totals();
+        let mut totals = vec![Amount::ZERO; self.functions.len()];
+        totals[0] = node_totals[NodeId::ROOT.index()];
+        for call in tree.nodes() {
+            let node = placed[call.index()];
+            // A call that was folded into its caller is in that one's total already.
+            if outermost[node.index()] && node != placed[tree.parent(call).index()] {
+                totals[self.shape.frame_id(node).index()] += node_totals[call.index()];
+            }
+        }
+        totals
     }
 
     /// One side's stacks, as joint nodes. A node may repeat.

@@ -34,7 +34,7 @@ pub fn compare(base: &Side, target: &Side, options: &Options) -> Comparison {
     let mut comparison = Comparison {
         report: Report { cost_unit: options.cost_unit.clone(), ..Report::default() },
         scales: Scales { adjusted: absolute, share: ratio(weights), absolute },
-        periods: Periods::new(sides.map(|side| &side.stacks), totals),
+        periods: Periods::new(sides, totals),
         typical_excess: Excess::default(),
         renamed_threads: Vec::new(),
     };

@@ -1,17 +1,17 @@
-use super::joint::{Joint, Pair, copy_shape};
-use super::sums::Sums;
-use super::{BASE, MATERIAL_SHARE, Replicate, Scope, Side, TARGET};
-use crate::{Amount, CallTree, FrameId, NodeId};
+use super::joint::{Joint, Owner};
+use super::sums::{Figure, Sums};
+use super::{MATERIAL_SHARE, Replicate, Scope};
+use crate::FrameId;
 
 /// Something that is tested for change: a function's own cost, or its total.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Measure {
     pub function: FrameId,
     pub scope: Scope,
-    pub amounts: Pair,
+    pub figure: Figure,
 }
 
-/// The measures that weigh enough to be judged, and a quick way to read them off a replicate.
+/// The measures that weigh enough to be judged.
 pub(super) struct Measures {
     /// The first is the whole service.
     pub list: Vec<Measure>,
@@ -20,75 +20,49 @@ pub(super) struct Measures {
     /// The part of a function's relative variance that is left in the sum of all functions. It is
     /// larger the more one of them dominates.
     pub concentration: f64,
-    /// Each stack as the measures that count it: the totals of its outermost calls, then its leaf's own
-    /// cost. The frame ids are indices into `list`.
-    pub skeleton: CallTree,
-    /// Of the stacks that end at each of the skeleton's nodes.
-    pub skeleton_amounts: Vec<Pair>,
-    /// Where each side's stacks end in the skeleton, by node of that side's tree.
-    places: [Vec<NodeId>; 2],
+    /// The measures that a frame's own and total weight count towards, by frame id of each side's tree.
+    of_frames: [Vec<[Option<usize>; 2]>; 2],
 }
 
 impl Measures {
     pub const SERVICE: usize = 0;
 
-    pub fn new(sides: [&Side; 2], joint: &Joint, sums: &Sums) -> Self {
-        let mut list = vec![Measure { function: FrameId(0), scope: Scope::Total, amounts: sums.service }];
+    pub fn new(joint: &Joint, sums: &Sums) -> Self {
+        let service = Figure { amounts: sums.service, ..Figure::default() };
+        let mut list = vec![Measure { function: FrameId(0), scope: Scope::Total, figure: service }];
         let mut own_of = vec![None; joint.functions.len()];
         let mut total_of = own_of.clone();
         for index in 1..joint.functions.len() {
-            let mut measure = |scope, amounts| {
-                (sums.share(amounts) >= MATERIAL_SHARE).then(|| {
-                    list.push(Measure { function: FrameId(index as u32), scope, amounts });
+            let mut measure = |scope, figure: Figure| {
+                (sums.share(figure.amounts) >= MATERIAL_SHARE).then(|| {
+                    list.push(Measure { function: FrameId(index as u32), scope, figure });
                     list.len() - 1
                 })
             };
             own_of[index] = measure(Scope::Own, sums.own[index]);
-            if sums.total[index] != sums.own[index] {
+            if sums.total[index].amounts != sums.own[index].amounts {
                 total_of[index] = measure(Scope::Total, sums.total[index]);
             }
         }
-
-        let mut skeleton = CallTree::default();
-        let in_skeleton = copy_shape(&joint.shape, &mut skeleton, |node, function| {
-            total_of[function.index()]
-                .filter(|_| sums.outermost[node.index()])
-                .map(|index| FrameId(index as u32))
-        });
-        let mut skeleton_amounts = Vec::new();
-        let places = [BASE, TARGET].map(|side| {
-            let mut places = vec![NodeId::ROOT; joint.sides[side].node_count()];
-            // Instances may be read over another range, and so have stacks that the side lacks.
-            let of_instances = sides[side].instances.iter().flat_map(|instance| &instance.stacks);
-            let of_instances = of_instances.map(|&(leaf, _)| (leaf, Amount::ZERO));
-            for (leaf, amount) in joint.sides[side].stacks().chain(of_instances) {
-                let node = joint.placed[side][leaf.index()];
-                let above = in_skeleton[node.index()];
-                let place = own_of[joint.shape.frame_id(node).index()]
-                    .map_or(above, |own| skeleton.child(above, FrameId(own as u32)));
-                places[leaf.index()] = place;
-                skeleton_amounts.resize(skeleton.node_count(), Pair::default());
-                skeleton_amounts[place.index()][side] += amount;
-            }
-            places
-        });
-        let concentration = sums.own.iter().map(|&own| sums.share(own).powi(2)).sum::<f64>().min(1.0);
-        Self { list, own_of, total_of, concentration, skeleton, skeleton_amounts, places }
+        let measures_of = |&Owner { function, is_caller }: &Owner| {
+            [own_of[function.index()], total_of[function.index()].filter(|_| !is_caller)]
+        };
+        let of_frames = joint.owners.each_ref().map(|owners| owners.iter().map(measures_of).collect());
+        let concentration = sums.own.iter().map(|own| sums.share(own.amounts).powi(2)).sum::<f64>().min(1.0);
+        Self { list, own_of, total_of, concentration, of_frames }
     }
 
     /// The replicate's weight in each measure.
     pub fn read(&self, side: usize, replicate: &Replicate) -> Vec<f64> {
         let mut weights = vec![0.0; self.list.len()];
-        let mut below = vec![0.0; self.skeleton.node_count()];
-        for &(node, weight) in &replicate.stacks {
-            below[self.places[side][node.index()].index()] += f64::from(weight);
+        weights[Self::SERVICE] = replicate.weight;
+        for &(frame, figures) in &replicate.functions {
+            for (measure, weight) in self.of_frames[side][frame.index()].into_iter().zip(figures) {
+                if let Some(measure) = measure {
+                    weights[measure] += f64::from(weight);
+                }
+            }
         }
-        for node in self.skeleton.nodes().rev() {
-            let weight = below[node.index()];
-            below[self.skeleton.parent(node).index()] += weight;
-            weights[self.skeleton.frame_id(node).index()] += weight;
-        }
-        weights[Self::SERVICE] = below[NodeId::ROOT.index()];
         weights
     }
 }
@@ -96,20 +70,26 @@ impl Measures {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Frame;
+    use crate::compare::{BASE, Side};
+    use crate::{Amount, Frame};
 
     #[test]
-    fn a_stack_that_only_an_instance_has_counts_for_its_functions() {
+    fn a_replicates_figures_follow_renamed_and_inlined_functions() {
         let mut side = Side::default();
-        let mut add = |stack: [&str; 2], weight| {
-            side.stacks.add_frames(stack.map(Frame::named), Amount::new(0, weight))
-        };
-        add(["main", "work"], 10);
-        let stray = add(["timer", "work"], 0);
-        side.instances.push(Replicate { stacks: vec![(stray, 3.0)], ..Replicate::default() });
-        let joint = Joint::new([&side.stacks; 2]);
-        let measures = Measures::new([&side; 2], &joint, &Sums::new(&joint));
-        // The service, the total of `main`, and the own cost of `work`.
-        assert_eq!(measures.read(BASE, &side.instances[0]), [3.0, 0.0, 3.0]);
+        let [main, old, new, inlined, stray] =
+            ["main", "old", "new", "inlined", "stray"].map(|name| side.stacks.intern(Frame::named(name)));
+        for leaf in [old, inlined] {
+            side.stacks.add_stack([main, leaf], Amount::new(10, 10));
+        }
+        let joint = Joint::new([&side.stacks; 2]).rewrite(|function| match function {
+            _ if function == old => Owner::itself(new),
+            _ if function == inlined => Owner { function: main, is_caller: true },
+            _ => Owner::itself(function),
+        });
+        let measures = Measures::new(&joint, &Sums::new([&side; 2], &joint));
+        let functions = vec![(main, [0.0, 5.0]), (old, [3.0; 2]), (inlined, [2.0; 2]), (stray, [1.0; 2])];
+        let replicate = Replicate { weight: 6.0, functions, ..Replicate::default() };
+        // The service, the own cost and the total of `main`, and the own cost of `new`.
+        assert_eq!(measures.read(BASE, &replicate), [6.0, 2.0, 5.0, 3.0]);
     }
 }

@@ -3,7 +3,8 @@
 //! The steps, a module each; `docs/comparing.md` gives the reasons:
 //!
 //! 1. `joint` lays both sides over one tree, and `moves` undoes renames and inlining in it.
-//! 2. `sums` adds up each function, and `measures` picks those that weigh enough to be judged.
+//! 2. `sums` adds up each function, or has `exact` read its figures where the tree is a sample, and
+//!    `measures` picks those that weigh enough to be judged.
 //! 3. `noise` learns from time slices and instances how much each varies when nothing changes.
 //! 4. `common` finds the factor by which all functions changed alike, which is mostly traffic.
 //! 5. `contrast` tests each function against that factor, and `blame` keeps those that explain the rest.
@@ -14,12 +15,15 @@ mod common;
 mod contrast;
 mod diff;
 mod evidence;
+mod exact;
 mod input;
 mod joint;
 mod judge;
 mod measures;
 mod moves;
 mod noise;
+mod paths;
+mod remainder;
 mod report;
 mod rows;
 mod spread;
@@ -27,7 +31,7 @@ mod sums;
 mod wording;
 
 pub use diff::{DiffNode, DiffTree};
-pub use input::{Load, Options, Replicate, Side};
+pub use input::{Load, Options, Replicate, Sampled, Side};
 pub use judge::{Comparison, compare};
 pub use report::{
     CommonCause, CommonChange, Estimate, FunctionChange, FunctionVerdict, PerRequest, Presence, Report,

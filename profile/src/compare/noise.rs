@@ -87,7 +87,7 @@ impl Table {
             .list
             .iter()
             .zip(&sums)
-            .map(|(measure, sum)| sum / periods.of(measure.amounts)[side])
+            .map(|(measure, sum)| sum / periods.of(measure.figure.amounts)[side])
             .collect();
         let count = rows.len() as f64;
         let population = (population as f64).max(count).max(1.0);
@@ -177,8 +177,10 @@ impl Dimension {
         };
         let scatters: Vec<Option<Scatter>> = (measures.list.iter().enumerate())
             .map(|(index, measure)| {
-                let sizes =
-                    [scale * measure.amounts[BASE].weight as f64, measure.amounts[TARGET].weight as f64];
+                let sizes = [
+                    scale * measure.figure.amounts[BASE].weight as f64,
+                    measure.figure.amounts[TARGET].weight as f64,
+                ];
                 scatter(index, index, sizes.map(|size| size / sizes[BASE].hypot(sizes[TARGET])))
             })
             .collect();

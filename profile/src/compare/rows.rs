@@ -4,7 +4,8 @@ use super::blame::{self, Blamed};
 use super::contrast::Contrast;
 use super::evidence::Evidence;
 use super::joint::Pair;
-use super::measures::Measures;
+use super::paths::telling_calls;
+use super::sums::Figure;
 use super::{BASE, FunctionChange, FunctionVerdict, Options, Presence, Scope, Side, TARGET};
 use crate::{FrameId, FrameKind};
 
@@ -25,25 +26,15 @@ pub(super) struct RowWriter<'a> {
 
 impl RowWriter<'_> {
     pub fn rows(&self) -> Rows {
-        let Evidence { measures, joint, .. } = self.evidence;
-        let calls = blame::telling_calls(self.evidence);
-        let measured_row = |measure: usize, amounts: Pair| {
-            let (measured, contrast) = (measures.list[measure], self.contrast(Some(measure), amounts));
-            self.row(measured.function, measured.scope, amounts, contrast, joint.path(calls[measure]))
-        };
-
+        let measures = &self.evidence.measures;
         let mut blamed = blame::blame(self.evidence);
         // When most functions slow down under a known load, the others have not improved.
-        blamed.retain(|&Blamed { measure, amounts }| {
-            let shown = self.contrast(Some(measure), amounts);
-            shown.change() * self.evidence.contrast(measure, amounts).change() > 0.0
+        blamed.retain(|&Blamed { measure, figure }| {
+            let shown = self.contrast(Some(measure), figure);
+            shown.change() * self.evidence.contrast(measure, figure).change() > 0.0
                 && shown.is_significant(self.evidence.level())
         });
-        let mut found: Vec<(FunctionChange, Contrast)> = (blamed.iter())
-            .map(|&Blamed { measure, amounts }| {
-                (measured_row(measure, amounts), self.contrast(Some(measure), amounts))
-            })
-            .collect();
+        let mut found = self.measured_rows(blamed.iter().map(|it| (it.measure, it.figure)));
         found.sort_by(|a, b| b.1.change().abs().total_cmp(&a.1.change().abs()));
         pair_off_inlining(&mut found);
 
@@ -79,16 +70,32 @@ impl RowWriter<'_> {
                     || !self.evidence.whole_contrast(index).is_significant(self.evidence.level())
             })
             .collect();
-        let size = |&index: &usize| self.contrast(Some(index), measures.list[index].amounts).change().abs();
+        let size = |&index: &usize| self.contrast(Some(index), measures.list[index].figure).change().abs();
         others.sort_by(|a, b| size(b).total_cmp(&size(a)));
         others.truncate(self.options.limit.saturating_sub(rows.functions.len()));
-        rows.functions
-            .extend(others.into_iter().map(|index| measured_row(index, measures.list[index].amounts)));
+        let others = self.measured_rows(others.into_iter().map(|index| (index, measures.list[index].figure)));
+        rows.functions.extend(others.into_iter().map(|(row, _)| row));
         rows
     }
 
-    fn contrast(&self, measure: Option<usize>, amounts: Pair) -> Contrast {
-        self.evidence.periods.contrast(amounts, self.scale, self.evidence.excess(measure))
+    fn contrast(&self, measure: Option<usize>, figure: Figure) -> Contrast {
+        self.evidence.contrast_at(self.scale, measure, figure)
+    }
+
+    /// Takes measures, each with some or all of its amounts.
+    fn measured_rows(&self, parts: impl Iterator<Item = (usize, Figure)>) -> Vec<(FunctionChange, Contrast)> {
+        let Evidence { measures, joint, .. } = self.evidence;
+        let (wanted, figures): (Vec<usize>, Vec<Figure>) = parts.unzip();
+        let calls = telling_calls(self.evidence, &wanted);
+        (wanted.into_iter().zip(figures).zip(calls))
+            .map(|((measure, figure), call)| {
+                let (measured, contrast) = (measures.list[measure], self.contrast(Some(measure), figure));
+                (
+                    self.row(measured.function, measured.scope, figure.amounts, contrast, joint.path(call)),
+                    contrast,
+                )
+            })
+            .collect()
     }
 
     fn moved_rows(&self) -> Vec<FunctionChange> {
@@ -97,15 +104,15 @@ impl RowWriter<'_> {
         let moves = moves.filter(|moved| joint.functions[moved.function.index()].kind != FrameKind::Thread);
         moves
             .filter_map(|moved| {
-                let amounts = sums.total[moved.function.index()];
-                let contrast = self.contrast(None, amounts);
+                let total = sums.total[moved.function.index()];
+                let contrast = self.contrast(None, total);
                 // A function of three samples comes and goes by chance.
                 contrast.is_significant(self.evidence.level()).then(|| FunctionChange {
                     verdict: FunctionVerdict::Moved,
                     presence: moved.presence,
                     counterpart: (moved.counterpart != FrameId(0))
                         .then(|| joint.functions[moved.counterpart.index()].name.to_string()),
-                    ..self.row(moved.function, Scope::Total, amounts, contrast, joint.path(moved.node))
+                    ..self.row(moved.function, Scope::Total, total.amounts, contrast, joint.path(moved.node))
                 })
             })
             .collect()
@@ -122,7 +129,7 @@ impl RowWriter<'_> {
         let (joint, sums) = self.evidence.recorded();
         let frame = &joint.functions[function.index()];
         let cost = |weight: f64| weight * self.sides[TARGET].cost_per_weight;
-        let service = self.scale * self.evidence.measures.list[Measures::SERVICE].amounts[BASE].weight as f64;
+        let service = self.scale * sums.service[BASE].weight as f64;
         let change = contrast.change_estimate();
         let change_percent = contrast.percent_estimate();
         // Unchanged means known to twice the tolerance in itself, or to a tenth of it as part of the service.
@@ -141,7 +148,7 @@ impl RowWriter<'_> {
             verdict: if is_settled { FunctionVerdict::Unchanged } else { FunctionVerdict::Inconclusive },
             significant: false,
             scope,
-            presence: match sums.total[function.index()].map(|amount| amount.weight) {
+            presence: match sums.total[function.index()].amounts.map(|amount| amount.weight) {
                 [0, _] => Presence::New,
                 [_, 0] => Presence::Gone,
                 _ => Presence::Both,

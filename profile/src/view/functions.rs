@@ -1,4 +1,7 @@
-use crate::{Amount, CallTree, Frame, FrameId, NodeId};
+//! Sums by function.
+
+use super::{Stack, StackSink, add_tree};
+use crate::{Amount, CallTree, Frame, FrameId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FunctionCost {
@@ -11,19 +14,9 @@ pub struct FunctionCost {
 
 /// Every function that has weight, heaviest self first.
 pub fn function_costs(tree: &CallTree) -> Vec<FunctionCost> {
-    let totals = tree.totals();
-    let mut costs: Vec<FunctionCost> = (0..tree.frames().len() as u32)
-        .map(|frame| FunctionCost { frame: FrameId(frame), own: Amount::ZERO, total: Amount::ZERO })
-        .collect();
-    let outermost = tree.outermost_calls();
-    for node in tree.nodes() {
-        let cost = &mut costs[tree.frame_id(node).index()];
-        cost.own += tree.self_amount(node);
-        if outermost[node.index()] {
-            cost.total += totals[node.index()];
-        }
-    }
-    ranked(tree, costs)
+    let mut sums = FunctionSums::default();
+    add_tree(tree, &mut sums);
+    ranked(tree, sums.take())
 }
 
 /// Those of `costs` that have weight, heaviest self first. `tree` names their frames.
@@ -36,23 +29,126 @@ pub fn ranked(tree: &CallTree, mut costs: Vec<FunctionCost>) -> Vec<FunctionCost
     costs
 }
 
-/// The sum of the stacks that hold a matching frame.
-pub fn matching_total(tree: &CallTree, matches: impl Fn(&Frame) -> bool) -> Amount {
-    matching_calls(tree, matches).into_iter().map(|(_, total)| total).sum()
+/// Adds up stacks, and costs that were added up before.
+#[derive(Debug, Default)]
+pub struct FunctionSums {
+    /// By frame: its place in `costs` plus one, or 0; and whether it is on the path.
+    places: Vec<(u32, bool)>,
+    costs: Vec<FunctionCost>,
+    path: Vec<Call>,
 }
 
-/// The matching nodes that have no matching caller, with their totals.
-pub(super) fn matching_calls(tree: &CallTree, matches: impl Fn(&Frame) -> bool) -> Vec<(NodeId, Amount)> {
-    let wanted: Vec<bool> = tree.frames().map(matches).collect();
-    let totals = tree.totals();
-    let mut is_inside = vec![false; tree.node_count()];
-    let mut calls = Vec::new();
-    for node in tree.nodes() {
-        let (inside, is_call) = (is_inside[tree.parent(node).index()], wanted[tree.frame_id(node).index()]);
-        is_inside[node.index()] = inside || is_call;
-        if is_call && !inside {
-            calls.push((node, totals[node.index()]));
+/// A frame of the last stack. Its total is handed to its caller when a stack comes that does not share it.
+#[derive(Debug)]
+struct Call {
+    frame: FrameId,
+    is_outermost: bool,
+    total: Amount,
+}
+
+impl FunctionSums {
+    /// Returns whether the function had a cost already.
+    pub fn add_cost(&mut self, FunctionCost { frame, own, total }: FunctionCost) -> bool {
+        let known = self.costs.len();
+        let cost = self.cost(frame);
+        cost.own += own;
+        cost.total += total;
+        self.costs.len() == known
+    }
+
+    /// In no particular order. It is then empty.
+    pub fn take(&mut self) -> Vec<FunctionCost> {
+        self.return_to(0);
+        self.costs.iter().for_each(|cost| self.places[cost.frame.index()].0 = 0);
+        std::mem::take(&mut self.costs)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.places.as_slice()) + self.costs.capacity() * size_of::<FunctionCost>()
+    }
+
+    #[inline]
+    fn place(&mut self, frame: FrameId) -> &mut (u32, bool) {
+        if self.places.len() <= frame.index() {
+            self.places.resize(frame.index() + 1, (0, false));
+        }
+        &mut self.places[frame.index()]
+    }
+
+    #[inline]
+    fn cost(&mut self, frame: FrameId) -> &mut FunctionCost {
+        if self.place(frame).0 == 0 {
+            self.costs.push(FunctionCost { frame, own: Amount::ZERO, total: Amount::ZERO });
+            self.places[frame.index()].0 = self.costs.len() as u32;
+        }
+        &mut self.costs[self.places[frame.index()].0 as usize - 1]
+    }
+
+    #[inline]
+    fn return_to(&mut self, depth: usize) {
+        let mut below = Amount::ZERO;
+        while self.path.len() > depth
+            && let Some(call) = self.path.pop()
+        {
+            below += call.total;
+            if call.is_outermost {
+                self.cost(call.frame).total += below;
+                self.places[call.frame.index()].1 = false;
+            }
+        }
+        if let Some(caller) = self.path.last_mut() {
+            caller.total += below;
         }
     }
-    calls
+}
+
+impl StackSink for FunctionSums {
+    #[inline]
+    fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool {
+        self.return_to(stack.shared());
+        if stack.is_cut() {
+            return false;
+        }
+        while let Some(frame) = stack.get(self.path.len()) {
+            let is_outermost = !std::mem::replace(&mut self.place(frame).1, true);
+            self.path.push(Call { frame, is_outermost, total: Amount::ZERO });
+        }
+        if let Some(leaf) = self.path.last_mut() {
+            leaf.total += amount;
+            let frame = leaf.frame;
+            self.cost(frame).own += amount;
+        }
+        true
+    }
+}
+
+/// The sum of the stacks that hold a matching frame.
+pub struct MatchingSum<Matches> {
+    pub sum: Amount,
+    matches: Matches,
+    /// By frame.
+    known: Vec<Option<bool>>,
+    /// How many frames of the last stack are known not to match.
+    passed: usize,
+}
+
+impl<Matches: Fn(&Frame) -> bool> MatchingSum<Matches> {
+    pub fn new(matches: Matches) -> Self {
+        Self { sum: Amount::ZERO, matches, known: Vec::new(), passed: 0 }
+    }
+}
+
+impl<Matches: Fn(&Frame) -> bool> StackSink for MatchingSum<Matches> {
+    fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool {
+        self.passed = self.passed.min(stack.shared());
+        while let Some(frame) = stack.get(self.passed) {
+            self.known.resize(self.known.len().max(frame.index() + 1), None);
+            if *self.known[frame.index()].get_or_insert_with(|| (self.matches)(stack.frame(frame))) {
+                self.sum += amount;
+                return true;
+            }
+            self.passed += 1;
+        }
+        !stack.is_cut()
+    }
 }

@@ -1,14 +1,24 @@
-//! Ways of looking at a call tree: reshaped, summed by function, or trimmed for drawing.
+//! Ways of looking at stacks: reshaped, summed by function, sampled, or trimmed for drawing.
+//!
+//! Stacks come one at a time, from a call tree or from storage. A [`Viewer`] reshapes each and hands it
+//! to a [`StackSink`], whose memory follows its answer and not the number of stacks.
 
 mod flame;
 mod functions;
-mod invert;
-mod reshape;
+mod heaviest;
+mod options;
+mod sample;
+mod shape;
+mod stack;
+mod viewer;
 
 pub use flame::{Bar, flame, heaviest_nodes, pre_order};
-pub use functions::{FunctionCost, function_costs, matching_total, ranked};
-pub use invert::{callers, inverted};
-pub use reshape::{Grouping, callees, focused, grouped, without_recursion};
+pub use functions::{FunctionCost, FunctionSums, MatchingSum, function_costs, ranked};
+pub use heaviest::HeaviestNodes;
+pub use options::{Detail, FunctionName, Grouping, View, module_of};
+pub use sample::StackSample;
+pub use stack::{Renamed, Stack, StackSink, WholeStack, add_tree};
+pub use viewer::Viewer;
 
 #[cfg(test)]
 mod tests;

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use crate::clock::{MINUTE, TimeRange};
 use crate::matchers::{Matchers, MatchersError};
 use crate::query::Engine;
-use crate::store::{Grain, Piece, StoreError};
+use crate::store::{Granularity, Piece, StoreError};
 
 const MOST_HOSTS: usize = 200;
 const MOST_HERTZ: u32 = 100_000;
@@ -115,8 +115,9 @@ impl CaptureRequest {
         let selected = engine.series(&self.service, None, &matchers, range).await?;
         let host_of =
             |piece: &Piece<'_>| piece.label("host").filter(|host| !host.contains('\0')).map(str::to_owned);
-        let grain = Grain { per_series: true, ..Grain::TOTALS };
-        let mut hosts = Vec::from_iter(engine.grouped_totals(&selected, range, grain, host_of).await?.0);
+        let granularity = Granularity { per_series: true, ..Granularity::TOTALS };
+        let mut hosts =
+            Vec::from_iter(engine.grouped_totals(&selected, range, granularity, host_of).await?.0);
         hosts.sort_by_key(|(_, totals)| Reverse(totals.amount.samples));
         Ok(hosts.into_iter().map(|(host, _)| host).collect())
     }

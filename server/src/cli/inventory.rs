@@ -88,11 +88,11 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
         return Ok(());
     }
     let row = |it: &Deployment| {
-        let verdict = it.comparison.as_ref().map(|brief| match &brief.function {
+        let verdict = it.comparison.as_ref().map(|summary| match &summary.function {
             Some(function) => {
-                format!("{} {}: {function}", brief.verdict.name(), percent_text(brief.blamed_percent))
+                format!("{} {}: {function}", summary.verdict.name(), percent_text(summary.blamed_percent))
             }
-            None => brief.verdict.name().to_owned(),
+            None => summary.verdict.name().to_owned(),
         });
         [
             format!("{}{}", it.version, if it.current { " *" } else { "" }),

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use clap::value_parser;
 use flamekeep_profile::export::{self, BackgroundColor, ExportInfo, Palette, SvgStyle};
 use flamekeep_profile::formats::unit_named;
-use flamekeep_profile::view::{self, Grouping};
+use flamekeep_profile::view::View;
 use flamekeep_profile::{Amount, CallTree, ProfileType, Unit};
 
 use super::files::Files;
@@ -88,7 +88,7 @@ pub fn run(args: Args) -> Result<()> {
         profile_type = name_counts(name, profile_type.unit, &mut tree);
     }
     if args.reverse {
-        tree = view::inverted(&view::grouped(tree, Grouping::Function), &[], REVERSED_NODES);
+        tree = View { invert: true, ..View::default() }.of_tree(&tree, REVERSED_NODES);
     }
     let style = SvgStyle {
         subtitle: args.subtitle,

@@ -14,12 +14,8 @@ use tokio::sync::mpsc;
 use super::ApiError;
 use super::error::header_safe;
 use crate::clock::rfc3339;
-use crate::query::{Answer, Selection, Summary, View};
+use crate::query::{Answer, Selection, Summary};
 
-/// How much of an inverted tree a file gets.
-const INVERTED_NODES: usize = 500_000;
-/// What an export takes for a node, beyond the tree.
-const NODE_BYTES: usize = 150;
 /// For each frame of each stack, in a format that spells them out: as a number, and then encoded.
 pub const STACK_FRAME_BYTES: usize = 20;
 
@@ -42,13 +38,8 @@ pub const SPEEDSCOPE: FileFormat = FileFormat {
     frame_bytes: STACK_FRAME_BYTES,
 };
 
-pub fn file(
-    answer: Answer,
-    view: &View,
-    selection: &Selection,
-    format: FileFormat,
-) -> Result<Response, ApiError> {
-    let Answer { summary, tree, mut memory } = reshaped(answer, view)?;
+pub fn file(answer: Answer, selection: &Selection, format: FileFormat) -> Result<Response, ApiError> {
+    let Answer { summary, tree, mut memory } = answer;
     memory.grow(format.frame_bytes * tree.summed_depth())?;
     let range = summary.range;
     let info = ExportInfo {
@@ -64,8 +55,7 @@ pub fn file(
 }
 
 /// Streamed, since folded text repeats every prefix and can be a hundred times the size of its tree.
-pub fn folded(answer: Answer, view: &View, has_type_header: bool) -> Result<Response, ApiError> {
-    let answer = reshaped(answer, view)?;
+pub fn folded(answer: Answer, has_type_header: bool) -> Response {
     let headers = headers(&answer.summary, "text/plain; charset=utf-8");
     let is_empty = empty_header(answer.tree.total().weight == 0);
     let body = streamed(move |out| {
@@ -75,7 +65,7 @@ pub fn folded(answer: Answer, view: &View, has_type_header: bool) -> Result<Resp
         }
         export::write_folded(&tree, Annotations::default(), out)
     });
-    Ok((headers, is_empty, body).into_response())
+    (headers, is_empty, body).into_response()
 }
 
 /// A body that `write` makes on another thread, no faster than it is read.
@@ -104,12 +94,6 @@ pub fn headers(summary: &Summary, content_type: &'static str) -> [(HeaderName, S
 /// Whether there is nothing to draw, which a client cannot tell from the total: a view may leave out every stack.
 pub fn empty_header(is_empty: bool) -> [(HeaderName, String); 1] {
     [(HeaderName::from_static("flamekeep-empty"), is_empty.to_string())]
-}
-
-fn reshaped(mut answer: Answer, view: &View) -> Result<Answer, ApiError> {
-    answer.tree = view.apply(answer.tree, INVERTED_NODES);
-    answer.memory.grow(NODE_BYTES * answer.tree.node_count())?;
-    Ok(answer)
 }
 
 struct Pipe(mpsc::Sender<Result<Bytes, Infallible>>);

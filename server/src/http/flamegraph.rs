@@ -2,7 +2,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use flamekeep_profile::view::{self, Bar};
-use flamekeep_profile::{CallTree, Frame, FrameId, FrameKind};
+use flamekeep_profile::{Amount, CallTree, Frame, FrameId, FrameKind};
 use hashbrown::HashMap;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
@@ -12,12 +12,10 @@ use super::error::ErrorBody;
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count, given};
 use super::{ApiError, AppState, export};
 use crate::offload::offload;
-use crate::query::{Answer, Detail, Engine, Summary, Summed, Total, View};
+use crate::query::{Answer, Detail, Engine, Extent, Summary, Total};
 
 pub const DEFAULT_NODES: usize = 8192;
 pub const MAX_NODES: usize = 1 << 20;
-/// A bar with its share of the columns and of their JSON.
-const BAR_BYTES: usize = 300;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -102,27 +100,30 @@ pub async fn flamegraph(
     Params(view): Params<ViewParams>,
     Params(params): Params<FlameGraphParams>,
 ) -> Result<Response, ApiError> {
-    let (selection, view) = (series.selection(&app, &range)?, view.view(function));
+    let (selection, mut view) = (series.selection(&app, &range)?, view.view(function));
     let format = params.format.unwrap_or_default();
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)?;
     let search = given(params.search).map(|pattern| search_pattern(&pattern)).transpose()?;
-    let summed = engine.summed(&selection).await?;
-    let file = move |summed: Summed, view: &View, detail, format| {
-        export::file(summed.into_answer(detail)?, view, &selection, format)
-    };
-    offload(move || match format {
+    let file_format = match format {
         Format::Json => {
-            let graph = draw(summed, &view, max_nodes, search.as_ref())?;
-            Ok((export::empty_header(graph.nodes.total[0] == 0), Json(graph)).into_response())
+            let max_nodes = max_nodes + view.focus.len();
+            let (answer, matched) =
+                engine.searched_stacks(&selection, &view, Extent::Heaviest(max_nodes), search).await?;
+            return Ok(offload(move || draw(answer, max_nodes, matched)).await);
         }
         Format::Folded => {
-            export::folded(summed.into_answer(Detail::Functions)?, &view, params.type_header == Some(true))
+            let answer = engine.stacks(&selection, &view, Extent::Whole).await?;
+            return Ok(offload(move || export::folded(answer, params.type_header == Some(true))).await);
         }
-        Format::Svg => file(summed, &view, Detail::Functions, export::SVG),
-        Format::Pprof => file(summed, &view, Detail::Lines, export::PPROF),
-        Format::Speedscope => file(summed, &view, Detail::Functions, export::SPEEDSCOPE),
-    })
-    .await
+        Format::Svg => export::SVG,
+        Format::Speedscope => export::SPEEDSCOPE,
+        Format::Pprof => {
+            view.detail = Detail::Lines;
+            export::PPROF
+        }
+    };
+    let answer = engine.stacks(&selection, &view, Extent::Whole).await?;
+    offload(move || export::file(answer, &selection, file_format)).await
 }
 
 fn search_pattern(pattern: &str) -> Result<Regex, ApiError> {
@@ -131,15 +132,10 @@ fn search_pattern(pattern: &str) -> Result<Regex, ApiError> {
 }
 
 fn draw(
-    summed: Summed,
-    view: &View,
+    Answer { summary, tree, memory: _memory }: Answer,
     max_nodes: usize,
-    search: Option<&Regex>,
-) -> Result<FlameGraph, ApiError> {
-    let max_nodes = max_nodes + view.focus.len();
-    let finds = search.map(|pattern| |frame: &Frame| pattern.is_match(&frame.name));
-    let (Answer { summary, tree, mut memory }, matched) = summed.into_view(view, max_nodes, finds)?;
-    memory.grow(BAR_BYTES * max_nodes.min(tree.node_count()))?;
+    matched: Option<Amount>,
+) -> Response {
     let bars = view::flame(&tree, max_nodes);
     let (frames, frame) = frame_table(&tree, bars.iter().map(|bar| tree.frame_id(bar.node)));
     let column = |field: fn(&Bar) -> u128| bars.iter().map(field).collect();
@@ -151,7 +147,8 @@ fn draw(
         samples: column(|bar| bar.total.samples),
         trimmed: column(|bar| bar.trimmed),
     };
-    Ok(FlameGraph { summary, frames, nodes, matched: matched.map(Total::from) })
+    let is_empty = export::empty_header(nodes.total[0] == 0);
+    (is_empty, Json(FlameGraph { summary, frames, nodes, matched: matched.map(Total::from) })).into_response()
 }
 
 /// Each of the frames once, and for each use of one its index among those.

@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 use super::{ApiError, App};
 use crate::clock::{HOUR, TimeRange, ceil_to, rfc3339};
 use crate::matchers::Matchers;
-use crate::query::{FunctionName, Selection, View};
+use crate::query::{Detail, FunctionName, Selection, View};
 use crate::time_text::{parse_duration, parse_time};
 
 /// Those parameters of a request that `T` names. A handler may take several.
@@ -145,6 +145,7 @@ impl FunctionParams {
 impl ViewParams {
     pub fn view(self, function: FunctionParams) -> View {
         View {
+            detail: Detail::Functions,
             grouping: self.group.unwrap_or_default(),
             collapse_recursion: self.collapse_recursion.unwrap_or(false),
             function: function.function(),

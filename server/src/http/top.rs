@@ -65,13 +65,11 @@ pub async fn top(
     Params(view): Params<ViewParams>,
     Params(params): Params<TopParams>,
 ) -> Result<Response, ApiError> {
-    let (selection, mut view) = (series.selection(&app, &range)?, view.view(function));
+    let (selection, view) = (series.selection(&app, &range)?, view.view(function));
     let limit = count("limit", params.limit, 100, MAX_NODES)?;
-    // On its own, inverting changes no function's cost.
-    view.invert &= view.function.is_some() || !view.focus.is_empty();
-    let summed = engine.summed(&selection).await?;
+    let (answer, mut costs) = engine.functions(&selection, &view).await?;
     let reply = offload(move || {
-        let (Answer { summary, tree, memory: _memory }, mut costs) = summed.into_costs(&view)?;
+        let Answer { summary, tree, memory: _memory } = answer;
         if params.order == Some(Order::Total) {
             costs.sort_by_key(|cost| std::cmp::Reverse(cost.total.weight));
         }

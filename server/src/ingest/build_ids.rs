@@ -33,7 +33,15 @@ fn add_entry(entry: &Entry, ids: &mut BuildIds) {
     match &entry.stacks {
         Stacks::Tree(tree) => tree.frames().for_each(|frame| add_frame(frame, ids)),
         Stacks::Lines { text, lines } => {
-            lines.iter().for_each(|line| add_line(&text[line.span.clone()], ids))
+            // A collector sorts its lines, so most of a line's frames were in the one before.
+            let mut last: &[u8] = &[];
+            for line in lines.iter().map(|line| &text[line.span.clone()]) {
+                let same =
+                    line.chunks(64).zip(last.chunks(64)).take_while(|(one, other)| one == other).count();
+                let known = line[..line.len().min(64 * same)].iter().rposition(|&byte| byte == b';');
+                add_line(&line[known.unwrap_or(0)..], ids);
+                last = line;
+            }
         }
     }
 }

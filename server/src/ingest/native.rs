@@ -8,7 +8,7 @@ use flamekeep_profile::upload::{self, SectionHead, StackLine};
 use flamekeep_profile::{Amount, Counted, HOST_SERVICE, Labels, UnixMillis, Window};
 
 use super::{IngestError, Prepared};
-use crate::store::{CollectorReport, Entry, Line, Receipt, Stacks, TextHash};
+use crate::store::{CollectorReport, Entry, Line, Receipt, Stacks};
 
 /// Less than this is the request's time on the way, not a wrong clock.
 const CLOCK_TOLERANCE_MS: i64 = 2000;
@@ -136,8 +136,7 @@ impl NativeRequest {
     }
 }
 
-/// The hash is taken here, while the text is still in the processor's cache.
 fn locate(line: &StackLine<'_>, text: &[u8]) -> Line {
     let start = line.text.as_ptr().addr() - text.as_ptr().addr();
-    Line { hash: TextHash::of(line.text), span: start..start + line.text.len(), amount: line.amount }
+    Line { span: start..start + line.text.len(), amount: line.amount }
 }

@@ -10,7 +10,7 @@ use super::rate::{Spread, parts_before};
 use super::{Engine, Measured};
 use crate::budget::Reservation;
 use crate::clock::{DAY, TimeRange};
-use crate::store::{Grain, Piece, Result, ScanPart, Totals};
+use crate::store::{Granularity, Piece, Result, ScanPart, Totals};
 
 /// A point in a map, and its share of the answer.
 pub(super) const POINT_BYTES: usize = 150;
@@ -180,9 +180,13 @@ impl Engine {
         let Measured { selected, per_series, .. } = measured;
         let mut parts = parts_before(selected, range.from, *per_series).to_vec();
         parts.push(ScanPart { range, slice_seconds: axis.slice_seconds });
-        let grain = Grain { per_series: *per_series, with_stacks: options.filter.is_some(), ..Grain::TOTALS };
+        let granularity = Granularity {
+            per_series: *per_series,
+            need: options.filter.as_ref().map(StackFilter::need),
+            ..Granularity::TOTALS
+        };
         let sorter = Sorter::new(options, self.memory.reservation());
-        Ok(selected.scan_parts(&parts, grain, sorter, fold).await?.chart)
+        Ok(selected.scan_parts(&parts, granularity, sorter, fold).await?.chart)
     }
 }
 

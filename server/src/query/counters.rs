@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::timeline::{chosen_step, step_times};
 use super::{Engine, Selection, Summary};
 use crate::clock::{DAY, TimeRange, floor_to, seconds_in};
-use crate::store::{Coverage, Grain, Piece, Result, STEPS, Totals};
+use crate::store::{Coverage, Granularity, Piece, Result, STEPS, Totals};
 
 /// Pauses are looked for in the finest buckets of which the range has no more than this.
 const MOST_PAUSE_BUCKETS: i64 = 2200;
@@ -92,9 +92,10 @@ impl Engine {
         let (step, pause_bucket) = (chosen_step(coverage, step_seconds), pause_bucket(coverage));
         // Slices nest in both, so that the step has no say in the elapsed time.
         let slice = common_divisor(step, pause_bucket);
-        let grain = Grain { slice_seconds: slice, ..Grain::TOTALS };
+        let granularity = Granularity { slice_seconds: slice, ..Granularity::TOTALS };
         let slice_of = move |piece: &Piece<'_>| Some(floor_to(piece.bucket, slice));
-        let (slices, _) = self.grouped_totals(&measured.selected, coverage.range(), grain, slice_of).await?;
+        let (slices, _) =
+            self.grouped_totals(&measured.selected, coverage.range(), granularity, slice_of).await?;
         let mut steps: BTreeMap<i64, (Totals, Vec<TimeRange>)> = BTreeMap::new();
         let mut seen_in_buckets: BTreeMap<i64, TimeRange> = BTreeMap::new();
         for (&start, slice) in &slices {

@@ -1,10 +1,11 @@
 //! Adds up only some of a piece's stacks.
 
-use flamekeep_profile::{Amount, Frame, FrameId, NodeId};
-use hashbrown::HashMap;
+use flamekeep_profile::Amount;
+use flamekeep_profile::view::{FunctionName, MatchingSum, View};
 
-use super::FunctionName;
-use crate::store::{Generation, Piece, Result};
+use super::functions::CostReader;
+use super::walk::PieceViewer;
+use crate::store::{Depth, Need, Piece, Result};
 
 #[derive(Clone, Debug)]
 pub enum StackFilter {
@@ -14,58 +15,39 @@ pub enum StackFilter {
     Prefix(Vec<String>),
 }
 
-/// Remembers, for each dictionary, how far each node has met the filter.
-pub(super) struct FilteredSums {
-    filter: StackFilter,
-    dictionaries: HashMap<Generation, Progress>,
+impl StackFilter {
+    pub(super) fn need(&self) -> Need {
+        match self {
+            Self::Function(_) => Need::Functions,
+            Self::Prefix(_) => Need::Stacks(Depth::Outline),
+        }
+    }
 }
 
-#[derive(Default)]
-struct Progress {
-    /// By frame, whether it is the function.
-    is_function: Vec<bool>,
-    /// By node, how many of the filter's frames lie above it or at it; `None` once it has left the prefix.
-    matched: Vec<Option<u16>>,
+pub(super) enum FilteredSums {
+    Function(FunctionName, CostReader),
+    Prefix(Box<PieceViewer>),
 }
 
 impl FilteredSums {
     pub fn new(filter: StackFilter) -> Self {
-        Self { filter, dictionaries: HashMap::new() }
+        match filter {
+            StackFilter::Function(function) => Self::Function(function, CostReader::default()),
+            StackFilter::Prefix(focus) => {
+                Self::Prefix(Box::new(PieceViewer::new(View { focus, ..View::default() })))
+            }
+        }
     }
 
     pub fn amount(&mut self, piece: &Piece<'_>) -> Result<Amount> {
-        let dictionary = piece.dictionary;
-        let Progress { is_function, matched } = self.dictionaries.entry(piece.generation).or_default();
-        if matched.is_empty() {
-            matched.push(Some(0));
-        }
-        if let StackFilter::Function(function) = &self.filter {
-            let unseen = (is_function.len() as u32..dictionary.frame_count()).map(FrameId);
-            is_function.extend(unseen.map(|frame| function.matches(dictionary.frame(frame))));
-        }
-        for node in matched.len() as u32..dictionary.node_count() {
-            let (parent, frame) = dictionary.node(NodeId(node));
-            matched.push(matched[parent.index()].and_then(|count| match &self.filter {
-                StackFilter::Function(_) => Some(count.max(is_function[frame.index()].into())),
-                StackFilter::Prefix(path) => follow(path, count, dictionary.frame(frame)),
-            }));
-        }
-        let wanted = match &self.filter {
-            StackFilter::Function(_) => 1,
-            StackFilter::Prefix(path) => path.len(),
-        };
-        let mut sum = Amount::ZERO;
-        piece.stacks.for_each(|node, amount| {
-            if matched[node.index()].map(usize::from) == Some(wanted) {
-                sum += amount;
+        match self {
+            Self::Function(function, reader) => {
+                Ok(reader.matching(piece, |frame| function.matches(frame))?.total)
             }
-        })?;
-        Ok(sum)
+            Self::Prefix(viewer) => {
+                let mut all = MatchingSum::new(|_| true);
+                viewer.walk(piece, Depth::Outline, &mut all).map(|()| all.sum)
+            }
+        }
     }
-}
-
-/// How much of `path` a stack has followed after `frame`, if it had followed `count` before.
-pub(super) fn follow(path: &[String], count: u16, frame: &Frame) -> Option<u16> {
-    let Some(next) = path.get(usize::from(count)) else { return Some(count) };
-    count.checked_add(1).filter(|_| frame.folded_name() == *next)
 }

@@ -9,7 +9,7 @@ use super::Engine;
 use super::lives::{Lives, Reports};
 use super::rate::Meter;
 use crate::clock::TimeRange;
-use crate::store::{Result, SHELF_SIZE, Selected, Series, SeriesId, SeriesSet, Totals};
+use crate::store::{Result, SERIES_GROUP_SIZE, Selected, Series, SeriesId, SeriesSet, Totals};
 
 /// What a selection cost in the time in which it ran, however long the range is.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,7 +77,7 @@ impl Engine {
         // A slice hides the pauses in it. Among many instances those hardly matter, and would be slow to find.
         let instances = instance_keys(selected, &watched.series).len();
         if meter.is_per_second()
-            && (2..=SHELF_SIZE as usize).contains(&instances)
+            && (2..=SERIES_GROUP_SIZE as usize).contains(&instances)
             && at_once < instances as f64
         {
             let present = selected.narrowed(|_, series| watched.series.contains(series.id));

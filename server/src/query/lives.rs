@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::Engine;
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to, union};
-use crate::store::{FINEST_STEP, Grain, Piece, Result, ScanPart, Selected, SeriesId, Totals};
+use crate::store::{FINEST_STEP, Granularity, Piece, Result, ScanPart, Selected, SeriesId, Totals};
 
 /// An instance is still running while it has missed no more profiles than this.
 const MOST_MISSED: i64 = 2;
@@ -56,7 +56,7 @@ impl Engine {
             TimeRange { from: range.from - LONG_INTERVAL_SECONDS, to: range.to + LONG_INTERVAL_SECONDS };
         let step = finest_step(selected, around);
         let from = selected.bucket_at(floor_to(around.from, step), true);
-        let grain = Grain { per_series: true, ..Grain::TOTALS };
+        let granularity = Granularity { per_series: true, ..Granularity::TOTALS };
         let mut memory = self.memory.reservation();
         let fold = move |all: &mut HashMap<SeriesId, Vec<Reports>>, piece: Piece<'_>| {
             if let Some((series, reports)) = piece.series.zip(Reports::new(piece.totals)) {
@@ -65,7 +65,7 @@ impl Engine {
             Ok(memory.grow(2 * size_of::<Reports>())?)
         };
         let parts = selected.finest_parts(TimeRange { from, to: ceil_to(around.to, step) }, step);
-        selected.scan_parts(&parts, grain, HashMap::new(), fold).await
+        selected.scan_parts(&parts, granularity, HashMap::new(), fold).await
     }
 }
 

@@ -5,7 +5,7 @@ mod chart;
 pub mod compare;
 mod counters;
 mod filter;
-mod heaviest;
+mod functions;
 mod instances;
 mod inventory;
 mod labels;
@@ -16,11 +16,9 @@ mod snapshots;
 mod sources;
 mod stacks;
 mod summary;
-mod summed;
-mod sums;
 mod timeline;
 mod unnamed;
-mod view;
+mod walk;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,22 +26,22 @@ use std::sync::Arc;
 use crate::budget::Budget;
 use crate::clock::TimeRange;
 use crate::matchers::Matchers;
-use crate::store::{Coverage, Grain, Piece, Result, ScanPart, Selected, Store, Totals};
+use crate::store::{Coverage, Granularity, Piece, Result, ScanPart, Selected, Store, Totals};
 use crate::tokens::Services;
 pub use chart::{Axis, Chart, ChartOptions, Figure, Line};
 pub use counters::{CounterReading, CounterReport, CounterTimeline};
 pub use filter::StackFilter;
+pub use flamekeep_profile::view::{Detail, FunctionName, View};
 pub use instances::RunningCost;
 pub use labels::Label;
 pub use measured::Measured;
 pub use rate::Rate;
 pub use sources::Sources;
-pub use stacks::{Answer, Detail, Group, SharedTree};
+pub use stacks::{Answer, Extent};
 pub use summary::{Aggregation, QualityReport, Summary, Total};
-pub use summed::Summed;
 pub use timeline::{Timeline, TimelineOptions, TimelineSeries, round_step};
 pub use unnamed::{UnnamedModule, UnnamedModules};
-pub use view::{FunctionName, View};
+pub use walk::StackSet;
 
 /// What a query asks about.
 #[derive(Clone, Debug)]
@@ -88,7 +86,7 @@ impl Engine {
     /// Reads no stacks.
     pub async fn totals(&self, selected: &Selected, range: TimeRange) -> Result<(Totals, Coverage)> {
         let (mut groups, coverage) =
-            self.grouped_totals(selected, range, Grain::TOTALS, |_| Some(())).await?;
+            self.grouped_totals(selected, range, Granularity::TOTALS, |_| Some(())).await?;
         Ok((groups.remove(&()).unwrap_or_default(), coverage))
     }
 
@@ -97,19 +95,19 @@ impl Engine {
         &self,
         selected: &Selected,
         range: TimeRange,
-        grain: Grain,
+        granularity: Granularity,
         key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
     ) -> Result<(BTreeMap<Key, Totals>, Coverage)> {
-        let parts = [ScanPart { range, slice_seconds: grain.slice_seconds }];
-        let groups = self.grouped_totals_of(selected, &parts, grain, key).await?;
-        Ok((groups, selected.coverage(range, grain.per_series)))
+        let parts = [ScanPart { range, slice_seconds: granularity.slice_seconds }];
+        let groups = self.grouped_totals_of(selected, &parts, granularity, key).await?;
+        Ok((groups, selected.coverage(range, granularity.per_series)))
     }
 
     async fn grouped_totals_of<Key: Ord + Send + 'static>(
         &self,
         selected: &Selected,
         parts: &[ScanPart],
-        grain: Grain,
+        granularity: Granularity,
         mut key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
     ) -> Result<BTreeMap<Key, Totals>> {
         let mut memory = self.memory.reservation();
@@ -119,6 +117,6 @@ impl Engine {
             }
             Ok(memory.grow_to(groups.len() * 2 * size_of::<(Key, Totals)>())?)
         };
-        selected.scan_parts(parts, grain, BTreeMap::new(), fold).await
+        selected.scan_parts(parts, granularity, BTreeMap::new(), fold).await
     }
 }

@@ -1,42 +1,15 @@
-//! Builds whole call trees from summed stacks.
+//! Call trees: the heaviest nodes for a graph, and whole stacks for a file.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use flamekeep_profile::{Amount, CallTree, Frame, FrameId, NodeId};
+use flamekeep_profile::view::{MatchingSum, View};
+use flamekeep_profile::{Amount, CallTree, Frame};
+use regex::Regex;
 
-use super::sums::{Part, Stacks, Sums, sum_stacks};
+use super::walk::{NODE_BYTES, Pass, StackSet};
 use super::{Engine, Selection, Summary};
 use crate::budget::Reservation;
-use crate::clock::TimeRange;
-use crate::offload::offload;
-use crate::store::{Coverage, Dictionary, Generation, Grain, Piece, Result, Selected, Totals};
-
-/// A node of a call tree with its index entry, and its total while a view is computed.
-const TREE_NODE_BYTES: usize = 100;
-
-/// Which frames are one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
-    Functions,
-    /// Lines of one function stay apart.
-    Lines,
-}
-
-/// A call tree that counts against the memory of queries for as long as it lives.
-pub struct SharedTree {
-    pub tree: CallTree,
-    pub memory: Reservation,
-    detail: Detail,
-    /// Where each dictionary's nodes are in the tree; the root for those that are not in it.
-    places: BTreeMap<Generation, Vec<NodeId>>,
-}
-
-/// Some stacks, as nodes of a [`SharedTree`]. A node may be listed more than once.
-#[derive(Debug, Default)]
-pub struct Group {
-    pub totals: Totals,
-    pub stacks: Vec<(NodeId, Amount)>,
-}
+use crate::store::{Result, Totals};
 
 pub struct Answer {
     pub summary: Summary,
@@ -45,108 +18,76 @@ pub struct Answer {
     pub memory: Reservation,
 }
 
-impl Engine {
-    pub fn empty_tree(&self, detail: Detail) -> SharedTree {
-        SharedTree::new(self.memory.reservation(), detail)
-    }
-
-    /// Every stack of a selection; for a snapshot type, their mean.
-    pub async fn stacks(&self, selection: &Selection, detail: Detail) -> Result<Answer> {
-        let summed = self.summed(selection).await?;
-        offload(move || summed.into_answer(detail)).await
-    }
-
-    /// Stacks by the key that each piece is given; a piece with none is left out. `tree` gains their
-    /// nodes but not their amounts, so several scans can share it.
-    pub async fn grouped_stacks<Key: Ord + Send + 'static>(
-        &self,
-        selected: &Selected,
-        range: TimeRange,
-        grain: Grain,
-        tree: SharedTree,
-        key: impl FnMut(&Piece<'_>) -> Option<Key> + Send + 'static,
-    ) -> Result<(SharedTree, BTreeMap<Key, Group>, Coverage)> {
-        let Sums { totals, parts, coverage, memory } =
-            sum_stacks(selected, range, grain, tree.memory, key).await?;
-        let mut tree = SharedTree { memory, ..tree };
-        offload(move || {
-            let stacks = tree.take_in(parts, totals.len())?;
-            let groups =
-                totals.into_iter().zip(stacks).map(|((key, totals), stacks)| (key, Group { totals, stacks }));
-            Ok((tree, groups.collect(), coverage))
-        })
-        .await
-    }
+/// How much of a tree is wanted.
+#[derive(Clone, Copy, Debug)]
+pub enum Extent {
+    /// At least this many of the heaviest nodes, with the rest under `[trimmed]`.
+    Heaviest(usize),
+    /// Whole stacks. Where all of them would not fit the memory for queries, an unbiased sample.
+    Whole,
 }
 
-impl SharedTree {
-    pub fn new(memory: Reservation, detail: Detail) -> Self {
-        Self { tree: CallTree::default(), memory, detail, places: BTreeMap::new() }
+impl Extent {
+    pub const SAMPLE_WARNING: &str = "rare stacks are a sample, in which each stands for others too";
+}
+
+impl Engine {
+    /// For a snapshot type, the weights are means.
+    pub async fn stacks(&self, selection: &Selection, view: &View, extent: Extent) -> Result<Answer> {
+        Ok(self.searched_stacks(selection, view, extent, None).await?.0)
     }
 
-    /// Gains the nodes of `parts`, and returns each group's stacks as nodes of its own.
-    pub(super) fn take_in(&mut self, parts: Vec<Part>, groups: usize) -> Result<Vec<Stacks>> {
-        let mut all: Vec<Stacks> = vec![Vec::new(); groups];
-        for Part { generation, dictionary, stacks } in parts {
-            let mut places = self.places.remove(&generation).unwrap_or_default();
-            self.place(&dictionary, stacks.iter().flatten().map(|&(node, _)| node), &mut places)?;
-            for (all, mut new) in all.iter_mut().zip(stacks) {
-                new.iter_mut().for_each(|(node, _)| *node = places[node.index()]);
-                if all.is_empty() { *all = new } else { all.append(&mut new) }
-            }
-            self.places.insert(generation, places);
-            self.memory.shrink(dictionary.bytes());
+    /// With the sum of the view's stacks in which `search` finds a name, in the tree or not.
+    pub async fn searched_stacks(
+        &self,
+        selection: &Selection,
+        view: &View,
+        extent: Extent,
+        search: Option<Regex>,
+    ) -> Result<(Answer, Option<Amount>)> {
+        let measured = self.measure(selection, &[]).await?;
+        let set = StackSet::of(&measured);
+        let matched = async {
+            let Some(search) = search else { return Ok(None) };
+            let sum = MatchingSum::new(move |frame: &Frame| search.is_match(&frame.name));
+            let pass = set.walk(Pass::new(view.clone(), sum, self.memory.reservation()), |_, _| 0).await?;
+            Ok(Some(Amount { weight: set.mean(&pass.totals).scale(pass.sink.sum.weight), ..pass.sink.sum }))
+        };
+        let (([(tree, totals)], memory), matched) =
+            tokio::try_join!(self.trees([&set], view, &[], extent), matched)?;
+        let mut summary = self.summary(&measured, &totals).await?;
+        if matches!(extent, Extent::Whole) && totals.quality.thinned_weight > 0 {
+            summary.warnings.push(Extent::SAMPLE_WARNING.to_owned());
         }
-        Ok(all)
+        Ok((Answer { summary, tree, memory }, matched))
     }
 
-    fn place(
-        &mut self,
-        dictionary: &Dictionary,
-        leaves: impl Iterator<Item = NodeId>,
-        places: &mut Vec<NodeId>,
-    ) -> Result<()> {
-        const WANTED: NodeId = NodeId(u32::MAX);
-        let unknown = (dictionary.node_count() as usize).saturating_sub(places.len());
-        self.memory.grow(unknown * size_of::<NodeId>())?;
-        places.resize(places.len() + unknown, NodeId::ROOT);
-        let mut wanted = 0;
-        for mut node in leaves {
-            while node != NodeId::ROOT && places[node.index()] == NodeId::ROOT {
-                places[node.index()] = WANTED;
-                wanted += 1;
-                node = dictionary.node(node).0;
-            }
+    /// One for each set. A node that is among the heaviest of one has its exact figures in all. Threads that
+    /// have the first name of a pair in `renamed_threads` get the second.
+    pub async fn trees<const N: usize>(
+        &self,
+        sets: [&StackSet; N],
+        view: &View,
+        renamed_threads: &[[Arc<str>; 2]],
+        extent: Extent,
+    ) -> Result<([(CallTree, Totals); N], Reservation)> {
+        let mut memory = self.memory.reservation();
+        let new_pass = |memory: &Reservation| {
+            let mut pass = Pass::new(view.clone(), (), memory.sibling());
+            pass.viewer.viewer.renamed_threads = renamed_threads.to_vec();
+            pass
+        };
+        if let Extent::Heaviest(max_nodes) = extent {
+            return StackSet::heaviest(sets, new_pass(&memory), max_nodes).await;
         }
-        // Later dictionaries mostly repeat the nodes of the first.
-        let before = self.tree.node_count();
-        let expected = usize::saturating_sub(wanted, before);
-        self.memory.grow(expected * TREE_NODE_BYTES)?;
-        self.tree.reserve(expected);
-
-        // In an empty tree every node is new, until two of the dictionary's frames turn out to be one.
-        let mut all_are_new = before == 1 && !dictionary.may_repeat();
-        let shown_as = if self.detail == Detail::Lines { Frame::clone } else { Frame::function };
-        let mut frames: Vec<Option<FrameId>> = vec![None; dictionary.frame_count() as usize];
-        for (first, page) in dictionary.node_pages().filter(|_| wanted > 0) {
-            for (index, &(parent, frame)) in (first..).zip(page) {
-                if places[index] != WANTED {
-                    continue;
-                }
-                let frame = *frames[frame.index()].get_or_insert_with(|| {
-                    let known = self.tree.frames().len();
-                    let id = self.tree.intern(shown_as(dictionary.frame(frame)));
-                    all_are_new &= id.index() == known;
-                    id
-                });
-                let parent = places[parent.index()];
-                places[index] = if all_are_new {
-                    self.tree.append(parent, frame)
-                } else {
-                    self.tree.child(parent, frame)
-                };
-            }
+        // Some room is left for names and for the file, and two trees are joined into a third.
+        let max_nodes = memory.limit() / (NODE_BYTES * 4 / 3) / (N * N);
+        let mut trees = std::array::from_fn(|_| Default::default());
+        for (set, into) in sets.into_iter().zip(&mut trees) {
+            let (tree, totals, reserved) = set.whole(new_pass(&memory), max_nodes).await?;
+            *into = (tree, totals);
+            memory.take_over(reserved);
         }
-        Ok(self.memory.grow((self.tree.node_count() - before).saturating_sub(expected) * TREE_NODE_BYTES)?)
+        Ok((trees, memory))
     }
 }

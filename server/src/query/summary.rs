@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{Engine, Measured, Rate, Selection, Sources};
 use crate::clock::{TimeRange, floor_to};
-use crate::store::{Coverage, Grain, Piece, Result, Selected, Totals};
+use crate::store::{Coverage, Granularity, Piece, Result, Selected, Totals};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Summary {
@@ -56,6 +56,7 @@ pub struct QualityReport {
     pub unnamed_weight: u128,
     pub estimated_weight: u128,
     pub other_weight: u128,
+    pub thinned_weight: u128,
     pub throttles: u128,
     pub charged_ns: u128,
     pub charged_weight: u128,
@@ -117,7 +118,7 @@ impl Engine {
             *best = best.iter().copied().chain(piece.totals.seen).min_by_key(distance);
             Ok(())
         };
-        let (best, _) = selected.scan(TimeRange::EVER, Grain::TOTALS, None, fold).await?;
+        let (best, _) = selected.scan(TimeRange::EVER, Granularity::TOTALS, None, fold).await?;
         Ok(best.map(|seen| TimeRange {
             from: floor_to(seen.from, selected.coverage(seen, false).resolution_seconds),
             ..seen
@@ -165,6 +166,7 @@ fn report(totals: &Totals, hosts: usize, profile_type: &ProfileType) -> QualityR
         other_weight,
         snapshots: _,
         earlier_weight,
+        thinned_weight,
     } = totals.quality;
     let counted = |count: u128, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     let percent = |part: u128, whole: u128| match 100.0 * part as f64 / whole.max(1) as f64 {
@@ -204,6 +206,7 @@ fn report(totals: &Totals, hosts: usize, profile_type: &ProfileType) -> QualityR
         (truncated_weight, "truncated"),
         (unnamed_weight, "unnamed"),
         (other_weight, "cut at [other]"),
+        (thinned_weight, "in rare stacks that are thinned to a sample"),
         (earlier_weight, "from before a process's first upload, and in no rate"),
     ];
     for (weight, what) in shares.into_iter().filter(|&(weight, _)| weight > 0) {
@@ -222,6 +225,7 @@ fn report(totals: &Totals, hosts: usize, profile_type: &ProfileType) -> QualityR
         unnamed_weight,
         estimated_weight,
         other_weight,
+        thinned_weight,
         throttles,
         charged_ns,
         charged_weight,

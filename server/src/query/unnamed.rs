@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use flamekeep_profile::{Amount, FrameId, FrameKind, NodeId, Unit};
+use flamekeep_profile::view::{FunctionCost, FunctionSums};
+use flamekeep_profile::{Amount, Frame, FrameId, FrameKind, Unit};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::sums::{Part, sum_stacks};
+use super::functions::{CostReader, NO_CLASS};
 use super::{Engine, Selection};
 use crate::clock::TimeRange;
-use crate::offload::offload;
-use crate::store::{Grain, Result};
+use crate::store::{Granularity, Need, Piece, Result};
 
 const SERVICES_LISTED: usize = 10;
 
@@ -63,13 +63,13 @@ impl Engine {
             if selected.is_empty() || *unit.get_or_insert(own_unit) != own_unit {
                 continue;
             }
-            let memory = self.memory.reservation();
-            let sums = sum_stacks(&selected, of_any.range, Grain::STACKS, memory, |_| Some(())).await?;
-            weight =
-                sums.totals.values().fold(weight, |sum, totals| sum.saturating_add(totals.amount.weight));
-            range = range.into_iter().chain([sums.coverage.range()]).reduce(TimeRange::spanning);
-            let found: Vec<_> = offload(move || sums.parts.iter().flat_map(hidden_in).collect()).await;
-            for (key, [own, total]) in found {
+            let (granularity, hidden) = (Granularity::whole(Need::Functions), Hidden::default());
+            let (mut hidden, coverage) =
+                selected.scan(of_any.range, granularity, hidden, Hidden::add).await?;
+            weight = weight.saturating_add(hidden.all.weight);
+            range = range.into_iter().chain([coverage.range()]).reduce(TimeRange::spanning);
+            for FunctionCost { frame, own, total } in hidden.sums.take() {
+                let key = hidden.keys[frame.index() - 1].clone();
                 let module = modules.entry(key).or_default();
                 module.own = module.own.saturating_add(own.weight);
                 module.total = module.total.saturating_add(total.weight);
@@ -96,36 +96,31 @@ impl Engine {
     }
 }
 
-/// Each module's self and total.
-fn hidden_in(Part { dictionary, stacks, .. }: &Part) -> Vec<(Key, [Amount; 2])> {
-    let mut numbers: BTreeMap<Key, usize> = BTreeMap::new();
-    let number_of = |frame| {
-        let frame =
-            Some(dictionary.frame(FrameId(frame))).filter(|frame| frame.kind == FrameKind::Unnamed)?;
-        let next = numbers.len();
-        let key = (frame.module.clone(), frame.nameable_address().map(|address| address.build_id.clone()));
-        Some(*numbers.entry(key).or_insert(next))
-    };
-    let modules: Vec<Option<usize>> = (0..dictionary.frame_count()).map(number_of).collect();
-    let mut sums = vec![[Amount::ZERO; 2]; numbers.len()];
-    // The last stack that each module was charged for, so that it counts once in each.
-    let mut charged_for = vec![NodeId::ROOT; numbers.len()];
-    for &(leaf, amount) in stacks.iter().flatten().filter(|_| !numbers.is_empty()) {
-        let mut node = leaf;
-        while node != NodeId::ROOT {
-            let (parent, frame) = dictionary.node(node);
-            if let Some(module) = modules[frame.index()] {
-                sums[module][0] += if node == leaf { amount } else { Amount::ZERO };
-                if std::mem::replace(&mut charged_for[module], leaf) != leaf {
-                    sums[module][1] += amount;
-                }
+/// One service's costs by module. A module's class is its place in `keys`, plus one.
+#[derive(Default)]
+struct Hidden {
+    all: Amount,
+    keys: Vec<Key>,
+    classes: BTreeMap<Key, FrameId>,
+    reader: CostReader,
+    sums: FunctionSums,
+}
+
+impl Hidden {
+    fn add(&mut self, piece: Piece<'_>) -> Result<()> {
+        let classify = |frame: &Frame| {
+            if frame.kind != FrameKind::Unnamed {
+                return NO_CLASS;
             }
-            node = parent;
-        }
+            let key =
+                (frame.module.clone(), frame.nameable_address().map(|address| address.build_id.clone()));
+            *self.classes.entry(key).or_insert_with_key(|key| {
+                self.keys.push(key.clone());
+                FrameId(self.keys.len() as u32)
+            })
+        };
+        self.all += piece.totals.amount;
+        self.reader.costs(&piece, classify)?.into_iter().for_each(|cost| _ = self.sums.add_cost(cost));
+        Ok(())
     }
-    numbers
-        .into_iter()
-        .map(|(key, number)| (key, sums[number]))
-        .filter(|(_, [_, total])| !total.is_zero())
-        .collect()
 }

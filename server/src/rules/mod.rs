@@ -7,14 +7,12 @@ use std::time::Duration;
 
 use flamekeep_profile::ProfileType;
 use flamekeep_profile::compare::Verdict;
-use flamekeep_profile::view::matching_total;
 use prometheus::Registry;
 
 use crate::clock::{DAY, TimeRange, floor_to};
 use crate::matchers::Matchers;
-use crate::offload::offload;
-use crate::query::compare::{Briefs, FleetSelection};
-use crate::query::{Answer, Detail, Engine, Selection};
+use crate::query::compare::{FleetSelection, VerdictCache};
+use crate::query::{Engine, Selection};
 use crate::store::{FINEST_STEP, Result};
 pub use config::Rules;
 use config::{DeploymentRule, FunctionRule};
@@ -27,12 +25,12 @@ const SETTLING_SECONDS: i64 = 30;
 const SILENCE_SECONDS: i64 = DAY;
 
 /// Never ends.
-pub async fn run(rules: Option<&Rules>, engine: &Engine, briefs: &Briefs, registry: &Registry) {
+pub async fn run(rules: Option<&Rules>, engine: &Engine, verdict_cache: &VerdictCache, registry: &Registry) {
     let Some(rules) = rules else { return std::future::pending().await };
     let published = Published::new();
     registry.register(Box::new(published.clone())).expect("no other metric has these names");
     loop {
-        let pass = Pass { engine, briefs, gauges: Gauges::new(), now: engine.now() };
+        let pass = Pass { engine, verdict_cache, gauges: Gauges::new(), now: engine.now() };
         for rule in &rules.functions {
             let to = floor_to(pass.now - SETTLING_SECONDS, FINEST_STEP);
             let range = TimeRange { from: (to - rule.window_seconds).max(0), to };
@@ -53,7 +51,7 @@ pub async fn run(rules: Option<&Rules>, engine: &Engine, briefs: &Briefs, regist
 
 struct Pass<'a> {
     engine: &'a Engine,
-    briefs: &'a Briefs,
+    verdict_cache: &'a VerdictCache,
     gauges: Gauges,
     now: i64,
 }
@@ -89,15 +87,11 @@ impl Pass<'_> {
     }
 
     async fn function(&self, rule: &FunctionRule, selection: Selection) -> Result<()> {
-        let answer = self.engine.stacks(&selection, Detail::Functions).await?;
-        let all = answer.summary.total.weight;
-        let Some(rate) = answer.summary.rate.clone().filter(|_| all > 0) else { return Ok(()) };
         let function = rule.function.clone();
-        let weight = offload(move || {
-            let Answer { tree, memory: _memory, .. } = answer;
-            matching_total(&tree, |frame| function.is_match(&frame.name)).weight as f64
-        })
-        .await;
+        let (summary, weight) =
+            self.engine.matching_weight(&selection, move |frame| function.is_match(&frame.name)).await?;
+        let (all, weight) = (summary.total.weight, weight as f64);
+        let Some(rate) = summary.rate.filter(|_| all > 0) else { return Ok(()) };
         let labels = [&rule.name, &selection.service];
         self.gauges.function_cores.with_label_values(&labels).set(weight * rate.per_weight);
         self.gauges.function_share.with_label_values(&labels).set(weight / all as f64);
@@ -106,14 +100,14 @@ impl Pass<'_> {
 
     async fn deployment(&self, rule: &DeploymentRule, selection: Selection) -> Result<()> {
         let all = Selection { range: TimeRange { from: 0, ..selection.range }, ..selection };
-        let Some(brief) = self.engine.current_verdict(&all, self.briefs).await? else {
+        let Some(summary) = self.engine.current_verdict(&all, self.verdict_cache).await? else {
             return Ok(());
         };
-        let labels = [&*rule.name, &all.service, &brief.target_version, &brief.base_version];
-        self.gauges.change.with_label_values(&labels).set(brief.blamed_percent / 100.0);
+        let labels = [&*rule.name, &all.service, &summary.target_version, &summary.base_version];
+        self.gauges.change.with_label_values(&labels).set(summary.blamed_percent / 100.0);
         for verdict in Verdict::ALL {
             let labels = [&labels[..], &[verdict.name()]].concat();
-            self.gauges.verdict.with_label_values(&labels).set(f64::from(verdict == brief.verdict));
+            self.gauges.verdict.with_label_values(&labels).set(f64::from(verdict == summary.verdict));
         }
         Ok(())
     }

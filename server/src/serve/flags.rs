@@ -68,15 +68,6 @@ pub struct ServeFlags {
     /// The same for its sets of labels other than instance labels.
     #[arg(long, env = "FLAMEKEEP_MAX_COHORTS", default_value_t = StoreOptions::default().max_cohorts, value_name = "N", help_heading = "Limits")]
     max_cohorts: usize,
-    /// How much of new stacks one service may bring in a day, past which they end in [other].
-    #[arg(
-        long,
-        env = "FLAMEKEEP_DAILY_DICTIONARY_GROWTH",
-        default_value_t = ByteSize(StoreOptions::default().daily_dictionary_bytes as u64),
-        value_name = "SIZE",
-        help_heading = "Limits"
-    )]
-    daily_dictionary_growth: ByteSize,
     /// Memory for dictionaries and series.
     #[arg(
         long,
@@ -170,7 +161,6 @@ impl ServeFlags {
             max_series: self.max_series,
             max_cohorts: self.max_cohorts,
             cache_bytes: self.cache_memory.0 as usize,
-            daily_dictionary_bytes: self.daily_dictionary_growth.0 as usize,
             query_timeout: self.query_timeout,
             // A comparison reads both of its sides at once.
             query_connections: self.max_queries + self.max_queries.div_ceil(2),

@@ -99,7 +99,7 @@ async fn serve_database(
         () = http::serve(listener, app.clone(), stop.clone()) => {}
         () = background::run(&store, &app.symbols, &app.metrics) => {}
         () = app.captures.dispatch.run() => {}
-        () = rules::run(rules.as_ref(), &rules_engine, &app.briefs, &app.metrics.registry) => {}
+        () = rules::run(rules.as_ref(), &rules_engine, &app.verdict_cache, &app.metrics.registry) => {}
         () = overdue => tracing::warn!("stopping with requests unanswered"),
     }
     let closing = async {
@@ -133,7 +133,7 @@ async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &Cancellat
             Dispatch::new(store.clone(), stop.clone()),
         ),
         engine,
-        briefs: Default::default(),
+        verdict_cache: Default::default(),
         symbols: flags.symbols.open(store).await?,
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
         downloads: Downloads::new(flags.download_memory.0 as usize, flags.network.client_timeout),

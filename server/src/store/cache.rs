@@ -1,15 +1,11 @@
 //! One byte budget for all that a server remembers of the database.
 
 use std::any::Any;
-use std::ops::{Add, Sub};
 use std::sync::Mutex;
 
 use hashlink::LinkedHashMap;
 
 use super::{Generation, ServiceId, lock};
-
-/// An interner with a smaller share would forget even the usual stacks.
-const MOST_SHARES: usize = 128;
 
 /// An entry can be behind the database but never wrong: ids are used again only after a restore or a
 /// failover, which clears the cache.
@@ -34,17 +30,6 @@ struct State {
     /// Least recently used first.
     entries: LinkedHashMap<Key, (usize, Box<dyn Any + Send>)>,
     bytes: usize,
-    /// How many of the entries are the interners of uploads, and their bytes.
-    writers: (usize, usize),
-}
-
-impl State {
-    fn count(&mut self, key: Key, bytes: usize, change: fn(usize, usize) -> usize) {
-        self.bytes = change(self.bytes, bytes);
-        if matches!(key, Key::Interner(_, generation) if !generation.is_archive()) {
-            self.writers = (change(self.writers.0, 1), change(self.writers.1, bytes));
-        }
-    }
 }
 
 impl Cache {
@@ -59,7 +44,7 @@ impl Cache {
     pub fn take<T: 'static>(&self, key: Key) -> Option<T> {
         let mut state = lock(&self.state);
         let (bytes, value) = state.entries.remove(&key)?;
-        state.count(key, bytes, usize::sub);
+        state.bytes -= bytes;
         value.downcast().ok().map(|value| *value)
     }
 
@@ -73,25 +58,18 @@ impl Cache {
         // Declared before the guard, so that they are freed after the lock is released.
         let mut evicted = Vec::new();
         let mut state = lock(&self.state);
-        state.count(key, bytes, usize::add);
-        let mut victim = state.entries.insert(key, (bytes, Box::new(value))).map(|entry| (key, entry));
+        state.bytes += bytes;
+        let mut victim = state.entries.insert(key, (bytes, Box::new(value)));
         loop {
-            if let Some((key, (bytes, value))) = victim {
-                state.count(key, bytes, usize::sub);
+            if let Some((bytes, value)) = victim {
+                state.bytes -= bytes;
                 evicted.push(value);
             }
             if state.bytes <= self.budget_bytes {
                 return;
             }
-            victim = state.entries.pop_front();
+            victim = state.entries.pop_front().map(|(_, entry)| entry);
         }
-    }
-
-    /// What an interner that has been taken out may hold. Together they keep to half of the budget,
-    /// since one that is evicted has to read its whole dictionary again before the next upload.
-    pub fn interner_allowance(&self) -> usize {
-        let ((others, their_bytes), all) = (lock(&self.state).writers, self.budget_bytes / 2);
-        all.saturating_sub(their_bytes).max(all / (others + 1).min(MOST_SHARES))
     }
 
     pub fn clear(&self) {

@@ -7,7 +7,7 @@ use super::{OpenError, Result};
 
 /// All are co-located with the first, so one service's statements reach one shard. The other tables
 /// are small, and stay on the coordinator.
-const BY_SERVICE: [&str; 10] = [
+const BY_SERVICE: [&str; 11] = [
     "service_heads",
     "series",
     "dictionaries",
@@ -18,6 +18,7 @@ const BY_SERVICE: [&str; 10] = [
     "damaged_blocks",
     "receipts",
     "last_profiles",
+    "diverse_days",
 ];
 
 /// Distributes the tables, with the data that they hold. Returns those that it had to.

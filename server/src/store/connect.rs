@@ -98,10 +98,12 @@ impl Store {
             earlier_builds_turn: Default::default(),
             roster: Mutex::default(),
             status_turn: Default::default(),
+            left_behind: Mutex::default(),
             options,
             clock,
         });
         let store = Self(shared, Some(Vec::new()).into());
+        store.upgrade().await?;
         store.start_retention().await?;
         store.save_collectors().await?;
         Ok(store)
@@ -151,11 +153,27 @@ async fn newest_migration(connection: &mut PgConnection) -> Result<i64> {
 /// For a command that must not upgrade the database under the servers.
 pub(super) async fn connect_as_it_is(url: &str) -> Result<PgConnection, OpenError> {
     let (_, mut connection) = connect(url, COMMAND_NAME).await?;
-    let version = known_schema(&mut connection).await?;
+    ensure_current(known_schema(&mut connection).await?)?;
+    Ok(connection)
+}
+
+/// Makes the tables of a new database, but does not upgrade one: that would stop its servers.
+pub(super) async fn connect_or_create(url: &str) -> Result<(PgConnectOptions, PgConnection), OpenError> {
+    let (target, mut connection) = connect(url, COMMAND_NAME).await?;
+    // A first server that is still making the tables has stored nothing.
+    match sqlx::query_scalar!("SELECT service_id FROM services LIMIT 1").fetch_optional(&mut connection).await
+    {
+        Ok(Some(_)) => ensure_current(known_schema(&mut connection).await?)?,
+        _ => migrate(&mut connection).await?,
+    }
+    Ok((target, connection))
+}
+
+fn ensure_current(version: i64) -> Result<(), OpenError> {
     if MIGRATOR.iter().any(|migration| migration.version > version) {
         return Err(OpenError::Unsuitable("no server of this release has run on this database".to_owned()));
     }
-    Ok(connection)
+    Ok(())
 }
 
 /// Fails unless this release or an earlier one has made the database.

@@ -14,19 +14,12 @@ pub struct SeriesId(pub i32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Generation(pub i32);
 
-/// Series are numbered in runs of this many within a cohort. Such a run, a shelf, shares one row
+/// Series are numbered in runs of this many within a cohort. Such a group shares one row
 /// every ten seconds, because a nearly idle series has less data than a row has overhead.
-pub const SHELF_SIZE: i32 = 32;
+pub const SERIES_GROUP_SIZE: i32 = 32;
 
 impl SeriesId {
-    pub const fn shelf(self) -> i32 {
-        self.0 / SHELF_SIZE
-    }
-}
-
-impl Generation {
-    /// Whether it is a dictionary of daily rollups.
-    pub const fn is_archive(self) -> bool {
-        self.0 < 0
+    pub const fn group(self) -> i32 {
+        self.0 / SERIES_GROUP_SIZE
     }
 }

@@ -21,9 +21,11 @@ mod readiness;
 mod rollup;
 mod services;
 mod sessions;
+mod stacks;
 mod status;
 mod tiers;
 mod tokens;
+mod upgrade;
 mod upkeep;
 mod write;
 
@@ -44,20 +46,19 @@ pub use builds::{
 pub use captures::{CaptureFilter, CaptureRun, StoredCapture};
 pub use catalog::{Cohort, Series};
 pub use citus::enable_citus;
-pub use codec::{
-    PackedAddresses, PackedStacks, Page, PageWriter, Part, Place, Run, SeriesSet, StackSums, Totals,
-};
+pub use codec::{PackedAddresses, Page, PageWriter, Part, Place, Run, SeriesSet, Totals};
 pub use collectors::{Collector, CollectorReport, TooManyCollectors};
 pub use connect::{OLDEST_POSTGRES, OpenError, recognize};
 pub use damage::{Fate, Finding, check};
-pub use dictionary::{Dictionary, TextHash};
+pub use dictionary::Dictionary;
 pub use error::{Result, StoreError};
-pub use ids::{CohortId, Generation, SHELF_SIZE, SeriesId, ServiceId};
-pub use read::{BatchLimit, Grain, HOST_LABELS, LeftOut, Piece, Reading, ScanPart, Selected};
+pub use ids::{CohortId, Generation, SERIES_GROUP_SIZE, SeriesId, ServiceId};
+pub use read::{BatchLimit, Granularity, HOST_LABELS, LeftOut, Need, Piece, Reading, ScanPart, Selected};
 pub use readiness::Readiness;
 pub use rollup::{Backlog, Pass};
 pub use services::{Service, ServiceType, TooManyServices};
 pub use sessions::HEARTBEAT;
+pub use stacks::{Depth, StoredStacks};
 pub use status::Status;
 pub use tiers::{Coverage, FINEST_STEP, STEPS};
 pub use tokens::{Token, TokenCounts, TokenError, TokenStore};
@@ -75,9 +76,8 @@ pub struct StoreOptions {
     pub max_series: usize,
     pub max_cohorts: usize,
     pub cache_bytes: usize,
-    /// The size at which a dictionary is closed, and how much a service's may grow in a day.
+    /// The size at which a dictionary is closed.
     pub dictionary_bytes: usize,
-    pub daily_dictionary_bytes: usize,
     pub query_timeout: Duration,
     pub query_connections: u32,
     /// How many services commit uploads at once.
@@ -97,7 +97,6 @@ impl Default for StoreOptions {
             max_cohorts: 2_000,
             cache_bytes: 128 << 20,
             dictionary_bytes: 32 << 20,
-            daily_dictionary_bytes: 32 << 20,
             query_timeout: Duration::from_secs(60),
             query_connections: 6,
             write_connections: 4,
@@ -131,6 +130,8 @@ pub struct Shared {
     earlier_builds_turn: tokio::sync::Mutex<()>,
     roster: Mutex<collectors::Roster>,
     status_turn: tokio::sync::Mutex<()>,
+    /// The services that could not be upgraded when this server started.
+    left_behind: Mutex<Vec<ServiceId>>,
 }
 
 impl Deref for Store {

@@ -40,7 +40,7 @@ impl Probe {
         // in that memory, so it needs a temporary file of about 280 kB.
         let probe = format!(
             "SET LOCAL work_mem = '64kB';
-             UPDATE write_probe SET written_at = {now};
+             UPDATE write_probe SET probed_at = {now};
              SELECT count(*) FROM generate_series(1, 20000)"
         );
         let outcome = sqlx::raw_sql(sqlx::AssertSqlSafe(probe)).execute(&mut *connection).await;

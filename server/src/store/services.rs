@@ -178,6 +178,7 @@ pub(super) async fn purge_service(connection: &mut PgConnection, service: Servic
         "series",
         "receipts",
         "last_profiles",
+        "diverse_days",
         "services",
     ] {
         let delete = format!("DELETE FROM {table} WHERE service_id = $1");

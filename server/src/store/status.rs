@@ -57,8 +57,8 @@ impl Store {
         let parts = sqlx::query!(
             r#"SELECT service_id AS "service_id!", tier AS "tier!", part, count(*) AS "rows!", sum(bytes)::bigint AS "bytes!"
                FROM (
-                   SELECT service_id, tier, NULL AS part, octet_length(totals) + octet_length(stacks) + coalesce(octet_length(addresses), 0) AS bytes FROM blocks
-                   UNION ALL SELECT service_id, -1, 'inbox', octet_length(totals) + octet_length(stacks) + coalesce(octet_length(addresses), 0) FROM inbox
+                   SELECT service_id, tier, NULL AS part, octet_length(totals) + octet_length(stacks) + coalesce(octet_length(pages), 0) + coalesce(octet_length(addresses), 0) AS bytes FROM blocks
+                   UNION ALL SELECT service_id, -1, 'inbox', octet_length(totals) + octet_length(stacks) + coalesce(octet_length(pages), 0) + coalesce(octet_length(addresses), 0) FROM inbox
                    UNION ALL SELECT service_id, 100, 'dictionaries', octet_length(data) FROM dictionary_chunks
                    UNION ALL SELECT service_id, 101, 'series', octet_length(cohort_labels || instance_labels) FROM series
                ) AS stored GROUP BY 1, 2, 3 ORDER BY 1, 2"#

@@ -1,5 +1,7 @@
 //! Which rollups exist, and which of them answer for a range.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::SeriesId;
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to};
 
@@ -14,10 +16,14 @@ pub enum Tier {
     Cohort5m = 1,
     Cohort1h = 2,
     Cohort1d = 3,
-    /// Its blocks belong to a shelf, and have a member for each series.
+    /// Its blocks belong to a series group, and have a member for each series.
     Series10s = 4,
     Series1h = 5,
     Series1d = 6,
+    /// Its blocks are sums over all the cohorts of a type. Only scans of stacks read these three.
+    Type2d = 7,
+    Type8d = 8,
+    Type32d = 9,
 }
 
 /// Tiers that roll up into each other, finest first. Each chain holds all of the data once.
@@ -26,9 +32,19 @@ pub type Chain = &'static [Tier];
 impl Tier {
     pub const COHORT_CHAIN: Chain = &[Self::Cohort10s, Self::Cohort5m, Self::Cohort1h, Self::Cohort1d];
     pub const SERIES_CHAIN: Chain = &[Self::Series10s, Self::Series1h, Self::Series1d];
+    /// The cohorts' tiers, and those that they are summed on into.
+    pub const TYPE_CHAIN: Chain = &[
+        Self::Cohort10s,
+        Self::Cohort5m,
+        Self::Cohort1h,
+        Self::Cohort1d,
+        Self::Type2d,
+        Self::Type8d,
+        Self::Type32d,
+    ];
 
     pub fn all() -> impl Iterator<Item = Self> {
-        Self::COHORT_CHAIN.iter().chain(Self::SERIES_CHAIN).copied()
+        Self::TYPE_CHAIN.iter().chain(Self::SERIES_CHAIN).copied()
     }
 
     pub fn from_stored(number: i16) -> Option<Self> {
@@ -36,16 +52,32 @@ impl Tier {
     }
 
     pub const fn name(self) -> &'static str {
-        ["cohort_10s", "cohort_5m", "cohort_1h", "cohort_1d", "series_10s", "series_1h", "series_1d"]
-            [self as usize]
+        [
+            "cohort_10s",
+            "cohort_5m",
+            "cohort_1h",
+            "cohort_1d",
+            "series_10s",
+            "series_1h",
+            "series_1d",
+            "type_2d",
+            "type_8d",
+            "type_32d",
+        ][self as usize]
     }
 
+    /// Whose retention it shares, among [`STEPS`].
     const fn level(self) -> usize {
-        [0, 1, 2, 3, 0, 2, 3][self as usize]
+        [0, 1, 2, 3, 0, 2, 3, 3, 3, 3][self as usize]
     }
 
     pub const fn step(self) -> i64 {
-        STEPS[self.level()]
+        match self {
+            Self::Type2d => 2 * DAY,
+            Self::Type8d => 8 * DAY,
+            Self::Type32d => 32 * DAY,
+            _ => STEPS[self.level()],
+        }
     }
 
     /// A fraction of the default retention, since a partition stays until all of it has expired.
@@ -57,9 +89,18 @@ impl Tier {
         Self::SERIES_CHAIN.contains(&self)
     }
 
+    pub fn is_per_type(self) -> bool {
+        matches!(self, Self::Type2d | Self::Type8d | Self::Type32d)
+    }
+
+    /// The owner of a type's blocks. It is stored, so it must never change.
+    pub fn owner_of_type(name: &str) -> i32 {
+        (xxh3_64(name.as_bytes()) >> 33) as i32
+    }
+
     /// The owner of a series' blocks in a per-series tier.
     pub fn owner_of(self, series: SeriesId) -> i32 {
-        if self == Self::Series10s { series.shelf() } else { series.0 }
+        if self == Self::Series10s { series.group() } else { series.0 }
     }
 
     pub fn coarser(self) -> Chain {
@@ -67,7 +108,7 @@ impl Tier {
     }
 
     pub fn and_coarser(self) -> Chain {
-        let chain = if self.is_per_series() { Self::SERIES_CHAIN } else { Self::COHORT_CHAIN };
+        let chain = if self.is_per_series() { Self::SERIES_CHAIN } else { Self::TYPE_CHAIN };
         &chain[chain.partition_point(|tier| *tier < self)..]
     }
 }

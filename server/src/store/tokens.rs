@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{Connection, PgPool};
 use utoipa::ToSchema;
 
-use super::connect::{connect_and_migrate, pool};
+use super::connect::{connect_or_create, pool};
 use super::{OpenError, Result};
 use crate::clock::Clock;
 use crate::tokens::{Grant, Scope, SecretHash, new_secret};
@@ -59,7 +59,7 @@ impl TokenStore {
 
     /// For whoever has the database and no token yet.
     pub async fn open(url: &str) -> Result<Self, OpenError> {
-        let (target, connection) = connect_and_migrate(url).await?;
+        let (target, connection) = connect_or_create(url).await?;
         connection.close().await?;
         Ok(Self::new(&target, Clock::default()))
     }

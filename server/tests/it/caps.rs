@@ -35,67 +35,22 @@ fn a_label_that_explodes_is_dropped_and_the_others_stay() {
 }
 
 #[test]
-fn names_minted_past_the_daily_budget_end_in_other() {
+fn names_that_are_minted_without_end_fill_dictionaries_and_no_stack_is_cut() {
     let (database, clock) = (Database::for_store(), Clock::default());
-    let node =
-        Node::open(&database, &clock, StoreOptions { daily_dictionary_bytes: 3000, ..Default::default() });
-    let mint = |number: u32| {
-        let minted = format!("main;call;Lambda${number};run");
-        node.write("jvm", vec![entry(clock.now(), &[], &stacks(&[(&minted, 1), ("main;call", 10)]))])
-    };
-    let warned = (0..60).filter(|&number| !mint(number).warnings.is_empty()).count() as u128;
-    let (folded, summary) = node.all("jvm", "");
-    let other =
-        folded.iter().filter(|(stack, _)| stack.starts_with("main;call;") && stack.ends_with(";[other]"));
-    assert!((30..60).contains(&warned));
-    assert_eq!(other.map(|(_, amount)| amount.weight).sum::<u128>(), warned);
-    assert_eq!(
-        (summary.total.weight, summary.quality.other_weight, folded["main;call"].weight),
-        (660, warned, 600)
-    );
-
-    clock.advance(DAY);
-    assert!(mint(60).warnings.is_empty());
-}
-
-#[test]
-fn past_the_daily_budget_known_stacks_stay_whole_and_new_code_that_matters_gets_in() {
-    let (database, clock) = (Database::for_store(), Clock::default());
-    clock.advance(DAY - clock.now() % DAY);
-    // The dictionary is full just when the budget is.
-    let options = StoreOptions { daily_dictionary_bytes: 3000, dictionary_bytes: 3000, ..Default::default() };
+    let options = StoreOptions { dictionary_bytes: 3000, cache_bytes: 2000, ..Default::default() };
     let node = Node::open(&database, &clock, options);
-    let write = |stacks: &Folded| node.write("jvm", vec![entry(clock.now(), &[], stacks)]);
+    let mut expected = Folded::from([("main;call".to_owned(), Amount::new(60, 600))]);
     for number in 0..60 {
-        write(&stacks(&[(&format!("main;call;Lambda${number}"), 1), ("main;call", 10)]));
+        let minted = format!("main;call;Lambda${number};run");
+        let written =
+            node.write("jvm", vec![entry(clock.now(), &[], &stacks(&[(&minted, 1), ("main;call", 10)]))]);
+        assert!(written.warnings.is_empty());
+        expected.insert(minted, Amount::new(1, 1));
     }
-    write(&Folded::from([("main;deployed;slow".to_owned(), Amount::new(2, 7))]));
-    let (folded, _) = node.all("jvm", "");
-    assert_eq!((folded["main;call"].weight, folded["main;deployed;slow"].weight), (600, 7));
-
-    let recurring = |number| write(&Folded::from([(format!("main;Proxy${number}"), Amount::new(2, 2))]));
-    assert!((30..60).contains(&(0..60).filter(|&number| !recurring(number).warnings.is_empty()).count()));
-    assert_eq!(database.count("dictionaries"), 1);
-    clock.advance(DAY);
-    assert!(recurring(60).warnings.is_empty());
-    assert_eq!(database.count("dictionaries"), 2);
-}
-
-#[test]
-fn a_writer_short_of_memory_repeats_nodes_and_no_answer_shows_it() {
-    let (database, clock) = (Database::for_store(), Clock::default());
-    let node = Node::open(&database, &clock, StoreOptions { cache_bytes: 12_000, ..Default::default() });
-    let stack = |number: u32| format!("main;a{};b{};c{}", number % 10, number / 10 % 10, number / 100);
-    for round in 0..40 {
-        let names: Vec<String> = (0..50).map(|number| stack(round % 20 * 50 + number)).collect();
-        let rare = stacks(&names.iter().map(|name| (name.as_str(), 1)).collect::<Vec<_>>());
-        node.write("shop", vec![entry(clock.now(), &[], &rare)]);
-    }
-    assert_eq!(database.count("service_heads WHERE node_count > 1500"), 1, "1,112 nodes are distinct");
-    let expected: Folded = (0..1000).map(|number| (stack(number), Amount::new(2, 2))).collect();
-    assert_eq!(node.all("shop", "").0, expected);
-    node.pass(2 * DAY);
-    assert_eq!(node.all("shop", "").0, expected);
+    assert!(database.count("dictionaries") > 3);
+    assert_eq!(node.all("jvm", "").0, expected);
+    node.pass(40 * DAY);
+    assert_eq!(node.all("jvm", "").0, expected);
 }
 
 #[test]

@@ -101,7 +101,7 @@ impl World {
         Upload {
             service: SERVICES.choose(random).unwrap(),
             at: self.clock.now() - random.random_range(0..reach),
-            // More than one shelf holds.
+            // More than one series group holds.
             host: random.random_range(0..40),
             version: random.random_range(1..3),
             stacks,
@@ -279,10 +279,9 @@ fn run(seed: u64) {
     // The run reached what it is meant to test.
     assert!(world.answers_with_data > 40);
     assert_eq!(
-        world.database.count("(SELECT DISTINCT tier FROM blocks WHERE tier IN (2, 3, 5, 6)) AS tiers"),
-        4
+        world.database.count("(SELECT DISTINCT tier FROM blocks WHERE tier IN (2, 3, 5, 6, 7)) AS tiers"),
+        5
     );
-    assert_eq!(world.database.count("blocks WHERE tier IN (3, 6) AND generation > 0"), 0);
     assert!(world.database.count("blocks WHERE tier IN (3, 6) AND addresses IS NOT NULL") > 0);
     let partitions = world.database.sql("SELECT tier || ' ' || starts_at FROM block_partitions");
     assert!(first_partitions.iter().any(|partition| !partitions.contains(partition)));

@@ -18,7 +18,6 @@ fn dictionaries_series_and_services_go_with_their_data() {
     node.write("stays", vec![entry(clock.now(), &[("pod", "a")], &old)]);
 
     node.pass(12 * DAY);
-    assert_eq!(database.count("dictionaries WHERE generation > 0"), 0, "daily rollups do not keep them");
     assert_eq!(node.all("gone", "").0, old);
     assert_eq!(node.all("gone", r#"{pod="a"}"#).0, old);
 
@@ -50,13 +49,17 @@ fn a_series_expires_while_its_service_lives_on() {
 #[test]
 fn late_data_is_joined_to_the_blocks_that_it_missed() {
     let (database, clock) = (Database::for_store(), Clock::default());
+    clock.advance(floor_to(clock.now(), 32 * DAY) + HOUR - clock.now());
     let node = Node::open(&database, &clock, StoreOptions::default());
     let at = floor_to(clock.now(), DAY) - 3 * DAY;
     for _ in 0..3 {
         node.write("shop", vec![entry(at, &[("host", "a")], &stacks(&[("main", 2)]))]);
         node.pass(0);
     }
-    assert_eq!(database.sql("SELECT tier FROM blocks ORDER BY tier"), ["1", "2", "3", "5", "6"]);
+    assert_eq!(
+        database.sql("SELECT tier FROM blocks ORDER BY tier"),
+        ["1", "2", "3", "5", "6", "7", "8", "9"]
+    );
     for (matchers, to) in
         [("", at + 300), ("", at + DAY), (r#"{host="a"}"#, at + HOUR), (r#"{host="a"}"#, at + DAY)]
     {

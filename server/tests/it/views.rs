@@ -1,82 +1,263 @@
-//! Flame graphs and function costs take a shortcut past the whole call tree, and must agree with it.
+//! Every view of stored stacks, against a plain reading of what was sent.
 
-use flamekeep::clock::{Clock, TimeRange};
-use flamekeep::query::{Detail, Selection, View};
+use std::collections::{BTreeMap, BTreeSet};
+
+use flamekeep::clock::{Clock, DAY, HOUR, TimeRange, floor_to};
+use flamekeep::query::{Extent, FunctionName, Selection, View};
 use flamekeep::store::{Stacks, StoreOptions};
-use flamekeep_profile::view::{FunctionCost, flame, function_costs, matching_total};
-use flamekeep_profile::{Amount, CallTree, Frame, SourceLine};
+use flamekeep_profile::view::{Grouping, flame};
+use flamekeep_profile::{Amount, CallTree, CodeAddress, Frame, FrameKind, SourceLine};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use regex::Regex;
 
 use crate::support::database::{Database, RUNTIME};
 use crate::support::store::{Folded, Node, entry};
 
-fn random_stacks(random: &mut StdRng, with_lines: bool) -> CallTree {
-    let mut tree = CallTree::default();
-    for _ in 0..60 {
-        let frames: Vec<Frame> = (0..random.random_range(0..6))
-            .map(|_| Frame {
-                source: with_lines
-                    .then(|| SourceLine { line: random.random_range(1..3), ..Default::default() }),
-                ..Frame::named(format!("f{}", random.random_range(0..3)))
-            })
-            .collect();
-        tree.add_frames(frames, Amount::new(1, random.random_range(0..1000)));
+/// Stacks as the numbers of their functions. Function `n` is in module `n % 7`.
+type Sent = BTreeMap<Vec<u16>, Amount>;
+
+/// Most calls go one way, so there are heavy nodes and a long tail. A function may call itself.
+fn draw(random: &mut StdRng, samples: usize, root: u16, samples_each: u128) -> Sent {
+    let mut sent = Sent::new();
+    for _ in 0..samples {
+        let mut stack = vec![root];
+        for _ in 0..random.random_range(0..12) {
+            let turn = if random.random_bool(0.6) { 0 } else { random.random_range(0..9) };
+            let last = stack[stack.len() - 1];
+            stack.push(if turn == 1 { last } else { (last * 5 + 3 + turn * 11) % 200 });
+        }
+        let samples = if random.random_bool(0.001) { samples_each } else { 1 };
+        *sent.entry(stack).or_default() += Amount::new(samples, 10 * samples);
     }
-    tree
+    sent
 }
 
-fn named(tree: &CallTree, costs: &[FunctionCost]) -> Vec<(Frame, Amount, Amount)> {
-    costs.iter().map(|cost| (tree.frame(cost.frame).clone(), cost.own, cost.total)).collect()
+fn send(node: &Node, at: i64, labels: &[(&str, &str)], sent: &Sent, all: &mut Sent) {
+    let mut tree = CallTree::default();
+    let frame = |number: u16| Frame {
+        source: Some(SourceLine { line: (number / 200).into(), ..Default::default() }),
+        ..Frame::new(FrameKind::Function, format!("f{}", number % 200), format!("m{}", number % 200 % 7))
+    };
+    let frames: Vec<_> = (0..400).map(|number| tree.intern(frame(number))).collect();
+    for (stack, &amount) in sent {
+        tree.add_stack(stack.iter().map(|&number| frames[number as usize + stack.len() % 2 * 200]), amount);
+        *all.entry(stack.clone()).or_default() += amount;
+    }
+    let mut profile = entry(at, labels, &Folded::new());
+    profile.stacks = Stacks::Tree(tree);
+    node.write("shop", vec![profile]);
+}
+
+fn selection(matchers: &str) -> Selection {
+    let matchers = matchers.parse().unwrap();
+    Selection { service: "shop".into(), type_name: "cpu".into(), matchers, range: TimeRange::EVER }
+}
+
+fn viewed(sent: &Sent, view: &View) -> Sent {
+    let number = |name: &String| name[1..].parse::<u16>().unwrap();
+    let mut shown = Sent::new();
+    for (stack, &amount) in sent {
+        let mut stack = stack.clone();
+        match view.grouping {
+            Grouping::Module => stack.iter_mut().for_each(|number| *number %= 7),
+            Grouping::Process => stack.truncate(1),
+            Grouping::Function => {}
+        }
+        if view.collapse_recursion || view.grouping == Grouping::Module {
+            stack.dedup();
+        }
+        if let Some(function) = &view.function {
+            let Some(at) = stack.iter().position(|&it| it == number(&function.name)) else { continue };
+            stack = if view.invert { stack[..=at].to_vec() } else { stack[at..].to_vec() };
+        }
+        if view.invert {
+            stack.reverse();
+        }
+        if stack.starts_with(&Vec::from_iter(view.focus.iter().map(number))) {
+            *shown.entry(stack).or_default() += amount;
+        }
+    }
+    shown
+}
+
+fn node_totals(stacks: &Sent) -> BTreeMap<&[u16], Amount> {
+    let mut totals: BTreeMap<&[u16], Amount> = BTreeMap::new();
+    for (stack, &amount) in stacks {
+        (0..=stack.len()).for_each(|length| *totals.entry(&stack[..length]).or_default() += amount);
+    }
+    totals
+}
+
+fn number(frame: &Frame) -> u16 {
+    frame.name[1..].parse().unwrap()
+}
+
+fn check_functions(node: &Node, matchers: &str, view: &View, shown: &Sent) {
+    let mut expected: BTreeMap<u16, [Amount; 2]> = BTreeMap::new();
+    for (stack, &amount) in shown {
+        expected.entry(stack[stack.len() - 1]).or_default()[0] += amount;
+        BTreeSet::from_iter(stack).into_iter().for_each(|&it| expected.entry(it).or_default()[1] += amount);
+    }
+    let (answer, costs) = RUNTIME.block_on(node.engine.functions(&selection(matchers), view)).unwrap();
+    let costs = costs.iter().map(|cost| (number(answer.tree.frame(cost.frame)), [cost.own, cost.total]));
+    assert_eq!(BTreeMap::from_iter(costs), expected, "{view:?}");
+    assert_eq!(answer.summary.quality.thinned_weight, 0);
+}
+
+fn check_graph(node: &Node, matchers: &str, view: &View, max_nodes: usize, shown: &Sent) {
+    let (selection, search) = (selection(matchers), Regex::new("^[fm](3|77)$").ok());
+    let asked = node.engine.searched_stacks(&selection, view, Extent::Heaviest(max_nodes), search);
+    let (answer, matched) = RUNTIME.block_on(asked).unwrap();
+    let found = shown.iter().filter(|(stack, _)| stack.contains(&3) || stack.contains(&77));
+    assert_eq!(matched, Some(found.map(|(_, &amount)| amount).sum()), "{view:?}");
+
+    let (totals, bars) = (node_totals(shown), flame(&answer.tree, max_nodes));
+    for bar in &bars {
+        let stack: Vec<u16> = answer.tree.stack(bar.node).into_iter().map(number).collect();
+        let truth = (
+            totals.get(&*stack).copied().unwrap_or_default(),
+            shown.get(&stack).copied().unwrap_or_default(),
+        );
+        assert_eq!((bar.total, bar.own), truth, "{stack:?} of {view:?}");
+    }
+    let mut weights: Vec<u128> = totals.values().map(|total| total.weight).collect();
+    weights.sort_unstable_by(|a, b| b.cmp(a));
+    weights.truncate(max_nodes);
+    assert!(bars.len() >= weights.len() * 3 / 4, "{} bars of {view:?}", bars.len());
+    // Only nodes that are about as light as the lightest one shown may be missing.
+    let clearly_heavy = 2 * weights.last().unwrap_or(&0);
+    let count = bars.iter().filter(|bar| bar.total.weight > clearly_heavy).count();
+    assert_eq!(count, weights.iter().filter(|&&weight| weight > clearly_heavy).count(), "{view:?}");
+}
+
+fn views() -> Vec<View> {
+    let (plain, names) = (View::default, |path: &str| path.split(';').map(str::to_owned).collect());
+    let function = || Some(FunctionName { name: "f18".into(), module: None });
+    vec![
+        plain(),
+        View { focus: names("f0;f3"), ..plain() },
+        View { focus: names("f0;f25;f150;f175"), ..plain() },
+        View { focus: names("f9"), ..plain() },
+        View { grouping: Grouping::Module, ..plain() },
+        View { grouping: Grouping::Process, ..plain() },
+        View { collapse_recursion: true, focus: names("f0;f3"), ..plain() },
+        View { function: function(), ..plain() },
+        View { function: function(), invert: true, ..plain() },
+        View { invert: true, ..plain() },
+        View { invert: true, focus: names("f18;f3"), ..plain() },
+    ]
+}
+
+fn check_views(node: &Node, matchers: &str, sent: &Sent, sizes: &[usize]) {
+    for view in views() {
+        let shown = viewed(sent, &view);
+        sizes.iter().for_each(|&max_nodes| check_graph(node, matchers, &view, max_nodes, &shown));
+        if !view.invert || !view.keeps_every_stack() {
+            check_functions(node, matchers, &view, &shown);
+        }
+    }
 }
 
 #[test]
-fn shortcuts_agree_with_the_whole_tree() {
+fn small_blocks_of_several_dictionaries_give_every_view() {
     let (database, clock) = (Database::for_store(), Clock::default());
     let node = Node::open(&database, &clock, StoreOptions { dictionary_bytes: 2000, ..Default::default() });
-    let mut random = StdRng::seed_from_u64(1);
-    for (service, uploads, with_lines) in [("one", 1, false), ("lines", 1, true), ("several", 6, true)] {
-        for _ in 0..uploads {
-            let mut profile = entry(clock.now(), &[], &Folded::new());
-            profile.stacks = Stacks::Tree(random_stacks(&mut random, with_lines));
-            node.write(service, vec![profile]);
-        }
-        let selection = Selection {
-            service: service.into(),
-            type_name: "cpu".into(),
-            matchers: Default::default(),
-            range: TimeRange::EVER,
-        };
-        let summed = || RUNTIME.block_on(node.engine.summed(&selection)).unwrap();
-        for (max_nodes, focus) in
-            [(1, ""), (4, ""), (15, ""), (9999, ""), (6, "f1"), (9999, "f1;f2"), (5, "none")]
-        {
-            let view =
-                View { focus: focus.split_terminator(';').map(str::to_owned).collect(), ..View::default() };
-            let whole = view.apply(summed().into_answer(Detail::Functions).unwrap().tree, 0);
-            let totals = whole.totals();
-            let finds = |frame: &Frame| &*frame.name == "f0";
+    let (mut random, mut all) = (StdRng::seed_from_u64(1), Sent::new());
+    (0..5).for_each(|_| send(&node, clock.now(), &[], &draw(&mut random, 60, 0, 1), &mut all));
+    assert_eq!(database.count("dictionaries"), 5);
+    check_views(&node, "", &all, &[1, 15, 9999]);
+}
 
-            let (answer, matched) = summed().into_view(&view, max_nodes, Some(finds)).unwrap();
-            let bars = flame(&answer.tree, max_nodes);
-            assert_eq!(matched, Some(matching_total(&whole, finds)));
-            assert_eq!((bars[0].total, bars.len()), (whole.total(), flame(&whole, max_nodes).len()));
-            for bar in &bars[1..] {
-                let same: Vec<_> =
-                    whole.nodes().filter(|&it| whole.stack(it) == answer.tree.stack(bar.node)).collect();
-                assert_eq!(same.len(), 1);
-                assert_eq!((bar.total, bar.own), (totals[same[0].index()], whole.self_amount(same[0])));
-            }
-            if service == "one" {
-                let weight = |bars: &[flamekeep_profile::view::Bar]| {
-                    bars.iter().map(|bar| bar.total.weight).sum::<u128>()
-                };
-                assert_eq!(weight(&bars), weight(&flame(&whole, max_nodes)));
-            }
-
-            let (answer, costs) = summed().into_costs(&view).unwrap();
-            assert_eq!(named(&answer.tree, &costs), named(&whole, &function_costs(&whole)));
-        }
+#[test]
+fn stacks_that_seldom_repeat_give_every_view_exactly_from_every_tier() {
+    let (database, clock) = (Database::for_store(), Clock::default());
+    let node = Node::open(&database, &clock, StoreOptions::default());
+    let (mut random, mut all, mut of_host) = (StdRng::seed_from_u64(1), Sent::new(), Sent::new());
+    // What is heavy in one block is light in another, and one is small.
+    for (days, host, root, samples) in
+        [(70, "a", 0, 150_000), (6, "b", 0, 4000), (6, "a", 3, 45_000), (0, "a", 0, 500)]
+    {
+        let (sent, version) = (draw(&mut random, samples, root, 1), days.to_string());
+        send(&node, clock.now() - days * DAY, &[("host", host), ("version", &version)], &sent, &mut all);
+        sent.into_iter()
+            .filter(|_| host == "a")
+            .for_each(|(stack, amount)| *of_host.entry(stack).or_default() += amount);
     }
-    assert!(database.count("dictionaries") > 4);
+    check_graph(&node, "", &View::default(), 300, &all);
+    node.pass(0);
+    assert_eq!(
+        ["tier = 7", "tier = 9"].map(|tier| database.count(&format!("blocks WHERE {tier}")) > 0),
+        [true; 2]
+    );
+    check_views(&node, "", &all, &[300]);
+    for (matchers, sent) in [(r#"{version=~".+"}"#, &all), (r#"{host="a"}"#, &of_host)] {
+        check_graph(&node, matchers, &View::default(), 40_000, sent);
+        check_functions(&node, matchers, &View::default(), sent);
+    }
+    assert_eq!(database.count("diverse_days"), 0);
+}
+
+#[test]
+fn frames_that_are_shown_as_one_function_count_each_stack_once() {
+    let (database, clock) = (Database::for_store(), Clock::default());
+    let node = Node::open(&database, &clock, StoreOptions::default());
+    let unnamed = |build_id: &str, is_file_offset| {
+        Frame::unnamed("lib.so", Some(CodeAddress { build_id: build_id.into(), offset: 16, is_file_offset }))
+    };
+    // In two builds they are never in one stack. In one build they can be.
+    for (service, other, is_nested) in
+        [("builds", unnamed("bb", false), false), ("nested", unnamed("aa", true), true)]
+    {
+        let mut tree = CallTree::default();
+        for (stack, amount) in draw(&mut StdRng::seed_from_u64(1), 30_000, 0, 1) {
+            tree.add_frames(stack.iter().map(|number| Frame::named(format!("f{number}"))), amount);
+        }
+        tree.add_frames([unnamed("aa", false)], Amount::new(1, 3));
+        tree.add_frames(
+            is_nested.then(|| unnamed("aa", false)).into_iter().chain([other]),
+            Amount::new(1, 4),
+        );
+        let mut profile = entry(clock.now() - HOUR, &[], &Folded::new());
+        profile.stacks = Stacks::Tree(tree);
+        node.write(service, vec![profile]);
+        node.pass(0);
+        let selection = Selection { service: service.into(), ..selection("") };
+        let (answer, costs) = RUNTIME.block_on(node.engine.functions(&selection, &View::default())).unwrap();
+        let found = costs.iter().find(|cost| &*answer.tree.frame(cost.frame).name == "lib.so+0x10").unwrap();
+        assert_eq!([found.own, found.total], [Amount::new(2, 7); 2], "{service}");
+    }
+}
+
+#[test]
+fn a_very_diverse_service_is_thinned_in_coarse_tiers_and_keeps_exact_functions() {
+    let (database, clock) = (Database::for_store(), Clock::default());
+    let node = Node::open(&database, &clock, StoreOptions::default());
+    let (mut random, mut all, mut of_host) = (StdRng::seed_from_u64(1), Sent::new(), Sent::new());
+    let at = floor_to(clock.now(), HOUR) - 3 * HOUR;
+    for host in ["b", "a"] {
+        of_host = draw(&mut random, 170_000, 0, 30_000);
+        send(&node, at, &[("host", host)], &of_host, &mut all);
+    }
+    assert!(of_host.len() < 100_000 && all.len() > 100_000);
+    node.pass(0);
+
+    for (matchers, sent, error_share) in [("", &all, 1_000_000), (r#"{host="a"}"#, &of_host, 8000)] {
+        for view in [View::default(), View { grouping: Grouping::Module, ..View::default() }] {
+            check_functions(&node, matchers, &view, &viewed(sent, &view));
+        }
+        let (kept, summary) = node.all("shop", matchers);
+        let parse = |stack: &String| stack.split(';').map(|name| name[1..].parse().unwrap()).collect();
+        let kept: Sent = kept.iter().map(|(stack, &amount)| (parse(stack), amount)).collect();
+        assert!(kept.len() < sent.len() / 2 && kept.keys().all(|stack| sent.contains_key(stack)));
+        assert!(summary.quality.statement.contains("thinned"), "{}", summary.quality.statement);
+        let (truth, totals) = (node_totals(sent), node_totals(&kept));
+        assert_eq!(totals[&[][..]], truth[&[][..]]);
+        let mut errors =
+            truth.iter().map(|(node, it)| totals.get(node).map_or(0, |kept| kept.weight).abs_diff(it.weight));
+        assert!(errors.all(|error| error < 2 * summary.total.weight / error_share));
+    }
+    let (recent, summary) =
+        RUNTIME.block_on(node.ask("shop", "", TimeRange { from: at, to: at + 10 })).unwrap();
+    assert_eq!((recent.len(), summary.quality.thinned_weight), (all.len(), 0));
 }

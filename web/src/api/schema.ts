@@ -914,19 +914,6 @@ export interface components {
              */
             inbox_rows: number;
         };
-        /** @description A deployment against the one before, in short. `compare` has the rest. */
-        Brief: {
-            base_version: string;
-            /** Format: double */
-            blamed_percent: number;
-            change: components["schemas"]["Estimate"] | null;
-            change_percent: components["schemas"]["Estimate"] | null;
-            /** @description The function that changed most. */
-            function: string | null;
-            sentence: string;
-            target_version: string;
-            verdict: components["schemas"]["Verdict"];
-        };
         /** @description One copy of a build: what has been uploaded of a binary for some services, or for all. */
         Build: {
             /** @description `x86_64`, `aarch64`, or `other`. */
@@ -1216,7 +1203,7 @@ export interface components {
             to: number;
         };
         Deployment: {
-            comparison: components["schemas"]["Brief"] | null;
+            comparison: components["schemas"]["VerdictSummary"] | null;
             /**
              * Format: double
              * @description The mean while it ran, of all its instances together.
@@ -1401,7 +1388,7 @@ export interface components {
         /** @enum {string} */
         FleetGrouping: "function" | "module";
         FleetService: {
-            comparison: components["schemas"]["Brief"] | null;
+            comparison: components["schemas"]["VerdictSummary"] | null;
             /**
              * Format: double
              * @description The service's `rate`, as every other route gives it for this range.
@@ -1576,6 +1563,7 @@ export interface components {
             other_weight: number;
             profiles: number;
             statement: string;
+            thinned_weight: number;
             throttles: number;
             truncated_weight: number;
             unnamed_weight: number;
@@ -1788,6 +1776,19 @@ export interface components {
         };
         /** @enum {string} */
         Verdict: "regressed" | "improved" | "unchanged" | "inconclusive";
+        /** @description A deployment against the one before, in short. `compare` has the rest. */
+        VerdictSummary: {
+            base_version: string;
+            /** Format: double */
+            blamed_percent: number;
+            change: components["schemas"]["Estimate"] | null;
+            change_percent: components["schemas"]["Estimate"] | null;
+            /** @description The function that changed most. */
+            function: string | null;
+            sentence: string;
+            target_version: string;
+            verdict: components["schemas"]["Verdict"];
+        };
     };
     responses: never;
     parameters: never;

@@ -16,7 +16,7 @@ use super::{FormatError, LabelsId, Parsed, ProfileSet, Work};
 use crate::{Amount, Labels, Limits, ProfileType, Unit, UnixMillis, Window};
 use chunk::{Chunk, Record};
 use sampling::Sampling;
-use stacks::Stacks;
+use stacks::StackTraces;
 
 #[derive(Clone, Debug, Default)]
 pub struct JfrOptions {
@@ -35,7 +35,7 @@ pub fn read(mut recording: &[u8], options: &JfrOptions, limits: &Limits) -> Resu
         contexts: BTreeMap::new(),
         fallback_ns: options.rate_hz.map(period_ns).transpose()?,
         sampling: Sampling::default(),
-        stacks: Stacks::default(),
+        stacks: StackTraces::default(),
         lost_samples: 0,
         has_jdk_samples: false,
     };
@@ -47,7 +47,7 @@ pub fn read(mut recording: &[u8], options: &JfrOptions, limits: &Limits) -> Resu
         let chunk = Chunk::read(&mut recording, limits)?;
         start_ns = start_ns.min(chunk.start_ns);
         end_ns = end_ns.max(chunk.start_ns.saturating_add(chunk.duration_ns.max(0)));
-        reader.stacks = Stacks::default();
+        reader.stacks = StackTraces::default();
         reader.sampling.update(&chunk)?;
         chunk.events().try_for_each(|event| reader.event(event, &chunk))?;
     }
@@ -73,7 +73,7 @@ struct Reader<'l> {
     contexts: BTreeMap<i64, LabelsId>,
     fallback_ns: Option<u64>,
     sampling: Sampling,
-    stacks: Stacks,
+    stacks: StackTraces,
     lost_samples: u128,
     has_jdk_samples: bool,
 }

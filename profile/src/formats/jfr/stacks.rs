@@ -12,13 +12,13 @@ const NATIVE_DESCRIPTOR: &str = "()L;";
 
 /// Keys hold within one chunk.
 #[derive(Default)]
-pub(super) struct Stacks {
+pub(super) struct StackTraces {
     by_key: HashMap<Option<i64>, NodeId>,
     /// By the method's key and the line.
     frames: HashMap<(Option<i64>, u64), FrameId>,
 }
 
-impl Stacks {
+impl StackTraces {
     pub fn of_event(
         &mut self,
         event: Record<'_>,

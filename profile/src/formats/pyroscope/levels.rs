@@ -41,8 +41,10 @@ impl Sides {
     pub fn pruned(self, max_nodes: usize) -> Self {
         let totals = self.tree.totals();
         let weight = |node: NodeId| Some(totals[node.index()].weight).filter(|&weight| weight > 0);
+        let placeholder = Frame::trimmed();
+        let rank = |node: NodeId| weight(node).filter(|_| *self.tree.frame_at(node) != placeholder);
         let mut is_kept = vec![false; totals.len()];
-        for node in heaviest_nodes(&self.tree, max_nodes.saturating_add(1), weight) {
+        for node in heaviest_nodes(&self.tree, max_nodes.saturating_add(1), rank) {
             is_kept[node.index()] = true;
         }
         is_kept[NodeId::ROOT.index()] = true;

@@ -1,26 +1,17 @@
 //! What a comparison says about one known change.
 
 use flamekeep_profile::compare::{
-    CommonCause, FunctionChange, FunctionVerdict, Load, Options, Presence, Report, Scope, Side, Verdict,
-    compare,
+    CommonCause, FunctionVerdict, Load, Options, Presence, Scope, Side, Verdict, compare,
 };
 
-use super::rollout::{Design, Rollout, amount, entry};
-use super::{blamed, report, report_with};
+use super::rollout::{Design, Rollout, amount, charge};
+use super::{blamed, report, report_with, row};
 
 /// The typical service and some more stacks, each with its share on the base and on the target.
 fn with_stacks(stacks: &[(&str, f64, f64)]) -> Rollout {
     let mut rollout = Rollout::typical(Design::Canary);
     rollout.stacks.extend(stacks.iter().map(|&(stack, base, target)| (stack.to_owned(), [base, target])));
     rollout
-}
-
-fn row<'a>(report: &'a Report, name: &str) -> &'a FunctionChange {
-    report
-        .functions
-        .iter()
-        .find(|function| function.name == name)
-        .unwrap_or_else(|| panic!("no {name}: {report:#?}"))
 }
 
 #[test]
@@ -206,13 +197,11 @@ fn a_slowdown_of_most_functions_is_no_improvement_of_the_rest() {
 #[test]
 fn a_burst_in_one_slice_on_one_host_is_not_a_regression() {
     let [base, mut target] = with_stacks(&[]).run(10);
-    let node = target
-        .stacks
-        .add_frames(["main", "nightly_report"].map(flamekeep_profile::Frame::named), Default::default());
-    let burst = entry(node, 30_000);
-    target.stacks.add(node, amount(30_000));
-    target.slices[7].stacks.push(burst);
-    target.instances[3].stacks.push(burst);
+    let burst =
+        ["main", "nightly_report"].map(|name| target.stacks.intern(flamekeep_profile::Frame::named(name)));
+    target.stacks.add_stack(burst, amount(30_000));
+    charge(&mut target.slices[7], &burst, amount(30_000));
+    charge(&mut target.instances[3], &burst, amount(30_000));
     let report = compare(&base, &target, &Options::default()).report;
     assert_eq!(blamed(&report), [""; 0]);
     assert_eq!(row(&report, "nightly_report").verdict, FunctionVerdict::Inconclusive);

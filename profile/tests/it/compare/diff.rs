@@ -1,9 +1,11 @@
-use flamekeep_profile::compare::{DiffNode, DiffTree, Options, Replicate, Side, compare};
-use flamekeep_profile::{Amount, CallTree, Frame};
+use flamekeep_profile::compare::{DiffNode, DiffTree, Options, Replicate, Sampled, Side, compare};
+use flamekeep_profile::view::function_costs;
+use flamekeep_profile::view::{StackSample, View, Viewer, add_tree};
+use flamekeep_profile::{Amount, CallTree, Frame, FrameId};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::rollout::{Design, Rollout};
+use super::rollout::{Design, Rollout, charge};
 
 fn diff([base, target]: &[Side; 2], max_nodes: usize) -> DiffTree {
     compare(base, target, &Options::default()).diff([&base.stacks, &target.stacks], true, max_nodes)
@@ -35,28 +37,46 @@ fn a_renamed_thread_and_binary_still_line_up() {
         Side { stacks, ..Side::default() }
     });
     let comparison = compare(&sides[0], &sides[1], &Options::default());
-    let base = comparison.align_threads(&sides[0].stacks).unwrap();
+    let (mut viewer, mut base) = (Viewer::new(View::default()), StackSample::new(10));
+    viewer.renamed_threads = comparison.renamed_threads().to_vec();
+    add_tree(&sides[0].stacks, &mut viewer.feeding(&mut base));
+    let base = base.into_tree(&viewer.names);
     let tree = comparison.diff([&base, &sides[1].stacks], true, 10);
     assert_eq!(names(&tree, |node| node.total[0] == node.total[1]), ["all", "shop-1.1", "serve"]);
 }
 
-/// Each stack has frames, samples, a weight, and the replicate that it falls in.
+/// Each stack has frames, samples, a weight, and the replicate that it falls in. A side with an interval
+/// has the first replicate's stacks missing from its tree.
 fn any_side() -> impl Strategy<Value = Side> {
     let weight = prop_oneof![0..5u128, 0..100_000u128, Just(Amount::MAX_INPUT)];
     let stack = (prop::collection::vec(0..6u8, 0..5), 0..2000u128, weight, 0..3usize);
-    (prop::collection::vec(stack, 0..12), 0..3u8).prop_map(|(stacks, exposure)| {
-        let mut side = Side { exposure: exposure.into(), cost_per_weight: 1.0, ..Side::default() };
-        side.slices =
-            (0..3).map(|key| Replicate { key, exposure: exposure.into(), stacks: Vec::new() }).collect();
-        for (frames, samples, weight, slice) in stacks {
-            let amount = Amount::new(samples, weight);
-            let node =
-                side.stacks.add_frames(frames.iter().map(|frame| Frame::named(frame.to_string())), amount);
-            side.slices[slice].stacks.push((node, weight as f32));
-        }
-        side.instances = side.slices[..exposure.into()].to_vec();
-        side
-    })
+    (prop::collection::vec(stack, 0..12), 0..3u8, prop::option::of(0..1000u128)).prop_map(
+        |(stacks, exposure, interval)| {
+            let mut side = Side { exposure: exposure.into(), cost_per_weight: 1.0, ..Side::default() };
+            side.slices = (0..3)
+                .map(|key| Replicate { key, exposure: exposure.into(), ..Replicate::default() })
+                .collect();
+            let mut all = CallTree::default();
+            // Two of the frames differ only in their module, and so count as one function.
+            for (name, module) in [("a", ""), ("b", ""), ("c", ""), ("d", ""), ("e", ""), ("e", "other")] {
+                all.intern(Frame { module: module.into(), ..Frame::named(name) });
+            }
+            side.stacks = all.clone();
+            for (frames, samples, weight, slice) in stacks {
+                let amount = Amount::new(samples, weight);
+                let frames: Vec<FrameId> =
+                    frames.into_iter().map(|frame| FrameId(u32::from(frame) + 1)).collect();
+                charge(&mut side.slices[slice], &frames, amount);
+                all.add_stack(frames.iter().copied(), amount);
+                if interval.is_none() || slice > 0 {
+                    side.stacks.add_stack(frames, amount);
+                }
+            }
+            side.sampled = interval.map(|interval| Sampled { interval, functions: function_costs(&all) });
+            side.instances = side.slices[..exposure.into()].to_vec();
+            side
+        },
+    )
 }
 
 proptest! {

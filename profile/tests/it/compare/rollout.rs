@@ -1,7 +1,7 @@
 //! Simulated rollouts whose truth is known.
 
 use flamekeep_profile::compare::{Replicate, Side};
-use flamekeep_profile::{Amount, CallTree, Frame, NodeId};
+use flamekeep_profile::{Amount, CallTree, Frame, FrameId};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
@@ -112,7 +112,7 @@ impl Rollout {
         let replicate = |&(key, _): &(usize, &[f64]), parts: usize| Replicate {
             key: key as u64,
             exposure: parts as f64,
-            stacks: Vec::new(),
+            ..Replicate::default()
         };
         let (read, unread) = hosts.split_at(hosts.len().min(INSTANCES_READ));
         let mut by_host: Vec<Replicate> = read.iter().map(|host| replicate(host, slices.len())).collect();
@@ -121,7 +121,9 @@ impl Rollout {
         for (index, (stack, shares)) in
             self.stacks.iter().enumerate().filter(|(_, (_, shares))| shares[side] > 0.0)
         {
-            let node = stacks.add_frames(stack.split(';').map(Frame::named), Amount::ZERO);
+            let frames: Vec<FrameId> =
+                stack.split(';').map(|name| stacks.intern(Frame::named(name))).collect();
+            let node = stacks.add_stack(frames.iter().copied(), Amount::ZERO);
             let rest: f64 = unread.iter().map(|(_, factors)| factors[index]).sum();
             let mut host_counts = vec![0; read.len()];
             for (slice, (_, factors)) in by_slice.iter_mut().zip(slices) {
@@ -132,15 +134,16 @@ impl Rollout {
                     *host_count += drawn;
                     count += drawn;
                 }
-                slice.stacks.push(entry(node, count));
+                charge(slice, &frames, amount(count));
                 stacks.add(node, amount(count));
             }
             for (host, count) in by_host.iter_mut().zip(host_counts) {
-                host.stacks.push(entry(node, count));
+                charge(host, &frames, amount(count));
             }
         }
         Side {
             stacks,
+            sampled: None,
             exposure: (hosts.len() * slices.len()) as f64,
             cost_per_weight: 1e-9 / (self.slice_seconds * slices.len() as f64),
             slices: by_slice,
@@ -150,8 +153,22 @@ impl Rollout {
     }
 }
 
-pub fn entry(node: NodeId, samples: u128) -> (NodeId, f32) {
-    (node, amount(samples).weight as f32)
+/// Adds a stack to a replicate, whose functions are in the order of their ids.
+pub fn charge(replicate: &mut Replicate, stack: &[FrameId], amount: Amount) {
+    let functions = &mut replicate.functions;
+    replicate.weight += amount.weight as f64;
+    for (depth, frame) in stack.iter().enumerate() {
+        while functions.len() <= frame.index() {
+            functions.push((FrameId(functions.len() as u32), [0.0; 2]));
+        }
+        let [own, total] = &mut functions[frame.index()].1;
+        if depth + 1 == stack.len() {
+            *own += amount.rough_weight();
+        }
+        if !stack[..depth].contains(frame) {
+            *total += amount.rough_weight();
+        }
+    }
 }
 
 pub fn amount(samples: u128) -> Amount {

@@ -9,22 +9,13 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::question::CompareParams;
 use super::{Comparison, answer};
-use crate::budget::Reservation;
 use crate::http::error::ErrorBody;
 use crate::http::export::{empty_header, headers, streamed};
 use crate::http::flamegraph::{DEFAULT_NODES, FrameName, MAX_NODES};
 use crate::http::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count};
 use crate::http::{ApiError, AppState};
 use crate::offload::offload;
-use crate::query::compare::Compared;
-use crate::query::{Aggregation, Engine, View};
-
-/// A node with its share of the columns and of their JSON.
-const NODE_BYTES: usize = 500;
-
-/// Each side is inverted alone. Going this many times further than what is shown keeps a node that is
-/// heavy on one side from being trimmed on the other.
-const INVERTED_MARGIN: usize = 8;
+use crate::query::{Aggregation, Detail, Engine, Extent, View};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -113,11 +104,22 @@ pub async fn diff(
 ) -> Result<Response, ApiError> {
     let (view, format) = (view.view(function), params.format.unwrap_or_default());
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)? + view.focus.len();
-    let (comparison, compared) = answer(&app, &engine, series, &range, &sides).await?;
+    let (mut comparison, compared) = answer(&app, &engine, series, &range, &sides).await?;
+    let (extent, max_nodes, renamed_threads) = match format {
+        Format::Folded => (Extent::Whole, usize::MAX, &[][..]),
+        _ => (Extent::Heaviest(max_nodes), max_nodes, compared.comparison.renamed_threads()),
+    };
+    // The target comes first, since a function is shown as the first side to have it does.
+    let ([base, target], view) = (&compared.stacks, View { detail: Detail::Names, ..view });
+    let ([target, base], memory) = engine.trees([target, base], &view, renamed_threads, extent).await?;
+    if format == Format::Folded && base.1.quality.thinned_weight + target.1.quality.thinned_weight > 0 {
+        comparison.target.summary.warnings.push(Extent::SAMPLE_WARNING.to_owned());
+    }
     offload(move || {
         let weight_scales = compared.sides.each_ref().map(|side| side.weight_scale);
         let mut scales = compared.comparison.scales;
-        let (mut tree, memory) = draw(compared, &view, format, max_nodes)?;
+        let mut tree =
+            compared.comparison.diff([&base.0, &target.0], view.grouping == Grouping::Function, max_nodes);
         if comparison.target.summary.aggregation == Aggregation::Mean {
             to_means(&mut tree, &mut scales, weight_scales);
         }
@@ -140,24 +142,6 @@ fn is_empty(comparison: &Comparison, tree: &DiffTree, format: Format) -> bool {
     let [base, target] = tree.nodes[0].total.map(|amount| amount.weight);
     [&comparison.base, &comparison.target].iter().any(|side| side.summary.total.weight == 0)
         || (target == 0 && (base == 0 || format == Format::Svg))
-}
-
-fn draw(
-    compared: Compared,
-    view: &View,
-    format: Format,
-    max_nodes: usize,
-) -> Result<(DiffTree, Vec<Reservation>), ApiError> {
-    let Compared { comparison, trees: [mut base, target], mut memory, .. } = compared;
-    let is_whole = format == Format::Folded;
-    if !is_whole {
-        base = comparison.align_threads(&base).unwrap_or(base);
-    }
-    let inverted_nodes = if is_whole { MAX_NODES / 2 } else { (INVERTED_MARGIN * max_nodes).min(MAX_NODES) };
-    let trees = [base, target].map(|tree| view.apply(tree, inverted_nodes));
-    let max_nodes = if is_whole { usize::MAX } else { max_nodes };
-    memory[0].grow(NODE_BYTES * max_nodes.min(trees[0].node_count().max(trees[1].node_count())))?;
-    Ok((comparison.diff(trees.each_ref(), view.grouping == Grouping::Function, max_nodes), memory))
 }
 
 /// Snapshots are compared as sums, which keep their sample counts, and shown as every other route shows them.

@@ -41,7 +41,7 @@ pub async fn deployments(
         compared: params.compare.unwrap_or(5),
     };
     let all = series.selection(&app, &range.or_ever())?;
-    Ok(Json(engine.deployments(&all, options, &app.briefs).await?))
+    Ok(Json(engine.deployments(&all, options, &app.verdict_cache).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -88,8 +88,8 @@ pub async fn fleet(
     Params(range): Params<RangeParams>,
     Params(params): Params<VerdictParams>,
 ) -> Result<Json<Fleet>, ApiError> {
-    let briefs = params.verdicts.unwrap_or(true).then_some(&app.briefs);
-    Ok(Json(engine.fleet(&fleet.selection(&app, &caller, &range)?, briefs).await?))
+    let verdict_cache = params.verdicts.unwrap_or(true).then_some(&app.verdict_cache);
+    Ok(Json(engine.fleet(&fleet.selection(&app, &caller, &range)?, verdict_cache).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]

@@ -103,13 +103,8 @@ async fn answer(
     range: &RangeParams,
     params: &CompareParams,
 ) -> Result<(Comparison, Compared), ApiError> {
-    let mut question = Question::new(app, series, range, params).await?;
-    let options = question.options.clone();
-    let compared = if question.may_be_shortened {
-        engine.compare_latest(&mut question.sides, options).await?
-    } else {
-        engine.compare(question.sides.each_ref(), options).await?
-    };
+    let question = Question::new(app, series, range, params).await?;
+    let compared = engine.compare(question.sides.each_ref(), question.options.clone()).await?;
     let mut report = compared.comparison.report.clone();
     report.functions.truncate(question.options.limit);
     let warnings = compared

@@ -55,8 +55,6 @@ pub struct Question {
     pub options: Options,
     /// Why there is nothing to compare.
     pub obstacle: Option<String>,
-    /// Whether the ranges are of our choosing, and nothing that the caller said depends on them.
-    pub may_be_shortened: bool,
 }
 
 impl Question {
@@ -87,15 +85,11 @@ impl Question {
             versions: [given(params.base_version.clone()), given(params.target_version.clone())],
             options: params.options()?,
             obstacle: None,
-            may_be_shortened: false,
         };
         let is_unspecific = asked.iter().all(|(own, has_range, _)| own.is_empty() && !has_range);
         if is_unspecific || question.versions != [None, None] {
             let is_capped = given(range.from.clone()).is_none();
             question.choose_deployments(app, &all, is_capped).await?;
-            question.may_be_shortened = is_capped
-                && asked.iter().all(|(_, has_range, _)| !has_range)
-                && !matches!(question.options.load, Load::Requests { .. });
         }
         for (index, (own, has_range, range)) in asked.into_iter().enumerate() {
             let (side, version) = (&mut question.sides[index], &mut question.versions[index]);

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use flamekeep_profile::view::{Stack, StackSink};
 use flamekeep_profile::{
-    Amount, Code, Frame, FrameId, HotAddresses, NodeId, SOURCE_LABEL, VERSION_LABEL, is_build_id,
+    Amount, Code, Frame, FrameId, HotAddresses, SOURCE_LABEL, VERSION_LABEL, is_build_id,
 };
 use hashbrown::HashMap;
 
 use super::Question;
 use crate::budget::Reservation;
-use crate::store::{Dictionary, Generation, Piece, Result, Totals};
+use crate::query::functions::CostReader;
+use crate::store::{Depth, Piece, Result, Totals};
 
 const ADDRESS_BYTES: usize = 2 * size_of::<(u64, Amount)>();
 const VERSIONS_LISTED: usize = 10;
@@ -26,23 +28,26 @@ pub struct Gathered {
     pub addresses: HotAddresses,
     /// By build id.
     pub versions: BTreeMap<Arc<str>, BTreeSet<String>>,
-    /// For each dictionary, whether each of its frames is the function.
-    matches: HashMap<Generation, Vec<bool>>,
+    costs: CostReader,
     pub memory: Reservation,
 }
 
 impl Gathered {
     pub fn new(question: Question, memory: Reservation) -> Self {
-        let (totals, own, modules, lines, addresses, versions, matches) = Default::default();
-        Self { question, totals, own, modules, lines, addresses, versions, matches, memory }
+        let (totals, own, modules, lines, addresses, versions, costs) = Default::default();
+        Self { question, totals, own, modules, lines, addresses, versions, costs, memory }
     }
 
     pub fn add(&mut self, piece: &Piece<'_>) -> Result<()> {
         let Question { function, process, .. } = &self.question;
-        let dictionary = piece.dictionary;
-        let matches = self.matches.entry(piece.generation).or_default();
-        let unseen = (matches.len() as u32..dictionary.frame_count()).map(FrameId);
-        matches.extend(unseen.map(|frame| function.matches(dictionary.frame(frame))));
+        self.totals.add(piece.totals);
+        let own = self.costs.matching(piece, |frame| function.matches(frame))?.own;
+        let mut leaves = Leaves { question: &self.question, amounts: HashMap::new(), length: 0 };
+        if !own.is_zero() {
+            piece.stacks.walk(Depth::Lines, &mut leaves)?;
+        }
+        // The figure is exact where the stacks are thinned, but it knows no process.
+        self.own += if process.is_some() { leaves.amounts.values().copied().sum() } else { own };
 
         let mut note_version = |build_id: &Arc<str>| {
             let versions = self.versions.entry(build_id.clone()).or_default();
@@ -53,17 +58,8 @@ impl Gathered {
         // Other profilers send a leaf's own address, where a collector sends its function's.
         let has_leaf_addresses =
             piece.addresses.0.is_empty() && piece.label(SOURCE_LABEL) != Some("collector");
-        let mut totals = piece.totals.clone();
-        piece.stacks.for_each(|leaf, amount| {
-            let named_late = dictionary.weight_named_late([(leaf, amount)]);
-            totals.quality.unnamed_weight = totals.quality.unnamed_weight.saturating_sub(named_late);
-            let frame = dictionary.node(leaf).1;
-            let is_of_process = || process.as_ref().is_none_or(|name| *root(dictionary, leaf).name == **name);
-            if leaf == NodeId::ROOT || !matches[frame.index()] || !is_of_process() {
-                return;
-            }
-            let Frame { module, source, address, .. } = dictionary.frame(frame);
-            self.own += amount;
+        for (frame, amount) in leaves.amounts {
+            let Frame { module, source, address, .. } = piece.stacks.dictionary.frame(frame);
             self.modules.insert(module.clone());
             if let Some(source) = source.as_ref().filter(|source| source.line > 0) {
                 *self.lines.entry((source.file.clone(), source.line)).or_default() += amount;
@@ -76,8 +72,7 @@ impl Gathered {
                     Code { build_id: address.build_id.clone(), module: module.clone(), ..Code::default() };
                 *self.addresses.of(code).entry(address.offset).or_default() += amount;
             }
-        })?;
-        self.totals.add(&totals);
+        }
 
         piece.addresses.add_to(&mut self.addresses, |code| {
             let is_wanted = function.module.as_ref().is_none_or(|module| *code.module == **module)
@@ -88,11 +83,27 @@ impl Gathered {
     }
 }
 
-fn root(dictionary: &Dictionary, mut node: NodeId) -> &Frame {
-    loop {
-        match dictionary.node(node) {
-            (NodeId::ROOT, frame) => return dictionary.frame(frame),
-            (parent, _) => node = parent,
+/// The stacks that end in the function, by their last frame.
+struct Leaves<'a> {
+    question: &'a Question,
+    amounts: HashMap<FrameId, Amount>,
+    /// Of the last stack.
+    length: usize,
+}
+
+impl StackSink for Leaves<'_> {
+    fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool {
+        self.length = self.length.min(stack.shared());
+        while stack.get(self.length).is_some() {
+            self.length += 1;
         }
+        let Question { function, process, .. } = self.question;
+        if let Some((root, leaf)) = stack.get(0).zip(stack.get(self.length.saturating_sub(1)))
+            && function.matches(stack.frame(leaf))
+            && process.as_ref().is_none_or(|name| *stack.frame(root).name == **name)
+        {
+            *self.amounts.entry(leaf).or_default() += amount;
+        }
+        true
     }
 }

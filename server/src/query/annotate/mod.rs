@@ -13,7 +13,7 @@ use flamekeep_profile::{Amount, Rescale};
 use super::{Engine, FunctionName, Selection, Summary};
 use crate::budget::Reservation;
 use crate::offload::offload;
-use crate::store::{Grain, Part, Piece, Result, ServedBuild};
+use crate::store::{Depth, Granularity, Need, Part, Piece, Result, ServedBuild};
 use answer::{AnnotatedBuild, Missing};
 pub use answer::{AnnotatedInstruction, AnnotatedLine, Annotation, Lack};
 use builds::Candidate;
@@ -47,8 +47,14 @@ impl Engine {
         let selected = measured.selected.with_addresses();
         let gathered = Gathered::new(question.clone(), self.memory.reservation());
         let fold = |gathered: &mut Gathered, piece: Piece<'_>| gathered.add(&piece);
-        let (mut gathered, _) =
-            selected.scan(measured.coverage.range(), Grain::STACKS, gathered, fold).await?;
+        let (mut gathered, _) = selected
+            .scan(
+                measured.coverage.range(),
+                Granularity::of_cohorts(Need::Both(Depth::Lines)),
+                gathered,
+                fold,
+            )
+            .await?;
         let summary = self.summary(&measured, &gathered.totals).await?;
         if summary.total.weight != gathered.totals.amount.weight {
             to_means(&mut gathered, summary.total.weight);

@@ -4,7 +4,7 @@ use flamekeep_profile::{Unit, VERSION_LABEL};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Brief, Briefs, Version};
+use super::{VerdictCache, VerdictSummary, Version};
 use crate::clock::{TimeRange, floor_to, seconds_in};
 use crate::query::instances::{count_time_once, instance_keys};
 use crate::query::rate::Meter;
@@ -60,7 +60,7 @@ pub struct Deployment {
     pub rollout: Vec<f64>,
     /// Against the deployment before it.
     #[schema(required)]
-    pub comparison: Option<Brief>,
+    pub comparison: Option<VerdictSummary>,
 }
 
 impl Engine {
@@ -68,7 +68,7 @@ impl Engine {
         &self,
         all: &Selection,
         options: DeploymentOptions,
-        briefs: &Briefs,
+        verdict_cache: &VerdictCache,
     ) -> Result<Deployments> {
         let selected = self.select(&all.with_versions()).await?;
         let versions = self.versions(all).await?;
@@ -139,7 +139,7 @@ impl Engine {
             };
             let comparison =
                 match Version::base_of(&versions, index).filter(|_| deployments.len() < options.compared) {
-                    Some(before) => Some(briefs.get(self, all, [&versions[before], version]).await?),
+                    Some(before) => Some(verdict_cache.get(self, all, [&versions[before], version]).await?),
                     None => None,
                 };
             deployments.push(Deployment {

@@ -18,8 +18,7 @@ use crate::store::{Coverage, Result};
 /// How many services are named for each function.
 const SERVICES_LISTED: usize = 10;
 
-/// Each takes a whole call tree.
-const TREES_AT_ONCE: usize = 2;
+const SERVICES_AT_ONCE: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -84,7 +83,7 @@ impl Engine {
         let totals = self.fleet_totals(fleet).await?;
         let reads: Vec<_> =
             totals.members.iter().map(|member| self.function_weights(member, grouping)).collect();
-        let mut reads = stream::iter(reads).buffered(TREES_AT_ONCE);
+        let mut reads = stream::iter(reads).buffered(SERVICES_AT_ONCE);
         let mut by_name: HashMap<Arc<str>, FleetFunction> = HashMap::new();
         let mut memory = self.memory.reservation();
         for member in &totals.members {
@@ -132,17 +131,12 @@ impl Engine {
 
     /// With what turns each weight into a cost.
     async fn function_weights(&self, member: &Member, grouping: FleetGrouping) -> Result<(Weights, f64)> {
-        let summed = self.sum_measured(&member.measured).await?;
         let grouping = if grouping == FleetGrouping::Module { Grouping::Module } else { Grouping::Function };
-        offload(move || {
-            let (Answer { summary, tree, .. }, costs) =
-                summed.into_costs(&View { grouping, ..View::default() })?;
-            let costs = costs.into_iter().filter(|cost| tree.frame(cost.frame).kind != FrameKind::Thread);
-            let weights =
-                costs.map(|cost| (tree.frame(cost.frame).clone(), cost.own.weight, cost.total.weight));
-            Ok((weights.collect(), summary.rate.map_or(0.0, |rate| rate.per_weight)))
-        })
-        .await
+        let (Answer { summary, tree, .. }, costs) =
+            self.measured_functions(&member.measured, &View { grouping, ..View::default() }).await?;
+        let costs = costs.into_iter().filter(|cost| tree.frame(cost.frame).kind != FrameKind::Thread);
+        let weights = costs.map(|cost| (tree.frame(cost.frame).clone(), cost.own.weight, cost.total.weight));
+        Ok((weights.collect(), summary.rate.map_or(0.0, |rate| rate.per_weight)))
     }
 }
 

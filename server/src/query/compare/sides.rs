@@ -1,18 +1,20 @@
-//! Reads one side of a comparison: all of its stacks by time slice, and a sample of its instances.
+//! Reads one side of a comparison: its functions by time slice, and a sample of its instances.
 
 use std::collections::BTreeSet;
 
 use flamekeep_profile::ProfileType;
 use flamekeep_profile::compare::{Replicate, Side};
+use flamekeep_profile::view::{FunctionCost, FunctionSums};
 
 use super::SideFacts;
+use super::replicates::{Group, SideReader};
 use crate::budget::Reservation;
 use crate::clock::{DAY, HOUR, TimeRange, ceil_to, floor_to, seconds_in};
 use crate::offload::offload;
 use crate::query::instances::{count_time_once, instance_key, instance_keys};
 use crate::query::rate::Meter;
-use crate::query::{CounterReport, Detail, Engine, Group, Measured, Selection, SharedTree};
-use crate::store::{Coverage, FINEST_STEP, Grain, Piece, Result, STEPS, Totals};
+use crate::query::{CounterReport, Engine, Measured, Selection, StackSet};
+use crate::store::{Coverage, Depth, FINEST_STEP, Granularity, Need, Piece, Result, STEPS, Totals};
 
 /// Fewer slices would say too little about drift, and more would not repay their reading.
 const MIN_SLICES: i64 = 6;
@@ -33,6 +35,7 @@ pub(super) struct Survey {
 pub(super) struct ReadSide {
     pub side: Side,
     pub facts: SideFacts,
+    pub stacks: StackSet,
     pub memory: Reservation,
 }
 
@@ -75,8 +78,8 @@ impl Survey {
             Some(TimeRange { from: from + spare, to: to.min(from + spare + most * step) })
                 .filter(|it| !it.is_empty())
         };
-        // A row holds a whole shelf of series, so a large fleet costs more for each instance that is read.
-        let unpacked = instances.clamp(1, INSTANCES_READ * crate::store::SHELF_SIZE as usize);
+        // A row holds a whole group of series, so a large fleet costs more for each instance that is read.
+        let unpacked = instances.clamp(1, INSTANCES_READ * crate::store::SERIES_GROUP_SIZE as usize);
         let buckets = (MAX_FINE_PROFILES / unpacked) as i64;
         let fine =
             || (active.seconds() > buckets * FINEST_STEP).then(|| middle(FINEST_STEP, buckets)).flatten();
@@ -98,21 +101,33 @@ impl Engine {
         meter: &Meter,
         memory: Reservation,
     ) -> Result<ReadSide> {
-        let grain = Grain { slice_seconds: step, ..Grain::STACKS };
+        let granularity =
+            Granularity { slice_seconds: step, ..Granularity::whole(Need::Both(Depth::Sample)) };
         let counts = counts_towards(meter);
-        let slice = move |piece: &Piece<'_>| counts(piece).then(|| floor_to(piece.bucket, step) as u64);
-        let tree = SharedTree::new(memory, Detail::Functions);
+        let fold = move |reader: &mut SideReader, piece: Piece<'_>| {
+            if counts(&piece) {
+                reader.add_to_slice(floor_to(piece.bucket, step) as u64, &piece)
+            } else {
+                Ok(())
+            }
+        };
         let (selected, range) = (&survey.measured.selected, survey.measured.coverage.range());
-        let (tree, mut slices, _) = self.grouped_stacks(selected, range, grain, tree, slice).await?;
+        let mut reader = SideReader::new(survey.totals.timed_weight(), memory);
+        loop {
+            (reader, _) = selected.scan(range, granularity, reader, fold).await?;
+            let Some(sparser) = reader.sparser() else { break };
+            reader = sparser;
+        }
+        let mut slices = std::mem::take(&mut reader.slices);
         let mut totals = Totals::default();
         slices.values().for_each(|slice| totals.add(&slice.totals));
         let all_keys = instance_keys(selected, &totals.series);
         let instance_count = all_keys.len();
-        let (SharedTree { mut tree, memory, .. }, mut instances) =
-            self.read_instances(&survey, all_keys, tree, meter).await?;
+        let mut reader = self.read_instances(&survey, all_keys, reader, meter).await?;
+        let mut instances = std::mem::take(&mut reader.instances);
 
         let summary = self.summary(&survey.measured, &totals).await?;
-        let groups = slices.values_mut().chain(instances.iter_mut().map(|(_, group)| group));
+        let groups = slices.values_mut().chain(instances.values_mut());
         count_time_once(selected, groups.map(|group| &mut group.totals));
         let mut watched = totals.clone();
         watched.quality.duration_ms = slices.values().map(|slice| slice.totals.quality.duration_ms).sum();
@@ -136,28 +151,31 @@ impl Engine {
             instances: instance_count,
             slices: slices.len(),
         };
-        let meter = meter.clone();
-        let side = offload(move || {
-            slices
-                .values()
-                .flat_map(|slice| &slice.stacks)
-                .for_each(|&(node, amount)| tree.add(node, amount));
-            let slices = slices.into_iter().map(|slice| replicate(slice, &meter)).collect();
-            let instances = instances.into_iter().map(|instance| replicate(instance, &meter)).collect();
-            Side { stacks: tree, exposure, cost_per_weight, slices, instances, instance_count }
-        });
-        Ok(ReadSide { side: side.await, facts, memory })
+        let (stacks, meter) = (StackSet::of_side(&survey.measured, meter.is_per_second()), meter.clone());
+        offload(move || {
+            let mut all = FunctionSums::default();
+            let slices = slices
+                .into_iter()
+                .map(|slice| replicate(slice, &meter, |cost| _ = all.add_cost(cost)))
+                .collect();
+            let instances = instances.into_iter().map(|instance| replicate(instance, &meter, drop)).collect();
+            let (tree, sampled, memory) = reader.into_tree(all)?;
+            let side =
+                Side { stacks: tree, sampled, exposure, cost_per_weight, slices, instances, instance_count };
+            Ok(ReadSide { side, facts, stacks, memory })
+        })
+        .await
     }
 
     async fn read_instances(
         &self,
         survey: &Survey,
         all: BTreeSet<u64>,
-        tree: SharedTree,
+        reader: SideReader,
         meter: &Meter,
-    ) -> Result<(SharedTree, Vec<(u64, Group)>)> {
+    ) -> Result<SideReader> {
         if all.len() < 2 {
-            return Ok((tree, Vec::new()));
+            return Ok(reader);
         }
         let mut range = survey.instance_range(all.len());
         let selected = &survey.measured.selected;
@@ -169,21 +187,32 @@ impl Engine {
         let chosen = selected.narrowed(|_, series| keys.contains(&instance_key(series)));
         // Series keep coarser buckets than cohorts do, and a bucket counts only if it starts in the range.
         range.from = floor_to(range.from, chosen.coverage(range, true).resolution_seconds);
-        let grain = Grain { per_series: true, ..Grain::STACKS };
+        let granularity = Granularity { per_series: true, ..Granularity::of_cohorts(Need::Functions) };
         let counts = counts_towards(meter);
-        let instance = move |piece: &Piece<'_>| piece.series.filter(|_| counts(piece)).map(instance_key);
-        let (tree, groups, _) = self.grouped_stacks(&chosen, range, grain, tree, instance).await?;
-        Ok((tree, groups.into_iter().collect()))
+        let fold = move |reader: &mut SideReader, piece: Piece<'_>| {
+            piece
+                .series
+                .filter(|_| counts(&piece))
+                .map_or(Ok(()), |series| reader.add_to_instance(instance_key(series), &piece))
+        };
+        Ok(chosen.scan(range, granularity, reader, fold).await?.0)
     }
 }
 
 /// What a process gathered before its first upload has no time to be set against.
-fn counts_towards(meter: &Meter) -> impl Fn(&Piece<'_>) -> bool + use<> {
+fn counts_towards(meter: &Meter) -> impl Fn(&Piece<'_>) -> bool + Copy + use<> {
     let is_per_second = meter.is_per_second();
     move |piece| !is_per_second || piece.totals.quality.earlier_weight == 0
 }
 
-fn replicate((key, group): (u64, Group), meter: &Meter) -> Replicate {
-    let stacks = group.stacks.iter().map(|&(node, amount)| (node, amount.rough_weight())).collect();
-    Replicate { key, exposure: meter.exposure(&group.totals.quality), stacks }
+fn replicate((key, mut group): (u64, Group), meter: &Meter, mut note: impl FnMut(FunctionCost)) -> Replicate {
+    let costs = group.functions.take().into_iter().inspect(|&cost| note(cost));
+    Replicate {
+        key,
+        exposure: meter.exposure(&group.totals.quality),
+        weight: group.totals.amount.weight as f64,
+        functions: costs
+            .map(|cost| (cost.frame, [cost.own.rough_weight(), cost.total.rough_weight()]))
+            .collect(),
+    }
 }

@@ -7,7 +7,7 @@ use flamekeep_profile::{SOURCE_LABEL, VERSION_LABEL};
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to, seconds_in};
 use crate::query::sources::source_of;
 use crate::query::{Engine, Selection, round_step};
-use crate::store::{Grain, Piece, Result, Selected, Totals};
+use crate::store::{Granularity, Piece, Result, Selected, Totals};
 
 /// A version is running if it was seen this shortly before.
 const RUNNING_SECONDS: i64 = 2 * MINUTE;
@@ -79,11 +79,13 @@ impl Engine {
     /// Those that ran in the selection's range, oldest first.
     pub async fn versions(&self, all: &Selection) -> Result<Vec<Version>> {
         let selected = self.select(&Selection { range: TimeRange::EVER, ..all.with_versions() }).await?;
-        let grain = Grain { per_series: selected.is_instance_label(VERSION_LABEL), ..Grain::TOTALS };
+        let granularity =
+            Granularity { per_series: selected.is_instance_label(VERSION_LABEL), ..Granularity::TOTALS };
         let name = |piece: &Piece<'_>| piece.label(VERSION_LABEL).map(str::to_owned);
-        let (within, _) = self.grouped_totals(&selected, all.range, grain, name).await?;
-        let (earlier, _) =
-            self.grouped_totals(&selected, TimeRange { from: 0, to: all.range.from }, grain, name).await?;
+        let (within, _) = self.grouped_totals(&selected, all.range, granularity, name).await?;
+        let (earlier, _) = self
+            .grouped_totals(&selected, TimeRange { from: 0, to: all.range.from }, granularity, name)
+            .await?;
         let versions = within.into_iter().filter_map(|(name, totals)| {
             let first = earlier.get(&name).unwrap_or(&totals);
             let (first_seen, first_series) = (first.seen?.from, first.series.first());
@@ -102,15 +104,15 @@ impl Engine {
         range: TimeRange,
         step: i64,
     ) -> Result<BTreeMap<(String, i64), Totals>> {
-        let grain = Grain {
+        let granularity = Granularity {
             slice_seconds: step,
             per_series: selected.is_instance_label(VERSION_LABEL),
-            with_stacks: false,
+            ..Granularity::TOTALS
         };
         let key = move |piece: &Piece<'_>| {
             Some((piece.label(VERSION_LABEL)?.to_owned(), floor_to(piece.bucket, step)))
         };
-        Ok(self.grouped_totals(selected, range, grain, key).await?.0)
+        Ok(self.grouped_totals(selected, range, granularity, key).await?.0)
     }
 
     /// The time in which both ran, if there is one; else the end of each. `all` selects the service, and

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::Engine;
 use crate::clock::{DAY, MINUTE, TimeRange, floor_to};
-use crate::store::{FINEST_STEP, Grain, Piece, Result, ScanPart, Selected, SeriesId, Totals};
+use crate::store::{FINEST_STEP, Granularity, Piece, Result, ScanPart, Selected, SeriesId, Totals};
 pub(super) use meter::Meter;
 pub(super) use spread::Spread;
 
@@ -82,7 +82,7 @@ impl Engine {
             }
             Ok(memory.grow_to(size_of_val(sum.recent.as_slice()))?)
         };
-        let sum = selected.scan_parts(&parts, Grain::TOTALS, Sum::default(), fold).await?;
+        let sum = selected.scan_parts(&parts, Granularity::TOTALS, Sum::default(), fold).await?;
         let to =
             sum.complete_until.into_values().min().unwrap_or(arrived - FINEST_STEP).clamp(range.from, last);
         let recent =

@@ -13,7 +13,7 @@ use super::lives::{Lives, Reports};
 use super::{Engine, Selection};
 use crate::clock::TimeRange;
 use crate::offload::offload;
-use crate::store::{Cohort, CohortId, Result, SHELF_SIZE, Selected, Series, SeriesId};
+use crate::store::{Cohort, CohortId, Result, SERIES_GROUP_SIZE, Selected, Series, SeriesId};
 
 /// If the instances' snapshots stand for equal times to within this share of all, they are summed as
 /// equals, which reads cohorts instead of every series.
@@ -61,7 +61,7 @@ impl Engine {
             let Instances { instance_of, reports, counts_profiles } = instances(&series, reports);
             let counts: Vec<u64> = reports.iter().map(|all| all.iter().map(|it| it.profiles).sum()).collect();
             let lives = Lives::new(reports, arrived);
-            let is_cheap = counts.len() <= SHELF_SIZE as usize
+            let is_cheap = counts.len() <= SERIES_GROUP_SIZE as usize
                 && series.coverage(range, true) == series.coverage(range, false);
             let is_mixed = counts_profiles.contains(&true) && counts_profiles.contains(&false);
             let by_instance = per_series || is_cheap || is_mixed || is_uneven(&lives, &counts);

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Snapshots;
 use crate::clock::{TimeRange, union};
-use crate::query::Engine;
 use crate::query::chart::{Axis, ChartOptions, POINT_BYTES, Sorter};
-use crate::store::{Grain, Piece, Result, ScanPart, SeriesId};
+use crate::query::{Engine, StackFilter};
+use crate::store::{Granularity, Piece, Result, ScanPart, SeriesId};
 
 /// The snapshots of one instance, or of all where they are summed as equals. Each map is by step.
 #[derive(Default)]
@@ -55,13 +55,13 @@ impl Engine {
             }
             Ok(sorter.chart.memory.grow(if is_new { POINT_BYTES } else { 0 })?)
         };
-        let grain = Grain {
+        let granularity = Granularity {
             per_series: snapshots.by_instance,
-            with_stacks: options.filter.is_some(),
-            ..Grain::TOTALS
+            need: options.filter.as_ref().map(StackFilter::need),
+            ..Granularity::TOTALS
         };
         let state = (Sorter::new(options, self.memory.reservation()), BTreeMap::new());
-        let (sorter, mut all) = snapshots.series.scan_parts(parts, grain, state, fold).await?;
+        let (sorter, mut all) = snapshots.series.scan_parts(parts, granularity, state, fold).await?;
         all.retain(|_, sums| !sums.counts.is_empty());
         Ok((sorter, all))
     }

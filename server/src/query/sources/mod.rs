@@ -16,7 +16,7 @@ use super::{Engine, Selection};
 use crate::clock::{MINUTE, TimeRange, floor_to, union};
 use crate::matchers::Matchers;
 use crate::offload::offload;
-use crate::store::{Cohort, FINEST_STEP, Grain, Piece, Result, STEPS, ScanPart, Selected, SeriesSet};
+use crate::store::{Cohort, FINEST_STEP, Granularity, Piece, Result, STEPS, ScanPart, Selected, SeriesSet};
 use overlap::{Block, Standing, overlaps};
 
 /// How many buckets of each tier are read again from the next finer one. Handovers between sources
@@ -105,7 +105,7 @@ impl Engine {
             let parts: Vec<ScanPart> =
                 wanted.iter().map(|&range| ScanPart { range, slice_seconds: step }).collect();
             let key = move |piece: &Piece<'_>| Some((piece.cohort_id, floor_to(piece.bucket, step)));
-            let read = self.grouped_totals_of(&selected, &parts, Grain::TOTALS, key).await?;
+            let read = self.grouped_totals_of(&selected, &parts, Granularity::TOTALS, key).await?;
             blocks.retain(|block: &Block| !wanted.iter().any(|range| range.overlaps(block.bucket)));
             blocks.extend(read.into_iter().map(|((cohort, from), totals)| Block {
                 cohort,

@@ -1,5 +1,5 @@
 //! Names a dictionary's unnamed frames from the builds that are stored now. Nothing is rewritten: a
-//! query gets a copy of the dictionary, which shares its nodes.
+//! query gets a copy of the dictionary, which shares its links.
 
 use std::sync::Arc;
 

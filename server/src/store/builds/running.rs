@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::clock::{DAY, TimeRange, floor_to};
 use crate::matchers::Matchers;
 use crate::store::cache::Key;
-use crate::store::{Generation, Grain, Piece, Result, Store, StoreError, column, lock};
+use crate::store::{Generation, Granularity, Need, Piece, Result, Store, StoreError, column, lock};
 
 /// Roughly what a remembered id takes.
 const ID_BYTES: usize = 100;
@@ -111,9 +111,9 @@ impl Store {
         let found: Arc<Mutex<BuildIds>> = Arc::default();
         let shared = found.clone();
         let add = move |frames_seen: &mut HashMap<Generation, u32>, piece: Piece<'_>| {
-            let (mut ids, count) = (lock(&shared), piece.dictionary.frame_count());
+            let (mut ids, count) = (lock(&shared), piece.stacks.dictionary.frame_count());
             let unseen = (frames_seen.insert(piece.generation, count).unwrap_or(0)..count).map(FrameId);
-            let addresses = unseen.filter_map(|frame| piece.dictionary.frame(frame).address.as_ref());
+            let addresses = unseen.filter_map(|frame| piece.stacks.dictionary.frame(frame).address.as_ref());
             ids.extend(addresses.map(|address| address.build_id.clone()));
             piece.addresses.add_to(&mut HotAddresses::default(), |code| {
                 ids.insert(code.build_id.clone());
@@ -122,7 +122,9 @@ impl Store {
         };
         let scan = async {
             let all = self.select(service, None, &Matchers::default(), TimeRange::EVER).await?;
-            all.with_addresses().scan(TimeRange::EVER, Grain::STACKS, HashMap::new(), add).await
+            all.with_addresses()
+                .scan(TimeRange::EVER, Granularity::of_cohorts(Need::Functions), HashMap::new(), add)
+                .await
         };
         match scan.await {
             // Damage and the time limit of a query would come again, and must not keep uploads out for good.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use flamekeep_profile::{Amount, Code, HotAddresses};
 
-use super::bytes::{Cursor, put};
+use super::bytes::{Cursor, common_period, put};
 use crate::store::{Result, StoreError};
 
 /// What one member keeps, the heaviest first. The stacks still hold the weight of the rest.
@@ -24,10 +24,10 @@ pub type SortedAddresses<'a> = Vec<(&'a Code, Vec<(u64, Amount)>)>;
 pub fn pack_addresses(mut codes: SortedAddresses<'_>) -> Vec<u8> {
     keep_heaviest(&mut codes);
     let amounts = || codes.iter().flat_map(|(_, entries)| entries).map(|&(_, amount)| amount);
-    let Some(first) = amounts().next() else { return Vec::new() };
-    let period = first.weight.checked_div(first.samples).unwrap_or(0);
-    let is_constant = amounts().all(|amount| amount.samples.checked_mul(period) == Some(amount.weight));
-    let period = if is_constant { period } else { 0 };
+    if amounts().next().is_none() {
+        return Vec::new();
+    }
+    let period = common_period(amounts());
 
     let mut out = Vec::new();
     put(&mut out, period);

@@ -1,22 +1,24 @@
-use super::bytes::{Cursor, open, put_slice, seal, seal_plain};
-use super::{PackedAddresses, PackedStacks, Totals};
+use super::bytes::{Cursor, mark, open, put_slice, seal, seal_plain, unmark};
+use super::{PackedAddresses, Totals};
 use crate::store::Result;
+use crate::store::stacks::{Index, PackedStacks};
 
-/// The data of one series, or the sum over a cohort, in one bucket.
+/// The data of one series, or a sum over series, in one bucket.
 #[derive(Clone, Debug, Default)]
 pub struct Member {
     pub totals: Totals,
-    /// Made by [`pack`](super::pack).
-    pub stacks: Vec<u8>,
+    pub stacks: PackedStacks,
     /// Made by [`pack_addresses`](super::pack_addresses).
     pub addresses: Vec<u8>,
 }
 
-/// The columns of a row of `inbox` or `blocks`: its members' totals, stacks and hot addresses.
+/// The columns of a row of `inbox` or `blocks`. Each has a part for every member.
 #[derive(Debug)]
 pub struct EncodedBlock {
     pub totals: Vec<u8>,
+    /// The indexes of the stacks, whose bytes are in `pages`.
     pub stacks: Vec<u8>,
+    pub pages: Option<Vec<u8>>,
     pub addresses: Option<Vec<u8>>,
 }
 
@@ -31,25 +33,28 @@ impl EncodedBlock {
     }
 
     fn new(bucket: i64, members: &[Member], seal: fn(&[u8]) -> Vec<u8>) -> Self {
-        let (mut totals, mut stacks) = (Vec::new(), Vec::new());
+        let (mut totals, mut stacks, mut pages) = (Vec::new(), Vec::new(), Vec::new());
         for member in members {
             member.totals.encode(bucket, &mut totals);
-            put_slice(&mut stacks, &member.stacks);
+            put_slice(&mut stacks, &member.stacks.index.encode());
+            pages.extend_from_slice(&member.stacks.bytes);
         }
         let addresses = members.iter().any(|member| !member.addresses.is_empty()).then(|| {
             let mut addresses = Vec::new();
             members.iter().for_each(|member| put_slice(&mut addresses, &member.addresses));
             seal(&addresses)
         });
-        Self { totals: seal(&totals), stacks: seal(&stacks), addresses }
+        let pages = Some(pages).filter(|pages| !pages.is_empty());
+        Self { totals: seal(&totals), stacks: mark(seal(&stacks)), pages, addresses }
     }
 
     pub fn bytes(&self) -> usize {
-        self.totals.len() + self.stacks.len() + self.addresses.as_ref().map_or(0, Vec::len)
+        let optional = self.pages.iter().chain(&self.addresses).map(Vec::len);
+        self.totals.len() + self.stacks.len() + optional.sum::<usize>()
     }
 }
 
-/// A row that has been checked and decompressed.
+/// A row that has been checked and decompressed, but for its pages.
 pub struct Block {
     bucket: i64,
     totals: Vec<u8>,
@@ -63,31 +68,36 @@ impl Block {
         Ok(Self {
             bucket,
             totals: open(totals)?,
-            stacks: stacks.map(open).transpose()?,
+            stacks: stacks.map(|stacks| open(unmark(stacks)?)).transpose()?,
             addresses: addresses.map(open).transpose()?,
         })
     }
 
-    /// How many nodes a dictionary must have to name all of its stacks.
-    pub fn node_bound(&self) -> Result<u32> {
-        let mut stacks = Cursor(self.stacks.as_deref().unwrap_or_default());
-        let mut bound = 0;
-        while !stacks.0.is_empty() {
-            bound = bound.max(PackedStacks(stacks.slice()?).node_bound()?);
-        }
-        Ok(bound)
-    }
-
-    pub fn members(&self) -> impl Iterator<Item = Result<(Totals, PackedStacks<'_>, PackedAddresses<'_>)>> {
+    pub fn members(&self) -> impl Iterator<Item = Result<(Totals, Index, PackedAddresses<'_>)>> {
         let mut totals = Cursor(&self.totals);
         let mut stacks = self.stacks.as_deref().map(Cursor);
         let mut addresses = self.addresses.as_deref().map(Cursor);
         std::iter::from_fn(move || {
             (!totals.0.is_empty()).then(|| {
-                let packed = stacks.as_mut().map(Cursor::slice).transpose()?.unwrap_or_default();
+                let index =
+                    Index::decode(stacks.as_mut().map(Cursor::slice).transpose()?.unwrap_or_default())?;
                 let hot = addresses.as_mut().map(Cursor::slice).transpose()?.unwrap_or_default();
-                Ok((Totals::decode(self.bucket, &mut totals)?, PackedStacks(packed), PackedAddresses(hot)))
+                Ok((Totals::decode(self.bucket, &mut totals)?, index, PackedAddresses(hot)))
             })
         })
+    }
+
+    /// Checks the row's `pages` too.
+    pub fn whole_members(&self, pages: Option<&[u8]>) -> Result<Vec<Member>> {
+        let mut pages = pages.unwrap_or_default();
+        let whole = |member: Result<(Totals, Index, PackedAddresses<'_>)>| {
+            let (totals, index, addresses) = member?;
+            Ok(Member {
+                totals,
+                stacks: PackedStacks::split_off(index, &mut pages)?,
+                addresses: addresses.0.to_vec(),
+            })
+        };
+        self.members().map(whole).collect()
     }
 }

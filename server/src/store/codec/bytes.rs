@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use flamekeep_profile::Amount;
 use zstd::bulk::{Compressor, Decompressor};
 
 use crate::store::{Result, StoreError};
@@ -10,6 +11,8 @@ use crate::store::{Result, StoreError};
 const PLAIN_V1: u8 = 1;
 /// Version 1 in a zstd frame, which has a checksum of its own.
 const ZSTD_V1: u8 = 2;
+/// Comes before one of those two in the values whose content release 0.1.0 would misread.
+const VERSION_2: u8 = 3;
 /// Below this, a zstd frame's header and tables cost more than they save.
 const WORTH_COMPRESSING: usize = 200;
 /// What a `bytea` can hold; a frame that claims more is damaged.
@@ -38,13 +41,13 @@ pub fn seal(content: &[u8]) -> Vec<u8> {
 }
 
 pub fn seal_plain(content: &[u8]) -> Vec<u8> {
-    [&[PLAIN_V1], content, &checksum(content)].concat()
+    [&[PLAIN_V1], content, &checksum(content).to_le_bytes()].concat()
 }
 
 pub fn open(sealed: &[u8]) -> Result<Vec<u8>> {
     match sealed.split_first() {
         Some((&PLAIN_V1, rest)) => match rest.split_last_chunk() {
-            Some((content, sum)) if *sum == checksum(content) => Ok(content.to_vec()),
+            Some((content, sum)) if *sum == checksum(content).to_le_bytes() => Ok(content.to_vec()),
             _ => Err(StoreError::damaged("a checksum does not match")),
         },
         Some((&ZSTD_V1, frame)) => {
@@ -59,8 +62,22 @@ pub fn open(sealed: &[u8]) -> Result<Vec<u8>> {
     }
 }
 
-fn checksum(content: &[u8]) -> [u8; 4] {
-    (xxhash_rust::xxh3::xxh3_64(content) as u32).to_le_bytes()
+pub fn mark(sealed: Vec<u8>) -> Vec<u8> {
+    [&[VERSION_2], sealed.as_slice()].concat()
+}
+
+pub fn unmark(stored: &[u8]) -> Result<&[u8]> {
+    stored.strip_prefix(&[VERSION_2]).ok_or_else(|| StoreError::damaged("an unknown format version"))
+}
+
+pub fn checksum(content: &[u8]) -> u32 {
+    xxhash_rust::xxh3::xxh3_64(content) as u32
+}
+
+/// The period, if every weight is its samples times the same one; else 0.
+pub fn common_period(mut amounts: impl Iterator<Item = Amount> + Clone) -> u128 {
+    let period = amounts.clone().find_map(|amount| amount.weight.checked_div(amount.samples)).unwrap_or(0);
+    if amounts.all(|amount| amount.samples.checked_mul(period) == Some(amount.weight)) { period } else { 0 }
 }
 
 #[inline]

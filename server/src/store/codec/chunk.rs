@@ -1,33 +1,48 @@
-use flamekeep_profile::{FrameId, NodeId};
+use flamekeep_profile::FrameId;
 
-use super::bytes::{Cursor, open, put, put_slice, seal};
+use super::bytes::{Cursor, mark, open, put, put_slice, seal, unmark};
 use crate::store::{Result, StoreError};
 
-type Link = (NodeId, FrameId);
+/// Gives a frame a place in a list. A function, which goes by its first frame, has two lists: its callees,
+/// and its later frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub list: u32,
+    pub place: u32,
+    pub frame: FrameId,
+}
 
-/// A run of a dictionary's nodes, and the frames that were new with them.
+impl Link {
+    pub const fn callees_of(function: FrameId) -> u32 {
+        2 * function.0
+    }
+
+    pub const fn frames_of(function: FrameId) -> u32 {
+        2 * function.0 + 1
+    }
+}
+
+/// A run of a dictionary's links, and the frames that were new with them.
 #[derive(Debug, Default)]
 pub struct Chunk {
     pub first_frame: u32,
     /// As an upload spells them.
     pub frames: Vec<Vec<u8>>,
-    pub first_node: u32,
-    pub nodes: Vec<Link>,
-    /// Whether a node may have the parent and frame of an earlier one.
-    pub may_repeat: bool,
+    pub first_link: u32,
+    pub links: Vec<Link>,
 }
 
 /// A row of `dictionary_chunks`.
 #[derive(Debug)]
 pub struct EncodedChunk {
-    pub first_node: u32,
-    pub end_node: u32,
+    pub first_link: u32,
+    pub end_link: u32,
     pub data: Vec<u8>,
 }
 
 impl Chunk {
-    pub fn end_node(&self) -> u32 {
-        self.first_node + self.nodes.len() as u32
+    pub fn end_link(&self) -> u32 {
+        self.first_link + self.links.len() as u32
     }
 
     pub fn end_frame(&self) -> u32 {
@@ -36,49 +51,45 @@ impl Chunk {
 
     /// What it adds to a dictionary with these counts. That may have its beginning already, since
     /// small chunks get joined.
-    pub fn beyond(&self, frame_count: u32, node_count: u32) -> Result<(&[Vec<u8>], &[Link])> {
+    pub fn beyond(&self, frame_count: u32, link_count: u32) -> Result<(&[Vec<u8>], &[Link])> {
         let frames = frame_count.checked_sub(self.first_frame).and_then(|at| self.frames.get(at as usize..));
-        let nodes = node_count.checked_sub(self.first_node).and_then(|at| self.nodes.get(at as usize..));
-        frames.zip(nodes).ok_or_else(|| StoreError::damaged("a dictionary chunk is missing"))
+        let links = link_count.checked_sub(self.first_link).and_then(|at| self.links.get(at as usize..));
+        frames.zip(links).ok_or_else(|| StoreError::damaged("a dictionary chunk is missing"))
     }
 
     pub fn append(&mut self, next: Self) {
-        self.may_repeat |= next.may_repeat;
         self.frames.extend(next.frames);
-        self.nodes.extend(next.nodes);
+        self.links.extend(next.links);
     }
 
-    /// Parents and frames are separate columns: most parents are the node before, and a run of
-    /// frames recurs under many callers, so both compress well.
     pub fn encode(&self) -> EncodedChunk {
         let mut out = Vec::new();
-        for number in [self.first_frame, self.frames.len() as u32, self.first_node, self.nodes.len() as u32] {
+        for number in [self.first_frame, self.frames.len() as u32, self.first_link, self.links.len() as u32] {
             put(&mut out, number);
         }
-        put(&mut out, self.may_repeat);
         self.frames.iter().for_each(|frame| put_slice(&mut out, frame));
-        (self.first_node..).zip(&self.nodes).for_each(|(id, (parent, _))| put(&mut out, id - parent.0));
-        self.nodes.iter().for_each(|(_, frame)| put(&mut out, frame.0));
-        EncodedChunk { first_node: self.first_node, end_node: self.end_node(), data: seal(&out) }
+        let numbers = self.links.iter().flat_map(|link| [link.list, link.place, link.frame.0]);
+        numbers.for_each(|number| put(&mut out, number));
+        EncodedChunk { first_link: self.first_link, end_link: self.end_link(), data: mark(seal(&out)) }
     }
 
-    /// Every parent is below its node, and every frame exists by the end of the chunk.
-    pub fn decode(sealed: &[u8]) -> Result<Self> {
-        let content = open(sealed)?;
+    /// Every frame that it refers to exists by its end.
+    pub fn decode(stored: &[u8]) -> Result<Self> {
+        let content = open(unmark(stored)?)?;
         let mut cursor = Cursor(&content);
         let (first_frame, frame_count): (u32, u32) = (cursor.number()?, cursor.number()?);
-        let (first_node, node_count): (u32, u32) = (cursor.number()?, cursor.number()?);
-        let may_repeat = cursor.wide()? != 0;
+        let (first_link, link_count): (u32, u32) = (cursor.number()?, cursor.number()?);
         let frames = (0..frame_count).map(|_| cursor.slice().map(<[u8]>::to_vec)).collect::<Result<_>>()?;
-        let distances: Vec<u32> = (0..node_count).map(|_| cursor.number()).collect::<Result<_>>()?;
-        let mut nodes = Vec::with_capacity(distances.len());
-        for (id, distance) in (first_node..).zip(distances) {
-            let frame: u32 = cursor.number()?;
-            if !(1..=id).contains(&distance) || frame >= first_frame.saturating_add(frame_count) {
-                return Err(StoreError::damaged("a dictionary node refers to what does not exist"));
+        let (end_frame, end_link) =
+            (first_frame.saturating_add(frame_count), first_link.saturating_add(link_count));
+        let link = |_| {
+            let link =
+                Link { list: cursor.number()?, place: cursor.number()?, frame: FrameId(cursor.number()?) };
+            if link.frame.0.max(link.list / 2) >= end_frame || link.place >= end_link {
+                return Err(StoreError::damaged("a dictionary refers to what does not exist"));
             }
-            nodes.push((NodeId(id - distance), FrameId(frame)));
-        }
-        Ok(Self { first_frame, frames, first_node, nodes, may_repeat })
+            Ok(link)
+        };
+        Ok(Self { first_frame, frames, first_link, links: (0..link_count).map(link).collect::<Result<_>>()? })
     }
 }

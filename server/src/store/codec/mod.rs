@@ -6,13 +6,11 @@ mod bytes;
 mod chunk;
 mod counters;
 mod pages;
-mod stacks;
 mod totals;
 
 pub use addresses::{PackedAddresses, SortedAddresses, pack_addresses, sum_addresses};
 pub use block::{Block, EncodedBlock, Member};
-pub use bytes::{Cursor, open, put, put_signed, seal};
-pub use chunk::{Chunk, EncodedChunk};
+pub use bytes::{Cursor, checksum, common_period, open, put, put_signed, put_slice, seal};
+pub use chunk::{Chunk, EncodedChunk, Link};
 pub use pages::{Page, PageWriter, Part, Place, Run};
-pub use stacks::{PackedStacks, StackSums, pack};
 pub use totals::{SeriesSet, Totals};

@@ -4,7 +4,7 @@ use flamekeep_profile::{Amount, Quality};
 use super::bytes::{Cursor, put, put_signed};
 use super::counters;
 use crate::clock::TimeRange;
-use crate::store::ids::SHELF_SIZE;
+use crate::store::ids::SERIES_GROUP_SIZE;
 use crate::store::{Result, SeriesId};
 
 /// In the mask of quality figures, says that counters follow them. It is the last bit of a two-byte varint.
@@ -33,11 +33,17 @@ impl Totals {
 
     /// Changes the weight, and the quality figures that are parts of it.
     pub fn map_weights(&mut self, map: impl Fn(u128) -> u128) {
-        let Quality { truncated_weight, unnamed_weight, other_weight, earlier_weight, .. } =
-            &mut self.quality;
-        for weight in
-            [&mut self.amount.weight, truncated_weight, unnamed_weight, other_weight, earlier_weight]
-        {
+        let Quality {
+            truncated_weight, unnamed_weight, other_weight, earlier_weight, thinned_weight, ..
+        } = &mut self.quality;
+        for weight in [
+            &mut self.amount.weight,
+            truncated_weight,
+            unnamed_weight,
+            other_weight,
+            earlier_weight,
+            thinned_weight,
+        ] {
             *weight = map(*weight);
         }
     }
@@ -68,7 +74,7 @@ impl Totals {
         }
     }
 
-    pub(super) fn decode(bucket: i64, cursor: &mut Cursor<'_>) -> Result<Self> {
+    pub(in crate::store) fn decode(bucket: i64, cursor: &mut Cursor<'_>) -> Result<Self> {
         let series = SeriesSet::decode(cursor)?;
         let amount = Amount::new(cursor.wide()?, cursor.wide()?);
         let from = bucket.saturating_add(cursor.signed()?);
@@ -90,7 +96,7 @@ impl Totals {
     }
 }
 
-/// A bit mask for each shelf, by ascending shelf: a thousand hosts take 200 bytes.
+/// A bit mask for each series group, by ascending series group: a thousand hosts take 200 bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SeriesSet(Vec<(i32, u32)>);
 
@@ -104,27 +110,27 @@ impl FromIterator<SeriesId> for SeriesSet {
 
 impl SeriesSet {
     pub fn of(series: SeriesId) -> Self {
-        Self(vec![(series.shelf(), 1 << (series.0 % SHELF_SIZE))])
+        Self(vec![(series.group(), 1 << (series.0 % SERIES_GROUP_SIZE))])
     }
 
     pub fn add(&mut self, other: &Self) {
-        for &(shelf, mask) in &other.0 {
-            match self.0.binary_search_by_key(&shelf, |entry| entry.0) {
+        for &(group, mask) in &other.0 {
+            match self.0.binary_search_by_key(&group, |entry| entry.0) {
                 Ok(at) => self.0[at].1 |= mask,
-                Err(at) => self.0.insert(at, (shelf, mask)),
+                Err(at) => self.0.insert(at, (group, mask)),
             }
         }
     }
 
     pub fn contains(&self, series: SeriesId) -> bool {
-        let at = self.0.binary_search_by_key(&series.shelf(), |entry| entry.0);
-        at.is_ok_and(|at| self.0[at].1 >> (series.0 % SHELF_SIZE) & 1 == 1)
+        let at = self.0.binary_search_by_key(&series.group(), |entry| entry.0);
+        at.is_ok_and(|at| self.0[at].1 >> (series.0 % SERIES_GROUP_SIZE) & 1 == 1)
     }
 
     pub fn intersects(&self, other: &Self) -> bool {
         let (few, many) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
-        few.0.iter().any(|&(shelf, mask)| {
-            many.0.binary_search_by_key(&shelf, |entry| entry.0).is_ok_and(|at| many.0[at].1 & mask != 0)
+        few.0.iter().any(|&(group, mask)| {
+            many.0.binary_search_by_key(&group, |entry| entry.0).is_ok_and(|at| many.0[at].1 & mask != 0)
         })
     }
 
@@ -133,18 +139,20 @@ impl SeriesSet {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = SeriesId> {
-        self.0.iter().flat_map(|&(shelf, mask)| {
-            (0..SHELF_SIZE)
+        self.0.iter().flat_map(|&(group, mask)| {
+            (0..SERIES_GROUP_SIZE)
                 .filter(move |bit| mask >> bit & 1 == 1)
-                .map(move |bit| SeriesId(shelf * SHELF_SIZE + bit))
+                .map(move |bit| SeriesId(group * SERIES_GROUP_SIZE + bit))
         })
     }
 
     pub fn first(&self) -> Option<SeriesId> {
-        self.0.first().map(|&(shelf, mask)| SeriesId(shelf * SHELF_SIZE + mask.trailing_zeros() as i32))
+        self.0
+            .first()
+            .map(|&(group, mask)| SeriesId(group * SERIES_GROUP_SIZE + mask.trailing_zeros() as i32))
     }
 
-    /// A lone series is twice its id; otherwise twice the number of shelves plus one, then those.
+    /// A lone series is twice its id; otherwise twice the number of series groups plus one, then those.
     fn encode(&self, out: &mut Vec<u8>) {
         if let ([(_, mask)], Some(series)) = (self.0.as_slice(), self.first())
             && mask.is_power_of_two()
@@ -152,8 +160,8 @@ impl SeriesSet {
             return put(out, (series.0 as u64) << 1);
         }
         put(out, (self.0.len() as u64) << 1 | 1);
-        for &(shelf, mask) in &self.0 {
-            put(out, shelf as u32);
+        for &(group, mask) in &self.0 {
+            put(out, group as u32);
             put(out, mask);
         }
     }

@@ -1,21 +1,22 @@
 //! Reads all of a service's data to find what is damaged, and gives that up if it is told to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::salvage::{Salvage, replace_dictionary};
 use super::{BlockPlace, left_out};
-use crate::clock::TimeRange;
+use crate::clock::{TimeRange, floor_to};
 use crate::store::catalog::verify_series;
 use crate::store::codec::Block;
 use crate::store::connect::connect_as_it_is;
 use crate::store::dictionary::close_dictionary;
 use crate::store::services::service_names;
 use crate::store::tiers::Tier;
+use crate::store::upgrade::old_dictionaries;
 use crate::store::upkeep::Retention;
-use crate::store::{Generation, Lock, OpenError, Result, ServiceId};
+use crate::store::{Generation, Lock, OpenError, Result, ServiceId, StoreError};
 
 #[derive(Debug)]
 pub struct Finding {
@@ -40,7 +41,7 @@ struct Damage {
     rows: Vec<(BlockPlace, Generation, i64)>,
     /// Likewise, those of which only the hot addresses are damaged.
     addresses: Vec<(BlockPlace, Generation, i64)>,
-    /// Each with the number of nodes that its blocks need.
+    /// Each with the number of links that its blocks need.
     dictionaries: Vec<(Generation, u32)>,
 }
 
@@ -58,6 +59,14 @@ pub async fn check(
     let services: BTreeMap<_, _> = names.filter(|(name, _)| only.is_none_or(|only| only == name)).collect();
     if let Some(name) = only.filter(|_| services.is_empty()) {
         return Err(OpenError::Unsuitable(format!("there is no service {name:?}")));
+    }
+    // Their rows would pass for damaged.
+    let old: HashSet<_> = old_dictionaries(&mut connection).await?.iter().map(|old| old.service).collect();
+    if let Some((name, _)) = services.iter().find(|(_, service)| old.contains(*service)) {
+        return Err(OpenError::Unsuitable(format!(
+            "the service {name:?} has not been upgraded yet: start a server and let it finish. If its log names \
+             a damaged page, see docs/recovery.md"
+        )));
     }
     for (name, service) in services {
         if discards {
@@ -87,14 +96,14 @@ async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damag
     verify_series(&mut snapshot, service).await?;
     let mut places = left_out(&mut snapshot, service, TimeRange::EVER).await?;
     let mut damage = Damage::default();
-    let mut node_counts: BTreeMap<Generation, u32> = BTreeMap::new();
+    let mut link_counts: BTreeMap<Generation, u32> = BTreeMap::new();
 
     let mut rows = sqlx::query!(
         r#"SELECT tier AS "tier?", run AS "id!", owner_id AS "owner_id!", bucket AS "bucket!", generation AS "generation!",
-                  totals AS "totals!", stacks AS "stacks!", addresses AS "addresses?"
+                  totals AS "totals!", stacks AS "stacks!", pages AS "pages?", addresses AS "addresses?"
            FROM blocks WHERE service_id = $1
            UNION ALL
-           SELECT NULL, inbox_id, cohort_id, bucket, generation, totals, stacks, addresses FROM inbox WHERE service_id = $1"#,
+           SELECT NULL, inbox_id, cohort_id, bucket, generation, totals, stacks, pages, addresses FROM inbox WHERE service_id = $1"#,
         service.0,
     )
     .fetch(&mut *snapshot);
@@ -106,7 +115,10 @@ async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damag
         }
         let read = |addresses| {
             let block = Block::open(row.bucket, &row.totals, Some(&row.stacks), addresses)?;
-            block.members().try_for_each(|member| member.map(drop)).and(block.node_bound())
+            let members = block.whole_members(row.pages.as_deref())?;
+            Ok::<_, StoreError>(
+                members.iter().map(|member| member.stacks.index.link_count).max().unwrap_or(0),
+            )
         };
         let place = BlockPlace { tier, owner_id: row.owner_id, bucket: row.bucket };
         let bound = match read(row.addresses.as_deref()) {
@@ -124,8 +136,8 @@ async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damag
                 bound
             }
         };
-        let node_count = node_counts.entry(generation).or_default();
-        *node_count = bound.max(*node_count);
+        let link_count = link_counts.entry(generation).or_default();
+        *link_count = bound.max(*link_count);
     }
     drop(rows);
     places.sort_by_key(|(place, _)| (place.bucket, place.tier, place.owner_id));
@@ -134,12 +146,12 @@ async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damag
 
     let stored = sqlx::query_scalar!("SELECT generation FROM dictionaries WHERE service_id = $1", service.0);
     for generation in stored.fetch_all(&mut *snapshot).await? {
-        node_counts.entry(Generation(generation)).or_default();
+        link_counts.entry(Generation(generation)).or_default();
     }
-    for (generation, node_count) in node_counts {
-        if let Some(cause) = Salvage::read(&mut snapshot, (service, generation), node_count).await?.cause {
+    for (generation, link_count) in link_counts {
+        if let Some(cause) = Salvage::read(&mut snapshot, (service, generation), link_count).await?.cause {
             damage.descriptions.push(format!("{cause}, in dictionary {}", generation.0));
-            damage.dictionaries.push((generation, node_count));
+            damage.dictionaries.push((generation, link_count));
         }
     }
     snapshot.commit().await?;
@@ -149,7 +161,7 @@ async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damag
 async fn discard(connection: &mut PgConnection, service: ServiceId, damage: &Damage, now: i64) -> Result<()> {
     // This waits for a writer that is adding to one. In the transaction, it would hold up all later ones.
     for &(generation, _) in &damage.dictionaries {
-        close_dictionary(connection, (service, generation), now).await?;
+        close_dictionary(connection, (service, generation)).await?;
     }
     let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     for (rows, of_blocks, of_inbox) in [
@@ -174,11 +186,58 @@ async fn discard(connection: &mut PgConnection, service: ServiceId, damage: &Dam
             .await?;
         }
     }
+    let recorded = left_out(&mut transaction, service, TimeRange::EVER).await?;
+    let places = recorded.iter().map(|(place, _)| place).chain(damage.rows.iter().map(|(place, ..)| place));
+    for place in places.filter(|place| place.tier.is_some_and(Tier::is_per_type)) {
+        sum_again(&mut transaction, service, floor_to(place.bucket, Tier::Type32d.step())).await?;
+    }
     sqlx::query!("DELETE FROM damaged_blocks WHERE service_id = $1", service.0)
         .execute(&mut *transaction)
         .await?;
-    for &(generation, node_count) in &damage.dictionaries {
-        replace_dictionary(&mut transaction, (service, generation), node_count, now).await?;
+    for &(generation, link_count) in &damage.dictionaries {
+        replace_dictionary(&mut transaction, (service, generation), link_count, now).await?;
     }
     Ok(transaction.commit().await?)
+}
+
+/// Has the sums over types of one 32-day bucket made anew. The cohorts' days are kept as long, so nothing is lost.
+async fn sum_again(transaction: &mut PgConnection, service: ServiceId, from: i64) -> Result<()> {
+    let (days, sums) =
+        (Tier::Cohort1d as i16, [Tier::Type2d, Tier::Type8d, Tier::Type32d].map(|tier| tier as i16));
+    let (to, step) = (from + Tier::Type32d.step(), Tier::Type2d.step());
+    for statement in [
+        sqlx::query!(
+            "DELETE FROM blocks WHERE service_id = $1 AND tier = ANY($2) AND bucket >= $3 AND bucket < $4",
+            service.0,
+            &sums,
+            from,
+            to,
+        ),
+        sqlx::query!(
+            "DELETE FROM pending_rollups WHERE service_id = $1 AND tier = ANY($2) AND starts_at >= $3 AND starts_at < $4",
+            service.0,
+            &[days, sums[0], sums[1]],
+            from,
+            to,
+        ),
+        sqlx::query!(
+            "INSERT INTO pending_rollups
+                 (service_id, tier, owner_id, starts_at, ends_at, first_run, block_count, byte_count, due_at, ready_at)
+             SELECT service_id, tier, owner_id, starts_at, starts_at + $5, 0, count(*), sum(bytes), starts_at + $5, starts_at + $5
+             FROM (
+                 SELECT service_id, tier, owner_id, bucket - bucket % $5 AS starts_at,
+                        octet_length(stacks) + coalesce(octet_length(pages), 0) AS bytes
+                 FROM blocks WHERE service_id = $1 AND tier = $2 AND bucket >= $3 AND bucket < $4
+             ) AS days
+             GROUP BY service_id, tier, owner_id, starts_at",
+            service.0,
+            days,
+            from,
+            to,
+            step,
+        ),
+    ] {
+        statement.execute(&mut *transaction).await?;
+    }
+    Ok(())
 }

@@ -47,7 +47,10 @@ impl BlockPlace {
         reads.spans.iter().any(|&(span, owner)| {
             let is_of_series = span.tier != tier && tier.is_per_series();
             let owner = if is_of_series { tier.owner_of(SeriesId(owner)) } else { owner };
-            owner == self.owner_id && holds(span.range) && tier.and_coarser().contains(&span.tier)
+            let is_in_sum = span.tier.is_per_type() && !tier.is_per_type();
+            let has_owner =
+                if is_in_sum { reads.inbox_cohorts.contains(&self.owner_id) } else { owner == self.owner_id };
+            has_owner && holds(span.range) && tier.and_coarser().contains(&span.tier)
         })
     }
 }

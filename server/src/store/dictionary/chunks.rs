@@ -11,9 +11,9 @@ use crate::store::codec::{Chunk, EncodedChunk};
 use crate::store::connect::has_newer_schema;
 use crate::store::{Generation, Result, ServiceId, Store, StoreError};
 
-/// Each commit adds a chunk of a few nodes. They are joined up to this size, where a row's overhead
+/// Each commit adds a chunk of a few links. They are joined up to this size, where a row's overhead
 /// no longer counts and compression has enough to work on.
-const JOINED_NODES: i32 = 20_000;
+const JOINED_LINKS: i32 = 5_000;
 const WORTH_JOINING: i64 = 32;
 
 impl Store {
@@ -26,25 +26,25 @@ impl Store {
         self.cache.get(Key::Dictionary(service, generation)).unwrap_or_default()
     }
 
-    /// A dictionary that has at least `node_count` nodes.
+    /// A dictionary that has at least `link_count` links.
     pub(in crate::store) async fn dictionary_with(
         &self,
         connection: &mut PgConnection,
         service: ServiceId,
         generation: Generation,
-        node_count: u32,
+        link_count: u32,
     ) -> Result<Dictionary> {
         let mut dictionary = self.cached_dictionary(service, generation);
-        let known = dictionary.node_count();
-        if known < node_count {
+        let known = dictionary.link_count();
+        if known < link_count {
             let id = (service, generation);
-            let read = read_chunks(connection, id, known..node_count, dictionary, Dictionary::extend).await;
+            let read = read_chunks(connection, id, known..link_count, dictionary, Dictionary::extend).await;
             if let Err(StoreError::Damaged(_)) = read {
                 if has_newer_schema(connection).await? {
                     return Err(StoreError::Outdated);
                 }
                 // The damage is the error to report, whether or not this works.
-                let _ = close_dictionary(connection, id, self.clock.now()).await;
+                let _ = close_dictionary(connection, id).await;
             }
             dictionary = read?;
             self.cache.put(Key::Dictionary(service, generation), dictionary.bytes(), dictionary.clone());
@@ -69,29 +69,32 @@ impl Store {
 
     pub(in crate::store) async fn join_small_chunks(&self, connection: &mut PgConnection) -> Result<()> {
         let dictionaries = sqlx::query!(
-            "SELECT service_id, generation FROM dictionary_chunks WHERE end_node - first_node < $1
+            "SELECT service_id, generation FROM dictionary_chunks WHERE end_link - first_link < $1
              GROUP BY service_id, generation HAVING count(*) >= $2",
-            JOINED_NODES,
+            JOINED_LINKS,
             WORTH_JOINING,
         )
         .fetch_all(&mut *connection)
         .await?;
         for dictionary in dictionaries {
             let (service, generation) = (ServiceId(dictionary.service_id), Generation(dictionary.generation));
+            if self.is_left_behind(service) {
+                continue;
+            }
             let mut transaction = connection.begin().await?;
             let rows = sqlx::query!(
                 "DELETE FROM dictionary_chunks
-                 WHERE service_id = $1 AND generation = $2 AND end_node - first_node < $3
-                 RETURNING first_node, data",
+                 WHERE service_id = $1 AND generation = $2 AND end_link - first_link < $3
+                 RETURNING first_link, data",
                 service.0,
                 generation.0,
-                JOINED_NODES,
+                JOINED_LINKS,
             )
             .fetch_all(&mut *transaction)
             .await;
             let joining = offload(|| {
                 let mut rows = rows?;
-                rows.sort_unstable_by_key(|row| row.first_node);
+                rows.sort_unstable_by_key(|row| row.first_link);
                 join(rows.into_iter().map(|row| row.data))
             });
             match joining.await {
@@ -105,7 +108,7 @@ impl Store {
                     transaction.rollback().await?;
                     let what = error.at(|| format!("dictionary {}", generation.0)).into_damage()?;
                     self.report_damage(connection, service, &what).await?;
-                    close_dictionary(connection, (service, generation), self.clock.now()).await?;
+                    close_dictionary(connection, (service, generation)).await?;
                 }
             }
         }
@@ -113,19 +116,19 @@ impl Store {
     }
 }
 
-/// Gives `state` every chunk from the node `wanted.start` on. There must be all of `wanted`.
+/// Gives `state` every chunk from the link `wanted.start` on. There must be all of `wanted`.
 pub async fn read_chunks<State: Send + 'static>(
     connection: &mut PgConnection,
     (service, generation): (ServiceId, Generation),
     wanted: Range<u32>,
     mut state: State,
-    mut take: impl FnMut(&mut State, &Chunk) -> Result<()> + Send + 'static,
+    take: fn(&mut State, &[Chunk]) -> Result<()>,
 ) -> Result<State> {
     // A damaged page would abort the caller's transaction, which is to go on without this dictionary.
     let mut savepoint = connection.begin().await?;
     let chunks = sqlx::query_scalar!(
         "SELECT data FROM dictionary_chunks
-             WHERE service_id = $1 AND generation = $2 AND end_node > $3 ORDER BY end_node",
+             WHERE service_id = $1 AND generation = $2 AND end_link > $3 ORDER BY end_link",
         service.0,
         generation.0,
         wanted.start as i32,
@@ -134,14 +137,11 @@ pub async fn read_chunks<State: Send + 'static>(
     .await;
     savepoint.rollback().await?;
     let read = move || {
-        let mut end = wanted.start;
-        for data in chunks? {
-            let chunk = Chunk::decode(&data)?;
-            take(&mut state, &chunk)?;
-            end = chunk.end_node();
-        }
+        let chunks: Vec<Chunk> = chunks?.iter().map(|data| Chunk::decode(data)).collect::<Result<_>>()?;
+        take(&mut state, &chunks)?;
+        let end = chunks.last().map_or(wanted.start, Chunk::end_link);
         if end < wanted.end {
-            return Err(StoreError::Damaged(format!("it has {end} of its {} nodes", wanted.end)));
+            return Err(StoreError::Damaged(format!("it has {end} of its {} links", wanted.end)));
         }
         Ok(state)
     };
@@ -153,7 +153,7 @@ fn join(sealed: impl Iterator<Item = Vec<u8>>) -> Result<Vec<EncodedChunk>> {
     for data in sealed {
         let chunk = Chunk::decode(&data)?;
         match joined.last_mut() {
-            Some(last) if last.end_node() == chunk.first_node && last.nodes.len() < JOINED_NODES as usize => {
+            Some(last) if last.end_link() == chunk.first_link && last.links.len() < JOINED_LINKS as usize => {
                 last.append(chunk);
             }
             _ => joined.push(chunk),
@@ -169,12 +169,12 @@ pub async fn insert_chunk(
     chunk: EncodedChunk,
 ) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO dictionary_chunks (service_id, generation, first_node, end_node, data)
+        "INSERT INTO dictionary_chunks (service_id, generation, first_link, end_link, data)
          VALUES ($1, $2, $3, $4, $5)",
         service.0,
         generation.0,
-        chunk.first_node as i32,
-        chunk.end_node as i32,
+        chunk.first_link as i32,
+        chunk.end_link as i32,
         chunk.data,
     )
     .execute(connection)
@@ -186,36 +186,22 @@ pub async fn insert_chunk(
 pub async fn close_dictionary(
     connection: &mut PgConnection,
     (service, generation): (ServiceId, Generation),
-    now: i64,
 ) -> Result<()> {
-    let close = if generation.is_archive() {
-        sqlx::query!(
-            "UPDATE dictionaries SET closes_at = $3 WHERE service_id = $1 AND generation = $2 AND closes_at > $3",
-            service.0,
-            generation.0,
-            now,
-        )
-    } else {
-        sqlx::query!(
-            "UPDATE service_heads SET generation_closes_at = 0 WHERE service_id = $1 AND generation = $2",
-            service.0,
-            generation.0,
-        )
-    };
+    let close = sqlx::query!(
+        "UPDATE service_heads SET generation_closes_at = 0 WHERE service_id = $1 AND generation = $2",
+        service.0,
+        generation.0,
+    );
     Ok(close.execute(connection).await.map(drop)?)
 }
 
-/// Starts a dictionary: one for daily rollups if `is_archive`, else one for uploads.
 pub async fn open_dictionary(
     connection: &mut PgConnection,
     service: ServiceId,
-    is_archive: bool,
     closes_at: i64,
 ) -> Result<Generation> {
-    let number = sqlx::query_scalar!(r#"SELECT nextval('generations')::integer AS "number!""#)
-        .fetch_one(&mut *connection)
-        .await?;
-    let generation = Generation(if is_archive { -number } else { number });
+    let number = sqlx::query_scalar!(r#"SELECT nextval('generations')::integer AS "number!""#);
+    let generation = Generation(number.fetch_one(&mut *connection).await?);
     sqlx::query!(
         "INSERT INTO dictionaries (service_id, generation, closes_at) VALUES ($1, $2, $3)",
         service.0,

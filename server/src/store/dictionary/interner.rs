@@ -1,61 +1,46 @@
-//! Gives stacks their nodes, for a writer that does not hold the dictionary itself.
+//! Turns frames into what a stack's key holds of them, for a writer that does not hold the dictionary itself.
 
 use flamekeep_profile::upload::{StackLine, decode_frame, encode_frame};
-use flamekeep_profile::{Amount, CallTree, Frame, FrameId, NodeId};
+use flamekeep_profile::{Amount, CallTree, Frame, FrameId};
 use hashbrown::HashMap;
 
-use super::recent::Recent;
-use super::{NODE_BYTES, TextHash, frame_bytes};
+use super::text_hash::TextHash;
+use super::{Dictionary, LINK_BYTES, frame_bytes};
 use crate::store::Result;
-use crate::store::codec::{Chunk, EncodedChunk};
+use crate::store::codec::{Chunk, EncodedChunk, Link};
+use crate::store::stacks::{PackedStacks, StackSorter};
 
-/// Where a stack went.
-#[derive(Clone, Copy, Debug)]
-pub enum Placed {
-    Whole(NodeId),
-    /// There was no room for all of it; this is its longest known prefix.
-    Prefix(NodeId),
-}
+/// A frame's function, and its number within that.
+type Place = (FrameId, u32);
 
-/// By how many bytes a dictionary may grow.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Room {
-    pub for_any: usize,
-    /// For stacks that their profile has more than one sample of. A long tail seldom has, so this
-    /// is left for new code that matters.
-    pub for_recurring: usize,
-}
-
-impl Room {
-    pub const UNLIMITED: Self = Self { for_any: usize::MAX, for_recurring: usize::MAX };
-}
-
-/// The indexes of a dictionary. Short of memory, it forgets the nodes of rare stacks. Such a stack
-/// gets new nodes if it comes again, and readers merge the two.
+/// The indexes of a dictionary.
 #[derive(Debug)]
 pub struct Interner {
-    frames: HashMap<TextHash, FrameId>,
-    children: Recent<(NodeId, FrameId)>,
-    /// Spares a known stack all work on its frames.
-    stacks: Recent<TextHash>,
+    by_text: HashMap<TextHash, Place>,
+    /// Spares the frames of a tree from being spelt.
+    by_fields: HashMap<TextHash, Place>,
+    functions: HashMap<TextHash, FrameId>,
+    /// By caller and callee.
+    ranks: HashMap<(FrameId, FrameId), u32>,
+    list_lengths: Vec<u32>,
     /// What is not in the database yet. It begins where the database ends.
     added: Chunk,
     dictionary_bytes: usize,
-    /// The sizes of the dictionary at which its room is used up.
-    limits: Room,
+    scratch: Vec<u8>,
 }
 
 impl Default for Interner {
     fn default() -> Self {
-        let (frames, children, stacks, limits) = Default::default();
-        let added = Chunk { first_node: 1, ..Chunk::default() };
-        Self { frames, children, stacks, added, dictionary_bytes: 0, limits }
+        let (by_text, by_fields, functions, ranks, list_lengths, dictionary_bytes, scratch) =
+            Default::default();
+        let added = Chunk { first_frame: Dictionary::FIRST_FRAME, ..Chunk::default() };
+        Self { by_text, by_fields, functions, ranks, list_lengths, added, dictionary_bytes, scratch }
     }
 }
 
 impl Interner {
-    pub fn node_count(&self) -> u32 {
-        self.added.end_node()
+    pub fn link_count(&self) -> u32 {
+        self.added.end_link()
     }
 
     pub fn dictionary_bytes(&self) -> usize {
@@ -64,171 +49,159 @@ impl Interner {
 
     /// Its own memory.
     pub fn bytes(&self) -> usize {
-        self.frames.allocation_size() + self.forgettable_bytes()
+        self.by_text.allocation_size()
+            + self.by_fields.allocation_size()
+            + self.functions.allocation_size()
+            + self.ranks.allocation_size()
+            + size_of_val(self.list_lengths.as_slice())
     }
 
-    /// Takes in what others have committed, and remembers as much of it as fits `max_bytes`.
-    pub fn catch_up(&mut self, chunk: &Chunk, max_bytes: usize) -> Result<()> {
-        let (frames, nodes) = chunk.beyond(self.added.first_frame, self.added.first_node)?;
-        for text in frames {
-            self.frames.insert(TextHash::of(text), FrameId(self.added.first_frame));
-            self.added.first_frame += 1;
-            self.dictionary_bytes += frame_bytes(text);
+    /// Takes in what others have committed.
+    pub fn catch_up(&mut self, chunks: &[Chunk]) -> Result<()> {
+        for chunk in chunks {
+            let (frames, links) = chunk.beyond(self.added.first_frame, self.added.first_link)?;
+            let first = self.added.first_frame;
+            let later: HashMap<FrameId, Place> = (links.iter().filter(|link| link.list % 2 == 1))
+                .map(|link| (link.frame, (FrameId(link.list / 2), link.place + 1)))
+                .collect();
+            for (id, text) in (first..).map(FrameId).zip(frames) {
+                self.by_text.insert(TextHash::of(text), later.get(&id).copied().unwrap_or((id, 0)));
+                if !later.contains_key(&id) {
+                    let function = self.function_hash(&decode_frame(text));
+                    self.functions.insert(function, id);
+                }
+                self.dictionary_bytes += frame_bytes(text);
+            }
+            for link in links {
+                self.lengthen(link.list);
+                if link.list % 2 == 0 {
+                    self.ranks.insert((FrameId(link.list / 2), link.frame), link.place);
+                }
+            }
+            self.added.first_frame += frames.len() as u32;
+            self.added.first_link += links.len() as u32;
         }
-        if self.forgettable_bytes() < max_bytes {
-            (self.added.first_node..)
-                .zip(nodes)
-                .for_each(|(id, &link)| self.children.insert(link, NodeId(id)));
-        } else {
-            self.added.may_repeat = true;
-        }
-        self.added.first_node += nodes.len() as u32;
-        self.dictionary_bytes += nodes.len() * NODE_BYTES;
         Ok(())
-    }
-
-    pub fn allow(&mut self, room: Room) {
-        let [for_any, for_recurring] =
-            [room.for_any, room.for_recurring].map(|room| self.dictionary_bytes.saturating_add(room));
-        self.limits = Room { for_any, for_recurring };
     }
 
     /// What was added since the last call. Unless it is committed, the interner must be dropped.
     pub fn take_additions(&mut self) -> Option<EncodedChunk> {
         let next = Chunk {
             first_frame: self.added.end_frame(),
-            first_node: self.added.end_node(),
-            may_repeat: self.added.may_repeat,
+            first_link: self.added.end_link(),
             ..Chunk::default()
         };
         let added = std::mem::replace(&mut self.added, next);
-        (!added.nodes.is_empty()).then(|| added.encode())
+        (!added.links.is_empty()).then(|| added.encode())
     }
 
-    /// Past `max_bytes`, forgets what has not come again lately.
-    pub fn keep_to(&mut self, max_bytes: usize) {
-        if self.forgettable_bytes() > max_bytes {
-            self.added.may_repeat |= self.children.forget_unused();
-            self.stacks.forget_unused();
-        }
-    }
-
-    pub fn place_line(&mut self, hash: TextHash, line: StackLine<'_>) -> Placed {
-        if let Some(node) = self.stacks.get(hash) {
-            return Placed::Whole(node);
-        }
-        let (limit, known_nodes) = (self.limit(recurs(line.amount)), self.node_count());
-        let mut node = NodeId::ROOT;
-        for text in line.frames() {
-            let mut id = self.frames.get(&TextHash::of(text)).copied();
-            match self.child(node, &mut id, || encode_frame(&decode_frame(text)), limit) {
-                Some(child) => node = child,
-                None => return Placed::Prefix(node),
+    /// A collector sorts its lines, so most of a line's frames are those of the one before.
+    pub fn pack_lines<'a>(&mut self, lines: impl Iterator<Item = StackLine<'a>>) -> PackedStacks {
+        let mut sorter = StackSorter::default();
+        // Of each frame of the last line: where its text ends, its function, and its part of the key.
+        let mut path: Vec<(usize, FrameId, (u32, u32))> = Vec::new();
+        let mut last: &[u8] = &[];
+        for line in lines.filter(|line| !line.amount.is_zero()) {
+            let is_shared = |end: usize| {
+                line.text.get(..end) == Some(&last[..end])
+                    && line.text.get(end).is_none_or(|&next| next == b';')
+            };
+            path.truncate(path.partition_point(|&(end, ..)| is_shared(end)));
+            let known = path.last().map_or(0, |&(end, ..)| end);
+            for text in (StackLine { text: &line.text[known..], ..line }).frames() {
+                let (function, number) = self.place_text(text);
+                let rank = self.rank(path.last().map_or(Dictionary::ROOT, |caller| caller.1), function);
+                path.push((
+                    text.as_ptr_range().end.addr() - line.text.as_ptr().addr(),
+                    function,
+                    (rank, number),
+                ));
             }
+            sorter.push(path.iter().map(|frame| frame.2), line.amount);
+            last = line.text;
         }
-        // Most stacks of a long tail never come a second time.
-        if node.0 < known_nodes {
-            self.stacks.insert(hash, node);
-        }
-        Placed::Whole(node)
+        sorter.finish(self.link_count())
     }
 
-    /// Where each of the tree's nodes went, by its index.
-    pub fn place_tree(&mut self, tree: &CallTree) -> Vec<Placed> {
-        let mut is_recurring = vec![false; tree.node_count()];
-        for (mut node, _) in tree.stacks().filter(|&(_, amount)| recurs(amount)) {
-            while !std::mem::replace(&mut is_recurring[node.index()], true) {
-                node = tree.parent(node);
-            }
-        }
-        let mut frames = vec![None; tree.frames().len()];
-        let mut places = Vec::with_capacity(tree.node_count());
-        places.push(Placed::Whole(NodeId::ROOT));
+    /// `map` may change each stack's amount.
+    pub fn pack_tree(&mut self, tree: &CallTree, mut map: impl FnMut(Amount) -> Amount) -> PackedStacks {
+        let mut places: Vec<Option<Place>> = vec![None; tree.frames().len()];
+        let mut nodes = Vec::with_capacity(tree.node_count());
+        nodes.push((Dictionary::ROOT, (0, 0)));
         for node in tree.nodes() {
-            let (parent, id) = (places[tree.parent(node).index()], &mut frames[tree.frame_id(node).index()]);
-            places.push(self.place_under(parent, tree.frame_at(node), id, is_recurring[node.index()]));
+            let (function, number) = *places[tree.frame_id(node).index()]
+                .get_or_insert_with(|| self.place_frame(tree.frame_at(node)));
+            let rank = self.rank(nodes[tree.parent(node).index()].0, function);
+            nodes.push((function, (rank, number)));
         }
-        places
-    }
-
-    /// `id` remembers the frame's id between calls.
-    pub fn place_under(
-        &mut self,
-        parent: Placed,
-        frame: &Frame,
-        id: &mut Option<FrameId>,
-        is_recurring: bool,
-    ) -> Placed {
-        let Placed::Whole(parent) = parent else { return parent };
-        let child = self.child(parent, id, || encode_frame(frame), self.limit(is_recurring));
-        child.map_or(Placed::Prefix(parent), Placed::Whole)
-    }
-
-    /// The nodes to charge, distinct and ascending.
-    pub fn leaves(&mut self, stacks: &[(Placed, Amount)]) -> Vec<(NodeId, Amount)> {
-        let mut other = None;
-        let mut leaf = |placed| match placed {
-            Placed::Whole(node) => node,
-            // There is always room for `[other]`.
-            Placed::Prefix(prefix) => {
-                self.child(prefix, &mut other, || encode_frame(&Frame::other()), usize::MAX).unwrap_or(prefix)
-            }
-        };
-        // Sorting indices moves a sixth of the bytes that sorting amounts would.
-        let mut order: Vec<u64> =
-            (0..).zip(stacks).map(|(index, &(placed, _))| u64::from(leaf(placed).0) << 32 | index).collect();
-        order.sort_unstable();
-        let amount = |key: &u64| stacks[*key as u32 as usize].1;
-        let mut leaves = Vec::with_capacity(order.len());
-        for same in order.chunk_by(|a, b| a >> 32 == b >> 32) {
-            leaves.push((NodeId((same[0] >> 32) as u32), same.iter().map(amount).sum()));
+        let (mut sorter, mut leaf_first) = (StackSorter::default(), Vec::new());
+        for (leaf, amount) in tree.stacks() {
+            leaf_first.clear();
+            leaf_first.extend(tree.ancestry(leaf).map(|node| nodes[node.index()].1));
+            sorter.push(leaf_first.iter().rev().copied(), map(amount));
         }
-        leaves
+        sorter.finish(self.link_count())
     }
 
-    fn forgettable_bytes(&self) -> usize {
-        self.children.bytes() + self.stacks.bytes()
+    /// A frame that is new must then be given to [`Self::rank`]: the number of links alone says how much of
+    /// a dictionary a reader has.
+    pub fn place_frame(&mut self, frame: &Frame) -> Place {
+        let fields = TextHash::of_fields(frame, &mut self.scratch);
+        self.by_fields.get(&fields).copied().unwrap_or_else(|| {
+            let place = self.add_frame(frame);
+            self.by_fields.insert(fields, place);
+            place
+        })
     }
 
-    fn limit(&self, is_recurring: bool) -> usize {
-        if is_recurring { self.limits.for_recurring } else { self.limits.for_any }
+    /// Of `callee` among the callees of `caller`.
+    #[inline]
+    pub fn rank(&mut self, caller: FrameId, callee: FrameId) -> u32 {
+        self.ranks.get(&(caller, callee)).copied().unwrap_or_else(|| {
+            let rank = self.link(Link::callees_of(caller), callee);
+            self.ranks.insert((caller, callee), rank);
+            rank
+        })
     }
 
     #[inline]
-    fn child(
-        &mut self,
-        parent: NodeId,
-        frame: &mut Option<FrameId>,
-        text: impl FnOnce() -> String,
-        limit: usize,
-    ) -> Option<NodeId> {
-        // Asked once, so that a new frame always gets its node: the node count alone says how much of
-        // a dictionary a reader has.
-        let has_room = self.dictionary_bytes < limit;
-        *frame = frame.or_else(|| self.frame(text().into_bytes(), has_room));
-        let link = (parent, (*frame)?);
-        self.children.get(link).or_else(|| {
-            let node = has_room.then(|| NodeId(self.node_count()))?;
-            self.children.insert(link, node);
-            self.added.nodes.push(link);
-            self.dictionary_bytes += NODE_BYTES;
-            Some(node)
-        })
+    fn place_text(&mut self, text: &[u8]) -> Place {
+        self.by_text.get(&TextHash::of(text)).copied().unwrap_or_else(|| self.add_frame(&decode_frame(text)))
     }
 
-    fn frame(&mut self, text: Vec<u8>, has_room: bool) -> Option<FrameId> {
+    #[cold]
+    fn add_frame(&mut self, frame: &Frame) -> Place {
+        let text = encode_frame(frame).into_bytes();
         let hash = TextHash::of(&text);
-        self.frames.get(&hash).copied().or_else(|| {
-            let id = has_room.then(|| FrameId(self.added.end_frame()))?;
-            self.frames.insert(hash, id);
-            self.dictionary_bytes += frame_bytes(&text);
-            self.added.frames.push(text);
-            Some(id)
-        })
+        if let Some(&place) = self.by_text.get(&hash) {
+            return place;
+        }
+        let (id, function) = (FrameId(self.added.end_frame()), self.function_hash(frame));
+        let function = *self.functions.entry(function).or_insert(id);
+        let place = (function, if function == id { 0 } else { self.link(Link::frames_of(function), id) + 1 });
+        self.by_text.insert(hash, place);
+        self.dictionary_bytes += frame_bytes(&text);
+        self.added.frames.push(text);
+        place
     }
-}
 
-/// A type that counts no samples has zero of them.
-fn recurs(amount: Amount) -> bool {
-    amount.samples != 1
+    /// An address that symbols may name one day is a function of its own, since nobody knows yet whose it is.
+    fn function_hash(&mut self, frame: &Frame) -> TextHash {
+        let identity = (frame.kind, &frame.name, &frame.module, frame.nameable_address());
+        TextHash::of_fields(&identity, &mut self.scratch)
+    }
+
+    fn link(&mut self, list: u32, frame: FrameId) -> u32 {
+        let place = self.lengthen(list);
+        self.added.links.push(Link { list, place, frame });
+        place
+    }
+
+    /// Returns the list's former length.
+    fn lengthen(&mut self, list: u32) -> u32 {
+        self.dictionary_bytes += LINK_BYTES;
+        self.list_lengths.resize(self.list_lengths.len().max(list as usize + 1), 0);
+        self.list_lengths[list as usize] += 1;
+        self.list_lengths[list as usize] - 1
+    }
 }

@@ -1,6 +1,6 @@
 //! A dictionary's frames with the names that the symbol store has given them.
 
-use flamekeep_profile::{Amount, Frame, FrameId, FrameKind, NodeId};
+use flamekeep_profile::{Frame, FrameId, FrameKind};
 
 use super::Dictionary;
 use super::shared_vec::SharedVec;
@@ -44,15 +44,13 @@ impl Dictionary {
         Self { frames: named.frames, has_late_names: named.name_bytes > 0, ..self }
     }
 
-    /// The weight of those of `stacks` whose leaf was stored with no name, and has one now.
-    pub fn weight_named_late(&self, stacks: impl IntoIterator<Item = (NodeId, Amount)>) -> u128 {
-        if !self.has_late_names {
-            return 0;
-        }
-        let is_late = |&(leaf, _): &(NodeId, Amount)| {
-            let frame = self.frame(self.node(leaf).1);
-            leaf != NodeId::ROOT && frame.kind == FrameKind::Function && frame.address.is_some()
-        };
-        stacks.into_iter().filter(is_late).map(|(_, amount)| amount).sum::<Amount>().weight
+    pub(in crate::store) fn has_late_names(&self) -> bool {
+        self.has_late_names
+    }
+
+    /// Whether it was stored with no name, and has one now.
+    pub(in crate::store) fn is_named_late(&self, frame: FrameId) -> bool {
+        let frame = self.frame(frame);
+        frame.kind == FrameKind::Function && frame.address.is_some()
     }
 }

@@ -19,29 +19,12 @@ impl<T: Clone, const PAGE: usize> SharedVec<T, PAGE> {
         self.len
     }
 
-    /// Each with the index of its first item.
-    pub fn pages(&self) -> impl DoubleEndedIterator<Item = (usize, &[T])> {
-        self.pages.iter().enumerate().map(|(number, page)| (number * PAGE, page.as_slice()))
-    }
-
     pub fn push(&mut self, item: T) {
-        self.extend(&[item]);
-    }
-
-    pub fn extend(&mut self, mut items: &[T]) {
-        while !items.is_empty() {
-            if self.len.is_multiple_of(PAGE) {
-                self.pages.push(Arc::default());
-            }
-            let page = Arc::make_mut(&mut self.pages[self.len / PAGE]);
-            let (fitting, rest) = items.split_at(items.len().min(PAGE - page.len()));
-            page.extend_from_slice(fitting);
-            if page.len() == PAGE {
-                page.shrink_to_fit();
-            }
-            self.len += fitting.len();
-            items = rest;
+        if self.len.is_multiple_of(PAGE) {
+            self.pages.push(Arc::default());
         }
+        Arc::make_mut(&mut self.pages[self.len / PAGE]).push(item);
+        self.len += 1;
     }
 }
 

@@ -4,9 +4,11 @@ mod batch;
 mod left_out;
 mod plan;
 pub(super) mod rows;
-mod scale;
 mod scan;
 mod select;
+mod selector;
+mod snapshot;
+mod stack_scan;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,7 +22,7 @@ use crate::clock::{TimeRange, floor_to};
 pub use batch::BatchLimit;
 pub use left_out::{LeftOut, Reading};
 pub use plan::ScanPart;
-pub use scan::{Grain, Piece};
+pub use scan::{Granularity, Need, Piece};
 
 pub const HOST_LABELS: [&str; 4] = ["host", "host.name", "hostname", "k8s.node.name"];
 
@@ -36,6 +38,8 @@ pub struct Selected {
     horizons: Horizons,
     cohorts: Arc<BTreeMap<CohortId, Chosen>>,
     longest_window_seconds: i64,
+    /// Whether it is all that the service has of one type, so that the sums over the type can answer.
+    is_whole_type: bool,
     reads_addresses: bool,
     left_out: Option<Arc<LeftOut>>,
     /// What each series' weights are multiplied by. Those that it lacks weigh nothing.
@@ -107,7 +111,7 @@ impl Selected {
         self.longest_window_seconds
     }
 
-    /// Whether telling the values of `label` apart takes a per-series [`Grain`].
+    /// Whether telling the values of `label` apart takes a per-series [`Granularity`].
     pub fn is_instance_label(&self, label: &str) -> bool {
         self.cohorts.values().any(|chosen| chosen.cohort.omits(label))
     }
@@ -135,7 +139,7 @@ impl Selected {
             let is_whole = chosen.is_whole && series.len() == chosen.series.len();
             (!series.is_empty()).then(|| (id, Chosen { cohort: chosen.cohort.clone(), is_whole, series }))
         });
-        Self { cohorts: Arc::new(cohorts.collect()), ..self.clone() }
+        Self { cohorts: Arc::new(cohorts.collect()), is_whole_type: false, ..self.clone() }
     }
 
     /// Only the series all of whose labels some series of `others` has too.

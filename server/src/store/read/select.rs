@@ -64,6 +64,7 @@ impl Store {
                 horizons,
                 cohorts: Arc::new(choose(&catalog, type_name.as_deref(), &matchers, range)),
                 longest_window_seconds,
+                is_whole_type: type_name.is_some() && matchers.is_empty(),
                 reads_addresses: false,
                 left_out: None,
                 factors: None,

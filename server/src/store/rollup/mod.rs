@@ -3,9 +3,10 @@
 //! One transaction takes work away, writes its sums and records the work that those make, so a crash
 //! at any point loses nothing and repeats nothing. A lock lets one server at a time work on a service.
 
-mod archive;
+mod finish;
 mod merger;
 mod run;
+mod sum;
 
 use std::time::{Duration, Instant};
 
@@ -77,6 +78,7 @@ impl Store {
         services.extend(&pending);
         services.sort_unstable();
         services.dedup();
+        services.retain(|&service| !self.is_left_behind(ServiceId(service)));
 
         let turns = stream::iter(services)
             .map(|service| self.take_turn(ServiceId(service), pending.contains(&service)));
@@ -141,11 +143,7 @@ impl Store {
             Work::Inbox => run.sum_inbox(self.clock.now() - INBOX_WAIT).await?,
             Work::Pending => run.sum_pending().await?,
         };
-        let archive = run.into_archive();
         transaction.commit().await?;
-        if let Some((generation, interner)) = archive {
-            self.return_interner(service, generation, interner);
-        }
         Ok(has_more)
     }
 }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
 use sqlx::PgConnection;
 
+use super::finish::diverse_days;
 use super::merger::{Merger, Target};
 use crate::clock::{DAY, HOUR, TimeRange, floor_to};
 use crate::offload::offload;
 use crate::store::codec::EncodedBlock;
-use crate::store::dictionary::Interner;
 use crate::store::read::rows::{Reads, Row, read_pages};
 use crate::store::tiers::{Chain, Horizons, Span, Tier};
-use crate::store::{Generation, Result, ServiceId, Store, StoreError, column};
+use crate::store::{Result, STEPS, ServiceId, Store, StoreError, column};
 
 /// What one transaction takes on. It always takes at least one row or group.
 const MAX_BYTES: i64 = 8 << 20;
@@ -24,13 +25,13 @@ pub struct Run<'a> {
     service: ServiceId,
     number: i64,
     horizons: Horizons,
-    archive: Option<(Generation, Interner)>,
 }
 
 /// When a bucket of `step` seconds is summed: this long after its end, by when the finer tiers have
 /// done their part, and no sooner than this long after its first late block.
 const fn grace_and_settle(step: i64) -> (i64, i64) {
     match step {
+        _ if step > DAY => (180 + 90 * (step / DAY).ilog2() as i64, 5),
         DAY => (180, 30),
         HOUR => (90, 15),
         _ => (30, 5),
@@ -44,15 +45,14 @@ impl<'a> Run<'a> {
         transaction: &'a mut PgConnection,
         service: ServiceId,
     ) -> Result<Self> {
-        let horizons = store.refresh_retention(transaction).await?.write_horizons;
+        let retention = store.refresh_retention(transaction).await?;
+        let mut horizons = retention.write_horizons;
+        // No coarser tier could take what is older, so it need not wait.
+        horizons.0[STEPS.len() - 1] = retention.oldest_written(Tier::Cohort1d);
         let number = sqlx::query_scalar!(r#"SELECT nextval('rollup_runs') AS "run!""#)
             .fetch_one(&mut *transaction)
             .await?;
-        Ok(Self { store, transaction, service, number, horizons, archive: None })
-    }
-
-    pub fn into_archive(self) -> Option<(Generation, Interner)> {
-        self.archive
+        Ok(Self { store, transaction, service, number, horizons })
     }
 
     /// Says whether it left rows that are due.
@@ -61,7 +61,7 @@ impl<'a> Run<'a> {
             r#"SELECT bucket, inbox_id, count(*) OVER () >= $3 OR bytes >= $4 AS "is_full!"
                FROM (
                    SELECT bucket, inbox_id, size, sum(size) OVER (ORDER BY bucket, inbox_id ROWS UNBOUNDED PRECEDING) AS bytes
-                   FROM inbox, LATERAL (SELECT octet_length(stacks) + coalesce(octet_length(addresses), 0) AS size) AS sized
+                   FROM inbox, LATERAL (SELECT octet_length(stacks) + coalesce(octet_length(pages), 0) + coalesce(octet_length(addresses), 0) AS size) AS sized
                    WHERE service_id = $1 AND bucket <= $2 ORDER BY bucket, inbox_id LIMIT $3
                ) AS oldest
                WHERE bytes - size < $4 ORDER BY bucket DESC, inbox_id DESC LIMIT 1"#,
@@ -74,7 +74,8 @@ impl<'a> Run<'a> {
         let rows = sqlx::query_as!(
             Row,
             r#"DELETE FROM inbox WHERE service_id = $1 AND bucket <= $2 AND (bucket < $2 OR inbox_id <= $3)
-               RETURNING NULL::smallint AS tier, cohort_id AS owner_id, bucket, generation, totals, stacks AS "stacks?", addresses"#,
+               RETURNING NULL::smallint AS tier, cohort_id AS owner_id, bucket, generation, inbox_id AS id, 0::bigint AS "size!",
+                         totals, stacks AS "stacks?", pages, addresses"#,
             self.service.0,
             end.bucket,
             end.inbox_id,
@@ -114,6 +115,10 @@ impl<'a> Run<'a> {
 
         let reads = Reads { spans, with_stacks: true, with_addresses: true, ..Reads::default() };
         let mut merger = Merger::default();
+        merger.diverse_days = diverse_days(self.transaction, self.service).await?;
+        if tier == Tier::Cohort1d {
+            merger.type_owners = self.type_owners(&column(&reads.spans, |(_, cohort)| *cohort)).await?;
+        }
         let mut pages = read_pages(self.transaction, self.service, &reads);
         while let Some(page) = Some(pages.next().await?).filter(|page| !page.is_empty()) {
             merger = merge(merger, page, vec![tier.coarser()], self.horizons).await?;
@@ -130,42 +135,51 @@ impl<'a> Run<'a> {
         .execute(&mut *self.transaction)
         .await?;
         self.write_sums(merger).await?;
-        // A shelf's fragments hold different series, so joining them would save no work.
+        // A series group's fragments hold different series, so joining them would save no work.
         if tier != Tier::Series10s {
             self.join_fragments(tier, &column(&reads.spans, |(span, owner)| (*owner, span.range))).await?;
         }
         Ok(true)
     }
 
-    async fn note_damage(&mut self, merger: &Merger) -> Result<()> {
+    /// By cohort.
+    async fn type_owners(&mut self, cohorts: &[i32]) -> Result<HashMap<i32, i32>> {
+        let types = sqlx::query!(
+            "SELECT DISTINCT cohort_id, type AS name FROM series WHERE service_id = $1 AND cohort_id = ANY($2)",
+            self.service.0,
+            cohorts,
+        );
+        let types = types.fetch_all(&mut *self.transaction).await?;
+        Ok(types.into_iter().map(|row| (row.cohort_id, Tier::owner_of_type(&row.name))).collect())
+    }
+
+    async fn insert_sums(&mut self, merger: Merger) -> Result<Vec<(Target, EncodedBlock)>> {
         for (place, cause) in &merger.without_addresses {
             let what = format!("{cause}, in the hot addresses of {place}");
             self.store.report_damage(self.transaction, self.service, &what).await?;
         }
-        self.store.record_left_out(self.transaction, self.service, &merger.left_out).await
+        self.store.record_left_out(self.transaction, self.service, &merger.left_out).await?;
+        let blocks = self.store.finish_blocks(self.transaction, self.service, merger).await?;
+        self.insert_blocks(&blocks).await.map(|()| blocks)
     }
 
     async fn write_sums(&mut self, merger: Merger) -> Result<()> {
-        self.note_damage(&merger).await?;
-        let (merger, archive) = self.store.archive(self.transaction, self.service, merger).await?;
-        self.archive = archive;
-        let blocks = offload(|| merger.into_blocks()).await?;
-        self.insert_blocks(&blocks).await?;
+        let blocks = self.insert_sums(merger).await?;
         self.record_pending(&blocks).await?;
-        for tier in [Tier::Cohort1d, Tier::Series1d] {
-            let days: Vec<(i32, TimeRange)> = (blocks.iter().filter(|(target, _)| target.tier == tier))
+        for tier in [Tier::Type2d, Tier::Type8d, Tier::Type32d, Tier::Series1d] {
+            let buckets: Vec<(i32, TimeRange)> = (blocks.iter().filter(|(target, _)| target.tier == tier))
                 .map(|(target, _)| {
-                    (target.owner_id, TimeRange { from: target.bucket, to: target.bucket + DAY })
+                    (target.owner_id, TimeRange { from: target.bucket, to: target.bucket + tier.step() })
                 })
                 .collect();
-            for days in days.chunks(MAX_GROUPS as usize) {
-                self.join_fragments(tier, days).await?;
+            for buckets in buckets.chunks(MAX_GROUPS as usize) {
+                self.join_fragments(tier, buckets).await?;
             }
         }
         Ok(())
     }
 
-    /// Late data leaves a bucket in several blocks. None of those in `spans` may be pending.
+    /// Late data leaves a bucket in several blocks. Where some of them are pending, only those are joined.
     async fn join_fragments(&mut self, tier: Tier, spans: &[(i32, TimeRange)]) -> Result<()> {
         let split = sqlx::query!(
             r#"SELECT span.owner_id AS "owner_id!", split.bucket, split.generation
@@ -174,6 +188,9 @@ impl<'a> Run<'a> {
                         SELECT bucket, generation FROM blocks
                         WHERE service_id = $1 AND tier = $2 AND owner_id = span.owner_id
                           AND bucket >= span.starts_at AND bucket < span.ends_at
+                          AND run >= ALL (SELECT first_run FROM pending_rollups
+                                          WHERE service_id = $1 AND tier = $2 AND owner_id = blocks.owner_id
+                                            AND starts_at <= bucket AND ends_at > bucket)
                         GROUP BY bucket, generation HAVING count(*) > 1
                     ) AS split"#,
             self.service.0,
@@ -189,7 +206,11 @@ impl<'a> Run<'a> {
                 Row,
                 r#"DELETE FROM blocks WHERE service_id = $1 AND tier = $2 AND owner_id = ANY($3) AND bucket = ANY($4)
                      AND (owner_id, bucket, generation) IN (SELECT * FROM unnest($3::integer[], $4::bigint[], $5::integer[]))
-                   RETURNING tier AS "tier?", owner_id, bucket, generation, totals, stacks AS "stacks?", addresses"#,
+                     AND run >= ALL (SELECT first_run FROM pending_rollups
+                                     WHERE service_id = $1 AND tier = $2 AND owner_id = blocks.owner_id
+                                       AND starts_at <= bucket AND ends_at > bucket)
+                   RETURNING tier AS "tier?", owner_id, bucket, generation, run AS id, 0::bigint AS "size!",
+                             totals, stacks AS "stacks?", pages, addresses"#,
                 self.service.0,
                 tier as i16,
                 &column(split, |it| it.owner_id),
@@ -200,17 +221,16 @@ impl<'a> Run<'a> {
             .await?;
             let merger =
                 merge(Merger::default(), rows, vec![tier.and_coarser()], Horizons::default()).await?;
-            self.note_damage(&merger).await?;
-            self.insert_blocks(&offload(|| merger.into_blocks()).await?).await?;
+            self.insert_sums(merger).await?;
         }
         Ok(())
     }
 
     async fn insert_blocks(&mut self, blocks: &[(Target, EncodedBlock)]) -> Result<()> {
         sqlx::query!(
-            "INSERT INTO blocks (service_id, run, tier, owner_id, bucket, generation, totals, stacks, addresses)
+            "INSERT INTO blocks (service_id, run, tier, owner_id, bucket, generation, totals, stacks, addresses, pages)
              SELECT $1, $2, * FROM unnest($3::smallint[], $4::integer[], $5::bigint[], $6::integer[], $7::bytea[], $8::bytea[],
-                                          $9::bytea[])",
+                                          $9::bytea[], $10::bytea[])",
             self.service.0,
             self.number,
             &column(blocks, |(target, _)| target.tier as i16),
@@ -220,6 +240,7 @@ impl<'a> Run<'a> {
             &column(blocks, |(_, block)| block.totals.as_slice()) as &[&[u8]],
             &column(blocks, |(_, block)| block.stacks.as_slice()) as &[&[u8]],
             &column(blocks, |(_, block)| block.addresses.as_deref()) as &[Option<&[u8]>],
+            &column(blocks, |(_, block)| block.pages.as_deref()) as &[Option<&[u8]>],
         )
         .execute(&mut *self.transaction)
         .await?;
@@ -266,5 +287,5 @@ impl<'a> Run<'a> {
 }
 
 async fn merge(mut merger: Merger, rows: Vec<Row>, chains: Vec<Chain>, horizons: Horizons) -> Result<Merger> {
-    offload(move || merger.add_rows(&rows, &chains, &horizons).map(|()| merger)).await
+    offload(move || merger.add_rows(rows, &chains, &horizons).map(|()| merger)).await
 }

@@ -5,7 +5,6 @@ use sqlx::{Connection, PgConnection};
 use super::Retention;
 use crate::clock::{DAY, HOUR};
 use crate::store::services::{purge_service, retire_service};
-use crate::store::tiers::Tier;
 use crate::store::{Result, ServiceId, Store};
 
 /// A profile may start ten minutes ahead of the server that takes it, whose clock may be off too.
@@ -29,31 +28,26 @@ impl Store {
         sqlx::query!("DELETE FROM damaged_blocks WHERE bucket < $1", retention.write_horizons.oldest())
             .execute(&mut *connection)
             .await?;
+        sqlx::query!("DELETE FROM diverse_days WHERE day < $1", retention.write_horizons.oldest())
+            .execute(&mut *connection)
+            .await?;
         self.expire_last_profiles(connection).await?;
         self.expire_receipts(connection).await
     }
 }
 
-/// A dictionary for uploads is last used by the hourly tiers, and an archive by the daily ones. But one
-/// that is damaged cannot be archived, and daily blocks keep it.
 async fn expire_dictionaries(connection: &mut PgConnection, retention: &Retention) -> Result<()> {
     let expired = sqlx::query!(
-        "SELECT service_id, generation, closes_at FROM dictionaries
-         WHERE closes_at < CASE WHEN generation > 0 THEN $1::bigint ELSE $2::bigint END",
-        retention.write_horizons.of(Tier::Cohort1h) - LATEST_BUCKET_MARGIN,
+        "SELECT service_id, generation, closes_at FROM dictionaries WHERE closes_at < $1",
         retention.write_horizons.oldest() - LATEST_BUCKET_MARGIN,
     );
     for dictionary in expired.fetch_all(&mut *connection).await? {
         let is_needed = sqlx::query_scalar!(
             r#"SELECT EXISTS (SELECT FROM inbox WHERE service_id = $1 AND generation = $2)
-                   OR EXISTS (SELECT FROM pending_rollups WHERE service_id = $1 AND starts_at < $3)
-                   OR EXISTS (SELECT FROM blocks WHERE service_id = $1 AND generation = $2 AND $2 > 0
-                                                   AND tier = ANY($4) AND bucket >= $5) AS "is_needed!""#,
+                   OR EXISTS (SELECT FROM pending_rollups WHERE service_id = $1 AND starts_at < $3) AS "is_needed!""#,
             dictionary.service_id,
             dictionary.generation,
             dictionary.closes_at + LATEST_BUCKET_MARGIN,
-            &[Tier::Cohort1d as i16, Tier::Series1d as i16],
-            retention.write_horizons.oldest(),
         );
         if !is_needed.fetch_one(&mut *connection).await? {
             let (service, generation) = (dictionary.service_id, dictionary.generation);

@@ -10,9 +10,6 @@ use crate::store::tiers::Tier;
 
 /// How far ahead there are partitions. A query could miss one that is attached while it is planned.
 const AHEAD: i64 = DAY / 2;
-/// How many a tier gets before its horizon, until the write horizon has followed. An old backup would
-/// need thousands for those few minutes, so data that is later still waits them out in the inbox.
-const MOST_BEHIND: i64 = 8;
 
 fn table_name(tier: Tier, starts_at: i64) -> String {
     format!("blocks_{}_{starts_at}", tier.name())
@@ -26,8 +23,7 @@ pub async fn missing(
 ) -> Result<Vec<(Tier, i64)>> {
     let existing = sqlx::query!("SELECT tier, starts_at FROM block_partitions").fetch_all(connection).await?;
     let wanted = Tier::all().flat_map(|tier| {
-        let oldest = retention.horizons.of(tier) - MOST_BEHIND * tier.partition_seconds();
-        let first = floor_to(retention.write_horizons.of(tier).max(oldest), tier.partition_seconds());
+        let first = floor_to(retention.oldest_written(tier), tier.partition_seconds());
         (first..now + AHEAD).step_by(tier.partition_seconds() as usize).map(move |start| (tier, start))
     });
     let exists = |&(tier, start): &(Tier, i64)| {

@@ -6,28 +6,39 @@ use crate::clock::{DAY, MINUTE, floor_to};
 use crate::store::tiers::{Horizons, Tier};
 use crate::store::{Lock, OpenError, Result, STEPS, Store, lock};
 
+/// How many partitions a tier gets before its horizon, until the write horizon has followed. An old backup
+/// would need thousands for those few minutes, so data that is later still waits them out in the inbox.
+const MOST_PARTITIONS_BEHIND: i64 = 8;
+
 /// By level of [`STEPS`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Retention {
     pub keep_seconds: [i64; 4],
     pub horizons: Horizons,
     pub write_horizons: Horizons,
-    published_at: [i64; 4],
+    moved_at: [i64; 4],
 }
 
 impl Retention {
     pub async fn read(connection: &mut PgConnection) -> Result<Self> {
         let rows = sqlx::query!(
-            "SELECT keep_seconds, horizon, write_horizon, published_at FROM retention ORDER BY step_seconds"
+            "SELECT keep_seconds, horizon, write_horizon, moved_at FROM retention ORDER BY step_seconds"
         );
         let mut retention = Self::default();
         for (level, row) in (0..STEPS.len()).zip(rows.fetch_all(connection).await?) {
             retention.keep_seconds[level] = row.keep_seconds;
             retention.horizons.0[level] = row.horizon;
             retention.write_horizons.0[level] = row.write_horizon;
-            retention.published_at[level] = row.published_at;
+            retention.moved_at[level] = row.moved_at;
         }
         Ok(retention)
+    }
+
+    /// From when on the tier has partitions.
+    pub fn oldest_written(&self, tier: Tier) -> i64 {
+        self.write_horizons
+            .of(tier)
+            .max(self.horizons.of(tier) - MOST_PARTITIONS_BEHIND * tier.partition_seconds())
     }
 
     pub fn longest(&self) -> i64 {
@@ -92,7 +103,7 @@ impl Store {
         let now = self.clock.now();
         let old = self.refresh_retention(connection).await?;
         let longest_query = self.options.query_timeout.as_secs() as i64 + 5 * MINUTE;
-        if old.published_at.iter().any(|&published| published + longest_query > now) {
+        if old.moved_at.iter().any(|&moved| moved + longest_query > now) {
             return Ok(old);
         }
         let horizons: [i64; 4] = std::array::from_fn(|level| {
@@ -109,7 +120,7 @@ impl Store {
             .execute(&mut *transaction)
             .await?;
         sqlx::query!(
-            "UPDATE retention SET horizon = new.horizon, write_horizon = new.write_horizon, published_at = $4
+            "UPDATE retention SET horizon = new.horizon, write_horizon = new.write_horizon, moved_at = $4
              FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) AS new (step, horizon, write_horizon)
              WHERE step_seconds = new.step",
             &STEPS,

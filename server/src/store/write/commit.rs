@@ -10,12 +10,13 @@ use super::{Job, Receipt, Written};
 use crate::clock::{DAY, floor_to};
 use crate::offload::offload;
 use crate::store::catalog::SeriesRow;
-use crate::store::dictionary::{Interner, Room, insert_chunk, open_dictionary, read_chunks};
+use crate::store::dictionary::{Interner, insert_chunk, open_dictionary, read_chunks};
 use crate::store::lease::Lease;
 use crate::store::services::{create_service, find_service};
 use crate::store::{Generation, Result, ServiceId, Store, StoreError, column, lock};
 
-const DICTIONARY_LIFETIME: i64 = 7 * DAY;
+/// Frames that no longer run go with their dictionary, and a long query reads few dictionaries.
+const DICTIONARY_LIFETIME: i64 = 90 * DAY;
 const MAX_REMEMBERED_SERVICES: usize = 50_000;
 
 impl Store {
@@ -82,22 +83,14 @@ impl Store {
         let new_streams = self.record_receipts(transaction, service, receipts).await?;
         let mut last = self.last_profiles(transaction, service, &jobs).await?;
         let catalog = self.catalog(transaction, service, head.catalog_version()).await?;
-        let today = floor_to(self.clock.now(), DAY);
-        if head.growth_day < today {
-            (head.growth_day, head.growth_bytes) = (today, 0);
-        }
         let mut interner = self.current_interner(transaction, service, &mut head).await?;
         let generation = Generation(head.generation);
 
         let store = self.clone();
         let (mut head, interner, chunk, written, rows, series, last) = offload(move || {
-            let (daily, grown) = (store.options.daily_dictionary_bytes, head.growth_bytes as usize);
-            let for_recurring = daily.saturating_mul(2).saturating_sub(grown);
-            interner.allow(Room { for_any: daily.saturating_sub(grown), for_recurring });
-            let bytes_before = interner.dictionary_bytes();
             let catalog = catalog.read();
             let mut encoder = Encoder::new(
-                Registrar::new(&catalog, &store.options, head.next_shelf),
+                Registrar::new(&catalog, &store.options, head.next_series_group),
                 &mut interner,
                 &mut last,
             );
@@ -107,12 +100,10 @@ impl Store {
                 .map(|job| encoder.add(&mut job.entries, job.receipt.is_some_and(is_repeat)))
                 .collect();
             let rows = encoder.take_rows();
-            head.next_shelf = encoder.registrar.next_shelf;
+            head.next_series_group = encoder.registrar.next_series_group;
             let series = encoder.registrar.into_rows();
-            head.node_count = interner.node_count() as i32;
-            head.growth_bytes += (interner.dictionary_bytes() - bytes_before) as i64;
+            head.link_count = interner.link_count() as i32;
             let chunk = interner.take_additions();
-            interner.keep_to(store.cache.interner_allowance());
             (head, interner, chunk, written, rows, series, last)
         })
         .await;
@@ -148,27 +139,20 @@ impl Store {
         let generation = Generation(head.generation);
         let interner = self.take_interner(service, generation);
         if self.clock.now() < head.generation_closes_at {
-            let unknown = interner.node_count()..head.node_count as u32;
+            let unknown = interner.link_count()..head.link_count as u32;
             let caught_up = if unknown.is_empty() {
                 Ok(interner)
             } else {
-                let allowance = self.cache.interner_allowance();
-                let catch_up = move |interner: &mut Interner, chunk: &_| interner.catch_up(chunk, allowance);
-                read_chunks(transaction, (service, generation), unknown, interner, catch_up).await
+                read_chunks(transaction, (service, generation), unknown, interner, Interner::catch_up).await
             };
-            // A new dictionary must take in the usual stacks again, so it waits for room to do so.
-            let lacks_room = head.growth_bytes as usize > self.options.daily_dictionary_bytes / 2;
             match caught_up {
-                Ok(it) if it.dictionary_bytes() < self.options.dictionary_bytes || lacks_room => {
-                    return Ok(it);
-                }
+                Ok(it) if it.dictionary_bytes() < self.options.dictionary_bytes => return Ok(it),
                 Ok(_) => {}
                 Err(error) => self.report_damage(transaction, service, &error.into_damage()?).await?,
             }
         }
-        // At midnight, when the budget for growth is new.
         head.generation_closes_at = floor_to(self.clock.now(), DAY) + DICTIONARY_LIFETIME;
-        head.generation = open_dictionary(transaction, service, false, head.generation_closes_at).await?.0;
+        head.generation = open_dictionary(transaction, service, head.generation_closes_at).await?.0;
         Ok(Default::default())
     }
 }
@@ -214,8 +198,8 @@ async fn insert_rows(
     rows: Vec<InboxRow>,
 ) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO inbox (service_id, generation, cohort_id, bucket, totals, stacks, addresses)
-         SELECT $1, $2, * FROM unnest($3::integer[], $4::bigint[], $5::bytea[], $6::bytea[], $7::bytea[])",
+        "INSERT INTO inbox (service_id, generation, cohort_id, bucket, totals, stacks, addresses, pages)
+         SELECT $1, $2, * FROM unnest($3::integer[], $4::bigint[], $5::bytea[], $6::bytea[], $7::bytea[], $8::bytea[])",
         service.0,
         generation.0,
         &column(&rows, |row| row.cohort.0),
@@ -223,6 +207,7 @@ async fn insert_rows(
         &column(&rows, |row| row.block.totals.as_slice()) as &[&[u8]],
         &column(&rows, |row| row.block.stacks.as_slice()) as &[&[u8]],
         &column(&rows, |row| row.block.addresses.as_deref()) as &[Option<&[u8]>],
+        &column(&rows, |row| row.block.pages.as_deref()) as &[Option<&[u8]>],
     )
     .execute(transaction)
     .await?;

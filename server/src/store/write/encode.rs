@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use flamekeep_profile::upload::StackLine;
-use flamekeep_profile::{Amount, NodeId, ProfileType, Quality, Rescale};
+use flamekeep_profile::{Amount, ProfileType, Quality, Rescale};
 
 use super::last_profiles::LastProfiles;
 use super::registrar::Registrar;
 use super::{Entry, Line, Stacks, Written};
 use crate::clock::{DAY, TimeRange, ceil_to, floor_to};
-use crate::store::codec::{EncodedBlock, Member, SortedAddresses, pack, pack_addresses};
-use crate::store::dictionary::{Interner, Placed};
+use crate::store::codec::{EncodedBlock, Member, SortedAddresses, pack_addresses};
+use crate::store::dictionary::Interner;
+use crate::store::stacks::PackedStacks;
 use crate::store::{CohortId, FINEST_STEP, SeriesSet, Totals};
 
 pub struct InboxRow {
@@ -63,25 +64,13 @@ impl<'a> Encoder<'a> {
                 continue;
             }
 
-            let (mut stacks, other_weight) = self.place(&entry.stacks);
-            if other_weight > 0 {
-                let flag = "--daily-dictionary-growth";
-                written.warnings.push(format!(
-                    "rare new stacks end in [other]: the service has used up {flag} for today"
-                ));
-            }
-            let quality = Quality { other_weight, ..entry.quality };
-            self.push(
-                entry,
-                &profile_type,
-                quality,
-                &stacks,
-                entry.addresses.sorted(),
-                &mut written.warnings,
-            );
+            // Only the server knows these two.
+            let quality = Quality { other_weight: 0, thinned_weight: 0, ..entry.quality };
+            let stacks = self.pack(&entry.stacks, |amount| amount);
+            self.push(entry, &profile_type, quality, stacks, entry.addresses.sorted(), &mut written.warnings);
             if let Some(estimate) = estimate {
                 let mut rescale = Rescale::new(total.weight, estimate.weight);
-                stacks.iter_mut().for_each(|(_, amount)| amount.weight = rescale.scale(amount.weight));
+                let stacks = self.pack(&entry.stacks, |it| Amount { weight: rescale.scale(it.weight), ..it });
                 let mut addresses = entry.addresses.sorted();
                 let mut rescale = Rescale::new(total.weight, estimate.weight);
                 (addresses.iter_mut().flat_map(|(_, entries)| entries))
@@ -90,11 +79,10 @@ impl<'a> Encoder<'a> {
                 let quality = Quality {
                     truncated_weight: share(quality.truncated_weight),
                     unnamed_weight: share(quality.unnamed_weight),
-                    other_weight: share(quality.other_weight),
                     estimated_weight: estimate.weight,
                     ..quality
                 };
-                self.push(entry, &ProfileType::cpu(), quality, &stacks, addresses, &mut written.warnings);
+                self.push(entry, &ProfileType::cpu(), quality, stacks, addresses, &mut written.warnings);
             }
         }
         written
@@ -111,22 +99,24 @@ impl<'a> Encoder<'a> {
         std::mem::take(&mut self.members).into_iter().map(row).collect()
     }
 
-    /// The stacks by ascending node, and the weight of those that did not fit the dictionary.
-    fn place(&mut self, stacks: &Stacks) -> (Vec<(NodeId, Amount)>, u128) {
-        let placed: Vec<(Placed, Amount)> = match stacks {
-            Stacks::Tree(tree) => {
-                let places = self.interner.place_tree(tree);
-                tree.stacks().map(|(node, amount)| (places[node.index()], amount)).collect()
-            }
-            Stacks::Lines { text, lines } => (lines.iter().filter(|line| !line.amount.is_zero()))
-                .map(|&Line { hash, ref span, amount }| {
-                    (self.interner.place_line(hash, StackLine { text: &text[span.clone()], amount }), amount)
-                })
-                .collect(),
+    /// With the sum of what `map` makes of the amounts.
+    fn pack(&mut self, stacks: &Stacks, mut map: impl FnMut(Amount) -> Amount) -> (PackedStacks, Amount) {
+        let mut total = Amount::ZERO;
+        let mut map = |amount| {
+            let amount = map(amount);
+            total += amount;
+            amount
         };
-        let cut = placed.iter().filter(|(place, _)| matches!(place, Placed::Prefix(_)));
-        let other_weight = cut.map(|(_, amount)| *amount).sum::<Amount>().weight;
-        (self.interner.leaves(&placed), other_weight)
+        let packed = match stacks {
+            Stacks::Tree(tree) => self.interner.pack_tree(tree, map),
+            Stacks::Lines { text, lines } => {
+                self.interner.pack_lines(lines.iter().map(|Line { span, amount }| StackLine {
+                    text: &text[span.clone()],
+                    amount: map(*amount),
+                }))
+            }
+        };
+        (packed, total)
     }
 
     fn push(
@@ -134,14 +124,13 @@ impl<'a> Encoder<'a> {
         entry: &Entry,
         profile_type: &ProfileType,
         quality: Quality,
-        stacks: &[(NodeId, Amount)],
+        (stacks, amount): (PackedStacks, Amount),
         addresses: SortedAddresses<'_>,
         warnings: &mut Vec<String>,
     ) {
         let from = entry.window.start.seconds();
         let (cohort, series) =
             self.registrar.resolve(profile_type, &entry.labels, floor_to(from, DAY), warnings);
-        let amount: Amount = stacks.iter().map(|(_, amount)| *amount).sum();
         let totals = Totals {
             amount,
             quality: Quality {
@@ -156,6 +145,6 @@ impl<'a> Encoder<'a> {
             series: SeriesSet::of(series),
         };
         let members = self.members.entry((cohort, floor_to(from, FINEST_STEP))).or_default();
-        members.push(Member { totals, stacks: pack(stacks), addresses: pack_addresses(addresses) });
+        members.push(Member { totals, stacks, addresses: pack_addresses(addresses) });
     }
 }

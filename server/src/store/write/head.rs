@@ -9,12 +9,10 @@ use crate::store::{Result, ServiceId};
 pub struct Head {
     pub series_revision: i64,
     pub series_epoch: i32,
-    pub next_shelf: i32,
+    pub next_series_group: i32,
     pub generation: i32,
     pub generation_closes_at: i64,
-    pub node_count: i32,
-    pub growth_day: i64,
-    pub growth_bytes: i64,
+    pub link_count: i32,
     pub first_bucket: Option<i64>,
     pub last_bucket: Option<i64>,
     pub longest_window_seconds: i64,
@@ -38,8 +36,8 @@ impl Head {
     async fn lock_if_free(transaction: &mut PgConnection, service: ServiceId) -> Result<Option<Self>> {
         let head = sqlx::query_as!(
             Head,
-            "SELECT series_revision, series_epoch, next_shelf, generation, generation_closes_at, node_count,
-                    growth_day, growth_bytes, first_bucket, last_bucket, longest_window_seconds
+            "SELECT series_revision, series_epoch, next_series_group, generation, generation_closes_at, link_count,
+                    first_bucket, last_bucket, longest_window_seconds
              FROM service_heads WHERE service_id = $1 FOR UPDATE SKIP LOCKED",
             service.0,
         );
@@ -49,8 +47,8 @@ impl Head {
     async fn wait_for_lock(transaction: &mut PgConnection, service: ServiceId) -> Result<Option<Self>> {
         let head = sqlx::query_as!(
             Head,
-            "SELECT series_revision, series_epoch, next_shelf, generation, generation_closes_at, node_count,
-                    growth_day, growth_bytes, first_bucket, last_bucket, longest_window_seconds
+            "SELECT series_revision, series_epoch, next_series_group, generation, generation_closes_at, link_count,
+                    first_bucket, last_bucket, longest_window_seconds
              FROM service_heads WHERE service_id = $1 FOR UPDATE",
             service.0,
         );
@@ -60,18 +58,15 @@ impl Head {
     pub async fn save(&self, transaction: &mut PgConnection, service: ServiceId) -> Result<()> {
         sqlx::query!(
             "UPDATE service_heads
-             SET series_revision = $2, next_shelf = $3, generation = $4, generation_closes_at = $5, node_count = $6,
-                 growth_day = $7, growth_bytes = $8, first_bucket = $9, last_bucket = $10,
-                 longest_window_seconds = $11
+             SET series_revision = $2, next_series_group = $3, generation = $4, generation_closes_at = $5, link_count = $6,
+                 first_bucket = $7, last_bucket = $8, longest_window_seconds = $9
              WHERE service_id = $1",
             service.0,
             self.series_revision,
-            self.next_shelf,
+            self.next_series_group,
             self.generation,
             self.generation_closes_at,
-            self.node_count,
-            self.growth_day,
-            self.growth_bytes,
+            self.link_count,
             self.first_bucket,
             self.last_bucket,
             self.longest_window_seconds,

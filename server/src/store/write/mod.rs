@@ -26,7 +26,7 @@ use hashbrown::{HashMap, HashSet};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, sleep};
 
-use super::{Result, ServiceId, Store, StoreError, TextHash, lock};
+use super::{Result, ServiceId, Store, StoreError, lock};
 pub use keys::KeyBinding;
 pub use receipts::Receipt;
 
@@ -64,7 +64,6 @@ pub enum Stacks {
 
 #[derive(Debug)]
 pub struct Line {
-    pub hash: TextHash,
     pub span: Range<usize>,
     pub amount: Amount,
 }

@@ -9,7 +9,7 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::clock::{DAY, TimeRange};
 use crate::store::catalog::{Catalog, SeriesRow};
-use crate::store::ids::SHELF_SIZE;
+use crate::store::ids::SERIES_GROUP_SIZE;
 use crate::store::{Cohort, CohortId, Series, SeriesId, StoreOptions};
 
 /// How many series are looked at to find the label that has exploded.
@@ -20,7 +20,7 @@ type Instance = Arc<[String]>;
 pub struct Registrar<'a> {
     catalog: &'a Catalog,
     options: &'a StoreOptions,
-    pub next_shelf: i32,
+    pub next_series_group: i32,
     units: HashMap<String, Unit>,
     new_cohorts: HashMap<Arc<Cohort>, CohortId>,
     newest_series: HashMap<CohortId, SeriesId>,
@@ -37,11 +37,11 @@ enum Cap {
 }
 
 impl<'a> Registrar<'a> {
-    pub fn new(catalog: &'a Catalog, options: &'a StoreOptions, next_shelf: i32) -> Self {
+    pub fn new(catalog: &'a Catalog, options: &'a StoreOptions, next_series_group: i32) -> Self {
         Self {
             catalog,
             options,
-            next_shelf,
+            next_series_group,
             units: HashMap::new(),
             new_cohorts: HashMap::new(),
             newest_series: HashMap::new(),
@@ -134,10 +134,10 @@ impl<'a> Registrar<'a> {
         day: i64,
     ) -> (CohortId, SeriesId) {
         let cohort = Arc::new(cohort);
-        // A cohort has the number of its first shelf.
+        // A cohort has the number of its first series group.
         let cohort_id = cohort_id.unwrap_or_else(|| {
-            self.new_cohorts.insert(cohort.clone(), CohortId(self.next_shelf));
-            CohortId(self.next_shelf)
+            self.new_cohorts.insert(cohort.clone(), CohortId(self.next_series_group));
+            CohortId(self.next_series_group)
         });
         let today = TimeRange { from: day, to: day + DAY };
         let (id, days) = match known {
@@ -152,9 +152,9 @@ impl<'a> Registrar<'a> {
     fn next_series_id(&mut self, cohort: CohortId) -> SeriesId {
         let stored = self.catalog.cohorts.get(&cohort).map(|entry| entry.newest_series);
         let next = self.newest_series.get(&cohort).copied().or(stored).map(|newest| newest.0 + 1);
-        let id = SeriesId(next.filter(|next| next % SHELF_SIZE != 0).unwrap_or_else(|| {
-            self.next_shelf += 1;
-            (self.next_shelf - 1) * SHELF_SIZE
+        let id = SeriesId(next.filter(|next| next % SERIES_GROUP_SIZE != 0).unwrap_or_else(|| {
+            self.next_series_group += 1;
+            (self.next_series_group - 1) * SERIES_GROUP_SIZE
         }));
         self.newest_series.insert(cohort, id);
         id

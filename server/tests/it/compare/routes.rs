@@ -233,11 +233,15 @@ fn nothing_to_compare_is_explained_and_bad_parameters_are_refused() {
 }
 
 #[test]
-fn deployments_too_varied_for_the_memory_are_compared_over_their_latest_part() {
-    let server = Server::start_with(&["--query-memory", "2MiB"]);
+fn deployments_whose_stacks_do_not_repeat_are_compared_whole_and_their_diff_is_exact() {
+    let server = Server::start_with(&["--query-memory", "32MiB"]);
     let uploader = Uploader::new(&server);
-    for (version, minute) in ["1", "2"].into_iter().flat_map(|version| (0..16).map(move |it| (version, it))) {
-        let rare: String = (0..300).map(|leaf| format!("main;at{minute};leaf{leaf} 1\n")).collect();
+    for (version, minute) in [1, 2].into_iter().flat_map(|version| (0..8).map(move |it| (version, it))) {
+        let tail = |number: i64| {
+            Vec::from_iter((0..12).map(|digit| format!("f{}", number / 3_i64.pow(digit) % 3))).join(";")
+        };
+        let rare: String =
+            (0..4000).map(|leaf| format!("main;rare;{} 1\n", tail(leaf * 8 + minute))).collect();
         let body = format!("main;a 2000\nmain;b 2000\nmain;c 2000\nmain;hot {version}000\n{rare}");
         let (from, to) = (uploader.time(minute).to_string(), uploader.time(minute + 1).to_string());
         let label = format!("version={version}");
@@ -245,11 +249,41 @@ fn deployments_too_varied_for_the_memory_are_compared_over_their_latest_part() {
         server.upload(&query, &body).json();
     }
     let answer = compare(&server, "shop", &[]);
-    assert_eq!(minutes(&uploader, &answer), [[12, 16], [12, 16]]);
-    assert_eq!((&answer["verdict"], &answer["functions"][0]["name"]), (&json!("regressed"), &json!("hot")));
-    assert!(answer["caveats"].to_string().contains("Only the latest part"), "{answer}");
-    let whole = server.get("compare", &[("service", "shop"), ("from", &uploader.time(0).to_string())]);
-    assert!(whole.refusal(422).contains("raise --query-memory"));
+    assert_eq!(minutes(&uploader, &answer), [[0, 8], [0, 8]]);
+    let blamed = &answer["functions"][0];
+    assert_eq!((&answer["verdict"], &blamed["name"]), (&json!("regressed"), &json!("hot")));
+    assert_eq!((&blamed["base_samples"], &blamed["target_samples"]), (&json!(8000), &json!(16_000)));
+
+    // The multiples of 729 below 32,000, and the numbers from 19,683 on.
+    for (focus, invert, samples) in
+        [("main;rare;f0;f0;f0;f0;f0;f0", "false", 44), ("f0;f0;f1", "true", 12_317)]
+    {
+        let query = [("service", "shop"), ("focus", focus), ("invert", invert), ("max_nodes", "50")];
+        let nodes = &server.get("diff", &query).json()["nodes"];
+        assert_eq!(
+            (&nodes["base_samples"][0], &nodes["target_samples"][0]),
+            (&json!(samples), &json!(samples))
+        );
+        assert_eq!(nodes["base"], nodes["target"]);
+    }
+}
+
+#[test]
+fn deep_stacks_that_never_repeat_are_compared_in_bounded_memory() {
+    let server = Server::start_with(&["--query-memory", "128MiB"]);
+    let uploader = Uploader::new(&server);
+    let tail = Vec::from_iter((0..300).map(|depth| format!("f{depth}"))).join(";");
+    for (version, minute) in [(1, 0), (1, 1), (2, 2), (2, 3)] {
+        let body: String =
+            (0..1500).map(|root| format!("main;r{root};at{};{tail} 1\n", minute % 2)).collect();
+        let (from, to) = (uploader.time(minute).to_string(), uploader.time(minute + 1).to_string());
+        let label = format!("version={version}");
+        let query = [("service", "shop"), ("rate", "100"), ("label", &label), ("from", &from), ("to", &to)];
+        server.upload(&query, &body).json();
+    }
+    let answer = compare(&server, "shop", &[]);
+    assert_eq!(answer["target"]["total"]["samples"], 3000);
+    assert!(answer["functions"].as_array().unwrap().iter().all(|function| function["significant"] == false));
 }
 
 #[test]

@@ -82,6 +82,25 @@ fn a_block_of_any_tier_fails_its_queries_until_it_is_discarded() {
 }
 
 #[test]
+fn a_sum_of_several_days_that_is_discarded_is_made_again() {
+    let (database, clock) = at_noon();
+    let node = open(&database, &clock);
+    let all = stacks(&[("a", 1), ("b", 2)]);
+    // The first is in a sum of 32 days, and the second is still waiting for one.
+    for (days, stack, weight) in [(40, "a", 1), (10, "b", 2)] {
+        node.write("shop", vec![entry(clock.now() - days * DAY, &[], &stacks(&[(stack, weight)]))]);
+    }
+    node.pass(0);
+    database.sql(&format!("UPDATE blocks SET {} WHERE tier >= 7", flip("stacks")));
+    node.pass(DAY);
+    assert!(failure(&node, "shop", "").contains("the type_"));
+    assert!(check(&database, &["--discard"]).0);
+    assert_eq!(node.all("shop", "").0, all);
+    node.pass(0);
+    assert_eq!((node.all("shop", "").0, database.count("blocks WHERE tier = 9")), (all, 2));
+}
+
+#[test]
 fn late_data_is_not_lost_with_the_damaged_block_that_it_joins() {
     let (database, clock) = at_noon();
     let node = open(&database, &clock);
@@ -131,7 +150,7 @@ fn what_a_newer_release_wrote_is_left_for_it_to_roll_up() {
     let node = open(&database, &clock);
     node.write("shop", vec![entry(clock.now() - HOUR, &[], &stacks(&[("main", 1)]))]);
     database.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)");
-    database.sql("UPDATE inbox SET stacks = set_byte(stacks, 0, 3)");
+    database.sql("UPDATE inbox SET stacks = set_byte(stacks, 0, 9)");
     assert!(matches!(RUNTIME.block_on(node.store.roll_up()).outcome, Err(StoreError::Outdated)));
     assert_eq!(["inbox", "damaged_blocks"].map(|table| database.count(table)), [1, 0]);
 }

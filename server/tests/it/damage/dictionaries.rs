@@ -19,8 +19,8 @@ fn uploads_and_rollups_go_on_and_all_weight_is_salvaged() {
     {
         write(&first, HOUR, stack, weight);
     }
-    database.sql(&format!("UPDATE dictionary_chunks SET {} WHERE first_node = 3", flip("data")));
-    database.sql("DELETE FROM dictionary_chunks WHERE first_node = 7");
+    database.sql(&format!("UPDATE dictionary_chunks SET {} WHERE first_link = 2", flip("data")));
+    database.sql("DELETE FROM dictionary_chunks WHERE first_link = 6");
 
     let second = open(&database, &clock);
     write(&second, 0, "main;b;c", 32);
@@ -38,7 +38,7 @@ fn uploads_and_rollups_go_on_and_all_weight_is_salvaged() {
         (false, "damaged: \"shop\": a checksum does not match, in dictionary 1\n".to_owned())
     );
 
-    // Before and after, past the time for which a dictionary of uploads is kept.
+    // Before and after, past the time for which a dictionary is written.
     second.pass(120 * DAY);
     assert!(check(&database, &["--discard"]).0 && check(&database, &[]).0);
     second.pass(120 * DAY);
@@ -48,7 +48,7 @@ fn uploads_and_rollups_go_on_and_all_weight_is_salvaged() {
             .0
             .into_iter()
             .map(|(stack, amount)| format!("{stack} {}", amount.weight));
-        let expected = ["[damaged] 18", "[damaged];d 4", "main;a 1", "main;a;[damaged] 8", "main;b;c 32"];
+        let expected = ["main;[damaged] 22", "main;a 1", "main;a;[damaged] 8", "main;b;c 32"];
         assert_eq!(weights.collect::<Vec<_>>(), expected);
     }
 }
@@ -77,29 +77,12 @@ fn a_writer_leaves_a_dictionary_that_a_query_or_upkeep_finds_damaged() {
 }
 
 #[test]
-fn a_damaged_archive_is_followed_by_another() {
-    let (database, clock) = at_noon();
-    let archive = |days, stack| {
-        let node = open(&database, &clock);
-        write(&node, days * DAY, stack, 1);
-        RUNTIME.block_on(node.store.roll_up()).outcome.unwrap();
-        node
-    };
-    archive(200, "old");
-    database.sql(&format!("UPDATE dictionary_chunks SET {} WHERE generation < 0", flip("data")));
-    let node = archive(100, "new");
-    assert!(failure(&node, "shop", "").contains("in dictionary -2, in the cohort_1d block"));
-    assert!(check(&database, &["--discard"]).0);
-    assert_eq!(node.all("shop", "").0, stacks(&[("[damaged]", 1), ("new", 1)]));
-}
-
-#[test]
 fn a_newer_releases_dictionary_stays_open() {
     let (database, clock) = at_noon();
     let (writer, reader) = (open(&database, &clock), open(&database, &clock));
     write(&writer, HOUR, "main", 1);
     database.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)");
-    database.sql("UPDATE dictionary_chunks SET data = set_byte(data, 0, 3)");
+    database.sql("UPDATE dictionary_chunks SET data = set_byte(data, 0, 9)");
     assert!(matches!(RUNTIME.block_on(reader.ask("shop", "", TimeRange::EVER)), Err(StoreError::Outdated)));
     assert_eq!(database.count("service_heads WHERE generation_closes_at = 0"), 0);
 }

@@ -12,10 +12,10 @@ use crate::support::store::Node;
 
 const ONE_HOST: &str = r#"{host="a"}"#;
 
-/// With a clock at yesterday's noon, far from the end of a day.
+/// With a clock at noon, far from the end of a day. It is the last day of a bucket of every tier.
 fn at_noon() -> (Database, Clock) {
     let clock = Clock::default();
-    clock.advance(floor_to(clock.now(), DAY) - 12 * HOUR - clock.now());
+    clock.advance(floor_to(clock.now(), 32 * DAY) - 12 * HOUR - clock.now());
     (Database::for_store(), clock)
 }
 

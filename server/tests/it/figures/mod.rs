@@ -8,7 +8,7 @@ mod sources;
 
 use flamekeep::clock::{Clock, DAY, HOUR, TimeRange, floor_to};
 use flamekeep::query::compare::{Fleet, FleetSelection};
-use flamekeep::query::{Detail, Selection, Summary, Timeline, TimelineOptions};
+use flamekeep::query::{Extent, Selection, Summary, Timeline, TimelineOptions, View};
 use flamekeep::store::{Entry, StoreOptions};
 use flamekeep_profile::{ProfileType, Unit, UnixMillis, Window};
 
@@ -80,7 +80,8 @@ impl Scene {
     /// With the weight of each function, by name.
     fn graph(&self, service: &str, matchers: &str, range: (i64, i64)) -> (Summary, Vec<(String, u128)>) {
         let selection = self.selection(service, matchers, range);
-        let answer = RUNTIME.block_on(self.node.engine.stacks(&selection, Detail::Functions)).unwrap();
+        let answer =
+            RUNTIME.block_on(self.node.engine.stacks(&selection, &View::default(), Extent::Whole)).unwrap();
         let name = |leaf| answer.tree.frame_at(leaf).name.to_string();
         let mut weights = Vec::from_iter(answer.tree.stacks().map(|(leaf, it)| (name(leaf), it.weight)));
         weights.sort();

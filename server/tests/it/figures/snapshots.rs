@@ -1,7 +1,8 @@
 use std::ops::Range;
 
 use flamekeep::clock::{DAY, HOUR, MINUTE};
-use flamekeep::query::compare::{Briefs, DeploymentOptions};
+use flamekeep::query::Extent;
+use flamekeep::query::compare::{DeploymentOptions, VerdictCache};
 
 use super::{Labels, Scene, assert_close, named};
 use crate::support::database::RUNTIME;
@@ -75,10 +76,10 @@ fn versions_that_send_snapshots_by_turns_share_the_rollout_evenly() {
     for (version, phase) in [("1", 0), ("2", 30)] {
         scene.holds(&[("pod", version), ("version", version)], ("cache", 1000), phase..10 * MINUTE, 60);
     }
-    let (all, briefs) = (scene.selection("shop", "", (0, HOUR)), Briefs::default());
+    let (all, verdict_cache) = (scene.selection("shop", "", (0, HOUR)), VerdictCache::default());
     let options = DeploymentOptions { limit: 9, compared: 0 };
     for deployment in
-        RUNTIME.block_on(scene.node.engine.deployments(&all, options, &briefs)).unwrap().deployments
+        RUNTIME.block_on(scene.node.engine.deployments(&all, options, &verdict_cache)).unwrap().deployments
     {
         assert_eq!(deployment.rollout[3..], [0.5; 55]);
     }
@@ -133,14 +134,17 @@ fn deployments_and_the_sides_of_a_comparison_hold_what_their_pods_hold_together(
         }
     }
     let (engine, range) = (&scene.node.engine, (0, 2 * HOUR));
-    let (all, briefs) = (scene.selection("shop", "", range), Briefs::default());
+    let (all, verdict_cache) = (scene.selection("shop", "", range), VerdictCache::default());
     let options = DeploymentOptions { limit: 9, compared: 0 };
-    let listed = RUNTIME.block_on(engine.deployments(&all, options, &briefs)).unwrap().deployments;
+    let listed = RUNTIME.block_on(engine.deployments(&all, options, &verdict_cache)).unwrap().deployments;
     assert_eq!(Vec::from_iter(listed.iter().map(|it| (it.cost, it.instance_cost))), [(6000.0, 3000.0); 2]);
 
     let sides = ["1", "2"].map(|version| scene.selection("shop", &format!("version={version:?}"), range));
     let compared = RUNTIME.block_on(engine.compare(sides.each_ref(), Default::default())).unwrap();
-    for (side, tree) in compared.sides.iter().zip(&compared.trees) {
+    let view = Default::default();
+    let (trees, _) =
+        RUNTIME.block_on(engine.trees(compared.stacks.each_ref(), &view, &[], Extent::Whole)).unwrap();
+    for (side, (tree, _)) in compared.sides.iter().zip(&trees) {
         assert_eq!((side.running.cost, side.running.instance_cost), (6000.0, 3000.0));
         let heaviest = tree.stacks().map(|(_, amount)| amount.weight).max().unwrap();
         assert_close(heaviest as f64 * side.weight_scale, 5000.0, "the pod that uploads seldom");

@@ -122,7 +122,7 @@ fn a_client_that_is_still_sending_reads_why_it_was_refused() {
 
 /// A stack at each depth of one path is few nodes, and the square of that once spelled out.
 #[test]
-fn an_export_that_would_swell_is_refused_or_drawn_coarser() {
+fn an_export_that_would_swell_is_a_sample_or_drawn_coarser() {
     let server = Server::start_with(&["--query-memory", "64MiB"]);
     let events = |kind: &str, times: &mut dyn Iterator<Item = usize>| {
         Vec::from_iter(times.map(|at| format!(r#"{{"type":"{kind}","frame":0,"at":{at}}}"#))).join(",")
@@ -138,7 +138,7 @@ fn an_export_that_would_swell_is_refused_or_drawn_coarser() {
         server.get("flamegraph", &[("service", "shop"), ("type", type_name), ("format", format)])
     };
     for format in ["pprof", "speedscope"] {
-        assert!(export(format).refusal(422).contains("--query-memory"));
+        assert!(export(format).headers["flamekeep-warning"].to_str().unwrap().contains("a sample"));
     }
     let before = server.peak_memory();
     assert!(export("svg").text().contains("all (4 µs, 100%)"));

@@ -127,3 +127,22 @@ fn a_stalled_download_makes_room_and_the_one_that_got_furthest_stays() {
     assert!(is_whole(&[start, rest(begun)].concat()));
     assert!(!is_whole(&rest(unread)));
 }
+
+#[test]
+fn an_export_that_would_not_fit_the_memory_is_a_sample_with_the_right_total() {
+    let server = Server::start_with(&["--query-memory", "8MiB"]);
+    let shared = Vec::from_iter((0..60).map(|depth| format!("caller{depth}"))).join(";");
+    let line =
+        |number: usize| format!("{shared};a{};b{};c{} 3\n", number % 30, number / 30 % 30, number / 900);
+    let query = [("service", "shop"), ("type", "cpu")];
+    server.upload(&query, (0..STACKS).map(line).collect::<String>()).json();
+    for format in ["folded", "pprof", "speedscope"] {
+        let reply = server.get("flamegraph", &[("service", "shop"), ("format", format)]);
+        assert!(reply.headers["flamekeep-warning"].to_str().unwrap().contains("a sample"), "{format}");
+        let copy = [("service", format), ("type", "cpu")];
+        server.upload(&copy, &reply.body).json();
+        let folded = server.folded(&copy);
+        assert!((1000..STACKS).contains(&folded.matches(";c").count().div_ceil(60)), "{format}");
+        assert_eq!(server.get("top", &copy).json()["total"]["weight"], 3 * STACKS);
+    }
+}

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use flamekeep::budget::Budget;
 use flamekeep::clock::{Clock, MINUTE, TimeRange};
-use flamekeep::query::{Detail, Engine, Selection, Summary};
-use flamekeep::store::{Entry, Grain, Piece, Result, Stacks, Store, StoreOptions, Written};
+use flamekeep::query::{Engine, Extent, Selection, Summary, View};
+use flamekeep::store::{Entry, Granularity, Piece, Result, Stacks, Store, StoreOptions, Written};
 use flamekeep_profile::{Amount, CallTree, Frame, HotAddresses, ProfileType, Quality, UnixMillis, Window};
 
 use super::database::{Database, RUNTIME};
@@ -57,7 +57,7 @@ impl Node {
             matchers: matchers.parse().unwrap(),
             range,
         };
-        let answer = self.engine.stacks(&selection, Detail::Functions).await?;
+        let answer = self.engine.stacks(&selection, &View::default(), Extent::Whole).await?;
         let name =
             |leaf| answer.tree.stack(leaf).iter().map(|frame| &*frame.name).collect::<Vec<_>>().join(";");
         Ok((answer.tree.stacks().map(|(leaf, amount)| (name(leaf), amount)).collect(), answer.summary))
@@ -68,7 +68,7 @@ impl Node {
         let selected = self.engine.select(selection).await?.with_addresses();
         let add = |sums: &mut HotAddresses, piece: Piece<'_>| piece.addresses.add_to(sums, |_| true);
         let (sums, coverage) =
-            selected.scan(selection.range, Grain::TOTALS, HotAddresses::default(), add).await?;
+            selected.scan(selection.range, Granularity::TOTALS, HotAddresses::default(), add).await?;
         Ok((sums, coverage.range()))
     }
 
@@ -81,7 +81,7 @@ impl Node {
         self.store.clock().advance(seconds);
         RUNTIME.block_on(async {
             // Each tier waits a little for late data, and each step of retention for running queries.
-            for _ in 0..5 {
+            for _ in 0..7 {
                 self.store.keep_up().await.unwrap();
                 loop {
                     let pass = self.store.roll_up().await;

@@ -41,7 +41,7 @@ fn late_symbols_name_old_frames_in_every_view_and_on_every_server() {
     assert!(table.contains(&format!("73.7%  shop    {id}")) && table.contains("symbols upload"), "{table}");
 
     let stored =
-        || database.sql("SELECT md5(string_agg(data::text, '' ORDER BY end_node)) FROM dictionary_chunks");
+        || database.sql("SELECT md5(string_agg(data::text, '' ORDER BY end_link)) FROM dictionary_chunks");
     let dictionary = stored();
     workshop.upload(&server, "shop.debug");
     let named =

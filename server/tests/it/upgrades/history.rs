@@ -41,6 +41,8 @@ pub fn write_fixture(folder: &Path) {
         "UPDATE inbox SET stacks = stacks || '\\x00'::bytea
          WHERE service_id = (SELECT service_id FROM services WHERE name = 'broken')",
     );
+    // A day that is diverse enough would take megabytes.
+    database.sql("INSERT INTO diverse_days SELECT min(service_id), max(first_day) FROM series");
     let node = node_at_the_fixtures_time(&database);
     roll_up_after(&node, 0);
     roll_up_after(&node, 330 - (node.store.clock().now() - NOW));
@@ -51,9 +53,9 @@ pub fn write_fixture(folder: &Path) {
     let tables = "SELECT relname::text FROM pg_class
                   WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition";
     let tiers = (0..7).map(|tier| format!("blocks WHERE tier = {tier} AND addresses IS NOT NULL"));
-    let formats = [1, 2].map(|format| format!("blocks WHERE get_byte(stacks, 0) = {format}"));
+    let formats = [1, 2].map(|format| format!("blocks WHERE get_byte(stacks, 1) = {format}"));
     let parts = (1..=4).map(|part| format!("build_pages WHERE part = {part}"));
-    let others = parts.chain(["dictionaries WHERE generation < 0".to_owned()]);
+    let others = parts.chain(["blocks WHERE tier = 9 AND pages IS NOT NULL".to_owned()]);
     for rows in database.sql(tables).into_iter().chain(tiers).chain(formats).chain(others) {
         assert!(database.count(&rows) > 0, "the fixture lacks {rows}");
     }
@@ -137,7 +139,20 @@ impl History {
         // Enough to be compressed, and in all past 64 bits.
         let wide: String =
             (0..60).map(|number| format!("main;f{number} {}\n", (u64::MAX >> 1) - number)).collect();
+        // Enough for pages, an outline, a sample and function figures.
+        let diverse: String = (0..20_000)
+            .map(|number| {
+                format!(
+                    "main;a{};b{};c{} {}\n",
+                    number % 30,
+                    number / 30 % 30,
+                    number / 900,
+                    1 + 900 / (1 + number)
+                )
+            })
+            .collect();
         let files = [
+            ("diverse", "cpu", -100 * DAY, diverse.as_str()),
             ("wide", "cpu", -HOUR, wide.as_str()),
             ("héap \"✓\"", "inuse_space", -HOUR, "main;grow 4096"),
             ("héap \"✓\"", "inuse_space", 60 - HOUR, "main;grow 8192"),
@@ -156,7 +171,7 @@ impl History {
         let conflict = self.note(
             "profiles",
             &[("service", "wide")],
-            &[("idempotency-key", "file-0")],
+            &[("idempotency-key", "file-1")],
             Some("main 1".into()),
         );
         assert_eq!(conflict.status, 409);
@@ -201,6 +216,10 @@ impl History {
         );
         self.ask("labels", &[&ever[..], &[("service", "shop")]].concat());
         self.ask("top", &[&ever[..], &[("service", "héap \"✓\""), ("type", "inuse_space")]].concat());
+        let diverse = [&ever[..], &[("service", "diverse")]].concat();
+        self.ask("top", &diverse);
+        self.ask("flamegraph", &[&diverse[..], &[("max_nodes", "5")]].concat());
+        self.ask("flamegraph", &[&diverse[..], &[("focus", "main;a7;b7"), folded]].concat());
         for service in ["wide", capture] {
             assert_ne!(
                 self.ask("flamegraph", &[&ever[..], &[("service", service), folded]].concat()),

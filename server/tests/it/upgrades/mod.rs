@@ -4,6 +4,8 @@ mod access;
 mod backups;
 mod exchange;
 mod history;
+mod kills;
+mod old_rows;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -66,12 +68,15 @@ impl Fixture {
 
     /// As it was left, and once this release has rolled up all that was waiting.
     fn check_through_rollups(&self) {
-        let database = self.load();
-        let server = Server::start_on(&database, &AS_OF);
+        self.check_through_rollups_on(&self.load());
+    }
+
+    fn check_through_rollups_on(&self, database: &Database) {
+        let server = Server::start_on(database, &AS_OF);
         self.check(&server);
-        let node = node_at_the_fixtures_time(&database);
-        for _ in 0..5 {
-            roll_up_after(&node, DAY);
+        let node = node_at_the_fixtures_time(database);
+        for days in [1, 1, 1, 1, 1, 32] {
+            roll_up_after(&node, days * DAY);
         }
         assert_eq!(["inbox", "pending_rollups"].map(|table| database.count(table)), [0; 2]);
         self.check(&server);

@@ -5,7 +5,7 @@ use flamekeep_profile::formats::FormatError;
 use flamekeep_profile::formats::pprof::proto as pprof;
 use flamekeep_profile::formats::pyroscope::Sides;
 use flamekeep_profile::formats::pyroscope::querier::*;
-use flamekeep_profile::{Amount, CallTree, Frame, UnixMillis, Window, view};
+use flamekeep_profile::{Amount, CallTree, Frame, UnixMillis, Window};
 
 use super::not_kept;
 use super::scope::{Asker, parse_type_id, time_range};
@@ -13,10 +13,7 @@ use crate::http::ApiError;
 use crate::http::export::STACK_FRAME_BYTES;
 use crate::http::flamegraph::{DEFAULT_NODES, MAX_NODES};
 use crate::offload::offload;
-use crate::query::Detail;
-
-/// A node of the summed tree, and what laying it out takes.
-const NODE_BYTES: usize = 200;
+use crate::query::{Detail, Extent, StackSet, View};
 
 pub async fn flame_graph(
     asker: &mut Asker,
@@ -25,8 +22,10 @@ pub async fn flame_graph(
     let mut reply = SelectMergeStacktracesResponse::default();
     match request.format {
         0 | FORMAT_FLAME_GRAPH => {
-            let (tree, _) = stacks(asker, &request, Detail::Functions).await?;
-            let graph = offload(move || Sides::one(tree).flame_graph(max_nodes(request.max_nodes)));
+            let ((set, _), max_nodes) = (stack_set(asker, &request).await?, max_nodes(request.max_nodes));
+            let [tree] =
+                trees(asker, [&set], &view(&request, Detail::Functions), Extent::Heaviest(max_nodes)).await?;
+            let graph = offload(move || Sides::one(tree).flame_graph(max_nodes));
             reply.flamegraph = graph.await.map_err(too_heavy)?;
         }
         FORMAT_PPROF => reply.pprof = Some(PprofProfile { profile: Some(to_pprof(asker, request).await?) }),
@@ -47,8 +46,16 @@ pub async fn diff(asker: &mut Asker, request: DiffRequest) -> Result<DiffRespons
         return Err(ApiError::BadParameter("the two sides of a diff are of one profile type".to_owned()));
     }
     let max_nodes = max_nodes(left.max_nodes).max(max_nodes(right.max_nodes));
-    let (left, _) = stacks(asker, &left, Detail::Functions).await?;
-    let (right, _) = stacks(asker, &right, Detail::Functions).await?;
+    let (views, extent) =
+        ([&left, &right].map(|side| view(side, Detail::Functions)), Extent::Heaviest(max_nodes));
+    let sets = [stack_set(asker, &left).await?.0, stack_set(asker, &right).await?.0];
+    let [left, right] = if views[0].focus == views[1].focus {
+        trees(asker, sets.each_ref(), &views[0], extent).await?
+    } else {
+        let [left] = trees(asker, [&sets[0]], &views[0], extent).await?;
+        let [right] = trees(asker, [&sets[1]], &views[1], extent).await?;
+        [left, right]
+    };
     let graph = offload(move || Sides::two(left, &right).flame_graph(max_nodes));
     Ok(DiffResponse { flamegraph: graph.await.map_err(too_heavy)? })
 }
@@ -76,7 +83,10 @@ async fn to_pprof(
     asker: &mut Asker,
     request: SelectMergeStacktracesRequest,
 ) -> Result<pprof::Profile, ApiError> {
-    let (tree, info) = stacks(asker, &request, Detail::Lines).await?;
+    let (set, info) = stack_set(asker, &request).await?;
+    let extent =
+        if request.max_nodes > 0 { Extent::Heaviest(max_nodes(request.max_nodes)) } else { Extent::Whole };
+    let [tree] = trees(asker, [&set], &view(&request, Detail::Lines), extent).await?;
     let (tree, frames) = offload(move || {
         let mut tree = tree;
         tree.map_amounts(|amount| Amount::new(0, amount.weight));
@@ -91,54 +101,41 @@ async fn to_pprof(
     Ok(offload(move || pprof_message(&tree, &info)).await)
 }
 
-async fn stacks(
+async fn trees<const N: usize>(
     asker: &mut Asker,
+    sets: [&StackSet; N],
+    view: &View,
+    extent: Extent,
+) -> Result<[CallTree; N], ApiError> {
+    let (trees, memory) = asker.engine.trees(sets, view, &[], extent).await?;
+    asker.memory.take_over(memory);
+    Ok(trees.map(|(tree, _)| tree))
+}
+
+fn view(request: &SelectMergeStacktracesRequest, detail: Detail) -> View {
+    View { detail, focus: call_site(request.stack_trace_selector.as_ref()), ..View::default() }
+}
+
+async fn stack_set(
+    asker: &Asker,
     request: &SelectMergeStacktracesRequest,
-    detail: Detail,
-) -> Result<(CallTree, ExportInfo), ApiError> {
+) -> Result<(StackSet, ExportInfo), ApiError> {
     let ids = [&request.profile_id_selector, &request.trace_id_selector, &request.span_selector];
     if ids.iter().any(|ids| !ids.is_empty()) {
         return Err(not_kept());
     }
     let type_id = parse_type_id(&request.profile_type_id)?;
     let range = time_range(request.start, request.end)?;
-    let mut sum = CallTree::default();
+    let mut all = Vec::new();
     let mut info =
         ExportInfo { title: request.label_selector.clone(), profile_type: type_id.measured(), window: None };
     for scope in asker.scopes(&request.label_selector, Some(&type_id), range).await? {
-        // An empty answer would go looking for the nearest data.
-        if asker.engine.select_all_sources(&scope.selection).await?.is_empty() {
-            continue;
-        }
-        let answer = asker.engine.stacks(&scope.selection, detail).await?;
-        let covered = answer.summary.range;
-        let [start, end] = [covered.from, covered.to].map(UnixMillis::from_seconds);
+        let measured = asker.engine.measure(&scope.selection, &[]).await?;
+        let [start, end] = [measured.coverage.from, measured.coverage.to].map(UnixMillis::from_seconds);
         info.window = Some(Window { start, end }).filter(|_| request.end != 0);
-        let (tree, before) = (answer.tree, sum.node_count());
-        sum = offload(move || {
-            if before == 1 && sum.total().is_zero() {
-                tree
-            } else {
-                sum.merge(&tree);
-                sum
-            }
-        })
-        .await;
-        drop(answer.memory);
-        asker.memory.grow((sum.node_count() - before) * NODE_BYTES)?;
+        all.push(measured);
     }
-    let path = call_site(request.stack_trace_selector.as_ref());
-    let tree = offload(move || {
-        if type_id.counts_samples {
-            sum.map_amounts(|amount| Amount::new(amount.samples, amount.samples));
-        }
-        if path.is_empty() {
-            sum
-        } else {
-            view::focused(&sum, &Vec::from_iter(path.iter().map(String::as_str)))
-        }
-    });
-    Ok((tree.await, info))
+    Ok((asker.engine.stack_set(&all, type_id.counts_samples).await?, info))
 }
 
 /// The names with which the wanted stacks begin, spelt as in folded text.

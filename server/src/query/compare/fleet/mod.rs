@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-use super::{Brief, Briefs, Version};
+use super::{VerdictCache, VerdictSummary, Version};
 use crate::clock::{TimeRange, floor_to};
 use crate::matchers::Matchers;
 use crate::query::timeline::step_times;
@@ -74,7 +74,7 @@ pub struct FleetService {
     pub previous_version: Option<String>,
     /// `version` against the one before. In a large fleet it can take a few requests to appear.
     #[schema(required)]
-    pub comparison: Option<Brief>,
+    pub comparison: Option<VerdictSummary>,
 }
 
 /// A service's row before its verdict.
@@ -85,7 +85,7 @@ struct FleetRow {
 }
 
 impl Engine {
-    pub async fn fleet(&self, fleet: &FleetSelection, briefs: Option<&Briefs>) -> Result<Fleet> {
+    pub async fn fleet(&self, fleet: &FleetSelection, verdict_cache: Option<&VerdictCache>) -> Result<Fleet> {
         let totals =
             self.map_fleet(fleet, |member, range| self.fleet_row(member, range, fleet.range.to)).await?;
         let (cost, range) = (totals.cost(), totals.range);
@@ -93,11 +93,11 @@ impl Engine {
         let mut rows = Vec::new();
         for FleetRow { mut service, to_compare } in totals.members {
             rows.push(async move {
-                if let Some((briefs, to_compare)) = briefs.zip(to_compare) {
+                if let Some((verdict_cache, to_compare)) = verdict_cache.zip(to_compare) {
                     let (all, pair) = &*to_compare;
                     // Boxed, since it is large and the futures of all rows exist at once.
                     service.comparison =
-                        Box::pin(self.verdict_by(deadline, briefs, all, pair.each_ref())).await?;
+                        Box::pin(self.verdict_by(deadline, verdict_cache, all, pair.each_ref())).await?;
                 }
                 Ok::<_, StoreError>(service)
             });
@@ -152,24 +152,28 @@ impl Engine {
     async fn verdict_by(
         &self,
         deadline: Instant,
-        briefs: &Briefs,
+        verdict_cache: &VerdictCache,
         all: &Selection,
         pair: [&Version; 2],
-    ) -> Result<Option<Brief>> {
+    ) -> Result<Option<VerdictSummary>> {
         if Instant::now() <= deadline {
-            match briefs.get(self, all, pair).await {
+            match verdict_cache.get(self, all, pair).await {
                 // One service that is too large to compare must not take the others' rows with it.
                 Err(StoreError::OverBudget(_)) => {}
                 drawn => return drawn.map(Some),
             }
         }
-        Ok(briefs.last_known(self.store.reader(), all, pair))
+        Ok(verdict_cache.last_known(self.store.reader(), all, pair))
     }
 
     /// The newest version that still runs against the one before it, if there are two.
-    pub async fn current_verdict(&self, all: &Selection, briefs: &Briefs) -> Result<Option<Brief>> {
+    pub async fn current_verdict(
+        &self,
+        all: &Selection,
+        verdict_cache: &VerdictCache,
+    ) -> Result<Option<VerdictSummary>> {
         let versions = self.versions(all).await?;
         let Some(pair) = Version::current_pair(&versions) else { return Ok(None) };
-        briefs.get(self, all, pair).await.map(Some)
+        verdict_cache.get(self, all, pair).await.map(Some)
     }
 }

@@ -41,7 +41,7 @@ pub(super) struct TotalsRow {
 impl From<TotalsRow> for Row {
     fn from(TotalsRow { tier, owner_id, bucket, generation, totals, .. }: TotalsRow) -> Self {
         let tier = (tier != INBOX).then_some(tier);
-        Self { tier, owner_id, bucket, generation, totals, stacks: None, addresses: None }
+        Self { tier, owner_id, bucket, generation, totals, ..Self::default() }
     }
 }
 

@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { expect, type Page } from "@playwright/test";
 
 import { clickFrame, colourAt, dragAcross, graphOf, hoverFrame, open, parameter, test } from "./support/fixtures";
+import { upload } from "./support/seed";
 
 const CHECKOUT = { view: "compare", service: "checkout" };
 
@@ -106,4 +107,26 @@ test("a service with no versions says how to get some, and what else can be comp
   await page.getByRole("link", { name: "Compare", exact: true }).click();
   await page.getByRole("link", { name: "Compare recent data with the time before" }).click();
   await expect(diffOf(page)).toBeVisible();
+});
+
+test("a search reaches the trimmed frames of both sides, and takes their names literally", async ({ page, server }) => {
+  const leaves = (prefix: string, count: number, samples: number) =>
+    Array.from({ length: count }, (_, index) => [`main;${prefix}${index}`, samples] as const);
+  // 40,000 samples, in more leaves than one answer holds.
+  const side = (track: string, rare: number) => ({
+    service: "wide-sides",
+    start: Math.floor(Date.now() / 1000) - 120,
+    labels: { track },
+    stacks: Object.fromEntries([
+      ...leaves("hot_", 9000, 4),
+      ...leaves("Outer$Inner", rare, 1),
+      ["main", 4000 - rare] as const,
+    ]),
+  });
+  await upload(server.url, [side("old", 12), side("new", 24)]);
+  const sides = { base: '{track="old"}', target: '{track="new"}' };
+  await open(page, { view: "compare", service: "wide-sides", ...sides, search: "Outer$Inner" });
+  await expect(page.getByRole("search").getByRole("status")).toHaveText("0.03% → 0.06% of all · 0 found");
+  await page.getByRole("link", { name: "All matches in the target" }).click();
+  await expect(page.getByRole("table")).toContainText("Outer$Inner23");
 });

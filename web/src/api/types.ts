@@ -33,4 +33,4 @@ export type Verdict = Comparison["verdict"];
 export type FunctionChange = Comparison["functions"][number];
 export type Estimate = FunctionChange["change"];
 export type Deployment = Answer<"deployments">["deployments"][number];
-export type Brief = NonNullable<Deployment["comparison"]>;
+export type VerdictSummary = NonNullable<Deployment["comparison"]>;

@@ -1,8 +1,7 @@
 import type { Summary } from "../api/types";
-import { formatNumber, formatShare, formatWeight, isCpuTime } from "../format/quantity";
-import { formatDuration, formatSpan } from "../format/time";
 import { Icon } from "./Icon";
 import { Popover } from "./Popover";
+import { qualityFigures } from "./qualityFigures";
 
 /** How far an answer can be trusted: one line, with the figures behind it on demand. */
 export function QualityLine({ summary, of }: { summary: Summary; of?: string }) {
@@ -48,28 +47,4 @@ export function Figures({ rows }: { rows: readonly (readonly [name: string, valu
       )}
     </dl>
   );
-}
-
-function qualityFigures(summary: Summary) {
-  const { quality, range, total } = summary;
-  const share = (weight: number) => formatShare(weight, total.weight);
-  return [
-    ["Range covered", formatSpan(range)],
-    ["Resolution", formatDuration(range.resolution_seconds)],
-    ["Profiles", formatNumber(quality.profiles)],
-    ["Hosts", quality.hosts > 0 && formatNumber(quality.hosts)],
-    ["Samples", total.samples == null ? "not counted by the source" : formatNumber(total.samples)],
-    ["Samples lost by the kernel", formatNumber(quality.lost_samples)],
-    ["Times sampling was throttled", formatNumber(quality.throttles)],
-    ["In stacks that were cut off", share(quality.truncated_weight)],
-    ["In code with no symbols", share(quality.unnamed_weight)],
-    ["Estimated from cycles", share(quality.estimated_weight)],
-    ["Stored under [other]", share(quality.other_weight)],
-    [
-      "CPU time charged by the kernel",
-      isCpuTime(summary) &&
-        quality.charged_ns > 0 &&
-        `${formatWeight(quality.charged_ns, summary)}, ${formatShare(quality.charged_weight, quality.charged_ns)} sampled`,
-    ],
-  ] as const;
 }

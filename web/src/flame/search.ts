@@ -7,7 +7,7 @@ import { at, type FlameTree, type NodeId } from "./tree";
  */
 export function searchPattern(text: string, frames: readonly Pick<Frame, "name">[]): RegExp | undefined {
   if (text === "") return undefined;
-  const literal = new RegExp(escapeRegExp(text), "i");
+  const literal = literalPattern(text);
   if (frames.some((frame) => literal.test(frame.name))) return literal;
   try {
     return new RegExp(text, "i");
@@ -16,8 +16,8 @@ export function searchPattern(text: string, frames: readonly Pick<Frame, "name">
   }
 }
 
-function escapeRegExp(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+export function literalPattern(text: string): RegExp {
+  return new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
 }
 
 export interface Matches {

@@ -1,4 +1,4 @@
-import type { Brief, Comparison, Estimate, Summary } from "../api/types";
+import type { VerdictSummary, Comparison, Estimate, Summary } from "../api/types";
 import { formatBareWeight, formatChange, formatCores, formatCount, formatNumber, signed } from "./quantity";
 import { formatDuration } from "./time";
 
@@ -57,6 +57,6 @@ export function formatInterval({ low, high }: Estimate, format: (bound: number) 
 export function verdictFigure({
   verdict,
   blamed_percent,
-}: Pick<Brief, "verdict" | "blamed_percent">): string | undefined {
+}: Pick<VerdictSummary, "verdict" | "blamed_percent">): string | undefined {
   return verdict === "regressed" || verdict === "improved" ? formatPercent(blamed_percent) : undefined;
 }

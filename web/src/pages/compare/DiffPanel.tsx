@@ -7,17 +7,18 @@ import { type Download, DownloadMenu, inEveryFormat } from "../../components/Dow
 import { QualityLine } from "../../components/QualityLine";
 import { Notice } from "../../components/states";
 import { ChangeLegend, KindLegend } from "../../flame/legends";
-import { searchPattern } from "../../flame/search";
 import { SearchBox } from "../../flame/SearchBox";
 import { Trail } from "../../flame/Trail";
 import { shapeOf, TreeOptions } from "../../flame/TreeOptions";
+import { useSearch } from "../../flame/useSearch";
 import type { ZoomableTree } from "../../flame/useZoomableTree";
 import { navigate, useView } from "../../view/navigation";
 import { halves } from "../../view/range";
 import type { Selection } from "../../view/selection";
-import { pathNames, type View } from "../../view/view";
+import { pageOf, pathNames, type View } from "../../view/view";
 import { ChangesTable } from "./ChangesTable";
 import { DiffGraph } from "./DiffGraphs";
+import { sideTree } from "./diffTree";
 import { LATEST, SIDE_TITLES, SIDES, sideSelection } from "./sides";
 
 interface Props {
@@ -28,14 +29,29 @@ interface Props {
 
 export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params, selection }: Props) {
   const view = useView();
-  const pattern = useMemo(() => searchPattern(view.search, shown?.tree.frames ?? []), [view.search, shown]);
+  const sides = useMemo(
+    () =>
+      whole
+        ? SIDES.map((name) => ({
+            name,
+            selection: sideSelection(whole.answer, name),
+            tree: sideTree(whole.tree, whole.answer, name),
+            totalWeight: whole.answer[name].total.weight,
+          }))
+        : [],
+    [whole],
+  );
+  const searched = sides.map((side) => ({ ...side, params: { ...side.selection, ...shapeOf(view) } }));
+  const { pattern, results } = useSearch(searched, shown?.tree.frames);
   if (!whole || !shown) return null;
   const diff = whole.answer;
+  const share = `${results.map((result) => result.share).join(" → ")} of all`;
+  const withTrimmedMatches = sides.filter((_, index) => results[index]?.hasTrimmedMatches);
   if (SIDES.every((name) => diff[name].total.weight === 0)) return <NothingToCompare selection={selection} />;
   return (
     <section className="card stacks" aria-label="Changes">
       <header className="card-head">
-        <SearchBox tree={whole.tree} pattern={pattern} />
+        <SearchBox tree={whole.tree} pattern={pattern} share={share} />
         <span className="spacer" />
         <TreeOptions>
           <Select
@@ -71,6 +87,15 @@ export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params,
             <Trail root="All stacks" path={view.focus} to={(focus) => ({ focus })} />
             {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
             <span className="spacer" />
+            {withTrimmedMatches.map((side) => (
+              <Link
+                key={side.name}
+                className="button quiet small"
+                to={pageOf(view, "explore", { ...side.selection, group: view.group, search: view.search })}
+              >
+                All matches in the {SIDE_TITLES[side.name].toLowerCase()}
+              </Link>
+            ))}
             {view.graph === "diff" ? <ChangeLegend /> : <KindLegend />}
           </div>
           {view.graph === "diff" ? (

@@ -1,22 +1,17 @@
-import { useMemo } from "react";
-
 import type { Params } from "../../api/types";
-import { useApi } from "../../api/useApi";
 import { Link, Segments } from "../../components/controls";
 import { DownloadMenu, inEveryFormat } from "../../components/DownloadMenu";
 import { Icon } from "../../components/Icon";
 import { QualityLine } from "../../components/QualityLine";
 import { Loaded } from "../../components/states";
-import { useSettled } from "../../components/useSettled";
 import { KindLegend } from "../../flame/legends";
 import { inspecting, ProfileGraph, profileTree } from "../../flame/ProfileGraph";
-import { findMatches, searchPattern } from "../../flame/search";
 import { SearchBox } from "../../flame/SearchBox";
 import { Trail } from "../../flame/Trail";
-import { follow, frameOf, lacksDetail } from "../../flame/tree";
+import { follow, frameOf } from "../../flame/tree";
 import { shapeOf, TreeOptions } from "../../flame/TreeOptions";
+import { useSearch } from "../../flame/useSearch";
 import { type Graph, useZoomableTree } from "../../flame/useZoomableTree";
-import { formatShare } from "../../format/quantity";
 import { navigate, useView } from "../../view/navigation";
 import type { Catalog, Selection } from "../../view/selection";
 import { pageOf, pathNames } from "../../view/view";
@@ -34,8 +29,9 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
     ...(isInspecting && { function: view.function, module: view.module, invert: false }),
   };
   const { query, whole, shown, isLoadingDetail } = useZoomableTree("flamegraph", params, view.focus, profileTree);
-  const pattern = useMemo(() => searchPattern(view.search, shown?.tree.frames ?? []), [view.search, shown]);
-  const share = useMatchedShare(params, whole, pattern);
+  const searched = whole ? [{ params, tree: whole.tree, totalWeight: whole.answer.total.weight }] : [];
+  const { pattern, results } = useSearch(searched, shown?.tree.frames);
+  const share = results[0] && `${results[0].share} of all`;
   const downloadOf = (title: string, changes: Partial<Params<"flamegraph">>) => ({
     title,
     fileStem: `${selection.service}-${selection.type}`,
@@ -128,17 +124,4 @@ function FocusActions({ graph: { tree }, isSettled }: { graph: Graph<"flamegraph
       Callers and callees
     </Link>
   );
-}
-
-/** Matches may hide in what was trimmed, so the server counts them. Until it has, the share is a lower bound. */
-function useMatchedShare(params: Params<"flamegraph">, whole: Graph<"flamegraph"> | undefined, pattern?: RegExp) {
-  const isTrimmed = useMemo(() => !!whole && lacksDetail(whole.tree, []), [whole]);
-  const search = pattern ? `(?i)${pattern.source}` : "";
-  const isSettled = useSettled(search) === search;
-  const enabled = isTrimmed && search !== "" && isSettled;
-  const exact = useApi("flamegraph", { ...params, search, max_nodes: 1 }, { enabled, keepsWhile: () => false }).data;
-  const seen = useMemo(() => whole && pattern && findMatches(whole.tree, pattern).weight, [whole, pattern]);
-  if (!whole || seen === undefined) return undefined;
-  if (exact?.matched) return `${formatShare(exact.matched.weight, exact.total.weight)} of all`;
-  return `${isTrimmed ? "≥ " : ""}${formatShare(seen, whole.answer.total.weight)} of all`;
 }

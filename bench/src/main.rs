@@ -21,7 +21,7 @@ use fleet::{Fleet, SAMPLES, WINDOW};
 use scenarios::{Scenario, Setup};
 use stores::{Api, Parca, Pyroscope};
 use time::{MINUTE, Span, now, round_down};
-use workload::{Stacks, Workload};
+use workload::{StackSource, Workload};
 
 /// Simulates a fleet of collectors
 #[derive(Parser)]
@@ -128,7 +128,7 @@ fn run(options: RunOptions) -> Result<()> {
         scratch_dir: options.scratch_dir,
         workload: options.stacks.workload()?,
         repetitive: Arc::new(match &options.repetitive_workload {
-            Some(path) => Workload::read(path, Stacks::Replayed)?,
+            Some(path) => Workload::read(path, StackSource::Replayed)?,
             None => Workload::repetitive(),
         }),
         scale: options.scale,
@@ -159,7 +159,7 @@ fn seed(options: SeedOptions) -> Result<()> {
 
 impl StackOptions {
     fn workload(&self) -> Result<Arc<Workload>> {
-        let stacks = if self.replay { Stacks::Replayed } else { Stacks::Recombined };
+        let stacks = if self.replay { StackSource::Replayed } else { StackSource::Recombined };
         Ok(Arc::new(match &self.workload {
             Some(path) => Workload::read(path, stacks)?,
             None => Workload::diverse(),

@@ -2,14 +2,12 @@
 
 use std::fmt::Display;
 
-use crate::stores::Total;
-
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
 }
 
-/// A measurement. One that rests on a refused query or on cut stacks meets no target, whatever its value.
+/// A measurement. One that rests on a refused query meets no target, whatever its value.
 #[derive(Clone, Debug)]
 pub struct Figure {
     pub value: Option<f64>,
@@ -21,17 +19,9 @@ impl Figure {
         Self { value: None, fault: Some(format!("refused with {status}")) }
     }
 
-    /// For a measurement of the answer that has this total.
-    pub fn of(value: f64, total: Total) -> Self {
-        let percent = 100.0 * total.cut_weight as f64 / total.weight as f64;
-        let fault = (total.cut_weight > 0).then(|| format!("{}% cut at `[other]`", rounded(percent)));
-        Self { value: Some(value), fault }
-    }
-
     pub fn over(&self, other: &Self) -> Self {
         let value = self.value.zip(other.value).map(|(this, other)| this / other);
-        let (first, second) = if other.value.is_none() { (other, self) } else { (self, other) };
-        Self { value, fault: first.fault.clone().or(second.fault.clone()) }
+        Self { value, fault: self.fault.clone().or(other.fault.clone()) }
     }
 
     /// `unit` follows the number directly.
@@ -92,17 +82,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_good_ratio_is_a_miss_if_either_side_was_cut_or_refused() {
-        let (target, whole) = (Target::AtMost(2.0), Figure::of(10.0, Total { weight: 8, cut_weight: 0 }));
-        let cut = Figure::of(10.0, Total { weight: 8, cut_weight: 2 });
-        assert!(whole.over(&whole).meets(&target));
-        assert!(!Figure::from(21.0).over(&whole).meets(&target));
-        for (ratio, text) in [
-            (whole.over(&cut), "1.00×, 25.0% cut at `[other]`"),
-            (cut.over(&whole), "1.00×, 25.0% cut at `[other]`"),
-            (cut.over(&Figure::refused(422)), "refused with 422"),
-        ] {
-            assert_eq!((ratio.meets(&target), ratio.text("×").as_str()), (false, text));
+    fn a_ratio_is_a_miss_if_either_side_was_refused() {
+        let (target, answered, refused) = (Target::AtMost(2.0), Figure::from(10.0), Figure::refused(422));
+        assert!(answered.over(&answered).meets(&target));
+        assert!(!Figure::from(21.0).over(&answered).meets(&target));
+        for ratio in [answered.over(&refused), refused.over(&answered)] {
+            assert_eq!((ratio.meets(&target), ratio.text("×").as_str()), (false, "refused with 422"));
         }
     }
 }

@@ -8,7 +8,7 @@ use flamekeep_profile::{HOST_SERVICE, Limits};
 
 use super::*;
 use crate::time::{DAY, HOUR};
-use crate::workload::Stacks;
+use crate::workload::StackSource;
 
 fn week(workload: Workload) -> Fleet {
     let span = Span::starting(20_000 * DAY, 7 * DAY);
@@ -70,7 +70,8 @@ fn a_pprof_file_has_the_stacks_of_the_upload() {
 fn the_truth_counts_a_recursive_function_once_for_each_sample() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "main;walk;walk;leaf 1\nmain;walk 1\n").unwrap();
-    let (fleet, mut truth) = (week(Workload::read(file.path(), Stacks::Replayed).unwrap()), Truth::default());
+    let (fleet, mut truth) =
+        (week(Workload::read(file.path(), StackSource::Replayed).unwrap()), Truth::default());
     truth.add(&fleet);
     let weights = |name: &str| truth.functions[&(String::new(), name.to_owned())];
     let (all, [leaf, _]) = (fleet.total().weight, weights("leaf"));

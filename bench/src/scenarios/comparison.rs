@@ -46,7 +46,7 @@ fn time_comparison(server: &Server, fleet: &Fleet, sides: [Span; 2]) -> Result<F
     };
     let milliseconds = milliseconds_since(started);
     for (side, total) in sides.into_iter().zip(totals) {
-        check_weight(server, &fleet.during(side), total.weight)?;
+        check_weight(server, &fleet.during(side), total)?;
     }
-    Ok(Figure::of(milliseconds, totals[0] + totals[1]))
+    Ok(milliseconds.into())
 }

@@ -1,9 +1,9 @@
 //! Disk for each core of a 100-core service, once retention is full.
 //!
 //! A day of such a service is 864 million samples, which is too much to send. So two parts of it are sent
-//! with all their samples: five minutes of every host, and a day of one host. They fill real buckets of every
-//! tier, except for the sums over all hosts of an hour and of a day. Those, and whatever is no tier, are
-//! extrapolated from how the one host's sum grows between an hour and a day.
+//! with all their samples: an hour of every host, and a day of one host. They fill real buckets of every tier,
+//! except for the sums over all hosts of a day and more. Those are extrapolated from how that sum grows between
+//! five minutes and an hour.
 
 use std::sync::Arc;
 
@@ -13,8 +13,8 @@ use super::Setup;
 use super::query::check_weight;
 use crate::fleet::{Fleet, SAMPLES, WINDOW};
 use crate::load::fill;
-use crate::report::{Figure, Target, fact, heading, judged, rounded};
-use crate::stores::{Server, Store, Total};
+use crate::report::{Target, fact, heading, judged, rounded};
+use crate::stores::{Server, Store};
 use crate::time::{DAY, HOUR, MINUTE, Span, round_down, yesterday_evening};
 use crate::workload::Workload;
 
@@ -37,11 +37,11 @@ struct Parts {
 
 impl Parts {
     fn of(setup: &Setup, workload: &Arc<Workload>, name: &str) -> Self {
-        let minutes = Span::starting(yesterday_evening(), 5 * MINUTE);
-        let day = Span::ending(round_down(minutes.from, DAY), DAY);
+        let hour = Span::starting(round_down(yesterday_evening(), HOUR), HOUR);
+        let day = Span::ending(round_down(hour.from, DAY), DAY);
         let one_host = Fleet::of_one_service(&format!("{name}-day"), workload, 1, day);
         Self {
-            all_hosts: Fleet::of_one_service(&format!("{name}-minutes"), workload, setup.hosts(100), minutes),
+            all_hosts: Fleet::of_one_service(&format!("{name}-hour"), workload, setup.hosts(100), hour),
             one_host: Fleet { window: MINUTE, samples: SAMPLES * (MINUTE / WINDOW) as u32, ..one_host },
         }
     }
@@ -54,12 +54,15 @@ impl Parts {
         };
         let of_all = |tier| bytes_per_second(&self.all_hosts, tier).map(|bytes| bytes / cores);
         let of_one = |tier| bytes_per_second(&self.one_host, tier);
-        // A bucket's bytes grow as its samples to this power: 1 if no stack repeats, and 0 if none is new.
-        let exponent = 1.0 + (of_one("cohort_1d")? / of_one("cohort_1h")?).ln() / ((DAY / HOUR) as f64).ln();
-        let shared = |of_one_host: f64| of_one_host * cores.powf(exponent) / cores;
-        let is_tier = |part: &str| part.starts_with("cohort_") || part.starts_with("series_");
-        let parts = server.api.stored_bytes(&self.one_host.services[0])?;
-        let others = parts.iter().filter(|(part, _)| !is_tier(part)).map(|(_, bytes)| bytes).sum::<f64>();
+        // A bucket's bytes grow as its length to this power: 1 if no stack repeats, and 0 if none is new.
+        let exponent = 1.0 + (of_all("cohort_1h")? / of_all("cohort_5m")?).ln() / 12_f64.ln();
+        let longer = |days: i64| {
+            of_all("cohort_1h").map(|hours| hours * ((days * DAY / HOUR) as f64).powf(exponent - 1.0))
+        };
+        let parts = server.api.stored_bytes(&self.all_hosts.services[0])?;
+        // A dictionary lasts 90 days. Series are made all the time: pods live six hours.
+        let others =
+            (parts["dictionaries"] / (90 * DAY) as f64 + parts["series"] / (6 * HOUR) as f64) / cores;
 
         heading(&format!("Disk for each of {cores} cores: {}", self.one_host.workload.name));
         let mut sum = 0.0;
@@ -68,21 +71,23 @@ impl Parts {
             ("5-minute buckets", 5 * MINUTE, of_all("cohort_5m")?),
             ("Each host's hours", HOUR, of_one("series_1h")?),
             ("Each host's days", DAY, of_one("series_1d")?),
-            ("Hours of all hosts, extrapolated", HOUR, shared(of_one("cohort_1h")?)),
-            ("Days of all hosts, extrapolated", DAY, shared(of_one("cohort_1d")?)),
-            ("Dictionaries and series, extrapolated", DAY, shared(others / DAY as f64)),
+            ("Hours of all hosts", HOUR, of_all("cohort_1h")?),
+            (
+                "1, 2, 8 and 32 days of all hosts, extrapolated",
+                DAY,
+                longer(1)? + longer(2)? + longer(8)? + longer(32)?,
+            ),
+            ("Dictionaries and series, extrapolated", DAY, others),
         ] {
             let megabytes = bytes_per_second * server.api.retention_seconds(bucket)? / 1e6;
             fact(name, format!("{} MB", rounded(megabytes)));
             sum += megabytes;
         }
         fact("The exponent of the extrapolation", rounded(exponent));
-        let total = |fleet: &Fleet| -> Result<Total> {
-            let total = server.api.timeline_total(&fleet.services[0], fleet.span)?;
-            check_weight(server, fleet, total.weight).map(|()| total)
-        };
-        let figure = Figure::of(sum, total(&self.one_host)? + total(&self.all_hosts)?);
-        judged("In all", figure, " MB", Target::AtMost(target_mb));
+        for fleet in [&self.one_host, &self.all_hosts] {
+            check_weight(server, fleet, server.api.timeline_total(&fleet.services[0], fleet.span)?)?;
+        }
+        judged("In all", sum, " MB", Target::AtMost(target_mb));
         Ok(())
     }
 }

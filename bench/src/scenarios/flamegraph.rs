@@ -76,11 +76,9 @@ fn measure(
     postgres.vacuum()?;
     let bytes: i64 = postgres.table_bytes()?.iter().map(|(_, bytes)| bytes).sum();
     let flame_graph_ms = time_warm(store, fleet)?;
-    // Cutting stacks saves time and space too.
-    let with_its_fault = |value| Figure { value: Some(value), ..flame_graph_ms.clone() };
     Ok(Costs {
-        uploads_per_cpu_second: with_its_fault(bodies.len() as f64 / cpu_seconds),
-        bytes_per_sample: with_its_fault(bytes as f64 / fleet.total().samples as f64),
+        uploads_per_cpu_second: Figure::from(bodies.len() as f64 / cpu_seconds),
+        bytes_per_sample: Figure::from(bytes as f64 / fleet.total().samples as f64),
         flame_graph_ms,
     })
 }

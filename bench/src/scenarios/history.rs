@@ -90,13 +90,10 @@ fn hourly(service: &str, workload: &Arc<Workload>, hosts: u64, span: Span) -> Fl
     Fleet { window: HOUR, ..Fleet::of_one_service(service, workload, hosts, span) }
 }
 
-/// The newest day goes first, so that it is whole even where the server runs out of room for new stacks.
 fn store(setup: &Setup, fleets: &[&Fleet]) -> Result<Server> {
     let server = setup.start_server()?;
     for &fleet in fleets {
-        let (to, last_day) = (fleet.span.to - DAY, Span::ending(fleet.span.to, DAY));
-        fill(&server, &fleet.during(last_day))?;
-        fill(&server, &fleet.during(Span { to, ..fleet.span }))?;
+        fill(&server, fleet)?;
     }
     server.settle()?;
     server.postgres.vacuum()?;

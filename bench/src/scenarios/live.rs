@@ -9,8 +9,8 @@ use anyhow::{Result, bail, ensure};
 use super::Setup;
 use crate::fleet::{Fleet, WINDOW};
 use crate::load::{in_parallel, progress};
-use crate::report::{Figure, Target, fact, heading, judged, quantile, rounded};
-use crate::stores::{PprofStore, Server, Sink, Store, Total, unless_refused};
+use crate::report::{Target, fact, heading, judged, quantile, rounded};
+use crate::stores::{PprofStore, Server, Sink, Store, unless_refused};
 use crate::time::{HOUR, MINUTE, Span, now, wait_for_multiple_of};
 
 const HOSTS_PER_SERVICE: u64 = 50;
@@ -82,7 +82,6 @@ struct Record {
     upload_ms: Vec<f64>,
     /// `None` for one that was refused.
     query_ms: Vec<Option<f64>>,
-    total: Total,
     readings: Vec<Reading>,
 }
 
@@ -98,7 +97,7 @@ struct Reading {
 impl Record {
     fn report(&self, server: &Server, fleet: &Fleet) -> Result<()> {
         let punctual = self.upload_ms.iter().filter(|&&delay| delay <= WINDOW as f64 * 1e3).count();
-        let percent = Figure::of(100.0 * punctual as f64 / fleet.uploads() as f64, self.total);
+        let percent = 100.0 * punctual as f64 / fleet.uploads() as f64;
         judged("Uploads stored within a window of being due", percent, "%", Target::AtLeast(100.0));
         let answered = Vec::from_iter(self.query_ms.iter().flatten().copied());
         fact("Flame graph of a service's last hour", spread(&answered));
@@ -167,10 +166,10 @@ fn play(server: &Server, fleet: &mut Fleet) -> Result<Record> {
 
     let upload_ms = std::mem::take(&mut *acknowledged());
     let sent = fleet.total().weight / u128::from(fleet.uploads()) * upload_ms.len() as u128;
-    let mut total = Total { weight: 0, cut_weight: 0 };
+    let mut total = 0;
     for service in &fleet.services {
-        total = total + server.api.timeline_total(service, fleet.span)?;
+        total += server.api.timeline_total(service, fleet.span)?;
     }
-    ensure!(total.weight == sent, "the server has {} ns, but acknowledged {sent}", total.weight);
-    Ok(Record { upload_ms, query_ms, total, readings })
+    ensure!(total == sent, "the server has {total} ns, but acknowledged {sent}");
+    Ok(Record { upload_ms, query_ms, readings })
 }

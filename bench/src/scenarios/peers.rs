@@ -58,7 +58,7 @@ fn measure(store: &dyn PprofStore, fleet: &Fleet, files: &[PprofFile]) -> Result
     store.settle()?;
     let rate = files.len() as f64 / (store.cpu_seconds()? - before);
     let milliseconds = time_warm(store, fleet)?;
-    let rate = Figure { value: Some(rate), ..milliseconds.clone() };
+    let rate = Figure::from(rate);
     fact(&format!("{name}: uploads for each CPU second"), rate.text(""));
     fact(&format!("{name}: flame graph"), milliseconds.text(" ms"));
     let megabytes = rounded(store.peak_memory_bytes()? as f64 / 1e6);

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::fleet::Fleet;
 use crate::report::{Figure, quantile};
-use crate::stores::{PprofStore, Server, Store, Total, unless_refused};
+use crate::stores::{PprofStore, Server, Store, unless_refused};
 
 /// A slow query is repeated less often, so that it does not hold up the run.
 const TIMING_SECONDS: u64 = 5;
@@ -17,9 +17,9 @@ pub fn time_once(store: &dyn Store, fleet: &Fleet) -> Result<Figure> {
     let (service, started) = (&fleet.services[0], Instant::now());
     let answer = unless_refused(store.flame_graph(service, fleet.span))?;
     let milliseconds = milliseconds_since(started);
-    let weight = answer.map_or_else(|_| store.weight(service, fleet.span), |total| Ok(total.weight))?;
+    let weight = answer.or_else(|_| store.weight(service, fleet.span))?;
     check_weight(store, fleet, weight)?;
-    Ok(answer.map_or_else(Figure::refused, |total: Total| Figure::of(milliseconds, total)))
+    Ok(answer.map_or_else(Figure::refused, |_| milliseconds.into()))
 }
 
 pub fn time_warm(store: &dyn Store, fleet: &Fleet) -> Result<Figure> {
@@ -48,7 +48,7 @@ pub fn warm_median(measure: impl Fn() -> Result<Figure>) -> Result<Figure> {
     while last.value.is_some() {
         let is_late = started.elapsed().as_secs() >= TIMING_SECONDS;
         if values.len() >= *if is_late { REPEATS.start() } else { REPEATS.end() } {
-            return Ok(Figure { value: Some(quantile(&values, 0.5)), ..last });
+            return Ok(quantile(&values, 0.5).into());
         }
         last = measure()?;
         values.extend(last.value);
@@ -91,8 +91,8 @@ mod tests {
             Ok(())
         }
 
-        fn flame_graph(&self, _: &str, _: Span) -> Result<Total> {
-            Ok(Total { weight: self.0, cut_weight: 0 })
+        fn flame_graph(&self, _: &str, _: Span) -> Result<u128> {
+            Ok(self.0)
         }
 
         fn cpu_seconds(&self) -> Result<f64> {

@@ -17,7 +17,7 @@ use postgres::{Client, Transaction};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::postgres::Postgres;
-use super::{Named, Sink, Store, Total};
+use super::{Named, Sink, Store};
 use crate::process::own_cpu_seconds;
 use crate::time::Span;
 
@@ -96,7 +96,7 @@ impl Store for Baseline {
         self.postgres.checkpoint()
     }
 
-    fn flame_graph(&self, service: &str, span: Span) -> Result<Total> {
+    fn flame_graph(&self, service: &str, span: Span) -> Result<u128> {
         let (client, _) = &mut *self.writer.lock().expect("no user of the connection panics");
         let rows = client.query(
             "select stack, sum(weight)::bigint, sum(samples) from samples
@@ -104,7 +104,7 @@ impl Store for Baseline {
              group by stack",
             &[&service, &span.from, &span.to],
         )?;
-        Ok(Total::whole(rows.iter().map(|row| row.get::<_, i64>(1) as u128).sum()))
+        Ok(rows.iter().map(|row| row.get::<_, i64>(1) as u128).sum())
     }
 
     fn cpu_seconds(&self) -> Result<f64> {

@@ -11,7 +11,7 @@ use ureq::Agent;
 use ureq::http::StatusCode;
 
 use super::http::{agent, successful_body};
-use super::{MAX_NODES, Named, Sink, Total};
+use super::{MAX_NODES, Named, Sink};
 use crate::fleet::{FunctionWeights, PprofFile};
 use crate::load::progress;
 use crate::time::Span;
@@ -89,7 +89,7 @@ impl Api {
         }
     }
 
-    pub fn flame_graph(&self, service: &str, span: Span) -> Result<Total> {
+    pub fn flame_graph(&self, service: &str, span: Span) -> Result<u128> {
         total(&self.query(
             "flamegraph",
             span,
@@ -98,7 +98,7 @@ impl Api {
     }
 
     /// A timeline reads no stacks, so it is answered however many there are.
-    pub fn timeline_total(&self, service: &str, span: Span) -> Result<Total> {
+    pub fn timeline_total(&self, service: &str, span: Span) -> Result<u128> {
         total(&self.query("timeline", span, &[("service", service)])?)
     }
 
@@ -115,7 +115,7 @@ impl Api {
     }
 
     /// Gives the total of the base and of the target.
-    pub fn compare(&self, service: &str, [base, target]: [Span; 2]) -> Result<[Total; 2]> {
+    pub fn compare(&self, service: &str, [base, target]: [Span; 2]) -> Result<[u128; 2]> {
         let times = [base.from, base.to, target.from, target.to].map(|time| time.to_string());
         let names = ["base_from", "base_to", "target_from", "target_to"];
         let parameters: Vec<_> =
@@ -209,9 +209,8 @@ impl Sink for Api {
     }
 }
 
-fn total(answer: &Value) -> Result<Total> {
-    let cut_weight = answer["quality"]["other_weight"].as_u64().unwrap_or(0).into();
-    Ok(Total { weight: number(&answer["total"]["weight"])?, cut_weight })
+fn total(answer: &Value) -> Result<u128> {
+    number(&answer["total"]["weight"])
 }
 
 fn number(value: &Value) -> Result<u128> {

@@ -9,8 +9,6 @@ mod pyroscope;
 mod series;
 mod server;
 
-use std::ops::Add;
-
 use anyhow::Result;
 
 pub use self::postgres::Postgres;
@@ -48,11 +46,12 @@ pub trait Store: Named {
     /// Waits for the background work that the uploads caused.
     fn settle(&self) -> Result<()>;
 
-    fn flame_graph(&self, service: &str, span: Span) -> Result<Total>;
+    /// Gives its total weight.
+    fn flame_graph(&self, service: &str, span: Span) -> Result<u128>;
 
     /// A range's weight by the cheapest query, for where its flame graph is refused.
     fn weight(&self, service: &str, span: Span) -> Result<u128> {
-        Ok(self.flame_graph(service, span)?.weight)
+        self.flame_graph(service, span)
     }
 
     /// Spent so far, by every process that works for the store.
@@ -67,26 +66,4 @@ pub trait PprofStore: Store {
     fn send_pprof(&self, file: &PprofFile) -> Result<()>;
 
     fn peak_memory_bytes(&self) -> Result<u64>;
-}
-
-/// Of an answer.
-#[derive(Clone, Copy)]
-pub struct Total {
-    pub weight: u128,
-    /// The part of it whose stacks the store has cut short.
-    pub cut_weight: u128,
-}
-
-impl Total {
-    fn whole(weight: u128) -> Self {
-        Self { weight, cut_weight: 0 }
-    }
-}
-
-impl Add for Total {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { weight: self.weight + other.weight, cut_weight: self.cut_weight + other.cut_weight }
-    }
 }

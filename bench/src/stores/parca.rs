@@ -6,7 +6,7 @@ use ureq::Agent;
 
 use super::http::{agent, successful_body};
 use super::series::{Label, RawProfile, series_labels};
-use super::{Named, PprofStore, Store, Total};
+use super::{Named, PprofStore, Store};
 use crate::fleet::PprofFile;
 use crate::process::{family_cpu_seconds, peak_memory_bytes, wait_until_quiet};
 use crate::time::Span;
@@ -84,7 +84,7 @@ impl Store for Parca {
         wait_until_quiet(self.pid)
     }
 
-    fn flame_graph(&self, service: &str, span: Span) -> Result<Total> {
+    fn flame_graph(&self, service: &str, span: Span) -> Result<u128> {
         let merge = Merge {
             query: format!("{CPU_TYPE}{{service_name=\"{service}\"}}"),
             start: Some(Timestamp { seconds: span.from }),
@@ -98,7 +98,7 @@ impl Store for Parca {
             group_by: Some(GroupBy { fields: vec!["function_name".to_owned()] }),
         };
         let answer = Report::decode(&self.call("parca.query.v1alpha1.QueryService/Query", &request)?[..])?;
-        Ok(Total::whole(answer.total.into()))
+        Ok(answer.total.into())
     }
 
     fn cpu_seconds(&self) -> Result<f64> {

@@ -6,7 +6,7 @@ use ureq::Agent;
 
 use super::http::{agent, successful_body};
 use super::series::{Label, RawProfile, series_labels};
-use super::{MAX_NODES, Named, PprofStore, Store, Total};
+use super::{MAX_NODES, Named, PprofStore, Store};
 use crate::fleet::PprofFile;
 use crate::process::{family_cpu_seconds, peak_memory_bytes, wait_until_quiet};
 use crate::time::Span;
@@ -59,7 +59,7 @@ impl Store for Pyroscope {
         wait_until_quiet(self.pid)
     }
 
-    fn flame_graph(&self, service: &str, span: Span) -> Result<Total> {
+    fn flame_graph(&self, service: &str, span: Span) -> Result<u128> {
         let request = Select {
             profile_type: CPU_TYPE.to_owned(),
             selector: format!("{{service_name=\"{service}\"}}"),
@@ -69,7 +69,7 @@ impl Store for Pyroscope {
         };
         let answer =
             Selected::decode(&self.call("querier.v1.QuerierService/SelectMergeStacktraces", &request)?[..])?;
-        Ok(Total::whole(answer.flame_graph.map_or(0, |graph| graph.total.into())))
+        Ok(answer.flame_graph.map_or(0, |graph| graph.total.into()))
     }
 
     fn cpu_seconds(&self) -> Result<f64> {

@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use tempfile::TempDir;
 
 use super::postgres::Postgres;
-use super::{Api, Named, PprofStore, Sink, Store, Total};
+use super::{Api, Named, PprofStore, Sink, Store};
 use crate::fleet::PprofFile;
 use crate::process::{own_cpu_seconds, peak_memory_bytes, resident_bytes};
 use crate::time::Span;
@@ -92,12 +92,12 @@ impl Store for Server {
         self.postgres.checkpoint()
     }
 
-    fn flame_graph(&self, service: &str, span: Span) -> Result<Total> {
+    fn flame_graph(&self, service: &str, span: Span) -> Result<u128> {
         self.api.flame_graph(service, span)
     }
 
     fn weight(&self, service: &str, span: Span) -> Result<u128> {
-        Ok(self.api.timeline_total(service, span)?.weight)
+        self.api.timeline_total(service, span)
     }
 
     fn cpu_seconds(&self) -> Result<f64> {

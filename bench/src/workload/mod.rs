@@ -30,7 +30,7 @@ pub type Counts = HashMap<Stack, u32, FixedState>;
 
 /// What to take from a real profile.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stacks {
+pub enum StackSource {
     /// Only its own stacks.
     Replayed,
     /// Also new ones, made of its calls.
@@ -67,7 +67,7 @@ impl Workload {
     }
 
     /// Any profile that Flamekeep reads; of a file with several, the first.
-    pub fn read(path: &Path, stacks: Stacks) -> Result<Self> {
+    pub fn read(path: &Path, stacks: StackSource) -> Result<Self> {
         let limits = Limits::default();
         let read = || -> Result<Self> {
             let bytes = fs::read(path)?;
@@ -77,7 +77,7 @@ impl Workload {
             let file_name = path.file_name().unwrap_or_default().to_string_lossy();
             let mut workload = Self::from_tree(file_name.split('.').next().unwrap_or_default(), tree);
             ensure!(workload.graph.calls[0].next.total() > 0.0, "it has no stacks");
-            if stacks == Stacks::Recombined {
+            if stacks == StackSource::Recombined {
                 workload.fit_diversity(tree);
             }
             Ok(workload)

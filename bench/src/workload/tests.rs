@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::*;
 
-fn read(folded: &str, stacks: Stacks) -> Result<Workload> {
+fn read(folded: &str, stacks: StackSource) -> Result<Workload> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, folded).unwrap();
     Workload::read(file.path(), stacks)
@@ -49,7 +49,7 @@ fn the_repetitive_workload_has_the_shape_of_postgres() {
 
 #[test]
 fn a_replay_follows_the_weights_of_a_folded_file() {
-    let mut drawn = folded(&read("main;rare 1\nmain;common 9\n", Stacks::Replayed).unwrap(), 10_000);
+    let mut drawn = folded(&read("main;rare 1\nmain;common 9\n", StackSource::Replayed).unwrap(), 10_000);
     drawn.sort();
     assert_eq!(Vec::from_iter(drawn.iter().map(|(stack, _)| stack)), ["main;common", "main;rare"]);
     check("rare", drawn[1].1.into(), 900.0..1_100.0);
@@ -67,11 +67,11 @@ fn recombining_gives_new_stacks_of_real_calls_as_often_as_the_profile_met_new_on
     let real = Vec::from_iter(counts);
     let mut text = String::new();
     real.iter().for_each(|(stack, count)| writeln!(text, "{stack} {count}").unwrap());
-    let drawn = folded(&read(&text, Stacks::Recombined).unwrap(), 3_000);
+    let drawn = folded(&read(&text, StackSource::Recombined).unwrap(), 3_000);
 
     let once = |stacks: &[(String, u32)]| stacks.iter().filter(|(_, count)| *count == 1).count() as f64;
     check("once", once(&drawn) / once(&real), 0.93..1.07);
-    let replayed = folded(&read(&text, Stacks::Replayed).unwrap(), 3_000);
+    let replayed = folded(&read(&text, StackSource::Replayed).unwrap(), 3_000);
     check("once in a replay", once(&replayed) / once(&real), 0.3..0.6);
     let known: HashSet<_> = real.iter().map(|(stack, _)| stack).collect();
     assert!(drawn.iter().filter(|(stack, _)| !known.contains(stack)).count() > 300);
@@ -83,5 +83,5 @@ fn recombining_gives_new_stacks_of_real_calls_as_often_as_the_profile_met_new_on
 
 #[test]
 fn a_file_with_no_weight_is_refused() {
-    assert!(read("main 0\n", Stacks::Recombined).is_err());
+    assert!(read("main 0\n", StackSource::Recombined).is_err());
 }

@@ -143,7 +143,7 @@ fn thinning_keeps_totals_and_figures_bounds_each_nodes_error_and_has_no_bias() {
             .collect()
     };
     let (share, mut depths) = (2000, Vec::new());
-    for seed in 0..10 {
+    for seed in 0..50 {
         let (thinned, touched) = merge(&Vec::from_iter(&counted), Some(Thinning { share, seed })).unwrap();
         let kept = unpack(&thinned, &dictionary, Depth::Lines);
         assert!(kept.stacks().count() < 4000 && touched > whole.total().weight / 4);
@@ -172,5 +172,6 @@ fn thinning_keeps_totals_and_figures_bounds_each_nodes_error_and_has_no_bias() {
     }
     let truth: u128 =
         whole.stacks().map(|(leaf, amount)| whole.ancestry(leaf).count() as u128 * amount.weight).sum();
-    assert!((depths.iter().sum::<u128>() / 10).abs_diff(truth) < truth / 200, "{depths:?} {truth}");
+    // One draw is off by about 0.8%, so this is three standard errors of their mean.
+    assert!((depths.iter().sum::<u128>() / 50).abs_diff(truth) < truth / 300, "{depths:?} {truth}");
 }

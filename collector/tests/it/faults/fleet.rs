@@ -66,7 +66,7 @@ impl Fleet {
         self.finish(|oracle| servers.iter().for_each(|server| oracle.check_all(server)))
     }
 
-    /// Calls `check` while there are uploads in the inbox, and again once all are in the daily tiers.
+    /// Calls `check` while there are uploads in the inbox, and again once all are in the coarsest tiers.
     pub fn finish(mut self, check: impl Fn(&Oracle)) -> usize {
         let held = self.database.hold("pending_rollups");
         self.wait_for_uploads();
@@ -91,7 +91,7 @@ impl Fleet {
             std::thread::sleep(std::time::Duration::from_millis(300));
             self.database.count("(SELECT FROM inbox UNION ALL SELECT FROM pending_rollups) AS work") == 0
         });
-        assert_eq!(self.database.count("(SELECT DISTINCT tier FROM blocks) AS tiers"), 7);
+        assert_eq!(self.database.count("(SELECT DISTINCT tier FROM blocks) AS tiers"), 10);
         check(&oracle);
         oracle.dropped_windows
     }

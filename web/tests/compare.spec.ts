@@ -114,7 +114,7 @@ test("a search reaches the trimmed frames of both sides, and takes their names l
     Array.from({ length: count }, (_, index) => [`main;${prefix}${index}`, samples] as const);
   // 40,000 samples, in more leaves than one answer holds.
   const side = (track: string, rare: number) => ({
-    service: "wide-sides",
+    service: "trimmed-sides",
     start: Math.floor(Date.now() / 1000) - 120,
     labels: { track },
     stacks: Object.fromEntries([
@@ -125,7 +125,7 @@ test("a search reaches the trimmed frames of both sides, and takes their names l
   });
   await upload(server.url, [side("old", 12), side("new", 24)]);
   const sides = { base: '{track="old"}', target: '{track="new"}' };
-  await open(page, { view: "compare", service: "wide-sides", ...sides, search: "Outer$Inner" });
+  await open(page, { view: "compare", service: "trimmed-sides", ...sides, search: "Outer$Inner" });
   await expect(page.getByRole("search").getByRole("status")).toHaveText("0.03% → 0.06% of all · 0 found");
   await page.getByRole("link", { name: "All matches in the target" }).click();
   await expect(page.getByRole("table")).toContainText("Outer$Inner23");

@@ -70,13 +70,6 @@ impl Reservation {
         self.bytes += std::mem::take(&mut other.bytes);
     }
 
-    pub fn shrink(&mut self, bytes: usize) {
-        let bytes = bytes.min(self.bytes);
-        self.bytes -= bytes;
-        self.request_bytes.fetch_sub(bytes, Relaxed);
-        self.budget.used.fetch_sub(bytes, Relaxed);
-    }
-
     /// Of the whole budget.
     pub fn limit(&self) -> usize {
         self.budget.limit
@@ -89,6 +82,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.shrink(self.bytes);
+        self.request_bytes.fetch_sub(self.bytes, Relaxed);
+        self.budget.used.fetch_sub(self.bytes, Relaxed);
     }
 }

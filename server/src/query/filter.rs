@@ -3,7 +3,7 @@
 use flamekeep_profile::Amount;
 use flamekeep_profile::view::{FunctionName, MatchingSum, View};
 
-use super::functions::CostReader;
+use super::costs::CostReader;
 use super::walk::PieceViewer;
 use crate::store::{Depth, Need, Piece, Result};
 

@@ -3,6 +3,7 @@
 pub mod annotate;
 mod chart;
 pub mod compare;
+mod costs;
 mod counters;
 mod filter;
 mod functions;

@@ -9,7 +9,7 @@ use flamekeep_profile::{Amount, Frame, FrameId, FrameKind, Unit};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::functions::{CostReader, NO_CLASS};
+use super::costs::{CostReader, NO_CLASS};
 use super::{Engine, Selection};
 use crate::clock::TimeRange;
 use crate::store::{Granularity, Need, Piece, Result};

@@ -63,9 +63,10 @@ impl<Sink> Pass<Sink> {
         Self { viewer: PieceViewer::new(view), sink, totals: Totals::default(), memory }
     }
 
-    /// For another pass. Returns the sink that it had.
-    fn with<Next>(self, sink: Next) -> (Pass<Next>, Sink) {
-        (Pass { viewer: self.viewer, sink, totals: Totals::default(), memory: self.memory }, self.sink)
+    /// For another pass. Returns what this one found.
+    fn with<Next>(self, sink: Next) -> (Pass<Next>, (Sink, Totals)) {
+        let Self { viewer, memory, .. } = self;
+        (Pass { viewer, sink, totals: Totals::default(), memory }, (self.sink, self.totals))
     }
 }
 
@@ -145,35 +146,23 @@ impl StackSet {
         mut pass: Pass<()>,
         max_nodes: usize,
     ) -> Result<([(CallTree, Totals); N], Reservation)> {
-        let (mut all, mut totals, mut is_exact) = (Vec::new(), Vec::new(), true);
+        let (mut found, mut is_exact) = (Vec::new(), true);
         for set in sets {
-            let (mut survey, _) = pass.with(HeaviestNodes::new(max_nodes));
-            let mut wants_more = true;
-            for is_first in [true, false] {
-                if wants_more {
-                    survey = set.walk(Pass { totals: Totals::default(), ..survey }, review).await?;
-                    (wants_more, survey) =
-                        offload(move || (is_first && survey.sink.wants_cuts_opened(), survey)).await;
-                }
-            }
-            let (is_settled, mut survey) =
-                offload(move || (if N == 1 { survey.sink.settle() } else { survey.sink.is_whole() }, survey))
-                    .await;
+            let mut survey = set.survey(pass.with(HeaviestNodes::new(max_nodes)).0).await?;
+            let settle = move || (if N == 1 { survey.sink.settle() } else { survey.sink.is_whole() }, survey);
+            let (is_settled, survey) = offload(settle).await;
             is_exact &= is_settled;
-            totals.push(std::mem::take(&mut survey.totals));
-            let nodes;
-            (pass, nodes) = survey.with(());
-            all.push(nodes);
+            let (next, surveyed) = survey.with(());
+            pass = next;
+            found.push(surveyed);
         }
+        let (mut all, mut totals): (Vec<HeaviestNodes>, Vec<Totals>) = found.into_iter().unzip();
         if !is_exact {
-            let recount = offload(move || HeaviestNodes::recount(&all)).await;
-            (all, totals) = Default::default();
-            for set in sets {
-                let mut count = set.walk(pass.with(recount.clone()).0, review).await?;
-                totals.push(std::mem::take(&mut count.totals));
-                let nodes;
-                (pass, nodes) = count.with(());
-                all.push(nodes);
+            let recount;
+            (recount, all) = offload(move || (HeaviestNodes::recount(&all), all)).await;
+            for (index, set) in sets.into_iter().enumerate() {
+                (pass, (all[index], totals[index])) =
+                    set.walk(pass.with(recount.clone()).0, review).await?.with(());
             }
         }
         let sets = sets.map(Self::clone);
@@ -193,6 +182,15 @@ impl StackSet {
             Ok((trees, pass.memory))
         })
         .await
+    }
+
+    /// It takes a second walk where cut stacks may hide heavy nodes.
+    async fn survey(&self, pass: Pass<HeaviestNodes>) -> Result<Pass<HeaviestNodes>> {
+        let mut pass = self.walk(pass, review).await?;
+        match offload(move || (pass.sink.wants_cuts_opened(), pass)).await {
+            (true, pass) => self.walk(Pass { totals: Totals::default(), ..pass }, review).await,
+            (false, pass) => Ok(pass),
+        }
     }
 
     /// Whole stacks: all of them if they fit `max_nodes`, and otherwise a sample. The totals say which.

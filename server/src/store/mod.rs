@@ -58,7 +58,7 @@ pub use readiness::Readiness;
 pub use rollup::{Backlog, Pass};
 pub use services::{Service, ServiceType, TooManyServices};
 pub use sessions::HEARTBEAT;
-pub use stacks::{Depth, StoredStacks};
+pub use stacks::{Depth, Figures, StoredStacks};
 pub use status::Status;
 pub use tiers::{Coverage, FINEST_STEP, STEPS};
 pub use tokens::{Token, TokenCounts, TokenError, TokenStore};
@@ -168,7 +168,7 @@ enum Lock {
 }
 
 /// Nothing here leaves a value half changed, so a panic elsewhere need not spread.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

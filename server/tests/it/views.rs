@@ -205,10 +205,11 @@ fn frames_that_are_shown_as_one_function_count_each_stack_once() {
     let unnamed = |build_id: &str, is_file_offset| {
         Frame::unnamed("lib.so", Some(CodeAddress { build_id: build_id.into(), offset: 16, is_file_offset }))
     };
-    // In two builds they are never in one stack. In one build they can be.
-    for (service, other, is_nested) in
-        [("builds", unnamed("bb", false), false), ("nested", unnamed("aa", true), true)]
-    {
+    for (service, other, is_nested) in [
+        ("two deployments", unnamed("bb", false), false),
+        ("one build", unnamed("aa", true), true),
+        ("two libraries of one name", unnamed("bb", false), true),
+    ] {
         let mut tree = CallTree::default();
         for (stack, amount) in draw(&mut StdRng::seed_from_u64(1), 30_000, 0, 1) {
             tree.add_frames(stack.iter().map(|number| Frame::named(format!("f{number}"))), amount);
@@ -242,7 +243,7 @@ fn a_very_diverse_service_is_thinned_in_coarse_tiers_and_keeps_exact_functions()
     assert!(of_host.len() < 100_000 && all.len() > 100_000);
     node.pass(0);
 
-    for (matchers, sent, error_share) in [("", &all, 1_000_000), (r#"{host="a"}"#, &of_host, 8000)] {
+    for (matchers, sent, error_share) in [("", &all, 1 << 21), (r#"{host="a"}"#, &of_host, 4096)] {
         for view in [View::default(), View { grouping: Grouping::Module, ..View::default() }] {
             check_functions(&node, matchers, &view, &viewed(sent, &view));
         }
@@ -257,7 +258,32 @@ fn a_very_diverse_service_is_thinned_in_coarse_tiers_and_keeps_exact_functions()
             truth.iter().map(|(node, it)| totals.get(node).map_or(0, |kept| kept.weight).abs_diff(it.weight));
         assert!(errors.all(|error| error < 2 * summary.total.weight / error_share));
     }
+    for (names, is_estimate) in [(&["f3"][..], false), (&["f3", "f77"], true)] {
+        let (selection, matches) = (selection(""), move |frame: &Frame| names.contains(&&*frame.name));
+        let (summary, weight) = RUNTIME.block_on(node.engine.matching_weight(&selection, matches)).unwrap();
+        let holds = |stack: &[u16]| stack.iter().any(|number| names.contains(&&*format!("f{number}")));
+        let truth: u128 = all.iter().filter(|(stack, _)| holds(stack)).map(|(_, amount)| amount.weight).sum();
+        assert_eq!(summary.quality.thinned_weight > 0, is_estimate);
+        assert!(weight.abs_diff(truth) <= if is_estimate { truth / 1000 } else { 0 });
+    }
     let (recent, summary) =
         RUNTIME.block_on(node.ask("shop", "", TimeRange { from: at, to: at + 10 })).unwrap();
     assert_eq!((recent.len(), summary.quality.thinned_weight), (all.len(), 0));
+}
+
+#[test]
+fn an_instances_snapshots_are_thinned_no_more_than_a_sum_is() {
+    let (database, clock) = (Database::for_store(), Clock::default());
+    let node = Node::open(&database, &clock, StoreOptions::default());
+    let name = |number: u32| format!("f{};g{}", number / 400, number % 400);
+    let sent: Folded = (0..110_000).map(|number| (name(number), Amount::new(1, 64))).collect();
+    let mut profile = entry(floor_to(clock.now(), HOUR) - 3 * HOUR, &[("host", "a")], &sent);
+    profile.quality.snapshots = 1;
+    let mut sampled = entry(floor_to(clock.now(), HOUR) - 3 * HOUR, &[("host", "b")], &sent);
+    sampled.quality.snapshots = 0;
+    node.write("shop", vec![profile, sampled]);
+    node.pass(0);
+    let kept = |matchers| node.all("shop", matchers).0.len();
+    assert_eq!(kept(r#"{host="a"}"#), sent.len());
+    assert!(kept(r#"{host="b"}"#) < 5000);
 }

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 
 use super::Question;
 use crate::budget::Reservation;
-use crate::query::functions::CostReader;
+use crate::query::costs::CostReader;
 use crate::store::{Depth, Piece, Result, Totals};
 
 const ADDRESS_BYTES: usize = 2 * size_of::<(u64, Amount)>();

@@ -1,24 +1,27 @@
 //! The functions and libraries that cost the most over all services.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use flamekeep_profile::view::Grouping;
-use flamekeep_profile::{Frame, FrameKind, Unit};
+use flamekeep_profile::view::{FunctionCost, module_of};
+use flamekeep_profile::{Frame, FrameId, FrameKind, Unit};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::FleetSelection;
-use super::fleet::Member;
 use crate::offload::offload;
-use crate::query::{Answer, Engine, View};
-use crate::store::{Coverage, Result};
+use crate::query::Engine;
+use crate::query::costs::NO_CLASS;
+use crate::store::{Coverage, Result, lock};
 
 /// How many services are named for each function.
 const SERVICES_LISTED: usize = 10;
 
 const SERVICES_AT_ONCE: usize = 3;
+
+/// About what a name takes, with its sums.
+const FUNCTION_BYTES: usize = 640;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -45,7 +48,7 @@ pub struct FleetTop {
 }
 
 /// A function is known by its name, so a library that is linked into many binaries adds up.
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct FleetFunction {
     pub name: String,
     /// Empty where it differs between services.
@@ -70,8 +73,24 @@ pub struct FleetShare {
     pub total_cost: f64,
 }
 
-/// A function, with its self and total weight in one service.
-type Weights = Vec<(Frame, u128, u128)>;
+/// The names that any service has had so far. Each one's class is its place, plus one.
+#[derive(Default)]
+struct Names {
+    classes: HashMap<Arc<str>, FrameId>,
+    frames: Vec<Frame>,
+}
+
+/// A function's sums over the services so far.
+#[derive(Clone, Default)]
+struct Sum {
+    own: u128,
+    total: u128,
+    /// Self and total, here and below.
+    costs: [f64; 2],
+    service_count: usize,
+    /// Costliest first, each with the service's index.
+    services: Vec<([f64; 2], usize)>,
+}
 
 impl Engine {
     pub async fn fleet_top(
@@ -81,91 +100,102 @@ impl Engine {
         limit: usize,
     ) -> Result<FleetTop> {
         let totals = self.fleet_totals(fleet).await?;
-        let reads: Vec<_> =
-            totals.members.iter().map(|member| self.function_weights(member, grouping)).collect();
-        let mut reads = stream::iter(reads).buffered(SERVICES_AT_ONCE);
-        let mut by_name: HashMap<Arc<str>, FleetFunction> = HashMap::new();
-        let mut memory = self.memory.reservation();
-        for member in &totals.members {
-            let Some((weights, per_weight)) = reads.try_next().await? else { break };
-            for (frame, own, total) in weights {
-                let function = by_name.entry(frame.name.clone()).or_insert_with(|| FleetFunction {
-                    module: frame.module.to_string(),
-                    kind: frame.kind,
-                    ..FleetFunction::default()
-                });
-                function.add(&member.measured.selection.service, &frame, [own, total], per_weight);
-            }
-            memory.grow_to(by_name.len() * 4 * size_of::<FleetFunction>())?;
+        let (names, by_module) = (Arc::<Mutex<Names>>::default(), grouping == FleetGrouping::Module);
+        let classify = move |names: &mut Arc<Mutex<Names>>, frame: &Frame| match frame.kind {
+            FrameKind::Thread => NO_CLASS,
+            _ if by_module => lock(names).class_of(&module_of(frame)),
+            _ => lock(names).class_of(frame),
+        };
+        let read = |service: usize| {
+            self.class_costs(&totals.members[service].measured, by_module, names.clone(), classify)
+        };
+        let mut reads = stream::iter(0..totals.members.len()).map(read).buffered(SERVICES_AT_ONCE);
+        let (mut sums, mut memory) = (Vec::<Sum>::new(), self.memory.reservation());
+        for service in 0.. {
+            let Some((found, _)) = reads.try_next().await? else { break };
+            let count = lock(&names).frames.len();
+            memory.grow_to(count * FUNCTION_BYTES)?;
+            let per_weight = found.summary.rate.map_or(0.0, |rate| rate.per_weight);
+            sums = offload(move || {
+                sums.resize(count, Sum::default());
+                for cost in found.costs.iter().filter(|cost| !cost.total.is_zero()) {
+                    sums[cost.frame.index() - 1].add(service, cost, per_weight);
+                }
+                sums
+            })
+            .await;
         }
         drop(reads);
 
-        let cost = totals.cost();
-        let mut functions: Vec<(Arc<str>, FleetFunction)> = by_name.into_iter().collect();
+        let frames = std::mem::take(&mut lock(&names).frames);
         let functions = offload(move || {
-            functions.sort_unstable_by(|(a_name, a), (b_name, b)| {
-                b.self_cost
-                    .total_cmp(&a.self_cost)
-                    .then((b.own, b.total, a_name).cmp(&(a.own, a.total, b_name)))
+            let mut functions =
+                Vec::from_iter(frames.into_iter().zip(sums).filter(|(_, sum)| sum.service_count > 0));
+            functions.sort_unstable_by(|(a_frame, a), (b_frame, b)| {
+                let by_weight = || (b.own, b.total, &a_frame.name).cmp(&(a.own, a.total, &b_frame.name));
+                b.costs[0].total_cmp(&a.costs[0]).then_with(by_weight)
             });
             functions.truncate(limit);
             functions
         });
-        let functions = functions.await;
-        let finish = |(name, mut function): (Arc<str>, FleetFunction)| {
-            function.keep_costliest_services();
-            let self_percent = if cost > 0.0 { 100.0 * function.self_cost / cost } else { 0.0 };
-            FleetFunction { name: name.to_string(), self_percent, ..function }
+        let cost = totals.cost();
+        let share = |([self_cost, total_cost], service): ([f64; 2], usize)| FleetShare {
+            name: totals.members[service].measured.selection.service.clone(),
+            self_cost,
+            total_cost,
+        };
+        let function = |(frame, sum): (Frame, Sum)| FleetFunction {
+            name: frame.name.to_string(),
+            module: frame.module.to_string(),
+            kind: frame.kind,
+            own: sum.own,
+            total: sum.total,
+            self_cost: sum.costs[0],
+            total_cost: sum.costs[1],
+            self_percent: if cost > 0.0 { 100.0 * sum.costs[0] / cost } else { 0.0 },
+            service_count: sum.service_count,
+            services: sum.services.into_iter().map(share).collect(),
         };
         Ok(FleetTop {
+            functions: functions.await.into_iter().map(function).collect(),
             cost_unit: totals.cost_unit,
             type_name: totals.profile_type.name,
             unit: totals.profile_type.unit,
             range: totals.range,
             seconds: totals.seconds,
             cost,
-            functions: functions.into_iter().map(finish).collect(),
             warnings: totals.warnings,
         })
     }
+}
 
-    /// With what turns each weight into a cost.
-    async fn function_weights(&self, member: &Member, grouping: FleetGrouping) -> Result<(Weights, f64)> {
-        let grouping = if grouping == FleetGrouping::Module { Grouping::Module } else { Grouping::Function };
-        let (Answer { summary, tree, .. }, costs) =
-            self.measured_functions(&member.measured, &View { grouping, ..View::default() }).await?;
-        let costs = costs.into_iter().filter(|cost| tree.frame(cost.frame).kind != FrameKind::Thread);
-        let weights = costs.map(|cost| (tree.frame(cost.frame).clone(), cost.own.weight, cost.total.weight));
-        Ok((weights.collect(), summary.rate.map_or(0.0, |rate| rate.per_weight)))
+impl Names {
+    /// Services come in any order, so what they disagree on must not depend on that.
+    fn class_of(&mut self, frame: &Frame) -> FrameId {
+        let Some(&class) = self.classes.get(&frame.name) else {
+            self.frames.push(frame.function());
+            return *self.classes.entry(frame.name.clone()).or_insert(FrameId(self.frames.len() as u32));
+        };
+        let known = &mut self.frames[class.index() - 1];
+        known.kind = known.kind.min(frame.kind);
+        if !known.module.is_empty() && known.module != frame.module {
+            known.module = Arc::default();
+        }
+        class
     }
 }
 
-impl FleetFunction {
-    fn add(&mut self, service: &str, frame: &Frame, [own, total]: [u128; 2], per_weight: f64) {
-        if self.module != *frame.module {
-            self.module.clear();
+impl Sum {
+    fn add(&mut self, service: usize, cost: &FunctionCost, per_weight: f64) {
+        let costs = [cost.own, cost.total].map(|amount| amount.weight as f64 * per_weight);
+        self.own = self.own.saturating_add(cost.own.weight);
+        self.total = self.total.saturating_add(cost.total.weight);
+        self.costs = [self.costs[0] + costs[0], self.costs[1] + costs[1]];
+        self.service_count += 1;
+        if self.services.get(SERVICES_LISTED - 1).is_none_or(|(least, _)| *least < costs) {
+            self.services.truncate(SERVICES_LISTED - 1);
+            self.services
+                .insert(self.services.partition_point(|(other, _)| *other >= costs), (costs, service));
         }
-        if self.services.last().is_none_or(|share| share.name != service) {
-            if self.services.len() >= 2 * SERVICES_LISTED {
-                self.keep_costliest_services();
-            }
-            self.services.push(FleetShare { name: service.to_owned(), self_cost: 0.0, total_cost: 0.0 });
-            self.service_count += 1;
-        }
-        let (self_cost, total_cost) = (own as f64 * per_weight, total as f64 * per_weight);
-        self.own = self.own.saturating_add(own);
-        self.total = self.total.saturating_add(total);
-        self.self_cost += self_cost;
-        self.total_cost += total_cost;
-        if let Some(share) = self.services.last_mut() {
-            share.self_cost += self_cost;
-            share.total_cost += total_cost;
-        }
-    }
-
-    fn keep_costliest_services(&mut self) {
-        self.services
-            .sort_by(|a, b| b.self_cost.total_cmp(&a.self_cost).then(b.total_cost.total_cmp(&a.total_cost)));
-        self.services.truncate(SERVICES_LISTED);
     }
 }

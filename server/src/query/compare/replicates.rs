@@ -7,7 +7,7 @@ use flamekeep_profile::view::{FunctionSums, Stack, StackSample, StackSink, View}
 use flamekeep_profile::{Amount, CallTree};
 
 use crate::budget::Reservation;
-use crate::query::functions::CostReader;
+use crate::query::costs::CostReader;
 use crate::query::walk::PieceViewer;
 use crate::store::{Depth, Piece, Result, Totals};
 
@@ -82,7 +82,7 @@ impl SideReader {
 
     pub fn add_to_slice(&mut self, key: u64, piece: &Piece<'_>) -> Result<()> {
         let interval = piece.stacks.sample_interval(piece.totals.amount.weight);
-        if interval > 0 || piece.is_thinned {
+        if interval > 0 || piece.thinned_weight > 0 {
             (self.trees.whole, self.stored_interval) = (None, self.stored_interval.max(interval));
         }
         self.viewer.walk(piece, Depth::Sample, &mut self.trees)?;

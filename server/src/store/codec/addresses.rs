@@ -21,8 +21,12 @@ pub const MAX_CODES: usize = 256;
 pub type SortedAddresses<'a> = Vec<(&'a Code, Vec<(u64, Amount)>)>;
 
 /// Takes what [`HotAddresses::sorted`] gives. Empty for no addresses.
-pub fn pack_addresses(mut codes: SortedAddresses<'_>) -> Vec<u8> {
-    keep_heaviest(&mut codes);
+pub fn pack_addresses(codes: SortedAddresses<'_>) -> Vec<u8> {
+    pack_heaviest(codes, MAX_ADDRESSES)
+}
+
+fn pack_heaviest(mut codes: SortedAddresses<'_>, most: usize) -> Vec<u8> {
+    keep_heaviest(&mut codes, most);
     let amounts = || codes.iter().flat_map(|(_, entries)| entries).map(|&(_, amount)| amount);
     if amounts().next().is_none() {
         return Vec::new();
@@ -55,7 +59,7 @@ pub fn pack_addresses(mut codes: SortedAddresses<'_>) -> Vec<u8> {
     out
 }
 
-fn keep_heaviest(codes: &mut SortedAddresses<'_>) {
+fn keep_heaviest(codes: &mut SortedAddresses<'_>, most: usize) {
     if codes.len() > MAX_CODES {
         codes.sort_by_cached_key(|(_, entries)| {
             Reverse(entries.iter().map(|&(_, amount)| amount).sum::<Amount>().weight)
@@ -63,7 +67,7 @@ fn keep_heaviest(codes: &mut SortedAddresses<'_>) {
         codes.truncate(MAX_CODES);
         codes.sort_unstable_by_key(|&(code, _)| code);
     }
-    if codes.iter().map(|(_, entries)| entries.len()).sum::<usize>() <= MAX_ADDRESSES {
+    if codes.iter().map(|(_, entries)| entries.len()).sum::<usize>() <= most {
         return;
     }
     // Many addresses have one sample each. A hash decides among those, so that no function is favoured.
@@ -73,7 +77,7 @@ fn keep_heaviest(codes: &mut SortedAddresses<'_>) {
     let mut ranks: Vec<_> = (codes.iter().enumerate())
         .flat_map(|(code, (_, entries))| entries.iter().map(move |entry| rank(code, entry)))
         .collect();
-    let first_dropped = *ranks.select_nth_unstable(MAX_ADDRESSES).1;
+    let first_dropped = *ranks.select_nth_unstable(most).1;
     for (code, (_, entries)) in codes.iter_mut().enumerate() {
         entries.retain(|entry| rank(code, entry) < first_dropped);
     }
@@ -114,12 +118,13 @@ impl PackedAddresses<'_> {
     }
 }
 
-/// Leaves at most one part.
-pub fn sum_addresses(parts: &mut Vec<Vec<u8>>) -> Result<()> {
-    if parts.len() > 1 {
+/// Leaves at most one part, with the `most` heaviest addresses.
+pub fn sum_addresses(parts: &mut Vec<Vec<u8>>, most: usize) -> Result<()> {
+    // An address takes at least a byte.
+    if parts.len() > 1 || parts.first().is_some_and(|only| only.len() > most) {
         let mut sums = HotAddresses::default();
         parts.drain(..).try_for_each(|part| PackedAddresses(&part).add_to(&mut sums, |_| true))?;
-        parts.push(pack_addresses(sums.sorted()));
+        parts.push(pack_heaviest(sums.sorted(), most));
     }
     Ok(())
 }
@@ -157,6 +162,19 @@ mod tests {
                 addresses.of(code(number)).insert(address, amount);
             }
             assert_eq!(round_trip(&addresses), addresses);
+        }
+    }
+
+    #[test]
+    fn a_sum_of_one_part_or_many_keeps_the_heaviest() {
+        let mut addresses = HotAddresses::default();
+        addresses.of(code(0)).extend((1..=5).map(|address| (address, Amount::new(1, address.into()))));
+        for count in [1, 2] {
+            let (mut parts, mut kept) =
+                (vec![pack_addresses(addresses.sorted()); count], HotAddresses::default());
+            sum_addresses(&mut parts, 1).unwrap();
+            PackedAddresses(&parts.concat()).add_to(&mut kept, |_| true).unwrap();
+            assert_eq!((kept.count(), kept.0[&code(0)][&5].samples), (1, count as u128));
         }
     }
 

@@ -8,7 +8,7 @@ mod counters;
 mod pages;
 mod totals;
 
-pub use addresses::{PackedAddresses, SortedAddresses, pack_addresses, sum_addresses};
+pub use addresses::{MAX_ADDRESSES, PackedAddresses, SortedAddresses, pack_addresses, sum_addresses};
 pub use block::{Block, EncodedBlock, Member};
 pub use bytes::{Cursor, checksum, common_period, open, put, put_signed, put_slice, seal};
 pub use chunk::{Chunk, EncodedChunk, Link};

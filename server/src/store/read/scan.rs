@@ -66,7 +66,8 @@ pub struct Piece<'a> {
     pub totals: &'a Totals,
     /// Empty unless the granularity has a need. They are named with the symbols that are stored now.
     pub stacks: StoredStacks<'a>,
-    pub is_thinned: bool,
+    /// Of its stacks, whatever the reader needs.
+    pub thinned_weight: u128,
     /// Empty unless the selection is [`Selected::with_addresses`].
     pub addresses: PackedAddresses<'a>,
     /// Of the stacks' dictionary. The pieces of one come together.
@@ -195,9 +196,9 @@ impl<State, Fold: FnMut(&mut State, Piece<'_>) -> Result<()>> Folder<State, Fold
         let TakenMember { cohort_id, cohort, series, ref totals, stored_weight, .. } = *member;
         let stacks = stacks.scaled(stored_weight, totals.amount.weight);
         let named_late = if totals.quality.unnamed_weight > 0 { stacks.weight_named_late()? } else { 0 };
-        let is_thinned = totals.quality.thinned_weight > 0;
+        let thinned_weight = totals.quality.thinned_weight;
         let is_exact = matches!(need, None | Some(Need::Functions));
-        let mut changed = (named_late > 0 || (is_thinned && is_exact)).then(|| totals.clone());
+        let mut changed = (named_late > 0 || (thinned_weight > 0 && is_exact)).then(|| totals.clone());
         if let Some(Totals { quality, .. }) = &mut changed {
             quality.unnamed_weight = quality.unnamed_weight.saturating_sub(named_late);
             quality.thinned_weight *= u128::from(!is_exact);
@@ -209,7 +210,7 @@ impl<State, Fold: FnMut(&mut State, Piece<'_>) -> Result<()>> Folder<State, Fold
             series,
             totals: changed.as_ref().unwrap_or(totals),
             stacks,
-            is_thinned,
+            thinned_weight,
             addresses: member.scaled_addresses.as_deref().map_or(member.addresses, PackedAddresses),
             generation: Generation(row.generation),
         };

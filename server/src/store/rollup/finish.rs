@@ -13,10 +13,11 @@ use crate::store::{Dictionary, FINEST_STEP, Generation, Result, ServiceId, Store
 
 /// A service that has no more distinct stacks than this in a day is never thinned.
 const DIVERSE_STACKS: u64 = 100_000;
-/// A node of a sum over instances is then wrong by less than two parts in this many, which is under 1% of 0.01%.
+/// A rollup then moves a node by less than one part in this many, which is under half of 1% of 0.01%. The other
+/// half is left for the rollups before it.
 const SUM_SHARE: u128 = 1 << 21;
 /// One instance's blocks are most of the rows, and are read by few queries.
-const SERIES_SHARE: u128 = 1 << 14;
+const SERIES_SHARE: u128 = 1 << 12;
 
 impl Store {
     pub(super) async fn finish_blocks(
@@ -51,8 +52,9 @@ impl Store {
             let (mut days, mut blocks) =
                 (&known | &merger.diverse_days, BTreeMap::<Target, Vec<Member>>::new());
             for ((target, _), sum) in merger.members {
-                let member = sum.finish(dictionaries.get(&target.generation), |stacks| {
-                    thinning(target, stacks, &mut days)
+                let is_coarse = target.is_coarse(&sum);
+                let member = sum.finish(dictionaries.get(&target.generation), is_coarse, |stacks| {
+                    thinning(target, is_coarse, stacks, &mut days)
                 })?;
                 blocks.entry(target).or_default().push(member);
             }
@@ -81,7 +83,12 @@ pub async fn diverse_days(transaction: &mut PgConnection, service: ServiceId) ->
 }
 
 /// Notes the day if `stacks` show that it is diverse.
-pub fn thinning(target: Target, stacks: u64, diverse_days: &mut BTreeSet<i64>) -> Option<Thinning> {
+pub fn thinning(
+    target: Target,
+    is_coarse: bool,
+    stacks: u64,
+    diverse_days: &mut BTreeSet<i64>,
+) -> Option<Thinning> {
     let (day, step) = (floor_to(target.bucket, DAY), target.tier.step());
     if step == FINEST_STEP {
         return None;
@@ -90,6 +97,6 @@ pub fn thinning(target: Target, stacks: u64, diverse_days: &mut BTreeSet<i64>) -
         diverse_days.insert(day);
     }
     diverse_days.range(day..target.bucket + step).next()?;
-    let share = if target.tier.is_per_series() { SERIES_SHARE } else { SUM_SHARE };
+    let share = if is_coarse { SERIES_SHARE } else { SUM_SHARE };
     Some(Thinning { share, seed: target.bucket as u64 ^ (target.owner_id as u64) << 32 })
 }

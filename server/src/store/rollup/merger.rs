@@ -11,7 +11,7 @@ use crate::store::codec::{Block, Member};
 use crate::store::damage::BlockPlace;
 use crate::store::read::rows::Row;
 use crate::store::tiers::{Chain, Horizons, Tier};
-use crate::store::{Generation, Result, SeriesId, StoreError};
+use crate::store::{FINEST_STEP, Generation, Result, SeriesId, StoreError};
 
 /// Past this many bytes of parts, they are summed, so that memory follows distinct stacks.
 const SUM_AT_BYTES: usize = 32 << 20;
@@ -26,6 +26,14 @@ pub struct Target {
     pub owner_id: i32,
     pub bucket: i64,
     pub generation: Generation,
+}
+
+impl Target {
+    /// Whether it keeps less detail, since only queries that pick instances read it. Snapshots are read by
+    /// instance whenever instances take them at different rates.
+    pub fn is_coarse(self, sum: &Sum) -> bool {
+        self.tier.is_per_series() && self.tier.step() > FINEST_STEP && !sum.has_snapshots()
+    }
 }
 
 /// What is summed into one member of a block.
@@ -70,7 +78,8 @@ impl Merger {
             if self.unsummed_bytes > SUM_AT_BYTES {
                 self.unsummed_bytes = 0;
                 for (&(target, _), sum) in &mut self.members {
-                    sum.compact(|stacks| thinning(target, stacks, &mut self.diverse_days))?;
+                    let is_coarse = target.is_coarse(sum);
+                    sum.compact(|stacks| thinning(target, is_coarse, stacks, &mut self.diverse_days))?;
                 }
             }
         }

@@ -1,8 +1,11 @@
 //! The parts of one member of a new block, and how they become one.
 
-use crate::store::codec::{Member, sum_addresses};
+use crate::store::codec::{MAX_ADDRESSES, Member, sum_addresses};
 use crate::store::stacks::{PackedStacks, Thinning, merge};
 use crate::store::{Dictionary, Result, Totals};
+
+/// Any more would outweigh the stacks of a service whose stacks repeat.
+const COARSE_ADDRESSES: usize = 4096;
 
 #[derive(Default)]
 pub struct Sum {
@@ -22,13 +25,17 @@ impl Sum {
         self.addresses.extend(Some(addresses).filter(|addresses| !addresses.is_empty()));
     }
 
+    pub fn has_snapshots(&self) -> bool {
+        self.totals.quality.snapshots > 0
+    }
+
     /// Makes it smaller while parts are still coming. Its errors add to those of [`Self::finish`], so it thins less.
     pub fn compact(&mut self, mut thinning: impl FnMut(u64) -> Option<Thinning>) -> Result<()> {
         if self.counted.len() > 1 {
             self.join_counted(|stacks| thinning(stacks).map(|it| Thinning { share: 4 * it.share, ..it }))?;
         }
         self.join_uncounted()?;
-        sum_addresses(&mut self.addresses)
+        sum_addresses(&mut self.addresses, MAX_ADDRESSES)
     }
 
     /// Call this before [`Self::needed_links`].
@@ -50,6 +57,7 @@ impl Sum {
     pub fn finish(
         mut self,
         dictionary: Option<&Dictionary>,
+        is_coarse: bool,
         thinning: impl FnMut(u64) -> Option<Thinning>,
     ) -> Result<Member> {
         if self.needed_links().is_some()
@@ -59,7 +67,7 @@ impl Sum {
             self.counted.push(stacks.counted(dictionary.unwrap_or(&Dictionary::default()))?);
         }
         self.join_counted(thinning)?;
-        sum_addresses(&mut self.addresses)?;
+        sum_addresses(&mut self.addresses, if is_coarse { COARSE_ADDRESSES } else { MAX_ADDRESSES })?;
         let stacks = self.counted.pop().or(self.uncounted.pop()).unwrap_or_default();
         Ok(Member { totals: self.totals, stacks, addresses: self.addresses.pop().unwrap_or_default() })
     }

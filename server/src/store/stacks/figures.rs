@@ -3,7 +3,7 @@
 //!
 //! Packed, they are two lists of varints. Each has its length and the period or 0, and then by ascending
 //! frame: the step from the last frame, the self amount, and what the total has beyond that. An amount is
-//! its samples, and its weight if there is no period. A module goes by its first frame.
+//! its samples, and its weight if there is no period. A last byte, 1, says that a stack mixes builds.
 
 use flamekeep_profile::view::{FunctionCost, FunctionSums, Renamed, Stack, StackSink};
 use flamekeep_profile::{Amount, FrameId};
@@ -12,19 +12,36 @@ use super::{Depth, PackedStacks, Source, StoredStacks};
 use crate::store::codec::{Cursor, common_period, put};
 use crate::store::{Dictionary, Result};
 
-pub(super) struct Figures {
+pub struct Figures {
     pub functions: Vec<FunctionCost>,
+    /// Each goes by its first frame.
     pub modules: Vec<FunctionCost>,
+    /// Whether a stack has addresses of two builds under one module's name, as in a process that has loaded two
+    /// libraries with one file name.
+    pub mixes_builds: bool,
 }
 
 impl PackedStacks {
     /// With the figures of its stacks, which must not have been thinned.
     pub fn counted(self, dictionary: &Dictionary) -> Result<Self> {
-        let mut sums =
-            Sums { dictionary, functions: FunctionSums::default(), modules: FunctionSums::default() };
-        StoredStacks::new(&self.index, &self, dictionary).walk(Depth::Functions, &mut sums)?;
-        let figures = Figures { functions: sums.functions.take(), modules: sums.modules.take() };
+        let figures = StoredStacks::new(&self.index, &self, dictionary).walked_figures()?;
         Ok(self.with_figures(&figures.encode()))
+    }
+}
+
+impl StoredStacks<'_> {
+    /// Those of the stacks that are stored, which may have been thinned.
+    pub fn walked_figures(&self) -> Result<Figures> {
+        let (functions, modules, builds, mixes_builds) = Default::default();
+        let has_builds = self.dictionary.build_ids().nth(1).is_some();
+        let mut sums =
+            Sums { dictionary: self.dictionary, functions, modules, has_builds, builds, mixes_builds };
+        self.walk(Depth::Functions, &mut sums)?;
+        Ok(Figures {
+            functions: sums.functions.take(),
+            modules: sums.modules.take(),
+            mixes_builds: sums.mixes_builds,
+        })
     }
 }
 
@@ -32,28 +49,53 @@ struct Sums<'a> {
     dictionary: &'a Dictionary,
     functions: FunctionSums,
     modules: FunctionSums,
+    /// Whether the dictionary has several.
+    has_builds: bool,
+    /// The first address of each module in the last stack: its depth, the module and the build.
+    builds: Vec<(usize, FrameId, &'a str)>,
+    mixes_builds: bool,
+}
+
+impl Sums<'_> {
+    fn note_builds(&mut self, stack: &mut impl Stack) {
+        self.builds.retain(|&(depth, ..)| depth < stack.shared());
+        for depth in stack.shared().. {
+            let Some(frame) = stack.get(depth) else { break };
+            let Some(address) = self.dictionary.frame(frame).nameable_address() else { continue };
+            let module = self.dictionary.module(frame);
+            match self.builds.iter().find(|(_, known, _)| *known == module) {
+                Some((.., build)) => self.mixes_builds |= **build != *address.build_id,
+                None => self.builds.push((depth, module, &address.build_id)),
+            }
+        }
+    }
 }
 
 impl StackSink for Sums<'_> {
     #[inline]
     fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool {
+        if self.has_builds {
+            self.note_builds(stack);
+        }
         self.functions.add(stack, amount)
             && Renamed(&mut self.modules, |frame| self.dictionary.module(frame)).add(stack, amount)
     }
 }
 
 impl Figures {
-    pub fn sum(parts: &[&PackedStacks]) -> Result<Self> {
-        let (mut functions, mut modules) = (FunctionSums::default(), FunctionSums::default());
+    pub(super) fn sum(parts: &[&PackedStacks]) -> Result<Self> {
+        let (mut functions, mut modules, mut mixes_builds) =
+            (FunctionSums::default(), FunctionSums::default(), false);
         for part in parts {
             let figures = Self::decode(&part.open(part.index.figures())?)?;
             figures.functions.into_iter().for_each(|cost| _ = functions.add_cost(cost));
             figures.modules.into_iter().for_each(|cost| _ = modules.add_cost(cost));
+            mixes_builds |= figures.mixes_builds;
         }
-        Ok(Self { functions: functions.take(), modules: modules.take() })
+        Ok(Self { functions: functions.take(), modules: modules.take(), mixes_builds })
     }
 
-    pub fn encode(self) -> Vec<u8> {
+    pub(super) fn encode(self) -> Vec<u8> {
         let mut out = Vec::new();
         for mut costs in [self.functions, self.modules] {
             costs.sort_unstable_by_key(|cost| cost.frame);
@@ -71,10 +113,11 @@ impl Figures {
                 }
             }
         }
+        out.extend(self.mixes_builds.then_some(1));
         out
     }
 
-    pub fn decode(content: &[u8]) -> Result<Self> {
+    pub(super) fn decode(content: &[u8]) -> Result<Self> {
         let mut cursor = Cursor(content);
         let mut list = || -> Result<Vec<FunctionCost>> {
             let (count, period, mut frame) = (cursor.number::<usize>()?, cursor.wide()?, 0_u32);
@@ -93,6 +136,6 @@ impl Figures {
             }
             Ok(costs)
         };
-        Ok(Self { functions: list()?, modules: list()? })
+        Ok(Self { functions: list()?, modules: list()?, mixes_builds: !cursor.0.is_empty() })
     }
 }

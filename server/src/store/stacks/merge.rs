@@ -21,7 +21,7 @@ pub(super) const SAMPLE_SHARE: u128 = 1 << 11;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Thinning {
-    /// No stack comes to stand for more than one part in this many of the list's weight.
+    /// A light stack that is kept stands for one part in this many of the list's weight.
     pub share: u128,
     pub seed: u64,
 }
@@ -46,12 +46,20 @@ pub fn merge(parts: &[&PackedStacks], thinning: Option<Thinning>) -> Result<(Pac
     }
 
     let mut writer = ListWriter::default();
-    let mut summaries = (count >= LONG_LIST).then(|| Summaries::new(weight));
+    // Whole samples keep the weights out of the pages.
+    let period = heap.peek().map_or(0, |lowest| lowest.0.page.period);
+    let thinner = |interval: u128, seed: u64| {
+        let beyond_samples = interval.checked_rem(period).filter(|_| interval > period);
+        // Lists that are alike must not all err the same way.
+        Thinner::new(interval - beyond_samples.unwrap_or(0), u128::from(seed) << 64 | u128::from(count))
+    };
+    let mut summaries = (count >= LONG_LIST)
+        .then(|| Summaries::new(weight, thinner(weight / SAMPLE_SHARE + 1, weight as u64)));
     let mut keep = |key: &[u8], amount| {
         let shared = writer.push(key, amount);
         summaries.iter_mut().for_each(|summaries| summaries.push(key, shared, amount));
     };
-    let mut thinner = thinning.map_or(Thinner::new(0, 0), |it| Thinner::new(weight / it.share, it.seed));
+    let mut thinner = thinning.map_or(thinner(0, 0), |it| thinner(weight / it.share, it.seed));
     let mut key = Vec::new();
     while let Some(LowestFirst(lowest)) = heap.peek() {
         key.clone_from(&lowest.page.key);
@@ -83,8 +91,7 @@ struct Summaries {
 }
 
 impl Summaries {
-    fn new(weight: u128) -> Self {
-        let sampler = Thinner::new(weight / SAMPLE_SHARE + 1, weight as u64);
+    fn new(weight: u128, sampler: Thinner) -> Self {
         Self { outline: OutlineWriter::new(weight), sampler, sample: PageWriter::default() }
     }
 

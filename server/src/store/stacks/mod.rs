@@ -13,6 +13,7 @@ mod sorter;
 mod thin;
 mod walk;
 
+pub use figures::Figures;
 pub use merge::{Thinning, merge};
 pub use packed::{Index, PackedStacks, Source};
 pub use sorter::StackSorter;

@@ -74,7 +74,8 @@ impl PageWriter {
 #[derive(Default)]
 pub(super) struct PageReader {
     content: Vec<u8>,
-    period: u128,
+    /// 0 if the weights are spelt out.
+    pub period: u128,
     next_number: usize,
     next_suffix: usize,
     /// How many keys are still to come.

@@ -146,7 +146,7 @@ fn thinning_keeps_totals_and_figures_bounds_each_nodes_error_and_has_no_bias() {
     for seed in 0..50 {
         let (thinned, touched) = merge(&Vec::from_iter(&counted), Some(Thinning { share, seed })).unwrap();
         let kept = unpack(&thinned, &dictionary, Depth::Lines);
-        assert!(kept.stacks().count() < 4000 && touched > whole.total().weight / 4);
+        assert!(kept.stacks().count() < 2500 && touched > whole.total().weight / 4);
         assert_eq!(kept.total(), whole.total());
 
         // Laid over the true tree, it adds no node.
@@ -158,15 +158,15 @@ fn thinning_keeps_totals_and_figures_bounds_each_nodes_error_and_has_no_bias() {
             .into_iter()
             .zip(whole.totals())
             .map(|(sum, truth)| sum.weight.abs_diff(2 * truth.weight));
-        assert!(errors.max() < Some(2 * whole.total().weight / share));
+        assert!(errors.max() < Some(whole.total().weight / share));
         depths.push(
             kept.stacks()
                 .map(|(leaf, amount)| kept.ancestry(leaf).count() as u128 * amount.weight)
                 .sum::<u128>(),
         );
 
-        let [stored, _] =
-            StoredStacks::new(&thinned.index, &thinned, &dictionary).stored_costs().unwrap().unwrap();
+        let stored =
+            StoredStacks::new(&thinned.index, &thinned, &dictionary).figures().unwrap().unwrap().functions;
         let stored = stored.iter().map(|cost| (dictionary.frame(cost.frame).clone(), (cost.own, cost.total)));
         assert_eq!(BTreeMap::from_iter(stored), named(&whole));
     }

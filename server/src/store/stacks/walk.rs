@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use flamekeep_profile::view::{FunctionCost, FunctionSums, Stack, StackSink, WholeStack};
+use flamekeep_profile::view::{FunctionSums, Stack, StackSink, WholeStack};
 use flamekeep_profile::{Amount, Frame, FrameId, Rescale};
 
 use super::figures::Figures;
@@ -61,15 +61,14 @@ impl<'a> StoredStacks<'a> {
         if self.index.sample().is_empty() { 0 } else { total_weight / SAMPLE_SHARE + 1 }
     }
 
-    /// The exact costs of the functions, and of the modules by their first frames, if they are stored.
-    pub fn stored_costs(&self) -> Result<Option<[Vec<FunctionCost>; 2]>> {
+    /// The exact ones, if they are stored.
+    pub fn figures(&self) -> Result<Option<Figures>> {
         if self.index.figures().is_empty() {
             return Ok(None);
         }
-        let Figures { functions, modules } = Figures::decode(&self.source.open(self.index.figures())?)?;
-        let mut lists = [functions, modules];
+        let mut figures = Figures::decode(&self.source.open(self.index.figures())?)?;
         if let Some((from, to)) = self.scale {
-            for costs in &mut lists {
+            for costs in [&mut figures.functions, &mut figures.modules] {
                 let mut own = Rescale::new(from, to);
                 for cost in costs {
                     cost.own.weight = own.scale(cost.own.weight);
@@ -77,14 +76,7 @@ impl<'a> StoredStacks<'a> {
                 }
             }
         }
-        Ok(Some(lists))
-    }
-
-    /// The functions' costs by the stacks that are stored, which may have been thinned.
-    pub fn walked_costs(&self) -> Result<Vec<FunctionCost>> {
-        let mut sums = FunctionSums::default();
-        self.walk(Depth::Functions, &mut sums)?;
-        Ok(sums.take())
+        Ok(Some(figures))
     }
 
     /// The weight of the stacks whose leaf was stored with no name, and has one now.
@@ -92,8 +84,13 @@ impl<'a> StoredStacks<'a> {
         if !self.dictionary.has_late_names() {
             return Ok(0);
         }
-        let costs =
-            self.stored_costs()?.map_or_else(|| self.walked_costs(), |[functions, _]| Ok(functions))?;
+        let costs = match self.figures()? {
+            Some(figures) => figures.functions,
+            None => {
+                let mut sums = FunctionSums::default();
+                self.walk(Depth::Functions, &mut sums).map(|()| sums.take())?
+            }
+        };
         let late = costs.iter().filter(|cost| self.dictionary.is_named_late(cost.frame));
         Ok(late.map(|cost| cost.own).sum::<Amount>().weight)
     }

@@ -63,6 +63,30 @@ fn a_library_adds_up_over_services() {
 }
 
 #[test]
+fn a_name_counts_once_for_a_stack_and_lists_its_ten_costliest_services() {
+    let server = Server::start();
+    for number in 1..=12 {
+        // The costlier a service is in all, the less it spends in `read`.
+        let sample = |period: u32, frames: &str| format!("app 1 12.000000: {period} cpu-clock:\n{frames}\n");
+        let nested = sample(number, "\t10 read (/lib/libc.so.6)\n\t20 read (/bin/app)\n");
+        server
+            .upload(
+                &[("service", &format!("s{number}"))],
+                nested + &sample(100 - 2 * number, "\t30 main (/bin/app)\n"),
+            )
+            .json();
+    }
+    let read = &server.get("fleet/top", &[]).json()["functions"][1];
+    assert_eq!(
+        (&read["name"], &read["module"], &read["service_count"]),
+        (&json!("read"), &json!(""), &json!(12))
+    );
+    assert_eq!((&read["self"], &read["total"]), (&json!(78), &json!(78)));
+    let listed = Vec::from_iter(read["services"].as_array().unwrap().iter().map(|it| it["name"].clone()));
+    assert_eq!(listed, Vec::from_iter((3..=12).rev().map(|number| json!(format!("s{number}")))));
+}
+
+#[test]
 fn a_file_of_no_duration_counts_at_once_and_another_unit_is_told() {
     let server = Server::start();
     server.upload(&[("service", "shop"), ("type", "cpu"), ("rate", "100")], "main 1000").json();

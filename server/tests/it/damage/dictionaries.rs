@@ -91,13 +91,7 @@ fn a_newer_releases_dictionary_stays_open() {
 fn an_upload_goes_on_past_a_dictionary_that_postgres_cannot_read() {
     let (database, clock) = (Database::plain(), Clock::default());
     write(&open(&database, &clock), HOUR, "main", 1);
-    // Reading its rows fails with the code of an invalid page.
-    database.sql(
-        "ALTER TABLE dictionary_chunks RENAME TO chunks;
-         CREATE FUNCTION sound(generation integer) RETURNS boolean LANGUAGE plpgsql AS
-             $$ BEGIN IF generation = 1 THEN RAISE data_corrupted; END IF; RETURN true; END $$;
-         CREATE VIEW dictionary_chunks AS SELECT * FROM chunks WHERE sound(generation)",
-    );
+    database.make_first_dictionary_unreadable();
     let cold = open(&database, &clock);
     write(&cold, 0, "main", 2);
     assert_eq!((cold.store.take_damage_count(), database.count("dictionaries")), (1, 2));

@@ -100,6 +100,16 @@ impl Database {
         self.count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
     }
 
+    /// Reading its rows then fails with the code of an invalid page.
+    pub fn make_first_dictionary_unreadable(&self) {
+        self.sql(
+            "ALTER TABLE dictionary_chunks RENAME TO chunks;
+             CREATE FUNCTION sound(generation integer) RETURNS boolean LANGUAGE plpgsql AS
+                 $$ BEGIN IF generation = 1 THEN RAISE data_corrupted; END IF; RETURN true; END $$;
+             CREATE VIEW dictionary_chunks AS SELECT * FROM chunks WHERE sound(generation)",
+        );
+    }
+
     pub fn count(&self, from: &str) -> i64 {
         self.sql(&format!("SELECT count(*) FROM {from}"))[0].parse().unwrap()
     }

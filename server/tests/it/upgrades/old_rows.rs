@@ -159,13 +159,7 @@ fn a_damaged_row_stays_damaged_and_the_others_answer() {
 fn a_page_that_postgres_cannot_read_puts_off_the_upgrade_of_its_service() {
     let (database, folded) = (Database::plain(), stacks(&[("main;read", 2)]));
     let clock = stored_by_the_old_release(&database, &folded);
-    // Reading the old dictionary fails with the code of an invalid page.
-    database.sql(
-        "ALTER TABLE dictionary_chunks RENAME TO chunks;
-         CREATE FUNCTION sound(generation integer) RETURNS boolean LANGUAGE plpgsql AS
-             $$ BEGIN IF generation = 1 THEN RAISE data_corrupted; END IF; RETURN true; END $$;
-         CREATE VIEW dictionary_chunks AS SELECT * FROM chunks WHERE sound(generation)",
-    );
+    database.make_first_dictionary_unreadable();
     let node = open(&database, &clock);
     assert_eq!(node.store.take_damage_count(), 1);
     assert!(is_damaged(&node, ""));

@@ -17,7 +17,7 @@ use crate::query::timeline::step_times;
 use crate::query::{Axis, ChartOptions, Engine, Line, Measured, Selection, Sources, round_step};
 use crate::store::{Coverage, Result, StoreError};
 use crate::tokens::Services;
-pub(super) use totals::Member;
+use totals::Member;
 
 const SPARKLINE_POINTS: i64 = 60;
 

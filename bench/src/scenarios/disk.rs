@@ -54,8 +54,9 @@ impl Parts {
         };
         let of_all = |tier| bytes_per_second(&self.all_hosts, tier).map(|bytes| bytes / cores);
         let of_one = |tier| bytes_per_second(&self.one_host, tier);
-        // A bucket's bytes grow as its length to this power: 1 if no stack repeats, and 0 if none is new.
-        let exponent = 1.0 + (of_all("cohort_1h")? / of_all("cohort_5m")?).ln() / 12_f64.ln();
+        // A bucket's bytes grow as its length to this power: 1 if no stack repeats, and 0 if none is new, or
+        // if thinning has capped them.
+        let exponent = (1.0 + (of_all("cohort_1h")? / of_all("cohort_5m")?).ln() / 12_f64.ln()).max(0.0);
         let longer = |days: i64| {
             of_all("cohort_1h").map(|hours| hours * ((days * DAY / HOUR) as f64).powf(exponent - 1.0))
         };

@@ -50,7 +50,7 @@ pub use codec::{PackedAddresses, Page, PageWriter, Part, Place, Run, SeriesSet, 
 pub use collectors::{Collector, CollectorReport, TooManyCollectors};
 pub use connect::{OLDEST_POSTGRES, OpenError, recognize};
 pub use damage::{Fate, Finding, check};
-pub use dictionary::Dictionary;
+pub use dictionary::{Dictionary, TextHash};
 pub use error::{Result, StoreError};
 pub use ids::{CohortId, Generation, SERIES_GROUP_SIZE, SeriesId, ServiceId};
 pub use read::{BatchLimit, Granularity, HOST_LABELS, LeftOut, Need, Piece, Reading, ScanPart, Selected};

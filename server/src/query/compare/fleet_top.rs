@@ -13,7 +13,7 @@ use super::FleetSelection;
 use crate::offload::offload;
 use crate::query::Engine;
 use crate::query::costs::NO_CLASS;
-use crate::store::{Coverage, Result, lock};
+use crate::store::{Coverage, Result, TextHash, lock};
 
 /// How many services are named for each function.
 const SERVICES_LISTED: usize = 10;
@@ -76,7 +76,8 @@ pub struct FleetShare {
 /// The names that any service has had so far. Each one's class is its place, plus one.
 #[derive(Default)]
 struct Names {
-    classes: HashMap<Arc<str>, FrameId>,
+    /// With the module and kind that it first had. Comparing the texts would miss the processor's cache.
+    classes: HashMap<TextHash, (FrameId, TextHash, FrameKind)>,
     frames: Vec<Frame>,
 }
 
@@ -172,16 +173,19 @@ impl Engine {
 impl Names {
     /// Services come in any order, so what they disagree on must not depend on that.
     fn class_of(&mut self, frame: &Frame) -> FrameId {
-        let Some(&class) = self.classes.get(&frame.name) else {
+        let [name, module] = [&frame.name, &frame.module].map(|text| TextHash::of(text.as_bytes()));
+        let (class, first_module, first_kind) = self.classes.entry(name).or_insert_with(|| {
             self.frames.push(frame.function());
-            return *self.classes.entry(frame.name.clone()).or_insert(FrameId(self.frames.len() as u32));
-        };
-        let known = &mut self.frames[class.index() - 1];
-        known.kind = known.kind.min(frame.kind);
-        if !known.module.is_empty() && known.module != frame.module {
-            known.module = Arc::default();
+            (FrameId(self.frames.len() as u32), module, frame.kind)
+        });
+        if *first_module != module || *first_kind != frame.kind {
+            let known = &mut self.frames[class.index() - 1];
+            known.kind = known.kind.min(frame.kind);
+            if *first_module != module {
+                known.module = Arc::default();
+            }
         }
-        class
+        *class
     }
 }
 

@@ -1,9 +1,12 @@
 //! Varints, and the envelope of every stored value: a format byte, then the content.
 
 use std::cell::RefCell;
+use std::io::{self, Write};
 
 use flamekeep_profile::Amount;
-use zstd::bulk::{Compressor, Decompressor};
+use zstd::bulk::Decompressor;
+use zstd::stream::write::Encoder;
+use zstd::zstd_safe::{CCtx, CParameter, ResetDirective};
 
 use crate::store::{Result, StoreError};
 
@@ -19,25 +22,45 @@ const WORTH_COMPRESSING: usize = 200;
 const MAX_CONTENT: u64 = 1 << 30;
 
 thread_local! {
-    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(new_compressor());
+    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::default();
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-fn new_compressor() -> Compressor<'static> {
-    // Varints have few repeats, so higher levels gain next to nothing.
-    let mut compressor = Compressor::new(1).expect("level 1 is valid");
-    compressor.include_checksum(true).expect("the checksum flag is valid");
-    compressor
+/// High takes three times as long. It saves a twentieth on stacks, and next to nothing on other varints.
+#[derive(Clone, Copy)]
+pub enum Effort {
+    Low = 1,
+    High = 5,
 }
 
 pub fn seal(content: &[u8]) -> Vec<u8> {
+    seal_columns(content, &[], Effort::Low)
+}
+
+/// The content changes in kind at each of `column_ends`, so a zstd block with new tables begins there.
+pub fn seal_columns(content: &[u8], column_ends: &[usize], effort: Effort) -> Vec<u8> {
     if content.len() < WORTH_COMPRESSING {
         return seal_plain(content);
     }
-    match COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(content)) {
-        Ok(frame) => [&[ZSTD_V1], frame.as_slice()].concat(),
-        Err(_) => seal_plain(content),
-    }
+    let compress = |context: &mut CCtx<'static>| -> io::Result<Vec<u8>> {
+        context.reset(ResetDirective::SessionAndParameters).map_err(|_| io::ErrorKind::Other)?;
+        let mut encoder = Encoder::with_context(vec![ZSTD_V1], context);
+        encoder.set_parameter(CParameter::CompressionLevel(effort as i32))?;
+        if !column_ends.is_empty() {
+            // A rank takes two or three bits, so a short match costs more than its bytes do.
+            encoder.set_parameter(CParameter::MinMatch(7))?;
+        }
+        encoder.include_checksum(true)?;
+        encoder.set_pledged_src_size(Some(content.len() as u64))?;
+        let mut start = 0;
+        for &end in column_ends {
+            encoder.write_all(&content[std::mem::replace(&mut start, end)..end])?;
+            encoder.flush()?;
+        }
+        encoder.write_all(&content[start..])?;
+        encoder.finish()
+    };
+    COMPRESSOR.with_borrow_mut(compress).unwrap_or_else(|_| seal_plain(content))
 }
 
 pub fn seal_plain(content: &[u8]) -> Vec<u8> {
@@ -159,6 +182,15 @@ fn cut_off() -> StoreError {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn columns_are_compressed_each_by_itself() {
+        let column = |first: u8| (0..4000u32).map(move |n| first + (checksum(&n.to_le_bytes()) % 4) as u8);
+        let content = Vec::from_iter(column(0).chain(column(4)));
+        let sealed = seal_columns(&content, &[4000], Effort::High);
+        assert!(sealed.len() < seal(&content).len() * 9 / 10);
+        assert_eq!(open(&sealed).unwrap(), content);
+    }
 
     #[test]
     fn a_flipped_bit_is_never_read_as_other_content() {

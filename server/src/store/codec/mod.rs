@@ -10,7 +10,9 @@ mod totals;
 
 pub use addresses::{MAX_ADDRESSES, PackedAddresses, SortedAddresses, pack_addresses, sum_addresses};
 pub use block::{Block, EncodedBlock, Member};
-pub use bytes::{Cursor, checksum, common_period, open, put, put_signed, put_slice, seal};
+pub use bytes::{
+    Cursor, Effort, checksum, common_period, open, put, put_signed, put_slice, seal, seal_columns,
+};
 pub use chunk::{Chunk, EncodedChunk, Link};
 pub use pages::{Page, PageWriter, Part, Place, Run};
 pub use totals::{SeriesSet, Totals};

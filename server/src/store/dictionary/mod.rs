@@ -20,6 +20,7 @@ pub(super) use chunks::{close_dictionary, insert_chunk, open_dictionary, read_ch
 pub(super) use interner::Interner;
 pub(super) use late_names::NamedFrames;
 use shared_vec::SharedVec;
+pub use text_hash::TextHash;
 
 const LINK_BYTES: usize = 8;
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use flamekeep_profile::Amount;
 
-use super::page::{PageReader, PageWriter};
-use crate::store::codec::{Cursor, checksum, open, put, put_slice, seal};
+use super::page::{PageReader, PageWriter, seal_page};
+use crate::store::codec::{Cursor, Effort, checksum, open, put, put_slice, seal};
 use crate::store::{Result, StoreError};
 
 /// A page is closed at about this size, before compression.
@@ -159,7 +159,7 @@ impl PackedStacks {
             let mut writer = ListWriter::default();
             writer.index.link_count = self.index.link_count;
             (writer.index.stack_count, writer.index.weight) = self.measure().unwrap_or_default();
-            writer.add_page(Vec::new(), &self.index.inline);
+            writer.add_page(Vec::new(), &self.index.inline, Effort::Low);
             (self.index, self.bytes) = (writer.index, writer.bytes);
         }
         let sealed = seal(figures);
@@ -185,7 +185,7 @@ impl ListWriter {
     pub fn push(&mut self, key: &[u8], amount: Amount) -> usize {
         if self.page.key_bytes() + 3 * self.page.count() >= PAGE_BYTES {
             let (first_key, page) = (std::mem::replace(&mut self.first_key, key.to_vec()), self.page.take());
-            self.add_page(first_key, &page);
+            self.add_page(first_key, &page, Effort::High);
         }
         self.index.stack_count += 1;
         self.index.weight = self.index.weight.saturating_add(amount.weight);
@@ -205,17 +205,18 @@ impl ListWriter {
                 bytes: Vec::new(),
             };
         }
-        self.add_page(first_key, &page);
+        // A list of one page is mostly an upload's own, which is soon summed into others.
+        self.add_page(first_key, &page, if self.bytes.is_empty() { Effort::Low } else { Effort::High });
         let [outline, sample] = summaries
-            .map(|pages| pages.map(|page| if page.is_empty() { page } else { seal(&page) }))
+            .map(|pages| pages.map(|page| if page.is_empty() { page } else { seal_page(&page, Effort::Low) }))
             .unwrap_or_default();
         let lengths = [0, outline.len(), sample.len()];
         let bytes = [outline, sample, self.bytes].concat();
         PackedStacks { index: Index { link_count, lengths, checksum: checksum(&bytes), ..self.index }, bytes }
     }
 
-    fn add_page(&mut self, first_key: Vec<u8>, page: &[u8]) {
-        self.bytes.append(&mut seal(page));
+    fn add_page(&mut self, first_key: Vec<u8>, page: &[u8], effort: Effort) {
+        self.bytes.append(&mut seal_page(page, effort));
         self.index.pages.push((first_key, self.bytes.len()));
     }
 }

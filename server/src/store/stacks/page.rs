@@ -1,14 +1,14 @@
 //! A run of ascending keys with their amounts.
 //!
 //! Packed, it is varints: the number of keys; the period, if every weight is its samples times one period,
-//! else 0; and the length of the numbers. Those are, for each key: how many bytes it shares with the one
-//! before; four times the number of its other bytes, plus 2 if it is cut and 1 if its samples are not 1;
-//! those samples; and its weight if there is no period. The other bytes of all keys come last.
+//! else 0; and three columns, the first two with their lengths. One has how many bytes each key shares with the
+//! one before. The next has, for each key: four times the number of its other bytes, plus 2 if it is cut and 1
+//! if its samples are not 1; those samples; and its weight if there is no period. The last has the other bytes.
 
 use flamekeep_profile::Amount;
 
 use super::shared_length;
-use crate::store::codec::{Cursor, common_period, put, put_slice};
+use crate::store::codec::{Cursor, Effort, common_period, put, put_slice, seal_columns};
 use crate::store::{Result, StoreError};
 
 #[derive(Default)]
@@ -49,9 +49,9 @@ impl PageWriter {
             return Vec::new();
         }
         let period = common_period(self.entries.iter().map(|entry| entry.2));
-        let mut numbers = Vec::with_capacity(4 * self.entries.len());
+        let [mut shares, mut numbers] = [1, 3].map(|bytes| Vec::with_capacity(bytes * self.entries.len()));
         for &(shared, head, amount) in &self.entries {
-            put(&mut numbers, shared);
+            put(&mut shares, shared);
             put(&mut numbers, head);
             if amount.samples != 1 {
                 put(&mut numbers, amount.samples);
@@ -60,14 +60,26 @@ impl PageWriter {
                 put(&mut numbers, amount.weight);
             }
         }
-        let mut page = Vec::with_capacity(24 + numbers.len() + self.suffixes.len());
+        let mut page = Vec::with_capacity(32 + shares.len() + numbers.len() + self.suffixes.len());
         put(&mut page, self.entries.len() as u64);
         put(&mut page, period);
+        put_slice(&mut page, &shares);
         put_slice(&mut page, &numbers);
         page.append(&mut self.suffixes);
         self.entries.clear();
         page
     }
+}
+
+/// Takes what a [`PageWriter`] gave.
+pub(super) fn seal_page(page: &[u8], effort: Effort) -> Vec<u8> {
+    let mut cursor = Cursor(page);
+    let _count_and_period = (cursor.wide(), cursor.wide());
+    let [shares_end, numbers_end] = [(); 2].map(|()| {
+        let _column = cursor.slice();
+        page.len() - cursor.0.len()
+    });
+    seal_columns(page, &[shares_end, numbers_end], effort)
 }
 
 /// Stands at one key of a page. The default has none.
@@ -76,6 +88,7 @@ pub(super) struct PageReader {
     content: Vec<u8>,
     /// 0 if the weights are spelt out.
     pub period: u128,
+    next_share: usize,
     next_number: usize,
     next_suffix: usize,
     /// How many keys are still to come.
@@ -94,9 +107,11 @@ impl PageReader {
             return Ok(Self::default());
         }
         let mut cursor = Cursor(&content);
-        let (left, period, numbers) = (cursor.number()?, cursor.wide()?, cursor.slice()?.len());
+        let (left, period) = (cursor.number()?, cursor.wide()?);
+        let mut column = || cursor.slice().map(|column| content.len() - cursor.0.len() - column.len());
+        let (next_share, next_number) = (column()?, column()?);
         let next_suffix = content.len() - cursor.0.len();
-        Ok(Self { content, period, next_number: next_suffix - numbers, next_suffix, left, ..Self::default() })
+        Ok(Self { content, period, next_share, next_number, next_suffix, left, ..Self::default() })
     }
 
     /// Says whether there was another key.
@@ -106,8 +121,11 @@ impl PageReader {
             return Ok(false);
         }
         self.left -= 1;
-        let mut cursor = Cursor(&self.content[self.next_number..]);
-        let (shared, head) = (cursor.wide()? as usize, cursor.wide()? as usize);
+        let mut cursor = Cursor(&self.content[self.next_share..]);
+        let shared = cursor.wide()? as usize;
+        self.next_share = self.content.len() - cursor.0.len();
+        cursor = Cursor(&self.content[self.next_number..]);
+        let head = cursor.wide()? as usize;
         let samples = if head & 1 == 0 { 1 } else { cursor.wide()? };
         // The writer has checked the product.
         let weight = if self.period == 0 { cursor.wide()? } else { samples.wrapping_mul(self.period) };

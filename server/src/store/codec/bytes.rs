@@ -185,8 +185,8 @@ mod tests {
 
     #[test]
     fn columns_are_compressed_each_by_itself() {
-        let column = |first: u8| (0..4000u32).map(move |n| first + (checksum(&n.to_le_bytes()) % 4) as u8);
-        let content = Vec::from_iter(column(0).chain(column(4)));
+        let column = |first: u8| (0..4000u32).map(move |n| first + (checksum(&n.to_le_bytes()) % 16) as u8);
+        let content = Vec::from_iter(column(0).chain(column(16)));
         let sealed = seal_columns(&content, &[4000], Effort::High);
         assert!(sealed.len() < seal(&content).len() * 9 / 10);
         assert_eq!(open(&sealed).unwrap(), content);

@@ -34,8 +34,8 @@ def ask(address: str, route: str, **query: Any) -> Any:
     return json.loads(body)
 
 
-def recording_proxy(address: str, ledger: IO[bytes]) -> tuple[str, set[bytes]]:
-    """Passes uploads on, and writes each one to `ledger` when it is first acknowledged."""
+def recording_proxy(address: str, uploads_file: IO[bytes]) -> tuple[str, set[bytes]]:
+    """Passes uploads on, and writes each one to `uploads_file` when it is first acknowledged."""
     seen: set[bytes] = set()
     lock = threading.Lock()
 
@@ -49,7 +49,7 @@ def recording_proxy(address: str, ledger: IO[bytes]) -> tuple[str, set[bytes]]:
             with lock:
                 if status == 200 and digest not in seen:
                     seen.add(digest)
-                    ledger.write(body)
+                    uploads_file.write(body)
             self.wfile.write(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n%s" % (status, len(reply), reply))
 
     class Proxy(http.server.ThreadingHTTPServer):
@@ -60,10 +60,10 @@ def recording_proxy(address: str, ledger: IO[bytes]) -> tuple[str, set[bytes]]:
     return f"http://127.0.0.1:{proxy.server_port}", seen
 
 
-def sums(ledger: Path) -> dict[str, list[int]]:
+def sums(uploads_file: Path) -> dict[str, list[int]]:
     """The samples and the weight of each service, from the text of the uploads."""
     totals: dict[str, list[int]] = collections.defaultdict(lambda: [0, 0])
-    with subprocess.Popen(["zstd", "-dc", ledger], stdout=subprocess.PIPE) as text:
+    with subprocess.Popen(["zstd", "-dc", uploads_file], stdout=subprocess.PIPE) as text:
         for line in text.stdout or []:
             if line.startswith(b"# profile "):
                 service = line[10:].strip().decode()
@@ -124,10 +124,10 @@ def main() -> None:
         with subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
             try:
                 address = next(server.stdout or iter([])).strip().partition("://")[2]
-                with (folder / "ledger.zst").open("wb") as ledger:
-                    proxy, uploads = recording_proxy(address, ledger)
+                with (folder / "uploads.zst").open("wb") as uploads_file:
+                    proxy, uploads = recording_proxy(address, uploads_file)
                     soak(address, server.pid, proxy, collector, arguments.hosts, arguments.seconds, folder)
-                expected = sums(folder / "ledger.zst")
+                expected = sums(folder / "uploads.zst")
                 for service, figures in expected.items():
                     for matchers in ["", 'host=~".+"']:
                         total = ask(address, "top", service=service, match=matchers, to="now+1h", **{"from": "0"})

@@ -4,7 +4,7 @@ use std::io;
 
 use nix::libc;
 
-use crate::process::procfs;
+use crate::host::procfs;
 
 pub const KERNEL: &str =
     "Grant CAP_PERFMON, or run `sysctl kernel.perf_event_paranoid=1`, to see time in the kernel.";

@@ -15,10 +15,10 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand,
 use flamekeep_profile::Labels;
 
 use crate::captures::CaptureLimits;
-use crate::counting::Wanted;
-use crate::delivery::{Client, Spool};
+use crate::deliver::{Client, Spool};
 use crate::discovery::{Rules, check_label, check_service};
-use crate::perf::{Event, Rate};
+use crate::sources::counters::Wanted;
+use crate::sources::perf::{Event, Rate};
 
 /// Samples this host, a cgroup, some processes or a command, and sends the stacks to a Flamekeep server.
 #[derive(Parser)]
@@ -133,7 +133,28 @@ pub struct Options {
     pub metrics_listen: Option<SocketAddr>,
 
     #[command(flatten)]
-    pub captures: CaptureLimits,
+    pub captures: CaptureFlags,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Captures on demand")]
+pub struct CaptureFlags {
+    /// How many captures may run at once. With 0, the collector does not ask the server for any
+    #[arg(long, global = true, env = "FLAMEKEEP_MAX_CAPTURES", value_name = "N", default_value_t = 4, value_parser = value_parser!(u8).range(..=32))]
+    pub max_captures: u8,
+    /// A capture that asks for more gets this
+    #[arg(long, global = true, env = "FLAMEKEEP_MAX_CAPTURE_FREQUENCY", value_name = "HZ", default_value_t = 1999, value_parser = value_parser!(u32).range(1..=100_000))]
+    max_capture_frequency: u32,
+    /// A capture that asks for longer gets this
+    #[arg(long, global = true, env = "FLAMEKEEP_MAX_CAPTURE_DURATION", value_name = "TIME", default_value = "5m", value_parser = capture_duration)]
+    max_capture_duration: Duration,
+}
+
+impl CaptureFlags {
+    pub fn limits(&self) -> CaptureLimits {
+        let &Self { max_captures, max_capture_frequency, max_capture_duration } = self;
+        CaptureLimits { max_captures, max_capture_frequency, max_capture_duration }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -241,6 +262,10 @@ fn split_labels(text: &str) -> Vec<String> {
 
 fn interval(text: &str) -> Result<Duration, String> {
     duration(text, Duration::from_millis(100)..=Duration::from_secs(3600))
+}
+
+fn capture_duration(text: &str) -> Result<Duration, String> {
+    duration(text, Duration::from_secs(1)..=Duration::from_secs(3600))
 }
 
 /// A bare number is seconds.

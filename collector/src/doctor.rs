@@ -9,13 +9,15 @@ use flamekeep_profile::upload::{UploadHead, UploadWriter};
 
 use crate::binary::{BinaryCache, Symbols};
 use crate::cli::Options;
-use crate::delivery::Outcome;
+use crate::deliver::Outcome;
 use crate::discovery::{Cgroups, Facts, Rules};
-use crate::fold::{JitProcess, KernelSymbols};
-use crate::perf::{Access, MAX_STACK_BYTES, Sampler};
-use crate::process::procfs;
-use crate::target::Target;
-use crate::{advice, clock, setup};
+use crate::host::clock;
+use crate::host::procfs;
+use crate::name::KernelSymbols;
+use crate::process::JitProcess;
+use crate::sources::perf::{Access, MAX_STACK_BYTES, Sampler};
+use crate::sources::target::Target;
+use crate::{advice, setup};
 
 const CAP_SYS_ADMIN: u32 = 21;
 const CAP_CHECKPOINT_RESTORE: u32 = 40;
@@ -30,7 +32,7 @@ struct Report {
 
 /// Returns the status to exit with: 1 where profiles would not arrive, 0 where they would be only poorer.
 pub fn run(options: &Options) -> u8 {
-    crate::target::raise_file_limit();
+    crate::sources::target::raise_file_limit();
     let mut report = Report::default();
     let rules = report.require("rules", options.rules(), |_| "valid".to_owned());
     if let Some(access) = report.require("perf events", Access::probe(), |_| "allowed".to_owned()) {
@@ -47,14 +49,16 @@ pub fn run(options: &Options) -> u8 {
             );
             report.advise("stacks", bytes == MAX_STACK_BYTES, "64 KiB of each are copied", &fix);
         }
-        if let Some(target) =
-            report.require("target", Target::choose(options, Vec::new(), access), Target::describe)
-        {
+        if let Some(target) = report.require(
+            "target",
+            Target::choose(Vec::new(), options.cgroup.as_ref(), &options.pids, access),
+            Target::describe,
+        ) {
             check_processes(&mut report, &target.members(), &rules.unwrap_or_default());
         }
     }
     if options.output.is_none() {
-        let describe = |spool: &crate::delivery::Spool| {
+        let describe = |spool: &crate::deliver::Spool| {
             format!("{}, with {} windows waiting", spool.folder().display(), spool.len())
         };
         report.require("spool", options.spool(), describe);

@@ -8,30 +8,28 @@
 #![deny(unsafe_code)]
 
 mod advice;
+mod always_on;
 mod arch;
 mod binary;
 mod captures;
 mod cli;
-mod clock;
-mod counting;
-mod delivery;
+mod deliver;
 mod discovery;
 mod doctor;
 mod fold;
+mod host;
 mod metrics;
+mod name;
 mod overhead;
-mod perf;
 mod process;
-mod schedule;
+mod sample;
 mod session;
 mod setup;
 mod signals;
+mod sources;
 #[allow(unsafe_code)]
 mod sys;
-mod target;
-mod tracker;
 mod unwind;
-mod worker;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -40,7 +38,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use cli::{Action, Cli};
-use target::SpawnError;
+use sources::target::SpawnError;
 
 fn main() -> ExitCode {
     let cli = Cli::read();
@@ -54,7 +52,7 @@ fn main() -> ExitCode {
 
     let outcome = match cli.action {
         Some(Action::Doctor) => Ok(doctor::run(&cli.options)),
-        None => setup::start(&cli.options, cli.command).and_then(session::Session::run),
+        None => setup::start(&cli.options, cli.command).and_then(always_on::Session::run),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         eprintln!("flamekeep-collector: {error:#}");

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use prometheus::core::Collector;
 use prometheus::{Counter, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
 
-use crate::clock;
-use crate::process::procfs;
+use crate::host::clock;
+use crate::host::procfs;
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 

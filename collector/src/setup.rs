@@ -6,20 +6,20 @@ use anyhow::{Result, ensure};
 use flamekeep_profile::{Labels, ProfileType, SOURCE_LABEL};
 use tracing::{info, warn};
 
+use crate::always_on::Session;
 use crate::captures::{Captures, Inheritance};
 use crate::cli::{Addresses, EventChoice, Options};
-use crate::counting::Counting;
-use crate::delivery::{BinaryOffers, Destination, OutputFile};
+use crate::deliver::{BinaryOffers, Destination, OutputFile};
 use crate::discovery::{Discovery, Naming};
-use crate::fold::KernelSymbols;
+use crate::host::procfs;
+use crate::name::KernelSymbols;
 use crate::overhead::Governor;
-use crate::perf::{Access, Event, Rate, Sampler, Settings};
-use crate::process::procfs;
-use crate::session::Session;
+use crate::session::Tracker;
+use crate::session::Worker;
 use crate::signals::Signals;
-use crate::target::{self, Target};
-use crate::tracker::Tracker;
-use crate::worker::Worker;
+use crate::sources::counters::Counting;
+use crate::sources::perf::{Access, Event, Rate, Sampler, Settings};
+use crate::sources::target::{self, Target};
 use crate::{advice, metrics};
 
 /// The kernel's timer will not fire more often.
@@ -31,7 +31,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     let rules = options.rules()?;
     ensure!(options.host_root.is_dir(), "--host-root {} is no folder", options.host_root.display());
     let access = Access::probe()?;
-    let target = Target::choose(options, command, access)?;
+    let target = Target::choose(command, options.cgroup.as_ref(), &options.pids, access)?;
     let settings = settings(options, access)?;
     let destination = match &options.output {
         Some(path) => Destination::File(OutputFile::create(path)?),
@@ -89,7 +89,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     let captures = (options.output.is_none() && options.captures.max_captures > 0).then(|| {
         let inheritance =
             Inheritance { host, discovery: discovery.clone(), settings, access, keeps_addresses };
-        Captures::listen(options.client()?, options.captures.clone(), inheritance)
+        Captures::listen(options.client()?, options.captures.limits(), inheritance)
     });
     let mut tracker = Tracker::new(discovery, settings.event);
     tracker.counting = counting;

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nix::sys::signal::Signal;
 
-use crate::process::procfs;
+use crate::host::procfs;
 
 pub struct Signals {
     wakeups: UnixStream,

@@ -4,37 +4,21 @@ use std::collections::hash_map::Entry;
 use std::io::IoSliceMut;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flamekeep_profile::symbols::stable_module_name;
 use foldhash::HashMap;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 use super::{Binary, Bytes, FileVersion, Origin, Room};
-use crate::process::{FoundFile, RootDir, procfs};
+use crate::host::procfs::MappedName;
+use crate::host::{FoundFile, RootDir, procfs};
 
 /// An open binary keeps a deleted file's space in use, so none is kept long after its last process.
 const KEEP_UNUSED: Duration = Duration::from_secs(60);
 const MOST_UNUSED: usize = 512;
-
-/// A file as the kernel describes it in a mapping.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct MappedName {
-    pub path: PathBuf,
-    pub device: u64,
-    pub inode: u64,
-    /// Zero where unknown.
-    pub generation: u64,
-}
-
-impl MappedName {
-    pub fn file_name(&self) -> String {
-        stable_module_name(&self.path.file_name().unwrap_or_default().to_string_lossy()).into_owned()
-    }
-}
 
 pub struct BinaryCache {
     vdso: Option<Arc<Binary>>,
@@ -111,7 +95,7 @@ impl BinaryCache {
             let (root, room) = (RootDir::at(&process.join("root")), self.room.clone());
             let origin = Origin { file, version, path: name.path.clone(), root, room };
             let binary = Binary::parse(&name.file_name(), bytes, Some(origin))?;
-            slot.insert((Arc::new(binary), crate::clock::monotonic()));
+            slot.insert((Arc::new(binary), crate::host::clock::monotonic()));
         }
         self.by_name.insert(name.clone(), version);
         self.open.get(&version).map(|(binary, _)| binary.clone())
@@ -146,11 +130,12 @@ pub(super) fn read_own_vdso() -> Option<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use std::fs;
+    use std::path::PathBuf;
 
     use super::*;
+    use crate::host::procfs::MapsLine;
     use crate::process::AddressSpace;
-    use crate::process::procfs::MapsLine;
-    use crate::unwind::Code;
+    use crate::process::Code;
 
     fn library(path: PathBuf) -> MappedName {
         fs::write(&path, read_own_vdso().unwrap()).unwrap();
@@ -186,7 +171,7 @@ mod tests {
         assert_eq!([&b, &c, &a].map(|space| is_read(space, &mut cache)), [true, false, true]);
 
         drop(a);
-        cache.close_unused(crate::clock::monotonic());
+        cache.close_unused(crate::host::clock::monotonic());
         assert_eq!((cache.len(), is_read(&c, &mut cache)), (1, true));
     }
 }

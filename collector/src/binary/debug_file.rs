@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use object::{Object, ObjectSection};
 
 use super::{Binary, Bytes, Elf, Mapped, build_id, elf};
-use crate::process::RootDir;
+use crate::host::RootDir;
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
 const LARGEST_MINI_DEBUG_INFO: usize = 16 << 20;

@@ -7,6 +7,7 @@ mod files;
 mod go;
 mod room;
 mod symbols;
+mod unwind_tables;
 
 use std::fs::{File, Metadata};
 use std::ops::{Deref, Range};
@@ -18,14 +19,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use flamekeep_profile::symbols::{LINKAGE_SECTIONS, LONGEST_SYMBOL};
 use object::{Object, ObjectSection, ObjectSegment};
 
-pub use cache::{BinaryCache, MappedName};
+pub use cache::BinaryCache;
 pub use files::BuildFile;
 pub use go::{GoFrame, GoTable};
 pub use symbols::Symbols;
+pub use unwind_tables::{UnwindEntry, UnwindTables};
 
 use crate::arch;
-use crate::process::RootDir;
-use crate::unwind::UnwindTables;
+use crate::host::RootDir;
 use elf::Elf;
 use room::{Mapped, Room};
 

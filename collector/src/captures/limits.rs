@@ -3,24 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use clap::{Args, value_parser};
 use flamekeep_profile::capture::Order;
 
-use crate::cli;
-use crate::perf::Event;
+use crate::sources::perf::Event;
 
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Captures on demand")]
+#[derive(Clone, Copy)]
 pub struct CaptureLimits {
-    /// How many captures may run at once. With 0, the collector does not ask the server for any
-    #[arg(long, global = true, env = "FLAMEKEEP_MAX_CAPTURES", value_name = "N", default_value_t = 4, value_parser = value_parser!(u8).range(..=32))]
     pub max_captures: u8,
-    /// A capture that asks for more gets this
-    #[arg(long, global = true, env = "FLAMEKEEP_MAX_CAPTURE_FREQUENCY", value_name = "HZ", default_value_t = 1999, value_parser = value_parser!(u32).range(1..=100_000))]
-    max_capture_frequency: u32,
-    /// A capture that asks for longer gets this
-    #[arg(long, global = true, env = "FLAMEKEEP_MAX_CAPTURE_DURATION", value_name = "TIME", default_value = "5m", value_parser = duration)]
-    max_capture_duration: Duration,
+    pub max_capture_frequency: u32,
+    pub max_capture_duration: Duration,
 }
 
 /// What is left of an order.
@@ -54,10 +45,6 @@ impl CaptureLimits {
         ];
         Ok(Granted { event, hertz, seconds, notes: notes.into_iter().flatten().collect() })
     }
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    cli::duration(text, Duration::from_secs(1)..=Duration::from_secs(3600))
 }
 
 #[cfg(test)]

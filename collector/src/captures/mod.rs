@@ -2,7 +2,6 @@
 //! limits, and runs it on another thread.
 
 mod limits;
-mod link;
 mod run;
 
 use std::sync::Arc;
@@ -15,13 +14,13 @@ use anyhow::Result;
 use flamekeep_profile::capture::{Order, Stage};
 use tracing::{debug, warn};
 
-use crate::delivery::Client;
+use crate::deliver::{CaptureClient, Client};
 use crate::discovery::Discovery;
-use crate::perf::{Access, Settings};
-use crate::process::{Ledger, procfs};
-use crate::target::Target;
+use crate::host::procfs;
+use crate::process::CpuAccounting;
+use crate::sources::perf::{Access, Settings};
+use crate::sources::target::Target;
 pub use limits::CaptureLimits;
-pub use link::Link;
 use run::Reach;
 
 /// Under the minute after which proxies, and our own client, give up.
@@ -55,7 +54,7 @@ pub struct Inheritance {
 
 struct Shared {
     inheritance: Inheritance,
-    link: Link,
+    server: CaptureClient,
     limits: CaptureLimits,
     collector: u32,
     running: AtomicUsize,
@@ -64,9 +63,9 @@ struct Shared {
 
 impl Captures {
     pub fn listen(client: Client, limits: CaptureLimits, inheritance: Inheritance) -> Result<Self> {
-        let (link, running, is_stopping) = (Link::new(client), 0.into(), false.into());
+        let (server, running, is_stopping) = (CaptureClient::new(client), 0.into(), false.into());
         let shared =
-            Arc::new(Shared { inheritance, link, limits, collector: rand::random(), running, is_stopping });
+            Arc::new(Shared { inheritance, server, limits, collector: rand::random(), running, is_stopping });
         let (asker, questions) = channel();
         let theirs = shared.clone();
         Builder::new().name("orders".into()).spawn(move || theirs.wait_for_orders(&asker))?;
@@ -74,16 +73,16 @@ impl Captures {
     }
 
     /// Another collector of this host may have the service, so one that lacks it says nothing.
-    pub fn answer(&mut self, target: &Target, ledger: &Ledger) {
+    pub fn answer(&mut self, target: &Target, accounting: &CpuAccounting) {
         self.has_run |= self.shared.running.load(Ordering::Relaxed) > 0;
         for (service, reply) in self.questions.try_iter() {
             let is_ours =
-                || ledger.has_seen(&service) || self.shared.inheritance.discovery.is_named(&service);
+                || accounting.has_seen(&service) || self.shared.inheritance.discovery.is_named(&service);
             let reach = match target {
                 Target::Host => Some(Reach::Host),
                 _ if !is_ours() => None,
                 Target::Cgroup(_, folder) => folder.try_clone().ok().map(Reach::Cgroup),
-                _ => Some(Reach::Processes(ledger.processes().collect())),
+                _ => Some(Reach::Processes(accounting.processes().collect())),
             };
             let _ = reach.map(|reach| reply.send(reach));
         }
@@ -115,7 +114,7 @@ impl Shared {
             let ids: Vec<String> = known.iter().map(|(id, _)| id.clone()).collect();
             // Spread out, so that a fleet which started together does not ask together.
             let (began, spread) = (Instant::now(), 0.5 + rand::random::<f64>() / 2.0);
-            match self.link.orders(&self.inheritance.host, &ids, LONGEST_WAIT.mul_f64(spread)) {
+            match self.server.orders(&self.inheritance.host, &ids, LONGEST_WAIT.mul_f64(spread)) {
                 Ok(orders) => {
                     failures = 0;
                     for order in orders {
@@ -152,7 +151,7 @@ impl Shared {
         );
         if let Err(error) = started {
             warn!("capture {} is refused. {error}", order.id);
-            let _ = self.link.report(&self.report(&order, Stage::Refused, 0, &[error.to_string()]));
+            let _ = self.server.report(&self.report(&order, Stage::Refused, 0, &[error.to_string()]));
         }
     }
 }

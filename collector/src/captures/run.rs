@@ -13,12 +13,12 @@ use tracing::{info, warn};
 
 use super::limits::Granted;
 use super::{Inheritance, Shared};
-use crate::clock;
-use crate::delivery::Destination;
-use crate::perf::{Event, Rate, Sampler, Scope, Settings};
-use crate::schedule::OpenWindow;
-use crate::tracker::Tracker;
-use crate::worker::Worker;
+use crate::deliver::Destination;
+use crate::host::clock;
+use crate::session::OpenWindow;
+use crate::session::Tracker;
+use crate::session::Worker;
+use crate::sources::perf::{Event, Rate, Sampler, Scope, Settings};
 
 /// How often the result grows, and how soon a deleted capture ends.
 const WINDOW: Duration = Duration::from_secs(5);
@@ -39,8 +39,10 @@ impl Shared {
         let mut report = self.report(order, Stage::Running, granted.seconds, &granted.notes);
         let mut notes = granted.notes.clone();
         info!("capture {}: {:?} at {} Hz for {} s", order.id, order.service, granted.hertz, granted.seconds);
-        let outcome =
-            self.link.report(&report).and_then(|()| self.sample(order, &granted, reach, &mut report.samples));
+        let outcome = self
+            .server
+            .report(&report)
+            .and_then(|()| self.sample(order, &granted, reach, &mut report.samples));
         match &outcome {
             Err(error) => {
                 warn!("capture {}: {error:#}", order.id);
@@ -55,7 +57,7 @@ impl Shared {
             Ok(()) => {}
         }
         let stage = if outcome.is_ok() { Stage::Done } else { Stage::Failed };
-        let _ = self.link.report(&Report {
+        let _ = self.server.report(&Report {
             samples: report.samples,
             ..self.report(order, stage, granted.seconds, &notes)
         });
@@ -90,7 +92,7 @@ impl Shared {
         let worker = Worker::start(
             ProfileType::of_event(event.name),
             *keeps_addresses,
-            Destination::capture(self.link.clone(), &order.id),
+            Destination::capture(self.server.clone(), &order.id),
             None,
         )?;
         let scope = match reach {

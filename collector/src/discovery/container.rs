@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::process::RootDir;
+use crate::host::RootDir;
 
 const DOCKER_STATE: &str = "/var/lib/docker/containers/ID/config.v2.json";
 const BUNDLES: [&str; 4] = [

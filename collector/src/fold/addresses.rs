@@ -5,8 +5,8 @@ use std::sync::Arc;
 use flamekeep_profile::{Amount, Code, HotAddresses};
 use foldhash::HashMap;
 
-use super::{Location, RawSample};
 use crate::binary::{Binary, BinaryId};
+use crate::unwind::{Location, RawSample};
 
 /// An entry of a map, and its copy while the window is written.
 const ADDRESS_BYTES: usize = 160;

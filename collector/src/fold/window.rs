@@ -11,12 +11,13 @@ use flamekeep_profile::{
 };
 use foldhash::HashMap;
 
+use super::Tally;
 use super::addresses::Leaves;
-use super::namer::{Frames, Namer};
 use super::versions::{self, Versions};
-use super::{Batch, Tally};
 use crate::advice;
 use crate::discovery::Identity;
+use crate::name::{Frames, Namer};
+use crate::unwind::Batch;
 
 /// A window that reaches either is closed early: the first bounds our memory, the second the upload.
 const STACK_BUDGET: usize = 8 << 20;

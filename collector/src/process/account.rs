@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use crate::discovery::Identity;
 
 /// A longer sleep counts as not running, or every sleeping daemon would be in every upload.
-const LONGEST_REST_WINDOWS: u32 = 30;
+const MOST_IDLE_WINDOWS: u32 = 30;
 const MOST_EARLIER: usize = 16;
 /// What has less than one part in this many is taken for a wrapper of the rest.
 pub const WRAPPER_FRACTION: u32 = 50;
@@ -32,7 +32,7 @@ pub struct Account {
     /// The parts of `weight` that it had as something else, before an exec or a move.
     earlier: Vec<(Option<Arc<Identity>>, u64)>,
     /// For how many more windows of sleep it is reported.
-    rest_windows: u32,
+    idle_windows_left: u32,
 }
 
 /// What the processes did in a window.
@@ -98,16 +98,16 @@ impl Account {
                 add_time(&mut usage.sampled_times, identity.as_ref(), since_last_sample.mul_f64(share));
             }
             self.earlier.clear();
-            (self.weight, self.rest_windows) = (0, LONGEST_REST_WINDOWS);
+            (self.weight, self.idle_windows_left) = (0, MOST_IDLE_WINDOWS);
         } else if self.is_outside {
-            self.rest_windows = 0;
+            self.idle_windows_left = 0;
         } else if !time.is_zero() {
             self.identity = identify(pid);
             self.unsampled += time;
-            self.rest_windows = LONGEST_REST_WINDOWS;
+            self.idle_windows_left = MOST_IDLE_WINDOWS;
             usage.add(Activity { pid, identity: self.identity.clone(), weight: 0, time });
-        } else if self.rest_windows > 0 {
-            self.rest_windows -= 1;
+        } else if self.idle_windows_left > 0 {
+            self.idle_windows_left -= 1;
             add_time(&mut usage.times, self.identity.as_ref(), Duration::ZERO);
         }
     }
@@ -147,7 +147,7 @@ mod tests {
         }
         assert_eq!(window(3, 1000), [Some(3), Some(203)]);
         assert_eq!(window(4, 1000), [Some(4), Some(4)]);
-        for _ in 0..LONGEST_REST_WINDOWS {
+        for _ in 0..MOST_IDLE_WINDOWS {
             assert_eq!(window(0, 0), [Some(0), None]);
         }
         assert_eq!(window(0, 0), [None, None]);

@@ -5,9 +5,18 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::procfs::MapsLine;
-use crate::binary::{Binary, BinaryCache, MappedName};
-use crate::unwind::Code;
+use crate::binary::{Binary, BinaryCache, FileAddress};
+use crate::host::procfs::{MappedName, MapsLine};
+
+/// What is at an address of a process.
+#[derive(Clone, Copy)]
+pub enum Code<'a> {
+    Binary(&'a Arc<Binary>, FileAddress),
+    /// A file that cannot be had or is no ELF file, by name.
+    Unreadable(&'a Arc<str>),
+    /// Executable memory that is no file.
+    Jit,
+}
 
 /// Cheap to clone, as a fork does. The kernel reports no unmapping, so a mapping stays until another
 /// covers it; no sample can land in it meanwhile.

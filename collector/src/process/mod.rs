@@ -2,15 +2,16 @@
 //! CPU time that the kernel charged them.
 
 mod account;
+mod accounting;
 mod address_space;
-mod ledger;
-pub mod procfs;
-mod root_dir;
+mod jit;
 mod table;
+mod thread_name;
 
 pub use account::{Activity, WRAPPER_FRACTION, WindowUsage};
+pub use accounting::CpuAccounting;
 #[cfg(test)]
 pub use address_space::AddressSpace;
-pub use ledger::Ledger;
-pub use root_dir::{FoundFile, RootDir};
+pub use address_space::Code;
+pub use jit::JitProcess;
 pub use table::ProcessTable;

@@ -9,13 +9,12 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::address_space::{AddressSpace, MappedCode};
-use super::procfs::{self, MapsLine};
+use super::address_space::{AddressSpace, Code, MappedCode};
+use super::jit::JitProcess;
+use super::thread_name::stable_thread_name;
 use crate::binary::BinaryCache;
 use crate::discovery::{Cgroups, Discovery, Facts, Identity, OwnSettings};
-use crate::fold::{JitProcess, Location, stable_thread_name};
-use crate::perf::UserState;
-use crate::unwind::Unwinder;
+use crate::host::procfs::{self, MapsLine};
 
 /// Samples arrive after a thread's exit record, for as long as the kernel is tearing it down.
 const KEEP_AFTER_EXIT: Duration = Duration::from_secs(1);
@@ -26,7 +25,6 @@ const MOST_ANCESTORS: u32 = 8;
 pub struct ProcessTable {
     pub binaries: BinaryCache,
     discovery: Discovery,
-    unwinder: Unwinder,
     processes: HashMap<u32, Process>,
     thread_names: HashMap<u32, Arc<str>>,
     /// Processes that have mapped a file since `look_at_new_code`.
@@ -57,7 +55,6 @@ impl ProcessTable {
         Self {
             binaries: BinaryCache::new(),
             discovery,
-            unwinder: Unwinder::new(),
             processes: HashMap::default(),
             thread_names: HashMap::default(),
             with_new_code: Vec::new(),
@@ -134,15 +131,12 @@ impl ProcessTable {
         self.thread_names.entry(tid).or_insert_with(read).clone()
     }
 
-    /// Appends the user-space frames of a sample, leaf first, and says whether they are all there.
-    pub fn unwind(&mut self, pid: u32, tid: u32, user: &UserState<'_>, frames: &mut Vec<Location>) -> bool {
+    /// What tells which code is at an address of the process. `tid` is a thread of it that has just run.
+    pub fn code_of<'a>(&'a mut self, pid: u32, tid: u32) -> Option<impl FnMut(u64) -> Option<Code<'a>>> {
         self.load_space(pid, tid, 0);
-        let Some(Process { space: Some(space), parent, .. }) = self.processes.get(&pid) else { return false };
-        self.unwinder.unwind(
-            user,
-            &mut |address| space.code_at(address, &mut self.binaries, [pid, *parent]),
-            frames,
-        )
+        let Process { space, parent, .. } = self.processes.get(&pid)?;
+        let (space, binaries) = (space.as_ref()?, &mut self.binaries);
+        Some(move |address| space.code_at(address, binaries, [pid, *parent]))
     }
 
     pub fn jit(&mut self, pid: u32) -> Option<Arc<JitProcess>> {

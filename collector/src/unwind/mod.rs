@@ -4,11 +4,11 @@
 //! why the rules are applied here, on gimli, and not by an unwinder that also reports success when a
 //! frame pointer happens to be zero.
 
+mod batch;
 mod rule;
-mod tables;
 mod walk;
 
+pub use batch::{Batch, Location, RawSample};
 #[cfg(test)]
 pub use rule::Rule;
-pub use tables::UnwindTables;
-pub use walk::{Code, Unwinder};
+pub use walk::Unwinder;

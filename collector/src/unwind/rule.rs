@@ -2,9 +2,8 @@
 
 use gimli::{CfaRule, EvaluationResult, Register, RegisterRule, UnwindContext, UnwindExpression, Value};
 
-use super::tables::Entry;
 use crate::arch::{self, Registers};
-use crate::binary::{Binary, FileAddress, GoFrame};
+use crate::binary::{Binary, FileAddress, GoFrame, UnwindEntry};
 
 /// The dynamic loader's `_start` has no unwind entry, and is about 60 bytes long.
 const ENTRY_CODE_BYTES: u64 = 96;
@@ -59,7 +58,11 @@ impl Rule {
         }
     }
 
-    fn of_entry(entry: &Entry<'_>, address: FileAddress, context: &mut UnwindContext<usize>) -> Option<Self> {
+    fn of_entry(
+        entry: &UnwindEntry<'_>,
+        address: FileAddress,
+        context: &mut UnwindContext<usize>,
+    ) -> Option<Self> {
         let row = entry
             .description
             .unwind_info_for_address(&entry.section, &entry.bases, context, address.0)
@@ -90,7 +93,7 @@ pub(super) fn evaluate(
     registers: &Registers,
     read: impl Fn(u64) -> Option<u64>,
 ) -> Option<Registers> {
-    let Entry { section, bases, description } = binary.unwind.entry(binary.bytes(), address)?;
+    let UnwindEntry { section, bases, description } = binary.unwind.entry(binary.bytes(), address)?;
     let row = description.unwind_info_for_address(&section, &bases, context, address.0).ok()?;
     let value_of = |Register(register)| registers.get(usize::from(register)).copied();
     let run = |expression: &UnwindExpression<usize>, frame: Option<u64>| {

@@ -1,30 +1,19 @@
 //! The walk from the sampled instruction to the thread's entry point.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 use gimli::UnwindContext;
 
+use super::Location;
 use super::rule::{self, Rule};
 use crate::arch::{self, FP, PC, RETURN, Registers, SP};
-use crate::binary::{Binary, BinaryId, FileAddress};
-use crate::fold::Location;
-use crate::perf::UserState;
+use crate::binary::{BinaryId, FileAddress};
+use crate::process::Code;
+use crate::sample::UserState;
 
 /// A frame is at least 16 bytes, so a copy of the stack holds no more.
 const MOST_FRAMES: usize = 4096;
 /// About 3 MB.
 const MOST_RULES: usize = 57_000;
-
-/// What is at an address of a process.
-#[derive(Clone, Copy)]
-pub enum Code<'a> {
-    Binary(&'a Arc<Binary>, FileAddress),
-    /// A file that cannot be had or is no ELF file, by name.
-    Unreadable(&'a Arc<str>),
-    /// Executable memory that is no file.
-    Jit,
-}
 
 pub struct Unwinder {
     rules: HashMap<(BinaryId, FileAddress), Rule>,

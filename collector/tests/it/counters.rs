@@ -81,10 +81,10 @@ fn a_command_is_counted_with_its_threads_and_children() {
     run(scratch
         .collector("--interval 100ms -o out -- sh -c")
         .arg("i=0; while [ $i -lt 99999 ]; do i=$((i+1)); done; sleep 1"));
-    let resting = scratch.recording();
+    let asleep = scratch.recording();
     assert_eq!(
-        counters_of(&resting, "sh").profiles,
-        resting.sections.len() as u128,
+        counters_of(&asleep, "sh").profiles,
+        asleep.sections.len() as u128,
         "idle windows have counters too"
     );
 

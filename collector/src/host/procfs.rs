@@ -1,0 +1,183 @@
+//! Readers of `/proc`. A process can end at any moment, so every answer is optional.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Read;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use flamekeep_profile::symbols::stable_module_name;
+use nix::errno::Errno;
+use nix::unistd::{Pid, getpgid};
+
+/// `USER_HZ` is 100 on every processor that we run on.
+const TICK: Duration = Duration::from_millis(10);
+const PF_KTHREAD: u64 = 0x20_0000;
+
+pub fn processes() -> Vec<u32> {
+    numbered_entries("/proc")
+}
+
+pub fn threads(pid: u32) -> Vec<u32> {
+    numbered_entries(&format!("/proc/{pid}/task"))
+}
+
+fn numbered_entries(folder: &str) -> Vec<u32> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Files in `/proc` claim to be empty, which makes `fs::read` start with tiny reads.
+fn read(id: u32, name: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4096);
+    File::open(format!("/proc/{id}/{name}")).ok()?.take(32 << 20).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+fn read_text(id: u32, name: &str) -> Option<String> {
+    read(id, name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Takes the id of a process or of a thread.
+pub fn exists(id: u32) -> bool {
+    id as i32 > 0 && getpgid(Some(Pid::from_raw(id as i32))) != Err(Errno::ESRCH)
+}
+
+pub fn owner(pid: u32) -> Option<u32> {
+    fs::metadata(format!("/proc/{pid}")).ok().map(|meta| meta.uid())
+}
+
+pub fn thread_name(tid: u32) -> Option<String> {
+    read_text(tid, "comm").map(|name| name.trim_end_matches('\n').to_owned())
+}
+
+pub fn executable(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok().map(|path| file_path(path.as_os_str().as_bytes()))
+}
+
+/// A path as the kernel prints it, without its remark on a file that has been deleted.
+pub fn file_path(printed: &[u8]) -> PathBuf {
+    OsStr::from_bytes(printed.strip_suffix(b" (deleted)").unwrap_or(printed)).into()
+}
+
+pub fn cgroups(pid: u32) -> Option<String> {
+    read_text(pid, "cgroup")
+}
+
+/// `None` too while an exec or an exit is under way, when the kernel shows an empty one.
+pub fn environment(pid: u32) -> Option<Vec<u8>> {
+    read(pid, "environ")
+        .filter(|bytes| !bytes.is_empty() || read(pid, "cmdline").is_some_and(|line| !line.is_empty()))
+}
+
+/// The words of one line of `/proc/PID/status`.
+pub fn status(pid: u32, field: &str) -> Option<Vec<String>> {
+    let text = read_text(pid, "status")?;
+    let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    Some(value.split_whitespace().map(str::to_owned).collect())
+}
+
+/// Whether we are in the host's pid namespace, which the kernel gives a fixed inode.
+pub fn sees_all_processes() -> bool {
+    fs::metadata("/proc/self/ns/pid").map_or(true, |meta| meta.ino() == 0xefff_fffc)
+}
+
+pub fn sysctl(name: &str) -> Option<i64> {
+    fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok()
+}
+
+/// The time that all CPUs have spent on tasks and interrupts since boot.
+pub fn busy_time() -> Option<Duration> {
+    let text = fs::read_to_string("/proc/stat").ok()?;
+    // `cpu user nice system idle iowait irq softirq …`
+    let fields: Vec<&str> = text.lines().next()?.split_whitespace().collect();
+    let ticks: Option<u64> = [1, 2, 3, 6, 7].iter().map(|&at| fields.get(at)?.parse::<u64>().ok()).sum();
+    Some(Duration::from_millis(ticks? * TICK.as_millis() as u64))
+}
+
+pub struct Stat {
+    pub parent: u32,
+    pub is_zombie: bool,
+    pub is_kernel_thread: bool,
+    /// The CPU time of the descendants that have been waited for.
+    pub children_cpu: Duration,
+    pub started_since_boot: Duration,
+}
+
+pub fn stat(pid: u32) -> Option<Stat> {
+    let text = read_text(pid, "stat")?;
+    // The name, in parentheses, may hold anything. proc(5) numbers the field after it 3.
+    let fields: Vec<&str> = text.rsplit_once(')')?.1.split_whitespace().collect();
+    let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+    let ticks = |field| Some(Duration::from_millis(number(field)? * TICK.as_millis() as u64));
+    Some(Stat {
+        parent: number(4)? as u32,
+        is_zombie: fields.first() == Some(&"Z") && number(20)? <= 1,
+        is_kernel_thread: number(9)? & PF_KTHREAD != 0,
+        children_cpu: ticks(16)? + ticks(17)?,
+        started_since_boot: ticks(22)?,
+    })
+}
+
+/// A file as the kernel describes it in a mapping.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct MappedName {
+    pub path: PathBuf,
+    pub device: u64,
+    pub inode: u64,
+    /// Zero where unknown.
+    pub generation: u64,
+}
+
+impl MappedName {
+    pub fn file_name(&self) -> String {
+        stable_module_name(&self.path.file_name().unwrap_or_default().to_string_lossy()).into_owned()
+    }
+}
+
+pub struct MapsLine {
+    pub range: Range<u64>,
+    pub offset: u64,
+    pub name: MappedName,
+}
+
+/// The executable mappings, by address. Any thread's id will do, and the first thread may have ended.
+pub fn code_maps(tid: u32) -> Option<Vec<MapsLine>> {
+    let lines: Vec<_> = read(tid, "maps")?.split(|&byte| byte == b'\n').filter_map(parse_maps_line).collect();
+    (!lines.is_empty()).then_some(lines)
+}
+
+pub fn own_vdso() -> Option<Range<u64>> {
+    code_maps(std::process::id())?.into_iter().find(|line| line.name.path == *"[vdso]").map(|line| line.range)
+}
+
+/// `7f2c4e626000-7f2c4e77b000 r-xp 00026000 fe:00 1837     /usr/lib/libc.so.6`
+fn parse_maps_line(line: &[u8]) -> Option<MapsLine> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut text = || str::from_utf8(fields.next()?).ok();
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (start, end) = text()?.split_once('-')?;
+    text().filter(|permissions| permissions.contains('x'))?;
+    let (offset, (major, minor), inode) = (hex(text()?)?, text()?.split_once(':')?, text()?.parse().ok()?);
+    let path = file_path(fields.next().unwrap_or_default().trim_ascii_start());
+    let name = MappedName { path, device: hex(major)? | hex(minor)? << 32, inode, generation: 0 };
+    Some(MapsLine { range: hex(start)?..hex(end)?, offset, name })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mapping_keeps_spaces_and_loses_the_deleted_mark() {
+        let line =
+            parse_maps_line(b"1000-3000 r-xp 00002000 fe:01 77     /opt/my app/a b (deleted)").unwrap();
+        assert_eq!((line.range, line.offset, line.name.inode), (0x1000..0x3000, 0x2000, 77));
+        assert_eq!(line.name.path, PathBuf::from("/opt/my app/a b"));
+        assert!(parse_maps_line(b"1000-3000 rw-p 00000000 00:00 0 ").is_none());
+        assert!(parse_maps_line(b"1000-3000 rwxp 00000000 00:00 0").is_some());
+    }
+}

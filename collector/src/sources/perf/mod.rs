@@ -1,0 +1,22 @@
+//! Perf events: opening them for a target, and reading their records in the order of time.
+
+mod access;
+mod counter;
+mod cpus;
+mod event;
+mod pacer;
+mod parents;
+mod period_limit;
+mod period_selector;
+mod record;
+mod rings;
+mod sampler;
+
+pub use access::Access;
+pub use counter::{Countable, Marks, OpenCounter, RawCount};
+pub use event::{Event, Rate};
+pub use record::Record;
+#[cfg(test)]
+pub use record::{decode, testing};
+pub use rings::MAX_STACK_BYTES;
+pub use sampler::{Sampler, Scope, Settings};

@@ -1,0 +1,295 @@
+//! Opens the events of a target on every CPU, and opens them again when the rate or the CPUs change.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+use anyhow::{Result, anyhow, bail};
+use foldhash::{HashMap, HashSet};
+use nix::errno::Errno;
+use nix::libc;
+use perf_event_open_sys::bindings::{PERF_FLAG_PID_CGROUP, PERF_SAMPLE_PERIOD, perf_event_attr};
+
+use super::cpus::OnlineCpus;
+use super::parents::Parents;
+use super::period_selector::PeriodSelector;
+use super::record::{ID_FIELDS, Record, SAMPLE_FIELDS};
+use super::rings::{self, CpuRings, RingPlan};
+use super::{Event, Rate};
+use crate::host::clock;
+use crate::host::procfs;
+use crate::{advice, arch, sys};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub event: Event,
+    pub rate: Rate,
+    /// perf's `precise_ip`.
+    pub precision: u8,
+    pub with_kernel: bool,
+    pub ring_budget: usize,
+}
+
+pub enum Scope<'a> {
+    Host,
+    Cgroup(&'a File),
+    /// With all their threads, and whatever those start from now on.
+    Processes(&'a [u32]),
+    /// The next program that this thread starts, from its exec on.
+    NextCommand,
+}
+
+impl Scope<'_> {
+    /// Whether its events are those of threads, and not of CPUs.
+    pub(super) fn is_inherited(&self) -> bool {
+        matches!(self, Self::Processes(_) | Self::NextCommand)
+    }
+}
+
+pub struct Sampler {
+    settings: Settings,
+    plan: RingPlan,
+    online: OnlineCpus,
+    rings: Vec<CpuRings>,
+    sampling: Vec<OwnedFd>,
+    /// Has the events in place of `sampling`.
+    selector: Option<PeriodSelector>,
+    tracking: Vec<OwnedFd>,
+    parents: Option<Parents>,
+    /// A thread that starts while we attach may both inherit events and get its own. Where that can have
+    /// happened, only the first event heard from counts for each thread, CPU and fixed period.
+    first_events: Option<HashMap<(u32, u32, u64), u64>>,
+}
+
+impl Sampler {
+    /// Makes the rings. Nothing is sampled until `attach`.
+    pub fn new(settings: Settings) -> Result<Self> {
+        let online = OnlineCpus::read()?;
+        let mut plan =
+            RingPlan::new(online.numbers.len(), settings.event, settings.rate, settings.ring_budget);
+        let rings = loop {
+            match online.numbers.iter().map(|&cpu| CpuRings::new(cpu, plan)).collect() {
+                Ok(rings) => break rings,
+                Err(error) => match plan.halved() {
+                    Some(smaller) => plan = smaller,
+                    None => bail!("no memory can be locked for samples ({error}). {}", advice::RINGS),
+                },
+            }
+        };
+        Ok(Self {
+            settings,
+            plan,
+            online,
+            rings,
+            sampling: Vec::new(),
+            selector: None,
+            tracking: Vec::new(),
+            parents: None,
+            first_events: None,
+        })
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.settings
+    }
+
+    pub fn plan(&self) -> RingPlan {
+        self.plan
+    }
+
+    pub fn ring_bytes(&self) -> usize {
+        self.rings.len() * (self.plan.sample_bytes + self.plan.tracking_bytes)
+    }
+
+    pub fn cpus_changed(&self) -> bool {
+        OnlineCpus::read().is_ok_and(|online| online != self.online)
+    }
+
+    /// Until the next `attach`.
+    pub fn stop_sampling(&mut self) {
+        self.sampling.clear();
+        self.selector.iter_mut().for_each(PeriodSelector::close);
+    }
+
+    /// Replaces all events. A rate cannot be changed in place, since inherited copies would keep the old.
+    pub fn attach(&mut self, scope: &Scope<'_>, rate: Rate) -> Result<()> {
+        self.online = OnlineCpus::read()?;
+        for &cpu in &self.online.numbers {
+            if self.rings.iter().all(|rings| rings.cpu != cpu) {
+                self.rings.push(CpuRings::new(cpu, self.plan).map_err(|error| explain(error, scope))?);
+            }
+        }
+        // Hearing of a fork twice does no harm, and missing one does. With samples it is the reverse.
+        let _until_replaced = std::mem::take(&mut self.tracking);
+        self.stop_sampling();
+        self.first_events = None;
+        self.settings.rate = rate;
+        if let Some(hertz) = rate.steered_frequency(self.settings.event) {
+            self.selector.get_or_insert_default().prepare(hertz, scope);
+        }
+        if scope.is_inherited() {
+            self.parents.get_or_insert_default();
+        }
+        match scope {
+            Scope::Host => self.open_on_each_cpu(-1, scope),
+            Scope::Cgroup(folder) => self.open_on_each_cpu(folder.as_raw_fd(), scope),
+            Scope::NextCommand => self.open_on_each_cpu(0, scope),
+            Scope::Processes(pids) => self.open_on_threads(pids, scope),
+        }
+        .map_err(|error| explain(error, scope))
+    }
+
+    fn open_on_threads(&mut self, pids: &[u32], scope: &Scope<'_>) -> io::Result<()> {
+        let mut attached = HashSet::default();
+        let mut refusal = None;
+        for pass in 0..4 {
+            let before = attached.len();
+            for tid in pids.iter().flat_map(|&pid| procfs::threads(pid)).filter(|&tid| attached.insert(tid)) {
+                match self.open_on_each_cpu(tid as i32, scope) {
+                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                    Err(error) if error.kind() == io::ErrorKind::PermissionDenied => refusal = Some(error),
+                    outcome => outcome?,
+                }
+            }
+            if attached.len() == before {
+                break;
+            }
+            if pass > 0 || pids.len() > 1 {
+                self.first_events = Some(HashMap::default());
+            }
+        }
+        refusal.filter(|_| self.tracking.is_empty()).map_or(Ok(()), Err)
+    }
+
+    fn open_on_each_cpu(&mut self, target: i32, scope: &Scope<'_>) -> io::Result<()> {
+        let flags = if matches!(scope, Scope::Cgroup(_)) { PERF_FLAG_PID_CGROUP } else { 0 };
+        let waits_for_exec = matches!(scope, Scope::NextCommand);
+        let settings = Settings { rate: self.kernel_rate(), ..self.settings };
+        let mut attributes = [tracking_attributes(), sample_attributes(settings, self.plan.stack_bytes)];
+        for attributes in &mut attributes {
+            attributes.set_inherit(scope.is_inherited().into());
+            attributes.set_disabled(waits_for_exec.into());
+            attributes.set_enable_on_exec(waits_for_exec.into());
+        }
+        let [tracking, sampling] = attributes;
+        for rings in self.rings.iter().filter(|rings| self.online.numbers.contains(&rings.cpu)) {
+            let open = |attributes, ring: &sys::Ring| {
+                let event = sys::open_event(attributes, target, rings.cpu, flags)?;
+                ring.attach(&event).map(|()| event)
+            };
+            self.tracking.push(open(tracking, &rings.tracking)?);
+            match &mut self.selector {
+                Some(selector) => {
+                    selector.open(rings.cpu, sampling, |attributes| open(attributes, &rings.samples))?
+                }
+                None => self.sampling.push(open(sampling, &rings.samples)?),
+            }
+        }
+        Ok(())
+    }
+
+    /// The selector then puts its own periods in place of this one.
+    fn kernel_rate(&self) -> Rate {
+        if self.selector.is_some() { Rate::Period(1) } else { self.settings.rate }
+    }
+
+    /// Hands over every record up to now, oldest first.
+    pub fn drain(&mut self, mut take: impl FnMut(Record<'_>)) {
+        let fixed_period = match self.kernel_rate() {
+            Rate::Period(events) => Some(events),
+            Rate::Frequency(_) => None,
+        };
+        let (first_events, selector, now) = (&mut self.first_events, &mut self.selector, clock::monotonic());
+        rings::drain(&mut self.rings, now, fixed_period, |cpu, mut record| {
+            self.parents.iter_mut().for_each(|parents| parents.follow(cpu, &record));
+            if selector.as_mut().is_some_and(|selector| !selector.weigh(cpu, &mut record)) {
+                return;
+            }
+            if let (Some(first_events), Record::Sample(sample)) = (first_events.as_mut(), &record) {
+                // Forgetting is harmless: whichever event is heard from next serves as well.
+                if first_events.len() > 1 << 16 {
+                    first_events.clear();
+                }
+                let period = fixed_period.map_or(0, |_| sample.period);
+                if *first_events.entry((sample.tid, cpu, period)).or_insert(sample.event_id)
+                    != sample.event_id
+                {
+                    return;
+                }
+            }
+            take(record);
+        });
+        self.selector.iter_mut().for_each(|selector| selector.steer(now));
+    }
+
+    /// Readable when a ring of samples is filling up.
+    pub fn sample_fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.rings.iter().map(|rings| rings.samples.as_fd())
+    }
+
+    /// Readable when a process has started, ended or mapped code.
+    pub fn tracking_fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.rings.iter().map(|rings| rings.tracking.as_fd())
+    }
+}
+
+pub(super) fn base_attributes(event: Event) -> perf_event_attr {
+    let mut attributes = perf_event_attr {
+        type_: event.kind,
+        config: event.config.into(),
+        sample_type: ID_FIELDS,
+        clockid: libc::CLOCK_MONOTONIC,
+        ..Default::default()
+    };
+    attributes.set_use_clockid(1);
+    attributes.set_sample_id_all(1);
+    attributes.set_exclude_kernel(1);
+    attributes.set_exclude_hv(1);
+    attributes
+}
+
+fn tracking_attributes() -> perf_event_attr {
+    let mut attributes = base_attributes(Event::DUMMY);
+    attributes.set_task(1);
+    attributes.set_comm(1);
+    attributes.set_comm_exec(1);
+    attributes.set_mmap(1);
+    attributes.set_mmap2(1);
+    attributes
+}
+
+pub(super) fn sample_attributes(settings: Settings, stack_bytes: u32) -> perf_event_attr {
+    let mut attributes = base_attributes(settings.event);
+    attributes.sample_type = SAMPLE_FIELDS;
+    attributes.set_precise_ip(settings.precision.into());
+    attributes.sample_regs_user = arch::SAMPLED_MASK;
+    attributes.sample_stack_user = stack_bytes;
+    attributes.set_exclude_kernel((!settings.with_kernel).into());
+    // Newer kernels refuse an unprivileged event that could show their addresses in a call chain.
+    attributes.set_exclude_callchain_kernel((!settings.with_kernel).into());
+    // Counters may take turns on the processor and be scaled up. Samples cannot.
+    attributes.set_pinned(settings.event.is_hardware().into());
+    // Some PMUs refuse this filter; their idle samples are dropped later.
+    attributes.set_exclude_idle(settings.event.is_clock().into());
+    match settings.rate {
+        Rate::Frequency(hertz) => {
+            attributes.set_freq(1);
+            attributes.sample_freq = hertz;
+            attributes.sample_type |= u64::from(PERF_SAMPLE_PERIOD);
+        }
+        // Asked for the period too, the kernel would ignore it and sample every software event.
+        Rate::Period(events) => attributes.sample_period = events,
+    }
+    attributes
+}
+
+fn explain(error: io::Error, scope: &Scope<'_>) -> anyhow::Error {
+    let fix = match (Errno::from_raw(error.raw_os_error().unwrap_or(0)), scope) {
+        (Errno::EACCES | Errno::EPERM, Scope::Processes(_)) => advice::OTHER_USERS,
+        (Errno::EACCES | Errno::EPERM, _) => advice::WHOLE_HOST,
+        (Errno::EMFILE, _) => advice::OPEN_FILES,
+        (Errno::ENOENT | Errno::EBADF, Scope::Cgroup(_)) => advice::CGROUP,
+        _ => "Run `flamekeep-collector doctor`.",
+    };
+    anyhow!("cannot open perf events ({error}). {fix}")
+}

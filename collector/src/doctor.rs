@@ -8,12 +8,12 @@ use anyhow::{Result, bail};
 use flamekeep_profile::upload::{UploadHead, UploadWriter};
 
 use crate::binary::{BinaryCache, Symbols};
-use crate::cli::Options;
 use crate::deliver::Outcome;
 use crate::discovery::{Cgroups, Facts, Rules};
 use crate::host::clock;
 use crate::host::procfs;
 use crate::name::KernelSymbols;
+use crate::options::Options;
 use crate::process::JitProcess;
 use crate::sources::perf::{Access, MAX_STACK_BYTES, Sampler};
 use crate::sources::target::Target;

@@ -1,9 +1,5 @@
-//! Flamekeep's collector. A sample passes through three stages, each on a thread of its own:
-//!
-//! 1. `session` drains the rings of `perf`, and `tracker` unwinds each sample against what `process`
-//!    knows of its process at that moment.
-//! 2. `worker` has `fold` name the frames and sum equal stacks, and compresses each window.
-//! 3. `delivery` gets the window from the spool to the server.
+//! Flamekeep's collector. A sample flows one way, from `sources` through `unwind`, `name` and `fold` to
+//! `deliver`, and `session` drives it. `docs/architecture.md` gives the order in which modules may import.
 
 #![deny(unsafe_code)]
 
@@ -20,12 +16,11 @@ mod fold;
 mod host;
 mod metrics;
 mod name;
-mod overhead;
+mod options;
 mod process;
 mod sample;
 mod session;
 mod setup;
-mod signals;
 mod sources;
 #[allow(unsafe_code)]
 mod sys;
@@ -37,11 +32,11 @@ use std::process::ExitCode;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use cli::{Action, Cli};
+use cli::Task;
 use sources::target::SpawnError;
 
 fn main() -> ExitCode {
-    let cli = Cli::read();
+    let (task, options) = cli::read();
     let filter = std::env::var("FLAMEKEEP_LOG").ok().and_then(|text| text.parse().ok());
     let lines =
         tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
@@ -50,9 +45,11 @@ fn main() -> ExitCode {
         .with(filter.unwrap_or_else(|| Targets::new().with_default(LevelFilter::INFO)))
         .init();
 
-    let outcome = match cli.action {
-        Some(Action::Doctor) => Ok(doctor::run(&cli.options)),
-        None => setup::start(&cli.options, cli.command).and_then(always_on::Session::run),
+    let outcome = match task {
+        Task::Doctor => Ok(doctor::run(&options)),
+        Task::Profile(command) => {
+            setup::start(&options, command).and_then(|(always_on, session)| always_on.run(session))
+        }
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         eprintln!("flamekeep-collector: {error:#}");

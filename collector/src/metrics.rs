@@ -1,6 +1,6 @@
 //! The collector's own figures, and the listener that serves them to Prometheus.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use prometheus::core::Collector;
 use prometheus::{Counter, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
+use ureq::http::Uri;
 
 use crate::host::clock;
 use crate::host::procfs;
@@ -122,13 +123,10 @@ pub fn serve(address: SocketAddr) -> Result<()> {
 fn answer(mut connection: TcpStream) -> io::Result<()> {
     connection.set_read_timeout(Some(Duration::from_secs(2)))?;
     connection.set_write_timeout(Some(Duration::from_secs(2)))?;
-    let lines = BufReader::new((&connection).take(16 << 10)).lines();
-    let head: Vec<String> = lines
-        .take_while(|line| line.as_ref().map_or(true, |line| !line.is_empty()))
-        .collect::<Result<_, _>>()?;
-    let (status, body) = match head.first().and_then(|request| request.split([' ', '?']).nth(1)) {
+    let (status, body) = match requested_path(&connection)?.as_deref() {
         Some("/metrics") => ("200 OK", METRICS.render()),
-        _ => ("404 Not Found", "Only /metrics is served here.\n".to_owned()),
+        Some(_) => ("404 Not Found", "Only /metrics is served here.\n".to_owned()),
+        None => ("400 Bad Request", "This is no HTTP request, or its head is too long.\n".to_owned()),
     };
     let headers = format!(
         "Content-Type: {}\r\nContent-Length: {}\r\nConnection: close",
@@ -136,4 +134,38 @@ fn answer(mut connection: TcpStream) -> io::Result<()> {
         body.len()
     );
     connection.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").as_bytes())
+}
+
+/// `None` for what is not the head of a request.
+fn requested_path(mut connection: impl Read) -> io::Result<Option<String>> {
+    let (mut head, mut length) = ([0; 16 << 10], 0);
+    while let read @ 1.. = connection.read(&mut head[length..])? {
+        length += read;
+        let mut headers = [httparse::EMPTY_HEADER; 100];
+        let mut request = httparse::Request::new(&mut headers);
+        match request.parse(&head[..length]) {
+            Ok(httparse::Status::Partial) => {}
+            Ok(httparse::Status::Complete(_)) => {
+                let uri = request.path.and_then(|target| target.parse::<Uri>().ok());
+                return Ok(uri.map(|uri| uri.path().to_owned()));
+            }
+            Err(_) => break,
+        }
+    }
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_may_come_in_pieces_and_anything_else_is_refused() {
+        let path = |first: &str, rest: &str| requested_path(first.as_bytes().chain(rest.as_bytes())).unwrap();
+        assert_eq!(path("GET /met", "rics?a=b HTTP/1.1\r\nHost: x\r\n\r\n").unwrap(), "/metrics");
+        assert_eq!(path("GET http://x/metrics HTTP/1.0\r\n", "\r\n").unwrap(), "/metrics");
+        assert_eq!(path("GET /metrics HTTP/1.1\r\n", "Host: cut"), None);
+        assert_eq!(path("hello /metrics\r\n", "\r\n"), None);
+        assert_eq!(path("GET /metrics HTTP/1.1\r\nA: ", &format!("{}\r\n\r\n", "a".repeat(20_000))), None);
+    }
 }

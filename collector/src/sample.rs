@@ -2,10 +2,34 @@
 
 use std::time::Duration;
 
+use flamekeep_profile::ProfileType;
+
 use crate::arch::{self, Registers};
+
+/// What a sample's period measures. Each type of a service is folded into a profile of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum SampleType {
+    /// Nanoseconds on a CPU.
+    #[default]
+    Cpu,
+    Cycles,
+    /// Occurrences of another event, by perf's name.
+    Event(&'static str),
+}
+
+impl SampleType {
+    pub fn profile_type(self) -> ProfileType {
+        match self {
+            Self::Cpu => ProfileType::cpu(),
+            Self::Cycles => ProfileType::of_event("cycles"),
+            Self::Event(name) => ProfileType::of_event(name),
+        }
+    }
+}
 
 #[derive(Debug)]
 pub struct Sample<'a> {
+    pub sample_type: SampleType,
     pub pid: u32,
     pub tid: u32,
     /// On the monotonic clock.

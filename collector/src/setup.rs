@@ -3,20 +3,17 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
-use flamekeep_profile::{Labels, ProfileType, SOURCE_LABEL};
+use flamekeep_profile::{Labels, SOURCE_LABEL};
 use tracing::{info, warn};
 
-use crate::always_on::Session;
+use crate::always_on::{AlwaysOn, Governor, Signals};
 use crate::captures::{Captures, Inheritance};
-use crate::cli::{Addresses, EventChoice, Options};
 use crate::deliver::{BinaryOffers, Destination, OutputFile};
 use crate::discovery::{Discovery, Naming};
 use crate::host::procfs;
 use crate::name::KernelSymbols;
-use crate::overhead::Governor;
-use crate::session::Tracker;
-use crate::session::Worker;
-use crate::signals::Signals;
+use crate::options::Options;
+use crate::session::{Session, Tracker, Worker};
 use crate::sources::counters::Counting;
 use crate::sources::perf::{Access, Event, Rate, Sampler, Settings};
 use crate::sources::target::{self, Target};
@@ -25,7 +22,7 @@ use crate::{advice, metrics};
 /// The kernel's timer will not fire more often.
 const SHORTEST_CLOCK_PERIOD: u64 = 10_000;
 
-pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
+pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Session)> {
     let signals = Signals::catch()?;
     target::raise_file_limit();
     let rules = options.rules()?;
@@ -67,7 +64,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
         Naming { service: options.service.clone(), command: target.command_name(), defaults, labels };
 
     let why = match (options.event, settings.event) {
-        (EventChoice::Auto, Event::CPU_CLOCK) => " (this machine does not count cycles)",
+        (None, Event::CPU_CLOCK) => " (this machine does not count cycles)",
         _ => "",
     };
     let place = options
@@ -85,43 +82,36 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<Session> {
     troubles.iter().for_each(|trouble| warn!("{trouble}"));
 
     let discovery = Discovery::new(naming, rules, &options.host_root);
-    let keeps_addresses = options.hot_addresses != Addresses::Off;
+    let keeps_addresses = options.keeps_addresses;
     let captures = (options.output.is_none() && options.captures.max_captures > 0).then(|| {
         let inheritance =
             Inheritance { host, discovery: discovery.clone(), settings, access, keeps_addresses };
-        Captures::listen(options.client()?, options.captures.limits(), inheritance)
+        Captures::listen(options.client()?, options.captures, inheritance)
     });
     let mut tracker = Tracker::new(discovery, settings.event);
     tracker.counting = counting;
 
-    Ok(Session {
-        worker: Worker::start(
-            ProfileType::of_event(settings.event.name),
-            keeps_addresses,
-            destination,
-            offers,
-        )?,
-        tracker,
+    let worker = Worker::start(keeps_addresses, destination, offers)?;
+    let always_on = AlwaysOn {
+        signals,
         captures: captures.transpose()?,
         governor: options.max_overhead.map(Governor::new),
         configured_rate: settings.rate,
-        interval: options.interval,
-        sampler,
-        target,
-        signals,
         facts,
         troubles,
-    })
+        has_logged_full_cache: false,
+    };
+    Ok((always_on, Session::new(target, sampler, tracker, worker, options.interval)))
 }
 
 pub fn settings(options: &Options, access: Access) -> Result<Settings> {
     let event = match options.event {
-        EventChoice::Named(event) => event,
-        EventChoice::Auto if access.check(Event::CYCLES).is_ok() => Event::CYCLES,
-        EventChoice::Auto => Event::CPU_CLOCK,
+        Some(event) => event,
+        None if access.check(Event::CYCLES).is_ok() => Event::CYCLES,
+        None => Event::CPU_CLOCK,
     };
     access.check(event)?;
-    let rate = options.rate();
+    let rate = options.rate;
     match (rate, procfs::sysctl("perf_event_max_sample_rate")) {
         (Rate::Frequency(hertz), Some(most)) => ensure!(
             hertz <= most.unsigned_abs(),
@@ -134,7 +124,7 @@ pub fn settings(options: &Options, access: Access) -> Result<Settings> {
         ),
         _ => {}
     }
-    let precision = if options.hot_addresses == Addresses::Precise { access.precision(event) } else { 0 };
+    let precision = if options.wants_precise_addresses { access.precision(event) } else { 0 };
     Ok(Settings {
         event,
         rate,

@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use memmap2::{Mmap, MmapOptions, MmapRaw};
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+use nix::unistd::{SysconfVar, sysconf};
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, perf_event_attr, perf_event_mmap_page};
 
 pub fn page_size() -> usize {
-    // SAFETY: sysconf takes and returns plain integers.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+    sysconf(SysconfVar::PAGE_SIZE).ok().flatten().expect("Linux has a page size") as usize
 }
 
 pub fn open_event(mut attr: perf_event_attr, pid: i32, cpu: u32, flags: u32) -> io::Result<OwnedFd> {

@@ -21,7 +21,6 @@ use crate::process::CpuAccounting;
 use crate::sources::perf::{Access, Settings};
 use crate::sources::target::Target;
 pub use limits::CaptureLimits;
-use run::Reach;
 
 /// Under the minute after which proxies, and our own client, give up.
 const LONGEST_WAIT: Duration = Duration::from_secs(50);
@@ -41,7 +40,7 @@ pub struct Captures {
 }
 
 /// A service, and where to say what there is to sample of it.
-type Question = (String, Sender<Reach>);
+type Question = (String, Sender<Target>);
 
 /// What a capture takes over from the always-on sampling.
 pub struct Inheritance {
@@ -78,13 +77,16 @@ impl Captures {
         for (service, reply) in self.questions.try_iter() {
             let is_ours =
                 || accounting.has_seen(&service) || self.shared.inheritance.discovery.is_named(&service);
-            let reach = match target {
-                Target::Host => Some(Reach::Host),
+            // A capture never reaches beyond what the collector profiles at the moment of its order.
+            let copy = match target {
+                Target::Host => Some(Target::Host),
                 _ if !is_ours() => None,
-                Target::Cgroup(_, folder) => folder.try_clone().ok().map(Reach::Cgroup),
-                _ => Some(Reach::Processes(accounting.processes().collect())),
+                Target::Cgroup(path, folder) => {
+                    folder.try_clone().ok().map(|folder| Target::Cgroup(path.clone(), folder))
+                }
+                _ => Some(Target::Processes(accounting.processes().collect())),
             };
-            let _ = reach.map(|reach| reply.send(reach));
+            let _ = copy.map(|copy| reply.send(copy));
         }
     }
 
@@ -137,7 +139,7 @@ impl Shared {
 
     fn take(self: &Arc<Self>, order: Order, asker: &Sender<Question>) {
         let (reply, answer) = channel();
-        let Some(reach) = asker.send((order.service.clone(), reply)).ok().and_then(|()| answer.recv().ok())
+        let Some(target) = asker.send((order.service.clone(), reply)).ok().and_then(|()| answer.recv().ok())
         else {
             return;
         };
@@ -146,7 +148,7 @@ impl Shared {
         let started = self.limits.grant(&order, self.running.load(Ordering::Relaxed), kernel_hertz).and_then(
             |granted| {
                 let (slot, order) = (Slot::take(self), order.clone());
-                Ok(Builder::new().name("capture".into()).spawn(move || slot.run(&order, granted, &reach))?)
+                Ok(Builder::new().name("capture".into()).spawn(move || slot.run(&order, granted, target))?)
             },
         );
         if let Err(error) = started {
@@ -165,8 +167,8 @@ impl Slot {
         Self(shared.clone())
     }
 
-    fn run(self, order: &Order, granted: limits::Granted, reach: &Reach) {
-        self.0.run(order, granted, reach);
+    fn run(self, order: &Order, granted: limits::Granted, target: Target) {
+        self.0.run(order, granted, target);
     }
 }
 

@@ -1,10 +1,11 @@
 //! Requests to the server, and what each answer means for an upload.
 
 use std::io::Read;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use flamekeep_profile::UnixMillis;
 use flamekeep_profile::upload::CLOCK_HEADER;
 use serde_json::Value;
@@ -19,7 +20,8 @@ const LONGEST_FILE_UPLOAD: Duration = Duration::from_secs(900);
 
 pub struct Client {
     agent: Agent,
-    url: String,
+    /// Ends in `/api/v1/`.
+    api: String,
     authorization: Option<HeaderValue>,
     /// The server repeats a warning with every upload, and the log needs it once.
     last_warning: Mutex<String>,
@@ -40,12 +42,11 @@ pub enum Outcome {
 impl Client {
     /// `authorities` is PEM text, which replaces the public certificate authorities.
     pub fn new(server: &str, token: Option<&str>, authorities: Option<&[u8]>) -> Result<Self> {
-        let url = format!("{}/api/v1/profiles", server.trim_end_matches('/'));
-        let is_url = |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
-        ensure!(
-            url.parse().is_ok_and(is_url),
-            "--server takes a URL such as http://profiles.example.com:4040, not {server:?}"
-        );
+        let api = format!("{}/api/v1/", server.trim_end_matches('/'));
+        let is_url = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+        let uri = api.parse().ok().filter(is_url).with_context(|| {
+            format!("--server takes a URL such as http://profiles.example.com:4040, not {server:?}")
+        })?;
         let authorization = token.map(str::trim).filter(|token| !token.is_empty()).map(|token| {
             HeaderValue::from_str(&format!("Bearer {token}"))
                 .map_err(|_| anyhow::anyhow!("--token holds a control character"))
@@ -57,19 +58,16 @@ impl Client {
         let cryptography = Arc::new(rustls::crypto::ring::default_provider());
         let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography);
         if let Some(pem) = authorities {
-            let certificate = |item| {
-                if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None }
-            };
             let certificates: Vec<_> = ureq::tls::parse_pem(pem)
-                .map_while(|item| item.is_ok().then_some(item))
-                .filter_map(certificate)
+                .map_while(Result::ok)
+                .filter_map(|item| if let PemItem::Certificate(it) = item { Some(it) } else { None })
                 .collect();
             ensure!(!certificates.is_empty(), "--ca-file holds no PEM certificate");
             tls = tls.root_certs(RootCerts::new_with_certs(&certificates));
         }
-        let is_local = url
-            .parse::<Uri>()
-            .is_ok_and(|uri| matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]")));
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local =
+            host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
         let config = Agent::config_builder()
             .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
             .tls_config(tls.build())
@@ -80,7 +78,7 @@ impl Client {
             .user_agent(concat!("flamekeep-collector/", env!("CARGO_PKG_VERSION")));
         Ok(Self {
             agent: config.build().into(),
-            url,
+            api,
             authorization: authorization.transpose()?,
             last_warning: Mutex::default(),
         })
@@ -88,7 +86,7 @@ impl Client {
 
     /// Gets a route under `/api/v1/`, or posts a body of that type to it. Returns the status and the reply.
     pub fn call(&self, route: &str, body: Option<(&str, &[u8])>) -> Result<(u16, Vec<u8>), ureq::Error> {
-        let url = format!("{}{route}", self.url.trim_end_matches("profiles"));
+        let url = format!("{}{route}", self.api);
         let mut request = ureq::http::Request::get(url).header(CLOCK_HEADER, crate::host::clock::wall().0);
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
@@ -104,8 +102,11 @@ impl Client {
 
     /// `now` is the present on the clock that timed the upload's windows.
     pub fn upload(&self, body: &[u8], now: UnixMillis) -> Outcome {
-        let mut request =
-            self.agent.post(&self.url).content_type("application/zstd").header(CLOCK_HEADER, now.0);
+        let mut request = self
+            .agent
+            .post(format!("{}profiles", self.api))
+            .content_type("application/zstd")
+            .header(CLOCK_HEADER, now.0);
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
@@ -127,7 +128,7 @@ impl Client {
 
     /// Posts nothing, or a file of that length, to a route under `/api/v1/`.
     pub fn post_file(&self, route: &str, file: Option<(&mut dyn Read, u64)>) -> Result<Value, Outcome> {
-        let url = format!("{}{route}", self.url.trim_end_matches("profiles"));
+        let url = format!("{}{route}", self.api);
         let mut request = self.agent.post(url).config().timeout_global(Some(LONGEST_FILE_UPLOAD)).build();
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);

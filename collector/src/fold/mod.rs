@@ -13,11 +13,14 @@ use foldhash::HashMap;
 pub use window::{Folded, Folder};
 
 use crate::discovery::Identity;
+use crate::sample::SampleType;
 use crate::sources::counters::Readings;
 
 /// What the first stage has counted over a window, beside the samples.
 #[derive(Default)]
 pub struct Tally {
+    /// The type of the profiles that carry these figures.
+    pub sample_type: SampleType,
     pub by_identity: HashMap<Arc<Identity>, Quality>,
     pub counted: Vec<(Arc<Identity>, Readings)>,
     /// The CPU time of each that gets a profile, with or without a sample.
@@ -25,4 +28,10 @@ pub struct Tally {
     /// What the profile of a service that slept says of each counter.
     pub zeros: Readings,
     pub lost_samples: u64,
+}
+
+impl Tally {
+    pub fn cpu_time(&self) -> Duration {
+        self.times.values().sum()
+    }
 }

@@ -17,6 +17,7 @@ use super::versions::{self, Versions};
 use crate::advice;
 use crate::discovery::Identity;
 use crate::name::{Frames, Namer};
+use crate::sample::SampleType;
 use crate::unwind::Batch;
 
 /// A window that reaches either is closed early: the first bounds our memory, the second the upload.
@@ -24,11 +25,10 @@ const STACK_BUDGET: usize = 8 << 20;
 const TEXT_BUDGET: usize = 64 << 20;
 
 pub struct Folder {
-    profile_type: ProfileType,
     keeps_addresses: bool,
     namer: Namer,
     versions: Versions,
-    profiles: HashMap<Arc<Identity>, FoldedStacks>,
+    profiles: HashMap<(SampleType, Arc<Identity>), FoldedStacks>,
     stack_bytes: usize,
     text_bytes: usize,
     troubles: BTreeSet<String>,
@@ -62,18 +62,9 @@ pub struct Folded<'a> {
 }
 
 impl Folder {
-    pub fn new(profile_type: ProfileType, keeps_addresses: bool) -> Self {
+    pub fn new(keeps_addresses: bool) -> Self {
         let (namer, versions, profiles, troubles) = Default::default();
-        Self {
-            profile_type,
-            keeps_addresses,
-            namer,
-            versions,
-            profiles,
-            stack_bytes: 0,
-            text_bytes: 0,
-            troubles,
-        }
+        Self { keeps_addresses, namer, versions, profiles, stack_bytes: 0, text_bytes: 0, troubles }
     }
 
     pub fn is_full(&self) -> bool {
@@ -99,7 +90,7 @@ impl Folder {
             }
             stack.clear();
             stack.push(namer.thread(&sample.thread));
-            let stacks = self.profiles.entry(sample.identity.clone()).or_default();
+            let stacks = self.profiles.entry((sample.sample_type, sample.identity.clone())).or_default();
             if !sample.is_whole {
                 stack.push(namer.frames.intern(&Frame::truncated()));
                 stacks.quality.truncated_weight += u128::from(sample.period);
@@ -133,46 +124,54 @@ impl Folder {
         let mut profiles = std::mem::take(&mut self.profiles);
         let counted = tally.counted.iter().map(|(identity, _)| identity);
         for identity in tally.times.keys().chain(counted) {
-            profiles.entry(identity.clone()).or_default();
+            profiles.entry((tally.sample_type, identity.clone())).or_default();
         }
-        self.versions.observe(profiles.iter().map(|(identity, stacks)| {
+        let tallied = profiles.iter().filter(|((sample_type, _), _)| *sample_type == tally.sample_type);
+        self.versions.observe(tallied.map(|((_, identity), stacks)| {
             let time = tally.times.get(identity).copied().unwrap_or_default();
             (&**identity, versions::work(stacks.samples, time))
         }));
         for (identity, quality) in tally.by_identity {
-            profiles.entry(identity).and_modify(|stacks| stacks.quality += &quality);
+            profiles.entry((tally.sample_type, identity)).and_modify(|stacks| stacks.quality += &quality);
         }
         for (identity, readings) in tally.counted {
-            profiles.entry(identity).or_default().readings.extend(readings);
+            profiles.entry((tally.sample_type, identity)).or_default().readings.extend(readings);
         }
-        let mut series: BTreeMap<(String, Labels), FoldedStacks> = BTreeMap::new();
-        for (identity, stacks) in profiles {
+        let mut series: BTreeMap<(SampleType, String, Labels), FoldedStacks> = BTreeMap::new();
+        for ((sample_type, identity), stacks) in profiles {
             let mut labels = identity.labels.clone();
             if !labels.contains_key(VERSION_LABEL) {
                 labels.extend(self.versions.of(&identity).map(|version| (VERSION_LABEL.to_owned(), version)));
             }
             labels.retain(|_, value| !value.is_empty());
-            series.entry((identity.service.clone(), labels)).or_default().absorb(stacks);
+            series.entry((sample_type, identity.service.clone(), labels)).or_default().absorb(stacks);
         }
         for stacks in series.values_mut().filter(|stacks| stacks.samples == 0 && stacks.readings.is_empty()) {
             stacks.readings.extend(tally.zeros.clone());
         }
 
         // The kernel does not say whose samples it lost, so they are shared out like those that came.
-        let mut samples_left: u128 = series.values().map(|stacks| u128::from(stacks.samples)).sum();
+        let tallied = series.iter().filter(|((sample_type, ..), _)| *sample_type == tally.sample_type);
+        let mut samples_left: u128 = tallied.map(|(_, stacks)| u128::from(stacks.samples)).sum();
         let mut lost_left = u128::from(tally.lost_samples);
         let mut sections = Vec::new();
-        for ((service, labels), FoldedStacks { amounts, leaves, samples, mut quality, readings }) in series {
-            quality.lost_samples = lost_left * u128::from(samples) / samples_left.max(1);
-            lost_left -= quality.lost_samples;
-            samples_left -= u128::from(samples);
+        for (
+            (sample_type, service, labels),
+            FoldedStacks { amounts, leaves, samples, mut quality, readings },
+        ) in series
+        {
+            if sample_type == tally.sample_type {
+                quality.lost_samples = lost_left * u128::from(samples) / samples_left.max(1);
+                lost_left -= quality.lost_samples;
+                samples_left -= u128::from(samples);
+            }
             let mut lines: Vec<_> = amounts.into_iter().collect();
             // Neighbours then share their outer frames, which is what compresses.
             lines.sort_unstable();
             let mut addresses = HotAddresses::default();
             leaves.into_iter().for_each(|leaves| leaves.move_into(&mut addresses));
             let is_host = service == HOST_SERVICE;
-            let profile_type = if is_host { ProfileType::cpu() } else { self.profile_type.clone() };
+            let profile_type = if is_host { ProfileType::cpu() } else { sample_type.profile_type() };
             let counters = Counters::of(readings);
             let head = SectionHead { service, profile_type, window, labels, quality, counters };
             // The server files `cycles` under `cpu` too, but only by way of its stacks.

@@ -1,9 +1,167 @@
-//! The stages that always-on sampling and captures share.
+//! The sampling loop: drains the rings, closes windows, and keeps the events matched to the host.
+//! Always-on sampling is one session, and each capture is another.
 
 mod schedule;
+mod supervisor;
 mod tracker;
 mod worker;
 
-pub use schedule::OpenWindow;
+use std::time::Duration;
+
+use anyhow::Result;
+use flamekeep_profile::UnixMillis;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use tracing::warn;
+
+use crate::host::clock;
+use crate::sources::perf::{Rate, Sampler};
+use crate::sources::target::Target;
+use schedule::OpenWindow;
+pub use supervisor::{Supervisor, Usage};
 pub use tracker::Tracker;
 pub use worker::Worker;
+
+/// Waking up costs as much as several samples do, so the rings are left to fill for a while.
+const CALM_PACE: Duration = Duration::from_millis(500);
+/// While processes come and go: often enough to meet one that lives 50 ms.
+const LIVELY_PACE: Duration = Duration::from_millis(25);
+/// A smaller batch waits for up to a second, to spare the worker a wake-up.
+const HAND_OVER_FRAMES: usize = 16_000;
+
+pub struct Session {
+    pub target: Target,
+    pub sampler: Sampler,
+    pub tracker: Tracker,
+    pub interval: Duration,
+    /// Why the events could not be opened again; it is tried at each window.
+    pub attach_error: Option<String>,
+    /// Whether it is worth asking the target, which takes a look into `/proc`.
+    pub target_may_have_ended: bool,
+    worker: Worker,
+    window: OpenWindow,
+    /// Whether processes have been starting, ending or mapping code.
+    is_lively: bool,
+    /// The collector's own CPU time when the last window closed.
+    own_cpu: Duration,
+}
+
+impl Session {
+    pub fn new(
+        target: Target,
+        sampler: Sampler,
+        tracker: Tracker,
+        worker: Worker,
+        interval: Duration,
+    ) -> Self {
+        Self {
+            target,
+            sampler,
+            tracker,
+            interval,
+            attach_error: None,
+            target_may_have_ended: true,
+            worker,
+            window: OpenWindow::open(interval, clock::wall(), clock::monotonic(), None),
+            is_lively: true,
+            own_cpu: Duration::ZERO,
+        }
+    }
+
+    /// Samples until the supervisor says to stop, or delivery fails. Call `finish` then.
+    pub fn run(&mut self, supervisor: &mut impl Supervisor) -> Result<()> {
+        let mut second_began = clock::monotonic();
+        self.attach(self.sampler.settings().rate)?;
+        self.own_cpu = clock::own_cpu();
+        loop {
+            let was_woken = self.wait(supervisor);
+            let is_last = supervisor.should_stop(self, was_woken) || self.worker.has_failed();
+            let (now, wall) = (clock::monotonic(), clock::wall());
+            let is_second_over = now > second_began + Duration::from_secs(1);
+            if is_second_over {
+                second_began = now;
+            }
+            self.drain(now);
+            if is_last || now >= self.window.due || self.worker.wants_window_closed() {
+                let usage = self.close_window(supervisor, now, wall);
+                if is_last {
+                    return Ok(());
+                }
+                let rate = supervisor.next_rate(self, &usage);
+                self.adjust(rate);
+            } else {
+                let batch = &mut self.tracker.batch;
+                let is_due = batch.has_jit_code || batch.frames.len() > HAND_OVER_FRAMES || is_second_over;
+                if is_due && !batch.samples.is_empty() {
+                    self.worker.offer(batch);
+                }
+            }
+            self.target_may_have_ended = self.is_lively || is_second_over;
+        }
+    }
+
+    /// Closes the events, and waits until the last window is delivered.
+    pub fn finish(self) -> (Target, Result<()>) {
+        drop(self.sampler);
+        (self.target, self.worker.finish())
+    }
+
+    /// Says whether the supervisor's descriptor ended the wait.
+    fn wait(&self, supervisor: &impl Supervisor) -> bool {
+        let wake_fd = supervisor.wake_fd();
+        let samples = self.sampler.sample_fds().chain(self.tracker.counting.fds());
+        let tracking = self.sampler.tracking_fds().filter(|_| !self.is_lively);
+        let all = wake_fd.into_iter().chain(samples).chain(tracking);
+        let mut fds: Vec<_> = all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let pace = if self.is_lively { LIVELY_PACE } else { CALM_PACE };
+        let pause = self.window.due.min(supervisor.deadline()).saturating_sub(clock::monotonic()).min(pace);
+        let outcome = poll(&mut fds, PollTimeout::from(pause.as_millis() as u16 + 1));
+        wake_fd.is_some() && (outcome.is_err() || fds[0].any() == Some(true))
+    }
+
+    fn drain(&mut self, now: Duration) {
+        self.sampler.drain(|record| self.tracker.take(record, now));
+        self.is_lively = self.tracker.finish_drain(now);
+    }
+
+    fn close_window(&mut self, supervisor: &mut impl Supervisor, now: Duration, wall: UnixMillis) -> Usage {
+        if matches!(self.target, Target::Cgroup(..)) {
+            self.tracker.accounting.set_members(&self.target.members().into_iter().collect());
+        }
+        let tally = self.tracker.close_window(now);
+        let own_cpu = clock::own_cpu();
+        let usage = Usage {
+            own: own_cpu - std::mem::replace(&mut self.own_cpu, own_cpu),
+            profiled: tally.cpu_time(),
+            elapsed: now.saturating_sub(self.window.opened),
+        };
+        let (head, window) = (supervisor.report(self, &tally), self.window.close(now));
+        self.worker.close_window(&mut self.tracker.batch, window, tally, head);
+        self.window = OpenWindow::open(self.interval, wall, now, Some(window.end));
+        usage
+    }
+
+    /// Opens the events anew if the rate, the target or the CPUs have changed.
+    fn adjust(&mut self, rate: Rate) {
+        let has_grown = self.target.has_grown(&self.tracker.accounting);
+        let is_same = rate == self.sampler.settings().rate && !has_grown && !self.sampler.cpus_changed();
+        if is_same && self.attach_error.is_none() {
+            return;
+        }
+        // What is in the rings was taken at the old period, and may tell of children to attach to.
+        self.sampler.stop_sampling();
+        self.drain(clock::monotonic());
+        let error = self.attach(rate).err().map(|error| format!("{error:#}"));
+        if let Some(error) = error.as_ref().filter(|_| self.attach_error.is_none()) {
+            warn!("{error}");
+        }
+        self.attach_error = error;
+    }
+
+    fn attach(&mut self, rate: Rate) -> Result<()> {
+        let Tracker { counting, accounting, processes, .. } = &mut self.tracker;
+        counting.prepare(&self.target);
+        self.target.attach(&mut self.sampler, rate, accounting)?;
+        counting.attach(&self.target, accounting, processes);
+        Ok(())
+    }
+}

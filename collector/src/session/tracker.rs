@@ -24,6 +24,8 @@ pub struct Tracker {
     pub processes: ProcessTable,
     /// In a capture, the samples of other services are dropped before they cost an unwinding.
     pub only_service: Option<String>,
+    /// Since the start, less those that were dropped.
+    pub samples_taken: u64,
     unwinder: Unwinder,
     event: Event,
     lost_samples: u64,
@@ -39,6 +41,7 @@ impl Tracker {
             counting: Counting::default(),
             only_service: None,
             processes: ProcessTable::new(discovery),
+            samples_taken: 0,
             unwinder: Unwinder::new(),
             event,
             lost_samples: 0,
@@ -84,14 +87,17 @@ impl Tracker {
     }
 
     fn sample(&mut self, sample: &Sample<'_>) {
-        let &Sample { pid, tid, period, .. } = sample;
+        let &Sample { sample_type, pid, tid, period, .. } = sample;
         // A process's last instants, after its pid has been released, come with none.
         if pid == u32::MAX {
             return;
         }
         let identity = self.processes.identity(pid).filter(|it| is_wanted(it, self.only_service.as_deref()));
-        self.accounting.sampled(pid, identity.as_ref(), period);
+        if sample_type == self.event.sample_type() {
+            self.accounting.sampled(pid, identity.as_ref(), period);
+        }
         let Some(identity) = identity else { return };
+        self.samples_taken += 1;
 
         let frames = &mut self.batch.frames;
         let first = frames.len();
@@ -105,6 +111,7 @@ impl Tracker {
         let has_jit_code = frames[first..].iter().any(|frame| matches!(frame, Location::Jit(_)));
         self.batch.has_jit_code |= has_jit_code;
         self.batch.samples.push(RawSample {
+            sample_type,
             identity,
             thread: self.processes.thread_name(pid, if tid == u32::MAX { pid } else { tid }),
             jit: has_jit_code.then(|| self.processes.jit(pid)).flatten(),
@@ -145,7 +152,14 @@ impl Tracker {
         self.processes.start_window(now);
         let zeros = self.counting.zeros();
         let lost_samples = std::mem::take(&mut self.lost_samples);
-        Tally { by_identity, counted, times: usage.times, zeros, lost_samples }
+        Tally {
+            sample_type: self.event.sample_type(),
+            by_identity,
+            counted,
+            times: usage.times,
+            zeros,
+            lost_samples,
+        }
     }
 }
 
@@ -156,13 +170,16 @@ fn is_wanted(identity: &Identity, only_service: Option<&str>) -> bool {
 #[cfg(test)]
 mod tests {
     use flamekeep_profile::upload::{SectionHead, UploadHead, read_upload};
-    use flamekeep_profile::{Limits, ProfileType, Window};
+    use flamekeep_profile::{Limits, Window};
 
     use super::*;
     use crate::discovery::{Naming, Rules};
     use crate::fold::Folder;
     use crate::host::clock;
-    use crate::sources::perf::{decode, testing};
+    use crate::sample::SampleType;
+    use crate::sources::perf::{SampleFormat, decode, testing};
+
+    const CYCLES: SampleFormat = SampleFormat { sample_type: SampleType::Cycles, fixed_period: None };
 
     /// Under a frequency the kernel starts `cycles` at a period of 1, and takes several samples to reach the
     /// real one. Counting samples would give that start a third of this run.
@@ -176,10 +193,10 @@ mod tests {
         let idle = testing::kernel_sample(0, 30_000_000, &[0x40]);
         for bytes in ramp_up.iter().chain(&steady).chain([&idle, &testing::throttle(own), &testing::lost(3)])
         {
-            tracker.take(decode(bytes, None).unwrap(), Duration::ZERO);
+            tracker.take(decode(bytes, CYCLES).unwrap(), Duration::ZERO);
         }
 
-        let mut folder = Folder::new(ProfileType::of_event("cycles"), true);
+        let mut folder = Folder::new(true);
         folder.add(&tracker.batch);
         let folded = folder.close(Window::default(), tracker.close_window(Duration::ZERO));
         let text = folded.write(Vec::new(), &UploadHead::default(), &Default::default()).unwrap();
@@ -199,7 +216,7 @@ mod tests {
         let mut tracker =
             Tracker::new(Discovery::new(Naming::default(), Rules::default(), "/".as_ref()), Event::CYCLES);
         tracker.counting = Counting::of_cpu_time();
-        let mut folder = Folder::new(ProfileType::of_event("cycles"), true);
+        let mut folder = Folder::new(true);
         let own = std::process::id();
         tracker.accounting.adopt(own);
         let mut window = |is_sampled: bool| {
@@ -207,7 +224,7 @@ mod tests {
             while clock::own_cpu() < end {}
             if is_sampled {
                 let sample = testing::kernel_sample(own, 30_000_000, &[0x10]);
-                tracker.take(decode(&sample, None).unwrap(), Duration::ZERO);
+                tracker.take(decode(&sample, CYCLES).unwrap(), Duration::ZERO);
             }
             folder.add(&std::mem::take(&mut tracker.batch));
             let folded = folder.close(Window::default(), tracker.close_window(Duration::ZERO));
@@ -223,5 +240,27 @@ mod tests {
         assert!(first >= 5_000_000 && second >= 5_000_000, "{first} and {second}");
         assert_eq!(unsampled, [("cpu".into(), 0, first), ("cycles".into(), 0, first)]);
         assert_eq!(sampled, [("cycles".into(), first + second, second)]);
+    }
+
+    #[test]
+    fn samples_of_two_types_make_two_profiles_and_the_tally_goes_with_the_sessions_own() {
+        let mut tracker =
+            Tracker::new(Discovery::new(Naming::default(), Rules::default(), "/".as_ref()), Event::CYCLES);
+        let sample = testing::kernel_sample(std::process::id(), 7, &[0x10]);
+        let faults = SampleFormat { sample_type: SampleType::Event("page-faults"), ..CYCLES };
+        for format in [CYCLES, faults, faults] {
+            tracker.take(decode(&sample, format).unwrap(), Duration::ZERO);
+        }
+        tracker.take(Record::LostSamples(3), Duration::ZERO);
+
+        let mut folder = Folder::new(true);
+        folder.add(&tracker.batch);
+        let folded = folder.close(Window::default(), tracker.close_window(Duration::ZERO));
+        let text = folded.write(Vec::new(), &UploadHead::default(), &Default::default()).unwrap();
+        let sections = read_upload(&text, &Limits::default()).unwrap().sections;
+        let figures = sections.iter().map(|it| {
+            (it.head.profile_type.name.as_str(), it.lines[0].amount.weight, it.head.quality.lost_samples)
+        });
+        assert_eq!(Vec::from_iter(figures), [("cycles", 7, 3), ("page-faults", 14, 0)]);
     }
 }

@@ -8,8 +8,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use flamekeep_profile::Window;
 use flamekeep_profile::upload::UploadHead;
-use flamekeep_profile::{ProfileType, Window};
 
 use crate::deliver::{BinaryOffers, Destination};
 use crate::fold::{Folder, Tally};
@@ -35,7 +35,6 @@ enum Message {
 
 impl Worker {
     pub fn start(
-        profile_type: ProfileType,
         keeps_addresses: bool,
         mut destination: Destination,
         offers: Option<BinaryOffers>,
@@ -45,7 +44,7 @@ impl Worker {
         let fullness = is_full.clone();
         let thread =
             std::thread::Builder::new().name("fold".into()).stack_size(8 << 20).spawn(move || {
-                let mut folder = Folder::new(profile_type, keeps_addresses);
+                let mut folder = Folder::new(keeps_addresses);
                 let (mut was_full, mut logged) = (false, BTreeSet::new());
                 for message in queue {
                     match message {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::binary::{Binary, FileAddress};
 use crate::discovery::Identity;
 use crate::process::{Code, JitProcess};
+use crate::sample::SampleType;
 
 /// A frame before it has a name.
 pub enum Location {
@@ -37,6 +38,7 @@ pub struct Batch {
 }
 
 pub struct RawSample {
+    pub sample_type: SampleType,
     pub identity: Arc<Identity>,
     pub thread: Arc<str>,
     pub jit: Option<Arc<JitProcess>>,

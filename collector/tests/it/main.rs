@@ -26,6 +26,7 @@ mod counters_when_idle;
 mod delivery;
 mod discovery;
 mod faults;
+mod import_order;
 mod names;
 mod operating;
 mod periods;

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use flamekeep_profile::counters::usual_event_name;
 use perf_event_open_sys::bindings::*;
 
+use crate::sample::SampleType;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
     pub name: &'static str,
@@ -48,6 +50,14 @@ impl Event {
     pub const CPU_CLOCK: Self = software("cpu-clock", PERF_COUNT_SW_CPU_CLOCK);
     /// Counts nothing, and carries other records.
     pub(super) const DUMMY: Self = software("dummy", PERF_COUNT_SW_DUMMY);
+
+    pub fn sample_type(self) -> SampleType {
+        match self {
+            Self::CYCLES => SampleType::Cycles,
+            _ if self.is_clock() => SampleType::Cpu,
+            _ => SampleType::Event(self.name),
+        }
+    }
 
     pub fn is_hardware(self) -> bool {
         self.kind == PERF_TYPE_HARDWARE

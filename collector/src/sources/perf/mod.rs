@@ -17,6 +17,6 @@ pub use counter::{Countable, Marks, OpenCounter, RawCount};
 pub use event::{Event, Rate};
 pub use record::Record;
 #[cfg(test)]
-pub use record::{decode, testing};
+pub use record::{SampleFormat, decode, testing};
 pub use rings::MAX_STACK_BYTES;
 pub use sampler::{Sampler, Scope, Settings};

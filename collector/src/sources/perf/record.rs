@@ -5,7 +5,7 @@ use std::time::Duration;
 use perf_event_open_sys::bindings::*;
 
 use crate::arch;
-use crate::sample::{Sample, UserState};
+use crate::sample::{Sample, SampleType, UserState};
 
 /// The fields that end every record but a sample, and start a sample.
 pub(super) const ID_FIELDS: u64 = (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID) as u64;
@@ -64,15 +64,22 @@ pub(super) fn time(bytes: &[u8]) -> Option<Duration> {
     Fields(bytes.get(at..)?).u64().map(Duration::from_nanos)
 }
 
-/// `None` for a record that is of no use or malformed. A sample states its own period, unless the
-/// event has a `fixed_period`.
-pub fn decode(bytes: &[u8], fixed_period: Option<u64>) -> Option<Record<'_>> {
+/// What an event's samples do not say themselves.
+#[derive(Clone, Copy, Default)]
+pub struct SampleFormat {
+    pub sample_type: SampleType,
+    /// Without one, each sample states its own.
+    pub fixed_period: Option<u64>,
+}
+
+/// `None` for a record that is of no use or malformed.
+pub fn decode(bytes: &[u8], format: SampleFormat) -> Option<Record<'_>> {
     let mut fields = Fields(bytes);
     let kind = fields.u32()?;
     let misc = u16::from_ne_bytes(fields.array()?);
     fields.take(2)?;
     Some(match kind {
-        PERF_RECORD_SAMPLE => Record::Sample(sample(fields, misc, fixed_period)?),
+        PERF_RECORD_SAMPLE => Record::Sample(sample(fields, misc, format)?),
         PERF_RECORD_MMAP2 => {
             let (pid, _tid) = (fields.u32()?, fields.u32()?);
             let (start, length, offset) = (fields.u64()?, fields.u64()?, fields.u64()?);
@@ -103,8 +110,9 @@ pub fn decode(bytes: &[u8], fixed_period: Option<u64>) -> Option<Record<'_>> {
     })
 }
 
-fn sample(mut fields: Fields<'_>, misc: u16, fixed_period: Option<u64>) -> Option<Sample<'_>> {
+fn sample(mut fields: Fields<'_>, misc: u16, format: SampleFormat) -> Option<Sample<'_>> {
     let (pid, tid, time, event_id) = (fields.u32()?, fields.u32()?, fields.u64()?, fields.u64()?);
+    let SampleFormat { sample_type, fixed_period } = format;
     let period = fixed_period.or_else(|| fields.u64())?;
     let chain_length = fields.u64()?;
     let chain = fields.words(chain_length)?;
@@ -126,7 +134,7 @@ fn sample(mut fields: Fields<'_>, misc: u16, fixed_period: Option<u64>) -> Optio
     };
     let is_exact = u32::from(misc) & PERF_RECORD_MISC_EXACT_IP != 0;
     let (time, kernel_chain) = (Duration::from_nanos(time), part(chain, KERNEL_CONTEXT));
-    Some(Sample { pid, tid, time, event_id, period, is_exact, kernel_chain, user })
+    Some(Sample { sample_type, pid, tid, time, event_id, period, is_exact, kernel_chain, user })
 }
 
 fn part(chain: &[[u8; 8]], context: u64) -> &[[u8; 8]] {
@@ -207,7 +215,9 @@ mod tests {
             words in prop::collection::vec(prop_oneof![0..4_u64, any::<u64>()], 0..40),
         ) {
             let bytes: Vec<u8> = [kind].into_iter().chain(words).flat_map(u64::to_ne_bytes).collect();
-            let _ = (time(&bytes), decode(&bytes, None), decode(&bytes, Some(1)));
+            for fixed_period in [None, Some(1)] {
+                let _ = (time(&bytes), decode(&bytes, SampleFormat { fixed_period, ..Default::default() }));
+            }
         }
     }
 }

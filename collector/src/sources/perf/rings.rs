@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use std::io;
 use std::time::Duration;
 
-use super::record::{self, Record};
+use super::record::{self, Record, SampleFormat};
 use super::sampler::base_attributes;
 use super::{Event, Rate};
 use crate::sys::{self, Ring};
@@ -93,7 +93,7 @@ pub(super) fn idle_ring(cpu: u32, capacity: usize, wake_after: usize) -> io::Res
 pub(super) fn drain(
     rings: &mut [CpuRings],
     until: Duration,
-    fixed_period: Option<u64>,
+    format: SampleFormat,
     mut take: impl FnMut(u32, Record<'_>),
 ) {
     let next_time = |ring: &mut Ring| {
@@ -109,7 +109,7 @@ pub(super) fn drain(
     while let Some(Reverse((_, has_samples, index))) = queue.pop() {
         let CpuRings { cpu, samples, tracking } = &mut rings[index];
         let ring = if has_samples { samples } else { tracking };
-        match ring.peek().and_then(|bytes| record::decode(bytes, fixed_period)) {
+        match ring.peek().and_then(|bytes| record::decode(bytes, format)) {
             Some(Record::LostSamples(_)) if !has_samples => take(*cpu, Record::LostTrack),
             Some(record) => take(*cpu, record),
             None => {}

@@ -13,7 +13,7 @@ use perf_event_open_sys::bindings::{PERF_FLAG_PID_CGROUP, PERF_SAMPLE_PERIOD, pe
 use super::cpus::OnlineCpus;
 use super::parents::Parents;
 use super::period_selector::PeriodSelector;
-use super::record::{ID_FIELDS, Record, SAMPLE_FIELDS};
+use super::record::{ID_FIELDS, Record, SAMPLE_FIELDS, SampleFormat};
 use super::rings::{self, CpuRings, RingPlan};
 use super::{Event, Rate};
 use crate::host::clock;
@@ -200,7 +200,8 @@ impl Sampler {
             Rate::Frequency(_) => None,
         };
         let (first_events, selector, now) = (&mut self.first_events, &mut self.selector, clock::monotonic());
-        rings::drain(&mut self.rings, now, fixed_period, |cpu, mut record| {
+        let format = SampleFormat { sample_type: self.settings.event.sample_type(), fixed_period };
+        rings::drain(&mut self.rings, now, format, |cpu, mut record| {
             self.parents.iter_mut().for_each(|parents| parents.follow(cpu, &record));
             if selector.as_mut().is_some_and(|selector| !selector.weigh(cpu, &mut record)) {
                 return;

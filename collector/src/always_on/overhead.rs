@@ -2,7 +2,7 @@
 //!
 //! Each sample weighs its own period, so a change of rate changes no total.
 
-use std::time::Duration;
+use crate::session::Usage;
 
 /// Aiming below the budget keeps the rate from changing at every window.
 const AIM: f64 = 0.8;
@@ -15,13 +15,6 @@ pub struct Governor {
     slowdown: f64,
     calm_windows: u32,
     is_warm: bool,
-}
-
-/// The CPU time of one window.
-pub struct Usage {
-    pub own: Duration,
-    pub profiled: Duration,
-    pub elapsed: Duration,
 }
 
 impl Governor {
@@ -50,6 +43,8 @@ impl Governor {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]

@@ -1,0 +1,134 @@
+//! The session that runs for as long as the collector does: it heeds signals, serves captures, keeps to
+//! `--max-overhead`, and tells the server how the collector is.
+
+mod overhead;
+mod signals;
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use anyhow::Result;
+use flamekeep_profile::Labels;
+use flamekeep_profile::upload::UploadHead;
+use tracing::{info, warn};
+
+use crate::advice;
+use crate::captures::Captures;
+use crate::fold::Tally;
+use crate::metrics::METRICS;
+use crate::session::{Session, Supervisor, Usage};
+use crate::sources::perf::Rate;
+pub use overhead::Governor;
+pub use signals::Signals;
+
+pub struct AlwaysOn {
+    pub signals: Signals,
+    pub captures: Option<Captures>,
+    pub governor: Option<Governor>,
+    pub configured_rate: Rate,
+    pub facts: Labels,
+    pub troubles: Vec<String>,
+    pub has_logged_full_cache: bool,
+}
+
+impl AlwaysOn {
+    /// Returns the status to exit with.
+    pub fn run(mut self, mut session: Session) -> Result<u8> {
+        publish_rate(&session, self.configured_rate);
+        session.run(&mut self)?;
+        let captures_ending = self.captures.map(Captures::stop);
+        let (target, delivered) = session.finish();
+        captures_ending.into_iter().for_each(|wait| wait());
+        if let Err(error) = &delivered
+            && target.command_name().is_some()
+        {
+            warn!("profiling has stopped, and the command runs on: {error:#}");
+        }
+        let status = target.exit_status()?;
+        delivered.map(|()| status)
+    }
+
+    fn troubles(&mut self, session: &Session, tally: &Tally) -> Vec<String> {
+        let mut troubles = self.troubles.clone();
+        let (rate, configured) = (session.sampler.settings().rate, self.configured_rate);
+        if rate != configured {
+            troubles.push(format!("Sampling at {rate}, not {configured}, to stay within --max-overhead."));
+        }
+        if tally.lost_samples > 0 {
+            let lost = tally.lost_samples;
+            let trouble = format!(
+                "Samples lost because the collector fell behind: {lost}. Lower --frequency, or give it more CPU time or --ring-memory."
+            );
+            warn!("{trouble}");
+            troubles.push(trouble);
+        }
+        if session.tracker.processes.binaries.is_full() {
+            let trouble = format!(
+                "Too many binaries are open, so new ones are not unwound or named. {}",
+                advice::BINARIES
+            );
+            if !std::mem::replace(&mut self.has_logged_full_cache, true) {
+                warn!("{trouble}");
+            }
+            troubles.push(trouble);
+        }
+        troubles.extend(session.attach_error.iter().map(|error| format!("Sampling is interrupted: {error}")));
+        troubles.extend(session.tracker.counting.trouble());
+        troubles
+    }
+}
+
+impl Supervisor for AlwaysOn {
+    fn wake_fd(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.signals.as_fd())
+    }
+
+    fn should_stop(&mut self, session: &Session, was_woken: bool) -> bool {
+        let stop = was_woken.then(|| self.signals.take_stop()).flatten();
+        if stop.is_some_and(|signal| !session.target.pass_on(signal)) {
+            return true;
+        }
+        if (was_woken || session.target_may_have_ended) && session.target.has_ended() {
+            return true;
+        }
+        if let Some(captures) = &mut self.captures {
+            captures.answer(&session.target, &session.tracker.accounting);
+        }
+        false
+    }
+
+    fn report(&mut self, session: &Session, tally: &Tally) -> UploadHead {
+        METRICS.profiled_seconds.inc_by(tally.cpu_time().as_secs_f64());
+        METRICS.throttles.inc_by(tally.by_identity.values().map(|quality| quality.throttles as u64).sum());
+        METRICS.lost_samples.inc_by(tally.lost_samples);
+        METRICS.processes.set(session.tracker.processes.len() as i64);
+        METRICS.binaries.set(session.tracker.processes.binaries.len() as i64);
+
+        let mut collector = self.facts.clone();
+        let (name, figure) = match session.sampler.settings().rate {
+            Rate::Frequency(hertz) => ("frequency", hertz),
+            Rate::Period(events) => ("period", events),
+        };
+        collector.insert(name.to_owned(), figure.to_string());
+        UploadHead { position: None, collector, troubles: self.troubles(session, tally) }
+    }
+
+    fn next_rate(&mut self, session: &Session, usage: &Usage) -> Rate {
+        let current = session.sampler.settings().rate;
+        // A sliver of a window, such as the first can be, says nothing about the cost. Nor does one with a capture.
+        let had_capture = self.captures.as_mut().is_some_and(Captures::have_run);
+        let governor =
+            self.governor.as_mut().filter(|_| usage.elapsed > session.interval / 4 && !had_capture);
+        let rate = governor
+            .map_or(current, |governor| self.configured_rate.slowed_by(governor.slowdown_after(usage)));
+        if rate != current {
+            info!("now sampling at {rate} (--max-overhead)");
+        }
+        publish_rate(session, rate);
+        rate
+    }
+}
+
+fn publish_rate(session: &Session, rate: Rate) {
+    METRICS.frequency.set(if let Rate::Frequency(hertz) = rate { hertz as i64 } else { 0 });
+    METRICS.ring_bytes.set(session.sampler.ring_bytes() as i64);
+}

@@ -1,0 +1,117 @@
+//! Reads the command line into plain [`Options`]. Nothing else knows of flags or their parser.
+
+mod flags;
+mod values;
+
+use std::ffi::OsString;
+
+use anyhow::{Result, ensure};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+
+use crate::captures::CaptureLimits;
+use crate::options::Options;
+use crate::sources::perf::Rate;
+use flags::{Action, Addresses, CaptureFlags, Cli};
+
+pub enum Task {
+    Doctor,
+    /// With the command to run, or no words.
+    Profile(Vec<OsString>),
+}
+
+/// Exits over a mistake.
+pub fn read() -> (Task, Options) {
+    interpret(&Cli::command().get_matches())
+        .unwrap_or_else(|error| Cli::command().error(ErrorKind::ValueValidation, error).exit())
+}
+
+fn interpret(matches: &ArgMatches) -> Result<(Task, Options)> {
+    let Cli { action, mut flags, command } = Cli::from_arg_matches(matches)?;
+    let is_from_variable = |id| matches.value_source(id) == Some(ValueSource::EnvVariable);
+    if is_from_variable("label_texts") {
+        flags.label_texts = values::split_labels(&flags.label_texts.concat());
+    }
+    // clap would take a variable that says no for a conflict too.
+    ensure!(
+        !(flags.upload_binaries && flags.output.is_some()),
+        "--upload-binaries cannot be used with --output"
+    );
+    let CaptureFlags { max_captures, max_capture_frequency, max_capture_duration } = flags.captures;
+    let options = Options {
+        server: flags.server,
+        token: flags.token,
+        ca_file: flags.ca_file,
+        output: flags.output,
+        upload_binaries: flags.upload_binaries,
+        pids: flags.pids,
+        cgroup: flags.cgroup,
+        service: flags.service,
+        is_service_from_variable: is_from_variable("service"),
+        labels: flags.label_texts.iter().map(|text| values::label(text)).collect::<Result<_>>()?,
+        config: flags.config,
+        host_root: flags.host_root,
+        event: flags.event.0,
+        rate: flags.period.map_or(Rate::Frequency(flags.frequency), Rate::Period),
+        keeps_addresses: flags.hot_addresses != Addresses::Off,
+        wants_precise_addresses: flags.hot_addresses == Addresses::Precise,
+        counters: flags.counters,
+        interval: flags.interval,
+        max_overhead: flags.max_overhead,
+        ring_memory: flags.ring_memory,
+        spool_dir: flags.spool_dir,
+        spool_size: flags.spool_size,
+        metrics_listen: flags.metrics_listen,
+        captures: CaptureLimits { max_captures, max_capture_frequency, max_capture_duration },
+    };
+    let task = match action {
+        Some(Action::Doctor) => Task::Doctor,
+        None => Task::Profile(command),
+    };
+    Ok((task, options))
+}
+
+#[cfg(test)]
+mod tests {
+    use flamekeep_profile::Labels;
+
+    use super::*;
+
+    fn options(words: &str) -> Result<Options> {
+        let words = ["flamekeep-collector"].into_iter().chain(words.split(' '));
+        Ok(interpret(&Cli::command().try_get_matches_from(words)?)?.1)
+    }
+
+    #[test]
+    fn a_flag_gives_one_label_with_any_value() {
+        let wanted = Labels::from([("a".into(), "x,b=y".into()), ("c".into(), "=".into())]);
+        assert_eq!(options("--label a=x,b=y --label c==").unwrap().labels, wanted);
+        assert_eq!(options("doctor --label a=x,b=y --label c==").unwrap().labels, wanted);
+    }
+
+    #[test]
+    fn sizes_take_fractions_and_events_their_other_names() {
+        let read = options("--ring-memory 1.5GiB --spool-size 64m --event cs --counters cs,faults").unwrap();
+        assert_eq!((read.ring_memory, read.spool_size), (3 << 29, 64_000_000));
+        assert_eq!(read.event.unwrap().name, "context-switches");
+        assert_eq!(read.counters, "context-switches,page-faults".parse().unwrap());
+    }
+
+    #[test]
+    fn what_the_server_would_refuse_is_refused_at_the_start() {
+        let long = "x".repeat(2049);
+        for (words, cause) in [
+            ("--service [host]", "kept for the counters"),
+            ("--service shop@capture-0123456789ab", "kept for the results"),
+            (&format!("--service {long}"), "1 to 2048 bytes"),
+            (&format!("--label a={long}"), "at most 2048 bytes"),
+            ("--label =x", "needs a name"),
+            ("--upload-binaries --output out", "cannot be used with"),
+            ("--max-capture-duration 500ms", "from 1s to 1h"),
+        ] {
+            let error = options(words).err().expect(words).to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

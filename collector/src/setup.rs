@@ -100,6 +100,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Ses
         facts,
         troubles,
         has_logged_full_cache: false,
+        stop_reason: None,
     };
     Ok((always_on, Session::new(target, sampler, tracker, worker, options.interval)))
 }

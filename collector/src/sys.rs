@@ -84,6 +84,11 @@ impl Ring {
             self.control(std::mem::offset_of!(perf_event_mmap_page, data_head)).load(Ordering::Acquire);
     }
 
+    /// The bytes that the kernel could still write at the last `refresh`.
+    pub fn free_bytes(&self) -> usize {
+        self.capacity.saturating_sub(self.head.wrapping_sub(self.tail) as usize)
+    }
+
     /// The oldest unread record, with its header.
     pub fn peek(&mut self) -> Option<&[u8]> {
         let length = self.next_length()?;

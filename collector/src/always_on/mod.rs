@@ -13,6 +13,7 @@ use tracing::{info, warn};
 
 use crate::advice;
 use crate::captures::Captures;
+use crate::deliver::STOPPED_FACT;
 use crate::fold::Tally;
 use crate::metrics::METRICS;
 use crate::session::{Session, Supervisor, Usage};
@@ -28,6 +29,8 @@ pub struct AlwaysOn {
     pub facts: Labels,
     pub troubles: Vec<String>,
     pub has_logged_full_cache: bool,
+    /// Why it stops, once it does.
+    pub stop_reason: Option<String>,
 }
 
 impl AlwaysOn {
@@ -84,16 +87,14 @@ impl Supervisor for AlwaysOn {
 
     fn should_stop(&mut self, session: &Session, was_woken: bool) -> bool {
         let stop = was_woken.then(|| self.signals.take_stop()).flatten();
-        if stop.is_some_and(|signal| !session.target.pass_on(signal)) {
-            return true;
-        }
-        if (was_woken || session.target_may_have_ended) && session.target.has_ended() {
-            return true;
-        }
-        if let Some(captures) = &mut self.captures {
+        if let Some(signal) = stop.filter(|&signal| !session.target.pass_on(signal)) {
+            self.stop_reason = Some(format!("it got {signal}"));
+        } else if (was_woken || session.target_may_have_ended) && session.target.has_ended() {
+            self.stop_reason = Some(format!("{} ended", session.target.describe()));
+        } else if let Some(captures) = &mut self.captures {
             captures.answer(&session.target, &session.tracker.accounting);
         }
-        false
+        self.stop_reason.is_some()
     }
 
     fn report(&mut self, session: &Session, tally: &Tally) -> UploadHead {
@@ -110,6 +111,10 @@ impl Supervisor for AlwaysOn {
         };
         collector.insert(name.to_owned(), figure.to_string());
         UploadHead { position: None, collector, troubles: self.troubles(session, tally) }
+    }
+
+    fn say_goodbye(&self, head: &mut UploadHead) {
+        head.collector.extend(self.stop_reason.clone().map(|reason| (STOPPED_FACT.to_owned(), reason)));
     }
 
     fn next_rate(&mut self, session: &Session, usage: &Usage) -> Rate {

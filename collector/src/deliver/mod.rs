@@ -23,6 +23,8 @@ pub use uploader::Uploader;
 
 use crate::fold::Folded;
 
+/// In a collector's last upload, why it has stopped.
+pub const STOPPED_FACT: &str = "stopped";
 const MOST_REMEMBERED_SERVICES: usize = 10_000;
 
 pub enum Destination {
@@ -59,7 +61,8 @@ impl Destination {
             Self::Server { uploader, next, last_seen } => {
                 head.position = Some(*next);
                 uploader.report(&mut head);
-                uploader.post(*next, compress(|out| folded.write(out, &head, last_seen).map(drop))?);
+                let body = compress(|out| folded.write(out, &head, last_seen).map(drop))?;
+                uploader.post(*next, body, head.collector.contains_key(STOPPED_FACT));
                 if last_seen.len() > MOST_REMEMBERED_SERVICES {
                     last_seen.clear();
                 }

@@ -33,6 +33,8 @@ struct State {
     spool: Spool,
     /// The latest window, where the spool could not take it.
     in_memory: Option<Vec<u8>>,
+    /// The last window, and whether it is also the last that was sent.
+    goodbye: Option<(Vec<u8>, bool)>,
     spool_error: Option<String>,
     last_refusal: Option<String>,
     is_finishing: bool,
@@ -44,6 +46,7 @@ impl Uploader {
         let state = State {
             spool,
             in_memory: None,
+            goodbye: None,
             spool_error: None,
             last_refusal: None,
             is_finishing: false,
@@ -59,8 +62,9 @@ impl Uploader {
         Ok(Self { shared, drops: (0, None) })
     }
 
-    pub fn post(&self, position: StreamPosition, body: Vec<u8>) {
+    pub fn post(&self, position: StreamPosition, body: Vec<u8>, is_goodbye: bool) {
         let mut state = self.shared.lock();
+        state.goodbye = is_goodbye.then(|| (body.clone(), false));
         let error = state.spool.put(position, &body).err().map(|error| error.to_string());
         if let Some(error) = &error {
             if state.spool_error.is_none() {
@@ -142,6 +146,12 @@ impl Shared {
                 self.changed.wait_while(self.lock(), |state| has_nothing(state) && !state.is_finishing);
             let mut state = waited.unwrap_or_else(PoisonError::into_inner);
             if has_nothing(&mut state) {
+                // The server lists what it heard last, and older windows are sent after newer ones. It
+                // stores no window twice.
+                if let Some((goodbye, false)) = state.goodbye.take() {
+                    drop(state);
+                    client.upload(&goodbye, clock::wall());
+                }
                 return;
             }
             let is_last_chance = state.is_finishing;
@@ -219,6 +229,9 @@ impl Shared {
         drop(state);
         let outcome = client.upload(&body, now);
         let mut state = self.lock();
+        if let Some((goodbye, is_last_heard)) = &mut state.goodbye {
+            *is_last_heard = *goodbye == body;
+        }
         if let Outcome::Refused(cause) = &outcome {
             warn!("dropping a window: {cause}");
             METRICS.dropped(Dropped::Refused).inc();

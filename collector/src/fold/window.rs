@@ -1,22 +1,23 @@
 //! The stacks of the current window, and the profiles that they become.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use flamekeep_profile::counters::{Counter, Counters, Reading};
-use flamekeep_profile::upload::{SectionHead, UploadHead, UploadWriter};
+use flamekeep_profile::upload::SectionHead;
 use flamekeep_profile::{
-    Amount, Frame, HOST_SERVICE, HotAddresses, Labels, ProfileType, Quality, VERSION_LABEL, Window,
+    Frame, HOST_SERVICE, HotAddresses, Labels, ProfileType, Quality, VERSION_LABEL, Window,
 };
 use foldhash::HashMap;
 
 use super::Tally;
 use super::addresses::Leaves;
+use super::folded::{Folded, StackLine};
+use super::unattributed::Unattributed;
 use super::versions::{self, Versions};
 use crate::advice;
 use crate::discovery::Identity;
-use crate::name::{Frames, Namer};
+use crate::name::Namer;
 use crate::sample::SampleType;
 use crate::unwind::Batch;
 
@@ -24,10 +25,12 @@ use crate::unwind::Batch;
 const STACK_BUDGET: usize = 8 << 20;
 const TEXT_BUDGET: usize = 64 << 20;
 
+#[derive(Default)]
 pub struct Folder {
     keeps_addresses: bool,
     namer: Namer,
     versions: Versions,
+    unattributed: Unattributed,
     profiles: HashMap<(SampleType, Arc<Identity>), FoldedStacks>,
     stack_bytes: usize,
     text_bytes: usize,
@@ -52,19 +55,9 @@ pub struct Flawed {
     pub unnamed: u64,
 }
 
-type StackLine = (Box<[u32]>, (u64, u64));
-
-/// A closed window, ready to be written.
-pub struct Folded<'a> {
-    frames: &'a Frames,
-    sections: Vec<(SectionHead, Vec<StackLine>, HotAddresses)>,
-    pub troubles: BTreeSet<String>,
-}
-
 impl Folder {
     pub fn new(keeps_addresses: bool) -> Self {
-        let (namer, versions, profiles, troubles) = Default::default();
-        Self { keeps_addresses, namer, versions, profiles, stack_bytes: 0, text_bytes: 0, troubles }
+        Self { keeps_addresses, ..Self::default() }
     }
 
     pub fn is_full(&self) -> bool {
@@ -119,7 +112,7 @@ impl Folder {
         flawed
     }
 
-    pub fn close(&mut self, window: Window, tally: Tally) -> Folded<'_> {
+    pub fn close(&mut self, window: Window, mut tally: Tally) -> Folded<'_> {
         (self.stack_bytes, self.text_bytes) = (0, 0);
         let mut profiles = std::mem::take(&mut self.profiles);
         let counted = tally.counted.iter().map(|(identity, _)| identity);
@@ -131,10 +124,10 @@ impl Folder {
             let time = tally.times.get(identity).copied().unwrap_or_default();
             (&**identity, versions::work(stacks.samples, time))
         }));
-        for (identity, quality) in tally.by_identity {
+        for (identity, quality) in tally.by_identity.drain() {
             profiles.entry((tally.sample_type, identity)).and_modify(|stacks| stacks.quality += &quality);
         }
-        for (identity, readings) in tally.counted {
+        for (identity, readings) in tally.counted.drain(..) {
             profiles.entry((tally.sample_type, identity)).or_default().readings.extend(readings);
         }
         let mut series: BTreeMap<(SampleType, String, Labels), FoldedStacks> = BTreeMap::new();
@@ -155,6 +148,7 @@ impl Folder {
         let mut samples_left: u128 = tallied.map(|(_, stacks)| u128::from(stacks.samples)).sum();
         let mut lost_left = u128::from(tally.lost_samples);
         let mut sections = Vec::new();
+        self.unattributed.start_window();
         for (
             (sample_type, service, labels),
             FoldedStacks { amounts, leaves, samples, mut quality, readings },
@@ -174,14 +168,25 @@ impl Folder {
             let profile_type = if is_host { ProfileType::cpu() } else { sample_type.profile_type() };
             let counters = Counters::of(readings);
             let head = SectionHead { service, profile_type, window, labels, quality, counters };
-            // The server files `cycles` under `cpu` too, but only by way of its stacks.
+            if tally.has_gaps && sample_type == tally.sample_type && !is_host {
+                let missing = self.unattributed.of_profile(&head, &lines, &tally);
+                lines.extend(self.unattributed_line(missing));
+            }
+            // The server files `cycles` under `cpu` too, but only by way of its stacks. Charged time comes
+            // without any only in a window that the collector has missed.
             if samples == 0 && head.profile_type.name == "cycles" {
+                let line = self.unattributed_line(head.quality.charged_ns as u64);
                 let as_cpu = SectionHead { profile_type: ProfileType::cpu(), ..head.clone() };
-                sections.push((as_cpu, Vec::new(), HotAddresses::default()));
+                sections.push((as_cpu, Vec::from_iter(line), HotAddresses::default()));
             }
             sections.push((head, lines, addresses));
         }
         Folded { sections, frames: &self.namer.frames, troubles: std::mem::take(&mut self.troubles) }
+    }
+
+    fn unattributed_line(&mut self, weight: u64) -> Option<StackLine> {
+        (weight > 0)
+            .then(|| ([self.namer.frames.intern(&Frame::marker("[unattributed]"))].into(), (0, weight)))
     }
 }
 
@@ -198,33 +203,5 @@ impl FoldedStacks {
         self.samples += other.samples;
         self.quality += &other.quality;
         self.readings.extend(other.readings);
-    }
-}
-
-impl Folded<'_> {
-    pub fn services(&self) -> impl Iterator<Item = &String> {
-        self.sections.iter().map(|(head, ..)| &head.service)
-    }
-
-    /// `last_seen` has the sequence number of the last upload that held each service.
-    pub fn write<W: Write>(
-        &self,
-        out: W,
-        head: &UploadHead,
-        last_seen: &HashMap<String, u32>,
-    ) -> io::Result<W> {
-        let mut writer = UploadWriter::new(out, head)?;
-        for (head, lines, addresses) in &self.sections {
-            writer.section(head)?;
-            if let Some(&sequence) = last_seen.get(&head.service) {
-                writer.follows(sequence)?;
-            }
-            for (stack, (samples, weight)) in lines {
-                let amount = Amount::new((*samples).into(), (*weight).into());
-                writer.stack(stack.iter().map(|&frame| self.frames.text(frame)), amount)?;
-            }
-            writer.addresses(addresses)?;
-        }
-        writer.finish()
     }
 }

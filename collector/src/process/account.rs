@@ -45,6 +45,8 @@ pub struct WindowUsage {
     pub times: HashMap<Arc<Identity>, Duration>,
     /// The time that the window's samples stand for: each sampled process's, since its last sampled window.
     pub sampled_times: HashMap<Arc<Identity>, Duration>,
+    /// Whether many processes have ended that nobody waited for, so that `times` falls short.
+    pub has_uncharged_children: bool,
 }
 
 /// A process that ran in a window, with or without a sample.

@@ -16,6 +16,8 @@ use crate::host::procfs;
 /// The kernel shows the time of ended children in ticks, so a sample can come before its time does. Up to
 /// this much is then taken off what the kernel shows later. More is time of which it keeps no record.
 const MOST_AHEAD_OF_RECORD: Duration = Duration::from_millis(100);
+/// Fewer may well have taken less than a tick together.
+const MANY_CHILDREN: usize = 16;
 
 #[derive(Default)]
 pub struct CpuAccounting {
@@ -115,7 +117,8 @@ impl CpuAccounting {
         }
         let mut usage = WindowUsage::default();
         for (pid, mut descendants) in by_ancestor {
-            recover_time(&mut descendants, self.accounts.get_mut(&pid), ratio);
+            let recorded = recover_time(&mut descendants, self.accounts.get_mut(&pid), ratio);
+            usage.has_uncharged_children |= recorded.is_zero() && descendants.len() >= MANY_CHILDREN;
             for dead in descendants.iter_mut().filter(|dead| dead.weight > 0) {
                 dead.close_window(&mut identify, &mut usage);
             }
@@ -126,7 +129,12 @@ impl CpuAccounting {
 }
 
 /// Shares the last time of `ended` out among those that have samples. If none has, `ancestor` gets it.
-fn recover_time(ended: &mut [Account], ancestor: Option<&mut Account>, nanoseconds_per_weight: f64) {
+/// Returns how much of it the kernel has recorded.
+fn recover_time(
+    ended: &mut [Account],
+    ancestor: Option<&mut Account>,
+    nanoseconds_per_weight: f64,
+) -> Duration {
     let record = ancestor.and_then(|ancestor| Some((procfs::stat(ancestor.pid)?.children_cpu, ancestor)));
     let handed_out: Duration = ended.iter().map(|dead| dead.own + dead.children).sum();
     let recorded = record
@@ -148,4 +156,5 @@ fn recover_time(ended: &mut [Account], ancestor: Option<&mut Account>, nanosecon
             ancestor.unsampled += unsampled;
         }
     }
+    recorded
 }

@@ -1,6 +1,7 @@
 //! The sampling loop: drains the rings, closes windows, and keeps the events matched to the host.
 //! Always-on sampling is one session, and each capture is another.
 
+mod closing;
 mod schedule;
 mod supervisor;
 mod tracker;
@@ -9,13 +10,14 @@ mod worker;
 use std::time::Duration;
 
 use anyhow::Result;
-use flamekeep_profile::UnixMillis;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tracing::warn;
 
+use crate::fold::Tally;
 use crate::host::clock;
-use crate::sources::perf::{Rate, Sampler};
+use crate::sources::perf::{Rate, Record, Sampler};
 use crate::sources::target::Target;
+use crate::unwind::Batch;
 use schedule::OpenWindow;
 pub use supervisor::{Supervisor, Usage};
 pub use tracker::Tracker;
@@ -24,7 +26,11 @@ pub use worker::Worker;
 /// Waking up costs as much as several samples do, so the rings are left to fill for a while.
 const CALM_PACE: Duration = Duration::from_millis(500);
 /// While processes come and go: often enough to meet one that lives 50 ms.
-const LIVELY_PACE: Duration = Duration::from_millis(25);
+const LIVELY_PACE: Duration = Duration::from_millis(40);
+/// After a thread's start, while the sampler has yet to learn whether many will follow.
+const WATCHFUL_PACE: Duration = Duration::from_millis(4);
+/// A process is not yet gone when its exit is recorded.
+const EXIT_TIME: Duration = Duration::from_millis(200);
 /// A smaller batch waits for up to a second, to spare the worker a wake-up.
 const HAND_OVER_FRAMES: usize = 16_000;
 
@@ -41,7 +47,11 @@ pub struct Session {
     window: OpenWindow,
     /// Whether processes have been starting, ending or mapping code.
     is_lively: bool,
-    /// The collector's own CPU time when the last window closed.
+    watch_target_until: Duration,
+    /// What was counted in the open window before the last one could be closed.
+    carried: Tally,
+    /// When the last tally was taken, and the collector's own CPU time then.
+    tallied: Duration,
     own_cpu: Duration,
 }
 
@@ -63,6 +73,9 @@ impl Session {
             worker,
             window: OpenWindow::open(interval, clock::wall(), clock::monotonic(), None),
             is_lively: true,
+            watch_target_until: Duration::ZERO,
+            carried: Tally::default(),
+            tallied: clock::monotonic(),
             own_cpu: Duration::ZERO,
         }
     }
@@ -80,22 +93,22 @@ impl Session {
             if is_second_over {
                 second_began = now;
             }
-            self.drain(now);
             if is_last || now >= self.window.due || self.worker.wants_window_closed() {
-                let usage = self.close_window(supervisor, now, wall);
+                let usage = self.close_windows(supervisor, (now, wall), is_last);
                 if is_last {
                     return Ok(());
                 }
                 let rate = supervisor.next_rate(self, &usage);
                 self.adjust(rate);
             } else {
+                self.drain(now, &[]);
                 let batch = &mut self.tracker.batch;
                 let is_due = batch.has_jit_code || batch.frames.len() > HAND_OVER_FRAMES || is_second_over;
                 if is_due && !batch.samples.is_empty() {
                     self.worker.offer(batch);
                 }
             }
-            self.target_may_have_ended = self.is_lively || is_second_over;
+            self.target_may_have_ended = now < self.watch_target_until || is_second_over;
         }
     }
 
@@ -112,44 +125,48 @@ impl Session {
         let tracking = self.sampler.tracking_fds().filter(|_| !self.is_lively);
         let all = wake_fd.into_iter().chain(samples).chain(tracking);
         let mut fds: Vec<_> = all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        let pace = if self.is_lively { LIVELY_PACE } else { CALM_PACE };
+        let pace = match self.is_lively {
+            true if self.sampler.expects_short_threads() => WATCHFUL_PACE,
+            true => LIVELY_PACE,
+            false => CALM_PACE,
+        };
         let pause = self.window.due.min(supervisor.deadline()).saturating_sub(clock::monotonic()).min(pace);
         let outcome = poll(&mut fds, PollTimeout::from(pause.as_millis() as u16 + 1));
         wake_fd.is_some() && (outcome.is_err() || fds[0].any() == Some(true))
     }
 
-    fn drain(&mut self, now: Duration) {
-        self.sampler.drain(|record| self.tracker.take(record, now));
+    /// Returns the samples from before each of `ends`. Later ones stay with the tracker.
+    fn drain(&mut self, now: Duration, ends: &[Duration]) -> Vec<Batch> {
+        let mut batches = Vec::new();
+        self.sampler.drain(now, |record| {
+            match &record {
+                Record::Sample(sample) => {
+                    while ends.get(batches.len()).is_some_and(|&end| end <= sample.time) {
+                        batches.push(std::mem::take(&mut self.tracker.batch));
+                    }
+                }
+                &Record::Exit { pid, tid, .. } if pid == tid && self.target.names(pid) => {
+                    self.watch_target_until = now + EXIT_TIME;
+                }
+                _ => {}
+            }
+            self.tracker.take(record, now);
+        });
+        batches.resize_with(ends.len(), || std::mem::take(&mut self.tracker.batch));
         self.is_lively = self.tracker.finish_drain(now);
+        batches
     }
 
-    fn close_window(&mut self, supervisor: &mut impl Supervisor, now: Duration, wall: UnixMillis) -> Usage {
-        if matches!(self.target, Target::Cgroup(..)) {
-            self.tracker.accounting.set_members(&self.target.members().into_iter().collect());
-        }
-        let tally = self.tracker.close_window(now);
-        let own_cpu = clock::own_cpu();
-        let usage = Usage {
-            own: own_cpu - std::mem::replace(&mut self.own_cpu, own_cpu),
-            profiled: tally.cpu_time(),
-            elapsed: now.saturating_sub(self.window.opened),
-        };
-        let (head, window) = (supervisor.report(self, &tally), self.window.close(now));
-        self.worker.close_window(&mut self.tracker.batch, window, tally, head);
-        self.window = OpenWindow::open(self.interval, wall, now, Some(window.end));
-        usage
-    }
-
-    /// Opens the events anew if the rate, the target or the CPUs have changed.
+    /// Opens the events anew if the rate, the target, its threads or the CPUs have changed.
     fn adjust(&mut self, rate: Rate) {
         let has_grown = self.target.has_grown(&self.tracker.accounting);
-        let is_same = rate == self.sampler.settings().rate && !has_grown && !self.sampler.cpus_changed();
+        let is_same = rate == self.sampler.settings().rate && !has_grown && !self.sampler.is_outdated();
         if is_same && self.attach_error.is_none() {
             return;
         }
         // What is in the rings was taken at the old period, and may tell of children to attach to.
         self.sampler.stop_sampling();
-        self.drain(clock::monotonic());
+        self.drain(clock::monotonic(), &[]);
         let error = self.attach(rate).err().map(|error| format!("{error:#}"));
         if let Some(error) = error.as_ref().filter(|_| self.attach_error.is_none()) {
             warn!("{error}");

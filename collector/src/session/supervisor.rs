@@ -27,6 +27,9 @@ pub trait Supervisor {
         UploadHead::default()
     }
 
+    /// Adds to the head of the last upload.
+    fn say_goodbye(&self, _head: &mut UploadHead) {}
+
     /// The rate for the next window.
     fn next_rate(&mut self, session: &Session, _usage: &Usage) -> Rate {
         session.sampler.settings().rate

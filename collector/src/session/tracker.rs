@@ -152,13 +152,21 @@ impl Tracker {
         self.processes.start_window(now);
         let zeros = self.counting.zeros();
         let lost_samples = std::mem::take(&mut self.lost_samples);
+        let mut weights: HashMap<Arc<Identity>, u64> = HashMap::default();
+        for (identity, weight) in usage.active.into_iter().filter_map(|it| Some((it.identity?, it.weight))) {
+            let sum = weights.entry(identity).or_default();
+            *sum = sum.saturating_add(weight);
+        }
         Tally {
             sample_type: self.event.sample_type(),
             by_identity,
             counted,
             times: usage.times,
+            has_uncharged_children: usage.has_uncharged_children,
+            weights,
             zeros,
             lost_samples,
+            ..Tally::default()
         }
     }
 }

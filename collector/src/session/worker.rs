@@ -94,8 +94,8 @@ impl Worker {
         }
     }
 
-    pub fn close_window(&self, batch: &mut Batch, window: Window, tally: Tally, head: UploadHead) {
-        self.hand_over(batch);
+    pub fn close_window(&self, mut batch: Batch, window: Window, tally: Tally, head: UploadHead) {
+        self.hand_over(&mut batch);
         let _ = self.messages.send(Message::Close(window, tally, head));
     }
 

@@ -82,6 +82,11 @@ impl Target {
         Some(Path::new(&words[0]).file_name()?.to_string_lossy().into_owned())
     }
 
+    /// Whether `--pid` gives this process.
+    pub fn names(&self, pid: u32) -> bool {
+        matches!(self, Self::Processes(pids) if pids.contains(&pid))
+    }
+
     /// The processes that are in it now, as far as that can be told without having followed them.
     pub fn members(&self) -> Vec<u32> {
         match self {

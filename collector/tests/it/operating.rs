@@ -1,25 +1,15 @@
 //! Privileges, the overhead budget, metrics, `doctor`, and errors at the start.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use flamekeep_profile::FrameKind;
 
 use crate::support::{
-    COLLECTOR, Metrics, MockServer, Running, Scratch, assert_near, paranoia, run, wait_until,
+    COLLECTOR, Metrics, MockServer, Running, Scratch, as_user, assert_near, paranoia, run, wait_until,
 };
 
 const CAPABILITIES: &str = "+perfmon,+sys_ptrace,+dac_read_search,+syslog,+checkpoint_restore,+ipc_lock";
-
-/// Runs the rest as a user that has no other process.
-fn as_user(scratch: &Scratch, user: u32, capabilities: &str, words: &str) -> Command {
-    let mut command = scratch.command("setpriv");
-    let identity = format!(
-        "--reuid {user} --regid {user} --clear-groups --inh-caps {capabilities} --ambient-caps {capabilities}"
-    );
-    command.args(identity.split(' ').chain(words.split(' ')));
-    command
-}
 
 /// With a copy of the collector that any user can run, and a rule that ignores all but the test's programs.
 fn shared_scratch(user: u32) -> Scratch {

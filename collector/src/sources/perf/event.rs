@@ -111,6 +111,15 @@ impl Rate {
         }
     }
 
+    /// The nanoseconds between two samples of a clock, and 0 for another event.
+    pub fn clock_period(self, event: Event) -> u64 {
+        match self {
+            _ if !event.is_clock() => 0,
+            Self::Frequency(hertz) => 1_000_000_000 / hertz,
+            Self::Period(nanoseconds) => nanoseconds,
+        }
+    }
+
     /// `None` where it depends on how often the event happens.
     pub(super) fn samples_a_second(self, event: Event) -> Option<u64> {
         match self {

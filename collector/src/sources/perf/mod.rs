@@ -4,6 +4,7 @@ mod access;
 mod counter;
 mod cpus;
 mod event;
+mod members;
 mod pacer;
 mod parents;
 mod period_limit;
@@ -11,6 +12,7 @@ mod period_selector;
 mod record;
 mod rings;
 mod sampler;
+mod short_threads;
 
 pub use access::Access;
 pub use counter::{Countable, Marks, OpenCounter, RawCount};

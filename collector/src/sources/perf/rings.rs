@@ -15,6 +15,8 @@ use crate::sys::{self, Ring};
 pub const MAX_STACK_BYTES: u32 = 65_528;
 /// Half a second of 2,000 process starts.
 const TRACKING_BYTES: usize = 1 << 20;
+/// What a sample holds beside its copy of the stack, at most: registers, and a chain of 127 calls.
+const SAMPLE_HEAD_BYTES: usize = 1536;
 const SMALLEST_SAMPLE_RING: usize = 128 << 10;
 /// Sixteen samples. A burst runs at its short period until we come, and the rest of the ring must hold it.
 const STEERED_WAKE_BYTES: usize = 1 << 20;
@@ -74,6 +76,12 @@ impl CpuRings {
             tracking: idle_ring(cpu, plan.tracking_bytes, 1)?,
         })
     }
+
+    /// The kernel reports a loss only with its next sample, which may be windows later.
+    pub fn is_full(&mut self, plan: RingPlan) -> bool {
+        self.samples.refresh();
+        self.samples.free_bytes() <= plan.stack_bytes as usize + SAMPLE_HEAD_BYTES
+    }
 }
 
 /// A ring belongs to an idle event on our own thread, so it outlives the events that write to it, and
@@ -86,7 +94,7 @@ pub(super) fn idle_ring(cpu: u32, capacity: usize, wake_after: usize) -> io::Res
     Ring::new(sys::open_event(attributes, 0, cpu, 0)?, capacity)
 }
 
-/// Hands over every record older than `until`, oldest first, with its CPU, straight from the rings.
+/// Hands over every record older than `until`, oldest first, with its CPU and its time, straight from the rings.
 ///
 /// `until` must be read before the call. Whatever caused a record (the mapping that a sample is in)
 /// was written before that record's time, so it is never missed, whichever CPU it happened on.
@@ -94,7 +102,7 @@ pub(super) fn drain(
     rings: &mut [CpuRings],
     until: Duration,
     format: SampleFormat,
-    mut take: impl FnMut(u32, Record<'_>),
+    mut take: impl FnMut(u32, Duration, Record<'_>),
 ) {
     let next_time = |ring: &mut Ring| {
         ring.peek().map(|bytes| record::time(bytes).unwrap_or_default()).filter(|&time| time < until)
@@ -106,12 +114,12 @@ pub(super) fn drain(
             queue.extend(next_time(ring).map(|time| Reverse((time, has_samples, index))));
         }
     }
-    while let Some(Reverse((_, has_samples, index))) = queue.pop() {
+    while let Some(Reverse((time, has_samples, index))) = queue.pop() {
         let CpuRings { cpu, samples, tracking } = &mut rings[index];
         let ring = if has_samples { samples } else { tracking };
         match ring.peek().and_then(|bytes| record::decode(bytes, format)) {
-            Some(Record::LostSamples(_)) if !has_samples => take(*cpu, Record::LostTrack),
-            Some(record) => take(*cpu, record),
+            Some(Record::LostSamples(_)) if !has_samples => take(*cpu, time, Record::LostTrack),
+            Some(record) => take(*cpu, time, record),
             None => {}
         }
         ring.consume();

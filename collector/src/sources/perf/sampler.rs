@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use foldhash::{HashMap, HashSet};
@@ -15,9 +16,9 @@ use super::parents::Parents;
 use super::period_selector::PeriodSelector;
 use super::record::{ID_FIELDS, Record, SAMPLE_FIELDS, SampleFormat};
 use super::rings::{self, CpuRings, RingPlan};
+use super::short_threads::ShortThreads;
 use super::{Event, Rate};
-use crate::host::clock;
-use crate::host::procfs;
+use crate::host::{clock, procfs};
 use crate::{advice, arch, sys};
 
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +57,11 @@ pub struct Sampler {
     selector: Option<PeriodSelector>,
     tracking: Vec<OwnedFd>,
     parents: Option<Parents>,
+    is_inherited: bool,
+    /// `None` where whole CPUs are sampled anyway, or may not be.
+    short_threads: Option<ShortThreads>,
+    /// Since `take_gaps`.
+    has_gaps: bool,
     /// A thread that starts while we attach may both inherit events and get its own. Where that can have
     /// happened, only the first event heard from counts for each thread, CPU and fixed period.
     first_events: Option<HashMap<(u32, u32, u64), u64>>,
@@ -85,6 +91,9 @@ impl Sampler {
             selector: None,
             tracking: Vec::new(),
             parents: None,
+            is_inherited: false,
+            short_threads: None,
+            has_gaps: false,
             first_events: None,
         })
     }
@@ -101,8 +110,22 @@ impl Sampler {
         self.rings.len() * (self.plan.sample_bytes + self.plan.tracking_bytes)
     }
 
-    pub fn cpus_changed(&self) -> bool {
-        OnlineCpus::read().is_ok_and(|online| online != self.online)
+    /// Whether `attach` would open other events than are open.
+    pub fn is_outdated(&self) -> bool {
+        let has_calmed =
+            |it: &ShortThreads| !it.cpu_events.is_empty() && !it.need_whole_cpus(clock::monotonic());
+        self.short_threads.as_ref().is_some_and(has_calmed)
+            || OnlineCpus::read().is_ok_and(|online| online != self.online)
+    }
+
+    /// Whether more threads may be about to start, which would be missed until the next `drain`.
+    pub fn expects_short_threads(&self) -> bool {
+        self.short_threads.as_ref().is_some_and(|it| it.saw_start && it.cpu_events.is_empty())
+    }
+
+    /// Whether time can have gone unsampled since the last call: in short threads, or behind a full ring.
+    pub fn take_gaps(&mut self) -> bool {
+        std::mem::take(&mut self.has_gaps)
     }
 
     /// Until the next `attach`.
@@ -127,8 +150,13 @@ impl Sampler {
         if let Some(hertz) = rate.steered_frequency(self.settings.event) {
             self.selector.get_or_insert_default().prepare(hertz, scope);
         }
-        if scope.is_inherited() {
+        self.is_inherited = scope.is_inherited();
+        if self.is_inherited {
             self.parents.get_or_insert_default();
+        }
+        // Where the rate follows the events, a flood of them elsewhere on the host would drown the target's.
+        if self.is_inherited && rate.samples_a_second(self.settings.event).is_some() {
+            self.short_threads.get_or_insert_with(ShortThreads::new).forget_cpu_events();
         }
         match scope {
             Scope::Host => self.open_on_each_cpu(-1, scope),
@@ -144,11 +172,18 @@ impl Sampler {
         let mut refusal = None;
         for pass in 0..4 {
             let before = attached.len();
-            for tid in pids.iter().flat_map(|&pid| procfs::threads(pid)).filter(|&tid| attached.insert(tid)) {
+            let threads =
+                pids.iter().flat_map(|&pid| procfs::threads(pid).into_iter().map(move |tid| (pid, tid)));
+            for (pid, tid) in threads.filter(|&(_, tid)| attached.insert(tid)) {
                 match self.open_on_each_cpu(tid as i32, scope) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
                     Err(error) if error.kind() == io::ErrorKind::PermissionDenied => refusal = Some(error),
-                    outcome => outcome?,
+                    Err(error) => return Err(error),
+                    Ok(()) => {
+                        if let Some(short_threads) = &mut self.short_threads {
+                            short_threads.members.add(pid, tid);
+                        }
+                    }
                 }
             }
             if attached.len() == before {
@@ -188,25 +223,58 @@ impl Sampler {
         Ok(())
     }
 
+    /// Replaces the threads' sampling events if short threads call for it, and the kernel allows it.
+    fn sample_whole_cpus_if_needed(&mut self, now: Duration) {
+        let is_needed = |it: &&mut ShortThreads| it.cpu_events.is_empty() && it.need_whole_cpus(now);
+        let Some(short_threads) = self.short_threads.as_mut().filter(is_needed) else { return };
+        let mut attributes = sample_attributes(self.settings, self.plan.stack_bytes);
+        // Until all are open, their samples could not be told from the target's.
+        attributes.set_disabled(1);
+        let open = |rings: &CpuRings| {
+            let event = sys::open_event(attributes, -1, rings.cpu, 0)?;
+            rings.samples.attach(&event)?;
+            Ok((sys::event_id(&event)?, event))
+        };
+        let online = self.rings.iter().filter(|rings| self.online.numbers.contains(&rings.cpu));
+        match online.map(open).collect::<io::Result<(HashSet<u64>, Vec<OwnedFd>)>>() {
+            Ok((ids, events)) => {
+                events.iter().for_each(|event| sys::switch_event(event, true));
+                // Closing the events of many threads takes a while, and none must count twice meanwhile.
+                short_threads.replace_thread_events(ids, clock::monotonic());
+                (self.sampling, self.parents) = (events, None);
+            }
+            Err(_) => self.short_threads = None,
+        }
+    }
+
     /// The selector then puts its own periods in place of this one.
     fn kernel_rate(&self) -> Rate {
         if self.selector.is_some() { Rate::Period(1) } else { self.settings.rate }
     }
 
-    /// Hands over every record up to now, oldest first.
-    pub fn drain(&mut self, mut take: impl FnMut(Record<'_>)) {
+    /// Hands over every record up to `now`, oldest first.
+    pub fn drain(&mut self, now: Duration, mut take: impl FnMut(Record<'_>)) {
         let fixed_period = match self.kernel_rate() {
             Rate::Period(events) => Some(events),
             Rate::Frequency(_) => None,
         };
-        let (first_events, selector, now) = (&mut self.first_events, &mut self.selector, clock::monotonic());
+        let is_by_thread =
+            self.is_inherited && self.short_threads.as_ref().is_none_or(|it| it.cpu_events.is_empty());
+        self.has_gaps |= is_by_thread || self.rings.iter_mut().any(|rings| rings.is_full(self.plan));
+        self.short_threads.iter_mut().for_each(|it| it.saw_start = false);
+        let (first_events, selector) = (&mut self.first_events, &mut self.selector);
         let format = SampleFormat { sample_type: self.settings.event.sample_type(), fixed_period };
-        rings::drain(&mut self.rings, now, format, |cpu, mut record| {
+        rings::drain(&mut self.rings, now, format, |cpu, time, mut record| {
+            if self.short_threads.as_mut().is_some_and(|it| !it.follow(time, &mut record)) {
+                return;
+            }
             self.parents.iter_mut().for_each(|parents| parents.follow(cpu, &record));
             if selector.as_mut().is_some_and(|selector| !selector.weigh(cpu, &mut record)) {
                 return;
             }
-            if let (Some(first_events), Record::Sample(sample)) = (first_events.as_mut(), &record) {
+            if let (Some(first_events), Record::Sample(sample)) = (first_events.as_mut(), &record)
+                && is_by_thread
+            {
                 // Forgetting is harmless: whichever event is heard from next serves as well.
                 if first_events.len() > 1 << 16 {
                     first_events.clear();
@@ -221,6 +289,9 @@ impl Sampler {
             take(record);
         });
         self.selector.iter_mut().for_each(|selector| selector.steer(now));
+        if !self.sampling.is_empty() {
+            self.sample_whole_cpus_if_needed(now);
+        }
     }
 
     /// Readable when a ring of samples is filling up.

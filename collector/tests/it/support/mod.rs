@@ -154,6 +154,16 @@ impl Scratch {
     }
 }
 
+/// Runs the rest as a user that has no other process.
+pub fn as_user(scratch: &Scratch, user: u32, capabilities: &str, words: &str) -> Command {
+    let mut command = scratch.command("setpriv");
+    let identity = format!(
+        "--reuid {user} --regid {user} --clear-groups --inh-caps {capabilities} --ambient-caps {capabilities}"
+    );
+    command.args(identity.split(' ').chain(words.split(' ')));
+    command
+}
+
 pub fn run(command: &mut Command) -> Output {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));

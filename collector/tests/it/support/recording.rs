@@ -1,5 +1,5 @@
 use flamekeep_profile::upload::{SectionHead, UploadHead, decode_frame, read_upload};
-use flamekeep_profile::{Amount, Frame, HOST_SERVICE, Limits, Quality};
+use flamekeep_profile::{Amount, Frame, HOST_SERVICE, Limits, Quality, Window};
 
 /// An upload, or a file from `--output`.
 #[derive(Debug)]
@@ -9,9 +9,12 @@ pub struct Recording {
     /// The counters of the host as a whole, which are not among `sections`.
     pub of_host: Vec<SectionHead>,
     pub stacks: Vec<Stack>,
+    /// The time that no sample stands for, which is not among `stacks`.
+    pub unattributed: Vec<Stack>,
 }
 
 pub struct Stack {
+    pub window: Window,
     pub service: String,
     pub frames: Vec<Frame>,
     /// The frames' names, each with `;` on both sides.
@@ -35,6 +38,7 @@ impl Recording {
                 let frames: Vec<Frame> = line.frames().map(decode_frame).collect();
                 let path = frames.iter().fold(";".to_owned(), |path, frame| path + &frame.name + ";");
                 stacks.push(Stack {
+                    window: section.head.window,
                     service: section.head.service.clone(),
                     frames,
                     path,
@@ -44,7 +48,8 @@ impl Recording {
         }
         let heads = upload.sections.into_iter().map(|section| section.head);
         let (of_host, sections) = heads.partition(|head| head.service == HOST_SERVICE);
-        Self { head: upload.head, sections, of_host, stacks }
+        let (unattributed, stacks) = stacks.into_iter().partition(|stack| stack.path == ";[unattributed];");
+        Self { head: upload.head, sections, of_host, stacks, unattributed }
     }
 
     /// Of the stacks whose path holds `part`.

@@ -9,8 +9,8 @@ const FIRST_ROWS = 8;
 /** Many windows of the usual ten seconds, so that one slow upload raises no alarm. */
 const SILENT_AFTER_SECONDS = 180;
 
-export function troublesOf({ troubles, last_heard }: Collector, now: number): string[] {
-  if (now - last_heard < SILENT_AFTER_SECONDS) return troubles;
+export function troublesOf({ troubles, last_heard, facts }: Collector, now: number): string[] {
+  if (facts.stopped || now - last_heard < SILENT_AFTER_SECONDS) return troubles;
   return [`Silent for ${formatDuration(now - last_heard)}. Check that it runs and can reach this server.`, ...troubles];
 }
 
@@ -65,6 +65,7 @@ export function CollectorList({ collectors, now }: { collectors: readonly Collec
             >
               {summaryOf(facts)}
             </p>
+            {facts.stopped && <p className="muted">Stopped: {facts.stopped}.</p>}
             {troubles.map((trouble) => (
               <p key={trouble} className="warning">
                 {trouble}

@@ -1,0 +1,96 @@
+//! Closes the open window, and each later one that has passed while the collector was paused or starved.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use flamekeep_profile::upload::UploadHead;
+use flamekeep_profile::{UnixMillis, Window};
+use foldhash::HashMap;
+
+use super::schedule::OpenWindow;
+use super::{Session, Supervisor, Usage};
+use crate::discovery::Identity;
+use crate::fold::{Span, Tally};
+use crate::host::clock;
+use crate::sources::target::Target;
+use crate::unwind::Batch;
+
+impl Session {
+    pub(super) fn close_windows(
+        &mut self,
+        supervisor: &mut impl Supervisor,
+        (now, wall): (Duration, UnixMillis),
+        is_last: bool,
+    ) -> Usage {
+        let (mut windows, ends): (Vec<Window>, Vec<Duration>) = self.window.overdue(now).into_iter().unzip();
+        let mut batches = self.drain(now, &ends);
+        let tally = self.take_tally(now);
+        let own_cpu = clock::own_cpu();
+        let began = std::mem::replace(&mut self.tallied, now);
+        let usage = Usage {
+            own: own_cpu - std::mem::replace(&mut self.own_cpu, own_cpu),
+            profiled: tally.cpu_time(),
+            elapsed: now.saturating_sub(began),
+        };
+        let head = supervisor.report(self, &tally);
+
+        // Each has one more than `windows`: that of the window which is open now.
+        batches.push(std::mem::take(&mut self.tracker.batch));
+        let mut tallies = if windows.is_empty() {
+            vec![tally]
+        } else {
+            let spans = spans(&tally, &batches, &[&[began], &ends[..], &[now]].concat());
+            tally.split(&spans)
+        };
+        tallies[0].absorb(std::mem::take(&mut self.carried));
+
+        if let Some(last) = windows.last() {
+            self.window = OpenWindow::open(self.interval, wall, now, Some(last.end));
+        }
+        if windows.is_empty() || is_last {
+            let window = self.window.close(now);
+            self.window = OpenWindow::open(self.interval, wall, now, Some(window.end));
+            windows.push(window);
+        } else {
+            (self.tracker.batch, self.carried) = batches.pop().zip(tallies.pop()).unwrap_or_default();
+        }
+
+        let mut heads: Vec<UploadHead> = vec![head; windows.len()];
+        if let Some(head) = heads.last_mut().filter(|_| is_last) {
+            supervisor.say_goodbye(head);
+        }
+        for (((window, batch), tally), head) in windows.into_iter().zip(batches).zip(tallies).zip(heads) {
+            self.worker.close_window(batch, window, tally, head);
+        }
+        usage
+    }
+
+    fn take_tally(&mut self, now: Duration) -> Tally {
+        if matches!(self.target, Target::Cgroup(..)) {
+            self.tracker.accounting.set_members(&self.target.members().into_iter().collect());
+        }
+        let settings = self.sampler.settings();
+        Tally {
+            has_gaps: self.sampler.take_gaps(),
+            clock_period: settings.rate.clock_period(settings.event),
+            ..self.tracker.close_window(now)
+        }
+    }
+}
+
+/// `edges` are the batches' starts, and the last one's end.
+fn spans(tally: &Tally, batches: &[Batch], edges: &[Duration]) -> Vec<Span> {
+    // The worker already has most of the first span's samples, so its weights are what the others leave.
+    let mut weights = vec![tally.weights.clone()];
+    for batch in &batches[1..] {
+        let mut of_batch: HashMap<Arc<Identity>, u64> = HashMap::default();
+        for sample in batch.samples.iter().filter(|sample| sample.sample_type == tally.sample_type) {
+            let sum = of_batch.entry(sample.identity.clone()).or_default();
+            *sum = sum.saturating_add(sample.period);
+            weights[0].entry(sample.identity.clone()).and_modify(|it| *it = it.saturating_sub(sample.period));
+        }
+        weights.push(of_batch);
+    }
+    let lengths = edges.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
+    lengths.zip(weights).map(|(length, weights)| Span { length, weights }).collect()
+}

@@ -267,11 +267,13 @@ impl ProcessTable {
     /// Lets a move to another cgroup show, and drops what ended without our hearing of it.
     pub fn start_window(&mut self, now: Duration) {
         let awaited: foldhash::HashSet<u32> = self.exits.iter().map(|&(_, tid)| tid).collect();
-        self.processes.retain(|&pid, process| {
-            process.identity.take_if(|_| !process.has_exited);
-            awaited.contains(&pid) || procfs::exists(pid)
-        });
-        self.thread_names.retain(|&tid, _| awaited.contains(&tid) || procfs::exists(tid));
+        for process in self.processes.values_mut().filter(|process| !process.has_exited) {
+            process.identity = None;
+        }
+        // Not at once: one that has only just ended may still have records in the rings.
+        let known: foldhash::HashSet<u32> =
+            self.processes.keys().chain(self.thread_names.keys()).copied().collect();
+        self.exits.extend(known.difference(&awaited).filter(|&&id| !procfs::exists(id)).map(|&id| (now, id)));
         self.binaries.close_unused(now);
     }
 }

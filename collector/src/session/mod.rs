@@ -120,17 +120,17 @@ impl Session {
 
     /// Says whether the supervisor's descriptor ended the wait.
     fn wait(&self, supervisor: &impl Supervisor) -> bool {
-        let wake_fd = supervisor.wake_fd();
-        let samples = self.sampler.sample_fds().chain(self.tracker.counting.fds());
-        let tracking = self.sampler.tracking_fds().filter(|_| !self.is_lively);
-        let all = wake_fd.into_iter().chain(samples).chain(tracking);
-        let mut fds: Vec<_> = all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let pace = match self.is_lively {
             true if self.sampler.expects_short_threads() => WATCHFUL_PACE,
             true => LIVELY_PACE,
             false => CALM_PACE,
         };
         let pause = self.window.due.min(supervisor.deadline()).saturating_sub(clock::monotonic()).min(pace);
+        let wake_fd = supervisor.wake_fd();
+        let samples = self.sampler.sample_fds(pause).chain(self.tracker.counting.fds());
+        let tracking = self.sampler.tracking_fds().filter(|_| !self.is_lively);
+        let all = wake_fd.into_iter().chain(samples).chain(tracking);
+        let mut fds: Vec<_> = all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let outcome = poll(&mut fds, PollTimeout::from(pause.as_millis() as u16 + 1));
         wake_fd.is_some() && (outcome.is_err() || fds[0].any() == Some(true))
     }

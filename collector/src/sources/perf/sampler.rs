@@ -294,9 +294,13 @@ impl Sampler {
         }
     }
 
-    /// Readable when a ring of samples is filling up.
-    pub fn sample_fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rings.iter().map(|rings| rings.samples.as_fd())
+    /// Readable when a ring of samples is filling up. The kernel signals that after every so many bytes,
+    /// even if they have been read, so there are none if a ring cannot fill in several times `pause`.
+    pub fn sample_fds(&self, pause: Duration) -> impl Iterator<Item = BorrowedFd<'_>> {
+        let room = self.plan.sample_bytes / self.plan.stack_bytes as usize;
+        let hertz = self.settings.rate.samples_a_second(self.settings.event);
+        let can_fill = hertz.is_none_or(|hertz| 4.0 * pause.as_secs_f64() * hertz as f64 > room as f64);
+        self.rings.iter().filter(move |_| can_fill).map(|rings| rings.samples.as_fd())
     }
 
     /// Readable when a process has started, ended or mapped code.

@@ -44,3 +44,18 @@ test("collectors say when they were heard, and what troubles them", async ({ pag
   await page.clock.setFixedTime(Date.now() + 3 * 3600_000);
   await expect(collector).toContainText("Silent for 3 h");
 });
+
+test("a collector that has said goodbye is stopped, and not silent", async ({ page, server }) => {
+  const facts = ["host=web-1", "target=the command make", "stopped=the command make ended"];
+  await upload(
+    server.url,
+    [],
+    facts.map((fact) => `# collector ${fact}`),
+  );
+  await page.clock.setFixedTime(Date.now() + 3 * 3600_000);
+  await open(page, server.after);
+  const collector = page.getByRole("region", { name: "Collectors" }).getByRole("listitem").filter({ hasText: "make" });
+  await expect(collector).toContainText("Stopped: the command make ended.");
+  await expect(collector).toContainText("3 h ago");
+  await expect(collector).not.toContainText("Silent");
+});

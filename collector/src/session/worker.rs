@@ -30,7 +30,7 @@ pub struct Worker {
 
 enum Message {
     Samples(Batch),
-    Close(Window, Tally, UploadHead),
+    Close(Window, Box<Tally>, UploadHead),
 }
 
 impl Worker {
@@ -59,7 +59,7 @@ impl Worker {
                             offers.iter().for_each(|offers| offers.note(&batch));
                         }
                         Message::Close(window, tally, mut head) => {
-                            let folded = folder.close(window, tally);
+                            let folded = folder.close(window, *tally);
                             head.troubles.extend(folded.troubles.iter().take(20).cloned());
                             for trouble in &folded.troubles {
                                 if logged.len() < 100 && logged.insert(trouble.clone()) {
@@ -96,7 +96,7 @@ impl Worker {
 
     pub fn close_window(&self, mut batch: Batch, window: Window, tally: Tally, head: UploadHead) {
         self.hand_over(&mut batch);
-        let _ = self.messages.send(Message::Close(window, tally, head));
+        let _ = self.messages.send(Message::Close(window, tally.into(), head));
     }
 
     fn hand_over(&self, batch: &mut Batch) {

@@ -44,7 +44,8 @@ impl Members {
                 self.add(pid, pid);
             }
             Record::Exit { pid, tid, .. } => {
-                if self.threads.get_mut(&pid).is_some_and(|it| it.remove(&tid) && it.is_empty()) {
+                let was_last = self.threads.get_mut(&pid).is_some_and(|it| it.remove(&tid) && it.is_empty());
+                if was_last {
                     self.ended.push_back((time, pid));
                 }
             }

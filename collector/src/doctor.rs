@@ -102,14 +102,14 @@ fn check_processes(report: &mut Report, pids: &[u32], rules: &Rules) {
         }
         let name =
             facts.executable.file_name().unwrap_or_default().to_string_lossy().escape_debug().to_string();
-        if let Some(fix) = advice::jit_flags(&name).filter(|_| JitProcess::of(pid).open_map().is_none()) {
+        if let Some(fix) = advice::jit_flags(&name).filter(|_| !JitProcess::of(pid, None).has_map()) {
             runtimes.insert(format!("{name} (pid {pid}) writes no perf map. {fix}"));
         }
         if seen.insert(
             fs::metadata(format!("/proc/{pid}/exe")).map(|meta| (meta.dev(), meta.ino())).unwrap_or_default(),
-        ) && let Some(line) =
-            procfs::code_maps(pid).into_iter().flatten().find(|line| line.name.path == facts.executable)
-            && let Some(binary) = binaries.open(&line.name, &line.range, [pid, pid])
+        ) && let Some((line, _)) =
+            procfs::maps(pid).into_iter().flatten().find(|(line, _)| line.name.path == facts.executable)
+            && let Ok(binary) = binaries.open(&line.name, &line.range, [pid, pid])
             && binary.go.is_none()
             && !Symbols::load(&binary).are_full
         {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flamekeep_profile::ProfileType;
 
-use crate::arch::{self, Registers};
+use crate::arch::{self, Abi, Registers};
 
 /// What a sample's period measures. Each type of a service is folded into a profile of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -47,9 +47,9 @@ pub struct Sample<'a> {
 
 #[derive(Debug)]
 pub struct UserState<'a> {
-    /// In the order of `arch::SAMPLED`.
+    /// In the order of `abi.sampled`.
     pub registers: &'a [[u8; 8]],
-    pub is_64_bit: bool,
+    pub abi: &'static Abi,
     /// Memory from the stack pointer upwards.
     pub stack: &'a [u8],
     /// What the kernel found by following frame pointers, leaf first.
@@ -58,9 +58,9 @@ pub struct UserState<'a> {
 
 impl UserState<'_> {
     pub fn registers(&self) -> Registers {
-        let mut registers = [0; arch::REGISTERS];
-        for (&register, &bytes) in arch::SAMPLED.iter().zip(self.registers) {
-            registers[register] = u64::from_ne_bytes(bytes);
+        let mut registers = [0; arch::MOST_REGISTERS];
+        for (&register, &bytes) in self.abi.sampled.iter().zip(self.registers) {
+            registers[register] = u64::from_ne_bytes(bytes) & self.abi.word_mask();
         }
         registers
     }

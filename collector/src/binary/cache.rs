@@ -1,7 +1,6 @@
 //! Finds the file behind a mapping, even in another mount namespace or after it was deleted.
 
 use std::collections::hash_map::Entry;
-use std::io::IoSliceMut;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -9,10 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
-use nix::unistd::Pid;
 
-use super::{Binary, Bytes, FileVersion, Origin, Room};
+use super::vdso::Vdsos;
+use super::{Binary, Bytes, FileVersion, Flaw, Origin, Room};
 use crate::host::procfs::MappedName;
 use crate::host::{FoundFile, RootDir, procfs};
 
@@ -20,8 +18,10 @@ use crate::host::{FoundFile, RootDir, procfs};
 const KEEP_UNUSED: Duration = Duration::from_secs(60);
 const MOST_UNUSED: usize = 512;
 
+type Opened = Result<Arc<Binary>, Flaw>;
+
 pub struct BinaryCache {
-    vdso: Option<Arc<Binary>>,
+    vdsos: Vdsos,
     /// With the time at which each was last seen in use.
     open: HashMap<FileVersion, (Arc<Binary>, Duration)>,
     /// Serves processes that are gone before we can look at them.
@@ -31,18 +31,12 @@ pub struct BinaryCache {
 
 impl BinaryCache {
     pub fn new() -> Self {
-        // Every 64-bit process has the same one.
-        let vdso = read_own_vdso().and_then(|bytes| Binary::parse("[vdso]", Bytes::Owned(bytes), None));
         Self {
-            vdso: vdso.map(Arc::new),
+            vdsos: Vdsos::new(),
             open: HashMap::default(),
             by_name: HashMap::default(),
             room: Room::of_process(),
         }
-    }
-
-    pub fn vdso(&self) -> Option<Arc<Binary>> {
-        self.vdso.clone()
     }
 
     /// Whether to open a file in which no sample has fallen yet. Half of the room is kept for the others.
@@ -55,26 +49,29 @@ impl BinaryCache {
     }
 
     /// `owners` are the process that has the mapping, then its parent.
-    pub fn open(&mut self, name: &MappedName, range: &Range<u64>, owners: [u32; 2]) -> Option<Arc<Binary>> {
+    pub fn open(&mut self, name: &MappedName, range: &Range<u64>, [pid, parent]: [u32; 2]) -> Opened {
+        if name.inode == 0 {
+            return self.vdsos.mapped_at(range, pid).ok_or(Flaw::Unreachable);
+        }
         if self.is_full() {
-            return self.known(name);
+            return self.known(name).ok_or(Flaw::NoRoom);
         }
         // Without a generation, two files in two containers can be described alike.
         if name.generation != 0
             && let Some(known) = self.known(name)
         {
-            return Some(known);
+            return Ok(known);
         }
-        let found = owners
-            .into_iter()
-            .find_map(|pid| self.open_through(format!("/proc/{pid}").as_ref(), name, range));
-        found
-            .or_else(|| self.known(name))
+        let mut through = |id: u32| self.open_through(format!("/proc/{id}").as_ref(), name, range);
+        procfs::through_any_thread(pid, &mut through)
+            .or_else(|| through(parent))
+            .or_else(|| self.known(name).map(Ok))
             .or_else(|| self.open_found(FoundFile::at(&name.path)?, name, "/proc/self".as_ref()))
+            .unwrap_or(Err(Flaw::Unreachable))
     }
 
     /// `process` is a folder of `/proc`.
-    fn open_through(&mut self, process: &Path, name: &MappedName, range: &Range<u64>) -> Option<Arc<Binary>> {
+    fn open_through(&mut self, process: &Path, name: &MappedName, range: &Range<u64>) -> Option<Opened> {
         let mut open = |found: Option<FoundFile>| self.open_found(found?, name, process);
         open(FoundFile::at(&process.join(format!("map_files/{:x}-{:x}", range.start, range.end))))
             .or_else(|| open(RootDir::at(&process.join("root"))?.find(&name.path)))
@@ -86,19 +83,24 @@ impl BinaryCache {
         binary.is_intact().then(|| binary.clone())
     }
 
-    fn open_found(&mut self, found: FoundFile, name: &MappedName, process: &Path) -> Option<Arc<Binary>> {
+    /// `None` where another way to the file may do better.
+    fn open_found(&mut self, found: FoundFile, name: &MappedName, process: &Path) -> Option<Opened> {
         // Devices are not compared: overlayfs and btrfs give `stat` other ones than they give mappings.
         let version = (found.meta.ino() == name.inode).then(|| FileVersion::of(&found.meta))?;
         if let Entry::Vacant(slot) = self.open.entry(version) {
             let file = found.open()?;
-            let bytes = Bytes::Mapped(self.room.map(&file)?);
-            let (root, room) = (RootDir::at(&process.join("root")), self.room.clone());
-            let origin = Origin { file, version, path: name.path.clone(), root, room };
-            let binary = Binary::parse(&name.file_name(), bytes, Some(origin))?;
-            slot.insert((Arc::new(binary), crate::host::clock::monotonic()));
+            let binary = self.room.map(&file).and_then(|bytes| {
+                let (root, room) = (RootDir::at(&process.join("root")), self.room.clone());
+                let origin = Origin { file, version, path: name.path.clone(), root, room };
+                Binary::parse(&name.file_name(), Bytes::Mapped(bytes), Some(origin))
+            });
+            match binary {
+                Ok(binary) => slot.insert((Arc::new(binary), crate::host::clock::monotonic())),
+                Err(flaw) => return Some(Err(flaw)),
+            };
         }
         self.by_name.insert(name.clone(), version);
-        self.open.get(&version).map(|(binary, _)| binary.clone())
+        self.open.get(&version).map(|(binary, _)| Ok(binary.clone()))
     }
 
     pub fn close_unused(&mut self, now: Duration) {
@@ -119,14 +121,6 @@ impl BinaryCache {
     }
 }
 
-pub(super) fn read_own_vdso() -> Option<Vec<u8>> {
-    let range = procfs::own_vdso()?;
-    let mut bytes = vec![0; (range.end - range.start) as usize];
-    let source = RemoteIoVec { base: range.start as usize, len: bytes.len() };
-    process_vm_readv(Pid::this(), &mut [IoSliceMut::new(&mut bytes)], &[source]).ok()?;
-    Some(bytes)
-}
-
 #[cfg(test)]
 mod tests {
     use std::fs;
@@ -138,7 +132,7 @@ mod tests {
     use crate::process::Code;
 
     fn library(path: PathBuf) -> MappedName {
-        fs::write(&path, read_own_vdso().unwrap()).unwrap();
+        fs::write(&path, crate::binary::vdso::read_own().unwrap()).unwrap();
         MappedName { inode: fs::metadata(&path).unwrap().ino(), path, device: 0, generation: 0 }
     }
 
@@ -160,9 +154,11 @@ mod tests {
     fn a_binary_past_the_cap_waits_for_room() {
         let folder = tempfile::tempdir().unwrap();
         let names = ["a", "b", "c"].map(|name| library(folder.path().join(name)));
-        let [a, b, c] = names
-            .clone()
-            .map(|name| AddressSpace::from_lines(vec![MapsLine { range: 0..4096, offset: 0, name }]));
+        let [a, b, c] = names.clone().map(|name| {
+            let mut space = AddressSpace::default();
+            space.map(MapsLine { range: 0..4096, offset: 0, name }, Vec::new);
+            space
+        });
         let mut cache = BinaryCache { room: Room::new(2), ..BinaryCache::new() };
         let is_read = |space: &AddressSpace, cache: &mut BinaryCache| {
             matches!(space.code_at(0, cache, [std::process::id(); 2]), Some(Code::Binary(..)))

@@ -1,11 +1,9 @@
-//! Where the symbols of a stripped binary may be: a separate file, or MiniDebugInfo.
+//! Where the symbols and `.debug_frame` of a stripped binary may be: a separate file, or MiniDebugInfo.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use object::{Object, ObjectSection};
-
-use super::{Binary, Bytes, Elf, Mapped, build_id, elf};
+use super::{Binary, Bytes, Elf, Mapped};
 use crate::host::RootDir;
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
@@ -22,7 +20,7 @@ pub(super) fn separate(binary: &Binary, elf: &Elf<'_>) -> Option<Bytes> {
 /// Looks where gdb does: first in the process's own file system, then in ours.
 pub(super) fn open_separate(binary: &Binary, elf: &Elf<'_>) -> Option<(File, Mapped)> {
     let origin = binary.origin.as_ref()?;
-    let link = elf.gnu_debuglink().ok().flatten();
+    let link = elf.debug_link();
     let mut paths = Vec::new();
     if let Some((first, rest)) = binary.build_id.split_at_checked(2) {
         paths.push(PathBuf::from(format!("{DEBUG_FOLDER}/.build-id/{first}/{rest}.debug")));
@@ -33,16 +31,18 @@ pub(super) fn open_separate(binary: &Binary, elf: &Elf<'_>) -> Option<(File, Map
         paths.extend([folder.to_owned(), folder.join(".debug"), mirrored].map(|folder| folder.join(&*name)));
     }
     let belongs = |bytes: &Mapped| {
-        let Some(debug) = elf::parse(bytes).filter(|it| it.symbol_table().is_some()) else { return false };
+        let Some(debug) = Elf::parse(bytes).ok().filter(|it| it.section(".symtab").is_some()) else {
+            return false;
+        };
         match &*binary.build_id {
             "" => link.is_some_and(|(_, wanted)| checksum(bytes) == Some(wanted)),
-            wanted => build_id(&debug) == wanted,
+            wanted => debug.build_id == wanted,
         }
     };
     let own_root = RootDir::of(std::process::id());
     let roots = origin.root.iter().chain(&own_root);
     let mut files = roots.flat_map(|root| paths.iter().filter_map(|path| root.open(path)));
-    files.find_map(|file| origin.room.map(&file).filter(belongs).map(|bytes| (file, bytes)))
+    files.find_map(|file| origin.room.map(&file).ok().filter(belongs).map(|bytes| (file, bytes)))
 }
 
 fn checksum(bytes: &[u8]) -> Option<u32> {
@@ -51,11 +51,8 @@ fn checksum(bytes: &[u8]) -> Option<u32> {
 
 /// An xz-compressed ELF file with the symbols that `.dynsym` lacks, as Fedora ships.
 pub(super) fn mini_debug_info(elf: &Elf<'_>) -> Option<Bytes> {
-    let mut packed = elf
-        .section_by_name(".gnu_debugdata")?
-        .data()
-        .ok()
-        .filter(|it| it.len() <= LARGEST_MINI_DEBUG_INFO)?;
+    let packed = elf.section(".gnu_debugdata")?.bytes(elf.bytes);
+    let mut packed = Some(packed).filter(|it| it.len() <= LARGEST_MINI_DEBUG_INFO)?;
     let mut bytes = Vec::new();
     let unpacker = lzma_rust2::XzReader::new_mem_limit(&mut packed, false, LARGEST_XZ_DICTIONARY_KIB);
     std::io::Read::read_to_end(
@@ -77,7 +74,7 @@ mod tests {
         let checksum_of_zeros = |length: u64| {
             let file = tempfile::tempfile().unwrap();
             file.set_len(length).unwrap();
-            Room::new(1).map(&file).map(|bytes| checksum(&bytes))
+            Room::new(1).map(&file).ok().map(|bytes| checksum(&bytes))
         };
         assert_eq!([4, 1 << 30, 1 << 34].map(checksum_of_zeros), [Some(Some(0x2144_df1c)), Some(None), None]);
     }

@@ -5,9 +5,8 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
 use flamekeep_profile::symbols::SymbolLevel;
-use object::{Object, ObjectSection};
 
-use super::{Binary, Elf, debug_file, elf};
+use super::{Binary, Elf, debug_file};
 
 pub struct BuildFile<'a> {
     pub has_code: bool,
@@ -25,7 +24,7 @@ enum Content<'a> {
 impl Binary {
     /// The binary itself, then its separate debug file if the host has one.
     pub fn files(&self) -> Vec<BuildFile<'_>> {
-        let Some(elf) = elf::parse(self.bytes()).filter(|_| self.is_intact()) else { return Vec::new() };
+        let Some(elf) = Elf::parse(self.bytes()).ok().filter(|_| self.is_intact()) else { return Vec::new() };
         let content = match &self.origin {
             Some(origin) => origin.file.try_clone().ok().map(Content::File),
             None => Some(Content::Memory(self.bytes())),
@@ -33,7 +32,7 @@ impl Binary {
         let mut files: Vec<_> = content.map(|content| BuildFile::new(&elf, content)).into_iter().collect();
         if files.iter().all(|file| file.symbols < SymbolLevel::Lines)
             && let Some((file, bytes)) = debug_file::open_separate(self, &elf)
-            && let Some(debug) = elf::parse(&bytes)
+            && let Ok(debug) = Elf::parse(&bytes)
         {
             files.push(BuildFile::new(&debug, Content::File(file)));
         }
@@ -43,12 +42,11 @@ impl Binary {
 
 impl<'a> BuildFile<'a> {
     fn new(elf: &Elf<'_>, content: Content<'a>) -> Self {
-        let has =
-            |name: &str| elf.section_by_name(name).is_some_and(|section| section.file_range().is_some());
+        let has = |name: &str| elf.section(name).is_some();
         Self {
             has_code: has(".text"),
             symbols: SymbolLevel::of_file(has),
-            bytes: elf.data().len() as u64,
+            bytes: elf.bytes.len() as u64,
             content,
         }
     }

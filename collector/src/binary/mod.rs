@@ -2,12 +2,17 @@
 
 mod cache;
 mod debug_file;
+mod dynamic;
 mod elf;
 mod files;
+mod flaw;
 mod go;
 mod room;
 mod symbols;
+#[cfg(test)]
+pub mod testing;
 mod unwind_tables;
+mod vdso;
 
 use std::fs::{File, Metadata};
 use std::ops::{Deref, Range};
@@ -17,18 +22,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use flamekeep_profile::symbols::{LINKAGE_SECTIONS, LONGEST_SYMBOL};
-use object::{Object, ObjectSection, ObjectSegment};
 
 pub use cache::BinaryCache;
 pub use files::BuildFile;
+pub use flaw::Flaw;
 pub use go::{GoFrame, GoTable};
 pub use symbols::Symbols;
-pub use unwind_tables::{UnwindEntry, UnwindTables};
+pub use unwind_tables::UnwindEntry;
 
-use crate::arch;
+use crate::arch::Abi;
 use crate::host::RootDir;
-use elf::Elf;
+use crate::sys;
+use elf::{Elf, Segment};
 use room::{Mapped, Room};
+use unwind_tables::UnwindTables;
 
 /// Never reused, so it can key a cache that outlives the binary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,11 +52,15 @@ pub struct Binary {
     pub name: Arc<str>,
     /// Lower-case hex; empty where it has none.
     pub build_id: Arc<str>,
+    pub abi: &'static Abi,
     pub entry: FileAddress,
-    pub unwind: UnwindTables,
     pub go: Option<GoTable>,
+    /// What keeps a part of it from being read.
+    pub flaw: Option<Flaw>,
+    unwind: UnwindTables,
     bytes: Bytes,
-    segments: Vec<Span>,
+    /// Those that are loaded.
+    segments: Vec<Segment>,
     linkage_tables: Vec<Span>,
     /// `None` for the vDSO.
     origin: Option<Origin>,
@@ -102,11 +113,6 @@ impl Span {
         Self { address, in_file: offset as usize..offset.saturating_add(length) as usize }
     }
 
-    fn of_section(elf: &Elf<'_>, name: &str) -> Option<Self> {
-        let section = elf.section_by_name(name)?;
-        Some(Self::new(section.address(), section.file_range()?))
-    }
-
     pub fn bytes<'a>(&self, file: &'a [u8]) -> &'a [u8] {
         file.get(self.in_file.clone()).unwrap_or_default()
     }
@@ -118,25 +124,29 @@ impl Span {
 }
 
 impl Binary {
-    fn parse(name: &str, bytes: Bytes, origin: Option<Origin>) -> Option<Self> {
+    fn parse(name: &str, bytes: Bytes, origin: Option<Origin>) -> Result<Self, Flaw> {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
-        let elf = elf::parse(&bytes).filter(|elf| elf.architecture() == arch::ELF_MACHINE)?;
-        let section = |name| Span::of_section(&elf, name);
-        Some(Self {
+        let elf = Elf::parse(&bytes)?;
+        let go = GoTable::find(&elf);
+        Ok(Self {
             id: BinaryId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             name: name.into(),
-            build_id: build_id(&elf).into(),
-            entry: FileAddress(elf.entry()),
-            unwind: UnwindTables::new(section(".eh_frame"), section(".eh_frame_hdr")),
-            go: GoTable::find(&elf),
-            segments: elf
-                .segments()
-                .map(|segment| Span::new(segment.address(), segment.file_range()))
-                .collect(),
-            linkage_tables: LINKAGE_SECTIONS.into_iter().filter_map(section).collect(),
+            build_id: elf.build_id.as_str().into(),
+            abi: elf.abi,
+            entry: elf.entry,
+            flaw: go.as_ref().err().copied(),
+            go: go.unwrap_or_default(),
+            unwind: UnwindTables::find(&elf),
+            segments: elf.loaded().cloned().collect(),
+            linkage_tables: LINKAGE_SECTIONS.into_iter().filter_map(|name| elf.section(name)).collect(),
             bytes,
             origin,
         })
+    }
+
+    #[cfg(test)]
+    pub fn of_bytes(bytes: Vec<u8>) -> Self {
+        Self::parse("test", Bytes::Owned(bytes), None).unwrap()
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -145,13 +155,41 @@ impl Binary {
 
     pub fn address_of(&self, file_offset: u64) -> Option<FileAddress> {
         let offset = file_offset as usize;
-        let segment = self.segments.iter().find(|segment| segment.in_file.contains(&offset))?;
-        Some(FileAddress(segment.address.wrapping_add((offset - segment.in_file.start) as u64)))
+        let span = self.segments.iter().map(|it| &it.span).find(|span| span.in_file.contains(&offset))?;
+        Some(FileAddress(span.address.wrapping_add((offset - span.in_file.start) as u64)))
     }
 
     pub fn code(&self, start: FileAddress, length: usize) -> Option<&[u8]> {
-        let offset = self.segments.iter().find_map(|segment| segment.offset_of(start))?;
+        let offset = self.segments.iter().find_map(|segment| segment.span.offset_of(start))?;
         self.bytes.get(offset..)?.get(..length)
+    }
+
+    /// Known even where a function has no symbol.
+    pub fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
+        let in_go = self.go.as_ref().and_then(|table| table.function_start(self.bytes(), address));
+        in_go.or_else(|| self.unwind_entry(address).map(|entry| entry.function_start()))
+    }
+
+    pub fn is_code(&self, FileAddress(address): FileAddress) -> bool {
+        self.code_ranges().any(|code| code.contains(&address))
+    }
+
+    /// The file addresses of its executable segments.
+    pub fn code_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let spans = self.segments.iter().filter(|it| it.is_code).map(|it| &it.span);
+        spans.map(|span| span.address..span.address.saturating_add(span.in_file.len() as u64))
+    }
+
+    /// Where a mapping of its data from this offset may start. One page of the file can be in two segments.
+    pub fn data_addresses(&self, page_offset: u64, is_writable: bool) -> impl Iterator<Item = FileAddress> {
+        let page = page_offset as usize..(page_offset as usize).saturating_add(sys::page_size());
+        let data = self.segments.iter().filter(move |it| !it.is_code && (it.is_writable || !is_writable));
+        let spans = data
+            .map(|it| &it.span)
+            .filter(move |it| it.in_file.start < page.end && page.start < it.in_file.end);
+        spans.map(move |it| {
+            FileAddress(it.address.wrapping_add(page_offset).wrapping_sub(it.in_file.start as u64))
+        })
     }
 
     /// Whether this is one of the stubs through which calls reach another library.
@@ -165,17 +203,6 @@ impl Binary {
             origin.file.metadata().is_ok_and(|meta| FileVersion::of(&meta) == origin.version)
         })
     }
-}
-
-fn build_id(elf: &Elf<'_>) -> String {
-    elf.build_id()
-        .ok()
-        .flatten()
-        .unwrap_or_default()
-        .iter()
-        .take(64)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
 }
 
 /// Up to its NUL, or cut at `LONGEST_SYMBOL`.
@@ -197,12 +224,12 @@ mod tests {
         /// Any user of a host can run a crafted binary, and we read it as root.
         #[test]
         fn a_damaged_binary_causes_no_panic(damage in prop::collection::vec(any::<(usize, u8)>(), 1..200)) {
-            let mut bytes = cache::read_own_vdso().unwrap();
+            let mut bytes = vdso::read_own().unwrap();
             for (at, byte) in damage {
                 let at = at % bytes.len();
                 bytes[at] = byte;
             }
-            if let Some(binary) = Binary::parse("damaged", Bytes::Owned(bytes), None) {
+            if let Ok(binary) = Binary::parse("damaged", Bytes::Owned(bytes), None) {
                 let symbols = Symbols::load(&binary);
                 let mut context = gimli::UnwindContext::new();
                 for address in (0..0x1400).step_by(61).map(FileAddress) {

@@ -1,10 +1,12 @@
 //! A binary's function symbols. Names stay in the file; only an index of 16 bytes a symbol is kept.
 
 use flamekeep_profile::symbols::obscurity;
-use object::read::elf::{ElfSymbol64, Sym};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use object::LittleEndian as LE;
+use object::elf::{SHF_TLS, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC, STT_GNU_IFUNC, SectionType, Sym32, Sym64};
+use object::read::elf::Sym;
 
-use super::{Binary, Bytes, Elf, FileAddress, Span, debug_file, elf, text_at};
+use super::dynamic::entries;
+use super::{Binary, Bytes, Elf, FileAddress, Span, debug_file, text_at};
 
 /// Several times what a browser has. A crafted file must not take all our memory.
 const MOST_SYMBOLS: usize = 1 << 22;
@@ -35,20 +37,20 @@ struct Function {
 
 impl Symbols {
     pub fn load(binary: &Binary) -> Self {
-        let Some(elf) = elf::parse(binary.bytes()) else {
+        let Ok(elf) = Elf::parse(binary.bytes()) else {
             return Self { tables: Vec::new(), are_full: false };
         };
         let in_own_file = |bytes: Bytes| {
-            let elf = elf::parse(&bytes)?;
-            let table = Table::index(&elf, elf.symbols(), ".strtab")?;
+            let table = Table::in_section(&Elf::parse(&bytes).ok()?, SHT_SYMTAB)?;
             Some(Table { file: Some(bytes), ..table })
         };
-        let full = Table::index(&elf, elf.symbols(), ".strtab")
+        let full = Table::in_section(&elf, SHT_SYMTAB)
             .or_else(|| debug_file::separate(binary, &elf).and_then(in_own_file));
-        let are_full = full.is_some() || elf.section_by_name(".gnu_debugdata").is_some();
+        let are_full = full.is_some() || elf.section(".gnu_debugdata").is_some();
         let tables = match full {
             Some(full) => vec![full],
-            None => Table::index(&elf, elf.dynamic_symbols(), ".dynstr")
+            None => Table::in_section(&elf, SHT_DYNSYM)
+                .or_else(|| Table::index(&elf, elf.dynamic_symbols()?))
                 .into_iter()
                 .chain(debug_file::mini_debug_info(&elf).and_then(in_own_file))
                 .collect(),
@@ -82,24 +84,17 @@ impl Symbols {
 }
 
 impl Table {
-    fn index<'a: 'b, 'b>(
-        elf: &Elf<'a>,
-        symbols: impl Iterator<Item = ElfSymbol64<'a, 'b, LittleEndian>>,
-        strings: &str,
-    ) -> Option<Self> {
-        let strings = Span::of_section(elf, strings)?;
-        let mut functions: Vec<Function> = symbols
-            .take(MOST_SYMBOLS)
-            .filter(|symbol| {
-                symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && symbol.address() != 0
-            })
-            .map(|symbol| Function {
-                start: symbol.address(),
-                size: symbol.size().try_into().unwrap_or(u32::MAX),
-                name: symbol.elf_symbol().st_name(LittleEndian),
-            })
-            .collect();
-        let text = strings.bytes(elf.data());
+    fn in_section(elf: &Elf<'_>, kind: SectionType) -> Option<Self> {
+        let section = elf.sections.iter().find(|section| section.kind == kind)?;
+        Self::index(elf, (section.span.bytes(elf.bytes), elf.sections.get(section.link)?.span.clone()))
+    }
+
+    fn index(elf: &Elf<'_>, (symbols, strings): (&[u8], Span)) -> Option<Self> {
+        let mut functions = match elf.abi.word_bytes {
+            4 => functions_among::<Sym32<LE>>(symbols),
+            _ => functions_among::<Sym64<LE>>(symbols),
+        };
+        let text = strings.bytes(elf.bytes);
         functions.sort_unstable_by_key(|function| function.start);
         let mut compared = 0;
         functions.dedup_by(|alias, kept| {
@@ -115,9 +110,9 @@ impl Table {
         });
         functions.shrink_to_fit();
         // Thread-local zeros take no room, so the next section's addresses overlap theirs.
-        let mut sections: Vec<_> = (elf.sections())
-            .filter(|it| it.address() != 0 && it.size() > 0 && it.kind() != SectionKind::UninitializedTls)
-            .map(|it| (it.address(), it.address().saturating_add(it.size())))
+        let mut sections: Vec<_> = (elf.sections.iter())
+            .filter(|it| it.span.address != 0 && it.size > 0 && !it.flags.contains(SHF_TLS))
+            .map(|it| (it.span.address, it.span.address.saturating_add(it.size)))
             .collect();
         sections.sort_unstable();
         let section_end = |start: u64| {
@@ -136,14 +131,26 @@ impl Table {
     }
 }
 
+fn functions_among<S: Sym<Endian = LE>>(symbols: &[u8]) -> Vec<Function> {
+    let is_function = |it: &&S| matches!(it.st_type(), STT_FUNC | STT_GNU_IFUNC) && !it.is_undefined(LE);
+    let function = |symbol: &S| Function {
+        start: symbol.st_value(LE).into(),
+        size: u32::try_from(symbol.st_size(LE).into()).unwrap_or(u32::MAX),
+        name: symbol.st_name(LE),
+    };
+    let symbols = entries::<S>(symbols).iter().take(MOST_SYMBOLS);
+    symbols.filter(is_function).map(function).filter(|function| function.start != 0).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use flamekeep_profile::symbols::LONGEST_SYMBOL;
 
     use super::*;
+    use crate::binary::elf;
 
     fn names<const N: usize>(file: Vec<u8>, addresses: [u64; N]) -> [Option<Vec<u8>>; N] {
-        let binary = Binary::parse("crafted", Bytes::Owned(file), None).unwrap();
+        let binary = Binary::of_bytes(file);
         let symbols = Symbols::load(&binary);
         addresses
             .map(|address| symbols.function(&binary, FileAddress(address)).map(|(_, name)| name.to_vec()))

@@ -181,6 +181,7 @@ impl Folder {
             }
             sections.push((head, lines, addresses));
         }
+        self.troubles.extend(self.namer.take_troubles());
         Folded { sections, frames: &self.namer.frames, troubles: std::mem::take(&mut self.troubles) }
     }
 

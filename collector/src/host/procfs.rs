@@ -15,6 +15,7 @@ use nix::unistd::{Pid, getpgid};
 
 /// `USER_HZ` is 100 on every processor that we run on.
 const TICK: Duration = Duration::from_millis(10);
+const PF_FORKNOEXEC: u64 = 0x40;
 const PF_KTHREAD: u64 = 0x20_0000;
 
 pub fn processes() -> Vec<u32> {
@@ -23,6 +24,16 @@ pub fn processes() -> Vec<u32> {
 
 pub fn threads(pid: u32) -> Vec<u32> {
     numbered_entries(&format!("/proc/{pid}/task"))
+}
+
+/// Once the first thread has ended, `/proc/PID` shows no memory, executable or root. The folders of the
+/// other threads still do, so `read` is then given their ids.
+pub fn through_any_thread<T>(pid: u32, mut read: impl FnMut(u32) -> Option<T>) -> Option<T> {
+    read(pid).or_else(|| {
+        let entries = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+        let threads = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        threads.filter(|&tid| tid != pid).take(2).find_map(read)
+    })
 }
 
 fn numbered_entries(folder: &str) -> Vec<u32> {
@@ -55,7 +66,8 @@ pub fn thread_name(tid: u32) -> Option<String> {
 }
 
 pub fn executable(pid: u32) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/{pid}/exe")).ok().map(|path| file_path(path.as_os_str().as_bytes()))
+    let path = through_any_thread(pid, |id| fs::read_link(format!("/proc/{id}/exe")).ok())?;
+    Some(file_path(path.as_os_str().as_bytes()))
 }
 
 /// A path as the kernel prints it, without its remark on a file that has been deleted.
@@ -69,8 +81,10 @@ pub fn cgroups(pid: u32) -> Option<String> {
 
 /// `None` too while an exec or an exit is under way, when the kernel shows an empty one.
 pub fn environment(pid: u32) -> Option<Vec<u8>> {
-    read(pid, "environ")
-        .filter(|bytes| !bytes.is_empty() || read(pid, "cmdline").is_some_and(|line| !line.is_empty()))
+    through_any_thread(pid, |id| {
+        read(id, "environ")
+            .filter(|bytes| !bytes.is_empty() || read(id, "cmdline").is_some_and(|line| !line.is_empty()))
+    })
 }
 
 /// The words of one line of `/proc/PID/status`.
@@ -102,6 +116,8 @@ pub struct Stat {
     pub parent: u32,
     pub is_zombie: bool,
     pub is_kernel_thread: bool,
+    /// False for a fork that still runs its parent's program.
+    pub has_execed: bool,
     /// The CPU time of the descendants that have been waited for.
     pub children_cpu: Duration,
     pub started_since_boot: Duration,
@@ -117,6 +133,7 @@ pub fn stat(pid: u32) -> Option<Stat> {
         parent: number(4)? as u32,
         is_zombie: fields.first() == Some(&"Z") && number(20)? <= 1,
         is_kernel_thread: number(9)? & PF_KTHREAD != 0,
+        has_execed: number(9)? & PF_FORKNOEXEC == 0,
         children_cpu: ticks(16)? + ticks(17)?,
         started_since_boot: ticks(22)?,
     })
@@ -133,38 +150,62 @@ pub struct MappedName {
 }
 
 impl MappedName {
+    /// Whether it is plain memory. The kernel shows what is shared or in huge pages as a file.
+    pub fn is_memory(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().as_bytes();
+        self.inode == 0
+            || matches!(name, b"zero" | b"anon_hugepage")
+            || name.starts_with(b"memfd:")
+            || name.starts_with(b"SYSV")
+            || name.starts_with(b"libhugetlbfs.")
+            || self.path.starts_with("/dev/hugepages")
+    }
+
     pub fn file_name(&self) -> String {
         stable_module_name(&self.path.file_name().unwrap_or_default().to_string_lossy()).into_owned()
     }
 }
 
+#[derive(Clone)]
 pub struct MapsLine {
     pub range: Range<u64>,
     pub offset: u64,
     pub name: MappedName,
 }
 
-/// The executable mappings, by address. Any thread's id will do, and the first thread may have ended.
-pub fn code_maps(tid: u32) -> Option<Vec<MapsLine>> {
-    let lines: Vec<_> = read(tid, "maps")?.split(|&byte| byte == b'\n').filter_map(parse_maps_line).collect();
-    (!lines.is_empty()).then_some(lines)
+#[derive(Clone, Copy)]
+pub struct Permissions {
+    pub is_writable: bool,
+    pub is_code: bool,
+    pub is_private: bool,
+}
+
+/// The mappings that may be accessed, by address. It takes the id of a process or of a thread.
+pub fn maps(id: u32) -> Option<Vec<(MapsLine, Permissions)>> {
+    let text = through_any_thread(id, |id| read(id, "maps").filter(|text| !text.is_empty()))?;
+    Some(text.split(|&byte| byte == b'\n').filter_map(parse_maps_line).collect())
 }
 
 pub fn own_vdso() -> Option<Range<u64>> {
-    code_maps(std::process::id())?.into_iter().find(|line| line.name.path == *"[vdso]").map(|line| line.range)
+    let mut lines = maps(std::process::id())?.into_iter().map(|(line, _)| line);
+    lines.find(|line| line.name.path == *"[vdso]").map(|line| line.range)
 }
 
 /// `7f2c4e626000-7f2c4e77b000 r-xp 00026000 fe:00 1837     /usr/lib/libc.so.6`
-fn parse_maps_line(line: &[u8]) -> Option<MapsLine> {
+fn parse_maps_line(line: &[u8]) -> Option<(MapsLine, Permissions)> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut text = || str::from_utf8(fields.next()?).ok();
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
     let (start, end) = text()?.split_once('-')?;
-    text().filter(|permissions| permissions.contains('x'))?;
+    let letters = text().filter(|letters| !letters.starts_with("---"))?;
+    let [is_writable, is_code, is_private] = ['w', 'x', 'p'].map(|letter| letters.contains(letter));
     let (offset, (major, minor), inode) = (hex(text()?)?, text()?.split_once(':')?, text()?.parse().ok()?);
     let path = file_path(fields.next().unwrap_or_default().trim_ascii_start());
     let name = MappedName { path, device: hex(major)? | hex(minor)? << 32, inode, generation: 0 };
-    Some(MapsLine { range: hex(start)?..hex(end)?, offset, name })
+    Some((
+        MapsLine { range: hex(start)?..hex(end)?, offset, name },
+        Permissions { is_writable, is_code, is_private },
+    ))
 }
 
 #[cfg(test)]
@@ -173,11 +214,11 @@ mod tests {
 
     #[test]
     fn a_mapping_keeps_spaces_and_loses_the_deleted_mark() {
-        let line =
+        let (line, _) =
             parse_maps_line(b"1000-3000 r-xp 00002000 fe:01 77     /opt/my app/a b (deleted)").unwrap();
         assert_eq!((line.range, line.offset, line.name.inode), (0x1000..0x3000, 0x2000, 77));
         assert_eq!(line.name.path, PathBuf::from("/opt/my app/a b"));
-        assert!(parse_maps_line(b"1000-3000 rw-p 00000000 00:00 0 ").is_none());
-        assert!(parse_maps_line(b"1000-3000 rwxp 00000000 00:00 0").is_some());
+        assert!(!parse_maps_line(b"1000-3000 rw-p 00000000 00:00 0 ").unwrap().1.is_code);
+        assert!(parse_maps_line(b"1000-3000 rwxp 00000000 00:00 0").unwrap().1.is_code);
     }
 }

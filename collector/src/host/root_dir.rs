@@ -41,7 +41,7 @@ impl FoundFile {
 
 impl RootDir {
     pub fn of(pid: u32) -> Option<Self> {
-        Self::at(Path::new(&format!("/proc/{pid}/root")))
+        super::procfs::through_any_thread(pid, |id| Self::at(Path::new(&format!("/proc/{id}/root"))))
     }
 
     pub fn at(folder: &Path) -> Option<Self> {

@@ -1,5 +1,6 @@
 //! Gives each location a frame, and each frame a number. Everything here is a cache with a budget.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -10,16 +11,17 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::jit::jit_name;
+use super::jit_maps::JitMaps;
 use super::kernel::KernelSymbols;
-use super::perf_map::PerfMap;
-use crate::binary::{Binary, BinaryId, FileAddress, Symbols};
+use crate::binary::{Binary, BinaryId, FileAddress, Flaw, Symbols};
 use crate::process::JitProcess;
 use crate::unwind::Location;
 
 const FRAME_TEXT_BUDGET: usize = 6 << 20;
 const MOST_ADDRESSES: usize = 114_000;
 const SYMBOL_BUDGET: usize = 12 << 20;
-const MOST_JIT_FUNCTIONS: usize = 200_000;
+/// Of each window. The Fleet page has other troubles to show too.
+const MOST_FLAWS: usize = 8;
 /// Modules and BPF programs come and go, but reading the kernel's list takes tens of milliseconds.
 const RELOAD_KERNEL_AFTER: Duration = Duration::from_secs(300);
 
@@ -51,8 +53,6 @@ impl Frames {
 #[derive(Default)]
 pub struct Namer {
     pub frames: Frames,
-    /// Counts the times that `frames` has been emptied.
-    generation: u16,
     /// The kernel's addresses have no binary.
     by_address: HashMap<(Option<BinaryId>, u64), u32>,
     threads: HashMap<Arc<str>, u32>,
@@ -61,9 +61,10 @@ pub struct Namer {
     intact: HashMap<BinaryId, bool>,
     kernel: Option<(KernelSymbols, Instant)>,
     saw_loadable_kernel_code: bool,
-    /// By the address of the `JitProcess`, which the `Weak` keeps from being reused.
-    perf_maps: HashMap<usize, (Weak<JitProcess>, PerfMap, u64)>,
+    jit_maps: JitMaps,
     batch_number: u64,
+    /// The binaries of this window's frames that could not be read.
+    flaws: BTreeSet<(Arc<str>, Flaw)>,
 }
 
 struct LoadedSymbols {
@@ -82,33 +83,47 @@ impl Namer {
         *self.threads.entry(name.clone()).or_insert_with(|| self.frames.intern(&Frame::thread(name.clone())))
     }
 
-    /// Reads what the process has added to its map, once a batch, and says whether it has one.
+    /// Reads what has been added to the process's maps, once a batch, and says whether it has any.
     pub fn catch_up(&mut self, process: &Arc<JitProcess>) -> bool {
-        let new = || (Arc::downgrade(process), PerfMap::default(), 0);
-        let (_, map, read_in) = self.perf_maps.entry(Arc::as_ptr(process).addr()).or_insert_with(new);
-        if std::mem::replace(read_in, self.batch_number) != self.batch_number {
-            map.catch_up(process.open_map());
+        self.jit_maps.catch_up(process, self.batch_number)
+    }
+
+    /// A sentence for each binary that could not be read since the last call.
+    pub fn take_troubles(&mut self) -> impl Iterator<Item = String> + use<> {
+        let flaws = std::mem::take(&mut self.flaws).into_iter();
+        flaws.map(|(name, flaw)| format!("Frames in {name} lack names or callers: {flaw}."))
+    }
+
+    fn note(&mut self, name: &Arc<str>, flaw: Flaw) {
+        if self.flaws.len() < MOST_FLAWS {
+            self.flaws.insert((name.clone(), flaw));
         }
-        map.exists()
     }
 
     pub fn frame(&mut self, location: &Location, process: Option<&Arc<JitProcess>>) -> u32 {
         match location {
             Location::Binary(binary, address) => {
+                if let Some(flaw) = binary.flaw {
+                    self.note(&binary.name, flaw);
+                }
                 self.cached((Some(binary.id), address.0), |namer| namer.in_binary(binary, *address))
             }
             &Location::Kernel(address) => self.cached((None, address), |namer| namer.in_kernel(address)),
             &Location::Jit(address) => process
-                .and_then(|process| self.perf_maps.get_mut(&Arc::as_ptr(process).addr()))
-                .and_then(|(_, map, _)| {
-                    map.frame(address, self.generation, |name| {
-                        self.frames.intern(&Frame::new(FrameKind::Jit, jit_name(name), Frame::JIT_MODULE))
-                    })
-                })
+                .and_then(|process| self.in_jit_code(process, address))
                 .unwrap_or_else(|| self.frames.intern(&Frame::unnamed(Frame::JIT_MODULE, None))),
-            Location::Unreadable(file_name) => self.frames.intern(&Frame::unnamed(file_name, None)),
+            Location::Unreadable(file_name, flaw) => {
+                self.note(file_name, *flaw);
+                self.frames.intern(&Frame::unnamed(file_name, None))
+            }
             Location::Signal => self.frames.intern(&Frame::marker("[signal]")),
         }
+    }
+
+    fn in_jit_code(&mut self, process: &JitProcess, address: u64) -> Option<u32> {
+        self.jit_maps.frame(process, address, self.batch_number, |name| {
+            self.frames.intern(&Frame::new(FrameKind::Jit, jit_name(name), Frame::JIT_MODULE))
+        })
     }
 
     fn cached(&mut self, key: (Option<BinaryId>, u64), make: impl FnOnce(&mut Self) -> u32) -> u32 {
@@ -125,6 +140,7 @@ impl Namer {
 
     fn in_binary(&mut self, binary: &Arc<Binary>, address: FileAddress) -> u32 {
         if !*self.intact.entry(binary.id).or_insert_with(|| binary.is_intact()) {
+            self.note(&binary.name, Flaw::Overwritten);
             return self.frames.intern(&Frame::unnamed(&binary.name, None));
         }
         let mut function =
@@ -149,7 +165,7 @@ impl Namer {
                 .entry((Some(binary.id), start))
                 .or_insert_with(|| function(function_name(symbol))),
             None => {
-                let start = binary.unwind.function_start(binary.bytes(), address);
+                let start = binary.function_start(address);
                 let address = start.map(|FileAddress(offset)| CodeAddress {
                     build_id: binary.build_id.clone(),
                     offset,
@@ -178,7 +194,7 @@ impl Namer {
     pub fn keep_to_budgets(&mut self) {
         if self.frames.bytes > FRAME_TEXT_BUDGET {
             (self.frames, self.by_address, self.threads) = Default::default();
-            self.generation = self.generation.wrapping_add(1);
+            self.jit_maps.forget_frames();
         }
         if self.saw_loadable_kernel_code
             && self.kernel.take_if(|(_, read)| read.elapsed() > RELOAD_KERNEL_AFTER).is_some()
@@ -193,13 +209,6 @@ impl Namer {
             let stalest = self.symbols.iter().min_by_key(|(_, loaded)| loaded.last_batch).map(|(&id, _)| id);
             self.symbols.retain(|&id, _| Some(id) != stalest);
         }
-        self.perf_maps.retain(|_, (process, ..)| process.strong_count() > 0);
-        if self.perf_maps.values().map(|(_, map, _)| map.len()).sum::<usize>() > MOST_JIT_FUNCTIONS {
-            self.perf_maps
-                .values_mut()
-                .map(|(_, map, _)| map)
-                .max_by_key(|map| map.len())
-                .map(PerfMap::forget_older_half);
-        }
+        self.jit_maps.keep_to_budget();
     }
 }

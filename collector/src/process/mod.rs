@@ -5,6 +5,7 @@ mod account;
 mod accounting;
 mod address_space;
 mod jit;
+mod moved_code;
 mod table;
 mod thread_name;
 
@@ -13,5 +14,5 @@ pub use accounting::CpuAccounting;
 #[cfg(test)]
 pub use address_space::AddressSpace;
 pub use address_space::Code;
-pub use jit::JitProcess;
+pub use jit::{JitProcess, MapFile};
 pub use table::ProcessTable;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::address_space::{AddressSpace, Code, MappedCode};
-use super::jit::JitProcess;
+use super::jit::{InheritedMap, JitProcess};
 use super::thread_name::stable_thread_name;
 use crate::binary::BinaryCache;
 use crate::discovery::{Cgroups, Discovery, Facts, Identity, OwnSettings};
@@ -46,6 +46,8 @@ struct Process {
     /// The inner `None` is for a process that a rule ignores.
     identity: Option<Option<Arc<Identity>>>,
     jit: Option<Arc<JitProcess>>,
+    /// `None` unless its fork was seen, and its parent's code was known by then.
+    inherited_maps: Option<Vec<InheritedMap>>,
     has_execed: bool,
     has_exited: bool,
 }
@@ -71,10 +73,15 @@ impl ProcessTable {
         self.thread_names.insert(tid, name);
         if pid != parent_pid {
             let parent = self.processes.entry(parent_pid).or_default().clone();
+            let inherited_maps = parent.space.as_ref().map(|space| {
+                let jit = space.has_jit_code().then(|| self.jit(parent_pid)).flatten();
+                jit.map(|jit| jit.maps_for_child()).unwrap_or_default()
+            });
             let child = Process {
                 parent: parent_pid,
                 identity: None,
                 jit: None,
+                inherited_maps,
                 has_execed: false,
                 has_exited: false,
                 ..parent
@@ -96,7 +103,8 @@ impl ProcessTable {
     pub fn mapped(&mut self, pid: u32, line: MapsLine) {
         let process = self.processes.entry(pid).or_default();
         process.space.take_if(|space| space.len() > MOST_MAPPINGS);
-        let Some(file) = process.space.as_mut().and_then(|space| space.map(line)) else { return };
+        let maps = || procfs::maps(pid).unwrap_or_default();
+        let Some(file) = process.space.as_mut().and_then(|space| space.map(line, maps)) else { return };
         if process.has_execed && process.executable.is_none() {
             process.executable = Some(file);
             process.identity = None;
@@ -141,7 +149,12 @@ impl ProcessTable {
 
     pub fn jit(&mut self, pid: u32) -> Option<Arc<JitProcess>> {
         let process = self.processes.get_mut(&pid)?;
-        Some(process.jit.get_or_insert_with(|| Arc::new(JitProcess::of(pid))).clone())
+        Some(
+            process
+                .jit
+                .get_or_insert_with(|| Arc::new(JitProcess::of(pid, process.inherited_maps.take())))
+                .clone(),
+        )
     }
 
     /// `None` for a process that is to be ignored.
@@ -229,7 +242,7 @@ impl ProcessTable {
 
     fn load_space(&mut self, pid: u32, tid: u32, depth: u32) {
         let Some(&Process { space: None, parent, has_execed, .. }) = self.processes.get(&pid) else { return };
-        let space = procfs::code_maps(tid).map(AddressSpace::from_lines).or_else(|| {
+        let space = procfs::maps(tid).map(|maps| AddressSpace::from_maps(&maps)).or_else(|| {
             (!has_execed && depth < MOST_ANCESTORS).then(|| self.load_space(parent, parent, depth + 1))?;
             self.processes.get(&parent)?.space.clone()
         });
@@ -260,6 +273,8 @@ impl ProcessTable {
             if !procfs::exists(tid) {
                 self.thread_names.remove(&tid);
                 self.processes.remove(&tid);
+            } else if let Some(process) = self.processes.get_mut(&tid) {
+                process.has_exited = procfs::stat(tid).is_none_or(|stat| stat.is_zombie);
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::binary::{Binary, FileAddress};
+use crate::binary::{Binary, FileAddress, Flaw};
 use crate::discovery::Identity;
 use crate::process::{Code, JitProcess};
 use crate::sample::SampleType;
@@ -12,7 +12,7 @@ use crate::sample::SampleType;
 pub enum Location {
     Binary(Arc<Binary>, FileAddress),
     /// In a file that could not be read, by the file's name.
-    Unreadable(Arc<str>),
+    Unreadable(Arc<str>, Flaw),
     Jit(u64),
     Kernel(u64),
     /// Where a signal handler interrupted the thread.
@@ -23,7 +23,7 @@ impl Location {
     pub fn of(code: Code<'_>, address: u64) -> Self {
         match code {
             Code::Binary(binary, address) => Self::Binary(binary.clone(), address),
-            Code::Unreadable(name) => Self::Unreadable(name.clone()),
+            Code::Unreadable(name, flaw) => Self::Unreadable(name.clone(), flaw),
             Code::Jit => Self::Jit(address),
         }
     }

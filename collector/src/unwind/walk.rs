@@ -3,9 +3,11 @@
 use foldhash::HashMap;
 use gimli::UnwindContext;
 
-use super::Location;
-use super::rule::{self, Rule};
-use crate::arch::{self, FP, PC, RETURN, Registers, SP};
+use super::chain::{chain_after, chain_from};
+use super::rule::Rule;
+use super::step::Stack;
+use super::{Location, roots};
+use crate::arch::Registers;
 use crate::binary::{BinaryId, FileAddress};
 use crate::process::Code;
 use crate::sample::UserState;
@@ -20,25 +22,24 @@ pub struct Unwinder {
     context: UnwindContext<usize>,
 }
 
-/// The part of a thread's stack that the kernel copied.
-#[derive(Clone, Copy)]
-struct Stack<'a> {
-    start: u64,
-    bytes: &'a [u8],
-}
-
-impl Stack<'_> {
-    fn read(self, address: u64) -> Option<u64> {
-        let offset = usize::try_from(address.checked_sub(self.start)?).ok()?;
-        self.bytes.get(offset..)?.first_chunk().copied().map(u64::from_ne_bytes)
-    }
+/// The unwinding of one sample.
+struct Walk<'a, F> {
+    unwinder: &'a mut Unwinder,
+    stack: Stack<'a>,
+    code_at: F,
+    frames: &'a mut Vec<Location>,
+    /// How many of `frames` were found before the first guess, such as following a frame pointer.
+    certain: usize,
 }
 
 enum Ending {
     Whole,
     Cut,
-    /// The next frame is not in the copy, and this frame pointer leads to it.
-    LeftTheCopy(u64),
+    /// The next frame is not in the copy. These are the registers of the last.
+    LeftTheCopy {
+        pc: u64,
+        fp: u64,
+    },
 }
 
 impl Unwinder {
@@ -54,110 +55,8 @@ impl Unwinder {
         frames: &mut Vec<Location>,
     ) -> bool {
         let registers = user.registers();
-        let stack = Stack { start: registers[SP], bytes: if user.is_64_bit { user.stack } else { &[] } };
-        let first = frames.len();
-        if let Some(caller) = self.caller_of_frameless_leaf(&registers, stack, code_at, frames) {
-            if matches!(self.walk(caller, false, stack, code_at, frames), Ending::Whole) {
-                return true;
-            }
-            frames.truncate(first);
-        }
-        match self.walk(registers, true, stack, code_at, frames) {
-            Ending::Whole => true,
-            Ending::Cut => false,
-            Ending::LeftTheCopy(frame_pointer) => {
-                let rest = chain_from(frame_pointer, registers[FP], stack, user.chain);
-                self.follow_chain(rest.unwrap_or_default(), code_at, frames)
-            }
-        }
-    }
-
-    /// Code without unwind rules may have no frame of its own, and then the frame pointer would skip
-    /// its caller. If it seems to have just been called, this notes the leaf and gives that caller.
-    fn caller_of_frameless_leaf<'a>(
-        &mut self,
-        registers: &Registers,
-        stack: Stack<'_>,
-        code_at: &mut impl FnMut(u64) -> Option<Code<'a>>,
-        frames: &mut Vec<Location>,
-    ) -> Option<Registers> {
-        let leaf =
-            code_at(registers[PC]).filter(|&leaf| arch::CALL_PUSHES && self.rule(leaf) == Rule::Unknown)?;
-        let mut caller = *registers;
-        caller[PC] = stack.read(registers[SP])?;
-        caller[SP] += 8;
-        let Code::Binary(binary, before) = code_at(caller[PC].checked_sub(8)?)? else { return None };
-        arch::ends_in_call(binary.code(before, 8)?.first_chunk()?).then(|| {
-            frames.push(Location::of(leaf, registers[PC]));
-            caller
-        })
-    }
-
-    fn walk<'a>(
-        &mut self,
-        mut registers: Registers,
-        mut is_interrupted: bool,
-        stack: Stack<'_>,
-        code_at: &mut impl FnMut(u64) -> Option<Code<'a>>,
-        frames: &mut Vec<Location>,
-    ) -> Ending {
-        for _ in 0..MOST_FRAMES {
-            // A return address may already belong to the next function; its call does not.
-            let address = registers[PC].wrapping_sub(u64::from(!is_interrupted));
-            let Some(code) = code_at(address) else { return Ending::Cut };
-            let rule = self.rule(code);
-            frames.push(if rule == Rule::SignalReturn {
-                Location::Signal
-            } else {
-                Location::of(code, address)
-            });
-            let (old_pc, old_sp, old_fp) = (registers[PC], registers[SP], registers[FP]);
-            let stepped = match (rule, code) {
-                (Rule::Outermost, _) => return Ending::Whole,
-                (Rule::Offsets { base, offset, saved }, _) => {
-                    step_by_offsets(&mut registers, base, offset, saved, stack)
-                }
-                (Rule::SignalReturn, _) => step_out_of_signal(&mut registers, stack),
-                (Rule::Expressions, Code::Binary(binary, address)) => {
-                    let caller =
-                        rule::evaluate(binary, address, &mut self.context, &registers, |at| stack.read(at));
-                    caller.map(|caller| registers = caller)
-                }
-                _ => step_by_frame_pointer(&mut registers, stack),
-            };
-            if stepped.is_none() {
-                return Ending::LeftTheCopy(old_fp);
-            }
-            is_interrupted = rule == Rule::SignalReturn;
-            if !is_interrupted {
-                registers[PC] = arch::return_address(registers[RETURN]);
-                if registers[SP] < old_sp || (registers[SP], registers[PC]) == (old_sp, old_pc) {
-                    return Ending::Cut;
-                }
-            }
-        }
-        Ending::Cut
-    }
-
-    /// The kernel follows frame pointers to any stack, such as a goroutine's from the scheduler's. In
-    /// code without them it finds nonsense, so its chain is believed only if it ends at an entry point.
-    fn follow_chain<'a>(
-        &mut self,
-        return_addresses: &[[u8; 8]],
-        code_at: &mut impl FnMut(u64) -> Option<Code<'a>>,
-        frames: &mut Vec<Location>,
-    ) -> bool {
-        let known = frames.len();
-        for &bytes in return_addresses {
-            let address = arch::return_address(u64::from_ne_bytes(bytes)).wrapping_sub(1);
-            let Some(code) = code_at(address) else { break };
-            frames.push(Location::of(code, address));
-            if self.rule(code) == Rule::Outermost {
-                return true;
-            }
-        }
-        frames.truncate(known);
-        false
+        let stack = Stack { abi: user.abi, start: registers[user.abi.sp], bytes: user.stack };
+        Walk { unwinder: self, stack, code_at, frames, certain: usize::MAX }.run(registers, user.chain)
     }
 
     fn rule(&mut self, code: Code<'_>) -> Rule {
@@ -172,53 +71,170 @@ impl Unwinder {
     }
 }
 
-fn step_by_offsets(
-    registers: &mut Registers,
-    base: u8,
-    offset: i32,
-    saved: [i16; arch::PRESERVED.len()],
-    stack: Stack<'_>,
-) -> Option<()> {
-    let frame = registers[usize::from(base)].wrapping_add_signed(offset.into());
-    for (register, offset) in arch::PRESERVED.into_iter().zip(saved).filter(|&(_, offset)| offset != 0) {
-        match stack.read(frame.wrapping_add_signed(offset.into())) {
-            Some(value) => registers[register] = value,
-            None if register == RETURN => return None,
-            // An epilogue has popped it, which tables often leave unsaid.
-            None => {}
+impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, F> {
+    fn run(mut self, mut registers: Registers, chain: &[[u8; 8]]) -> bool {
+        let (first, pc) = (self.frames.len(), registers[self.stack.abi.pc]);
+        // Precise sampling gives registers from a moment before the interrupt, which copies the stack and
+        // starts the kernel's chain. They fit that stack only if the thread is still in the same frame.
+        if let Some(interrupted) = chain.first().map(|&it| u64::from_ne_bytes(it)).filter(|&it| it != pc) {
+            self.certain = first;
+            match (self.code_at)(pc) {
+                // Its addresses are not kept, and the frame pointer of either moment leads up the stack.
+                Some(Code::Jit) if matches!((self.code_at)(interrupted), Some(Code::Jit)) => {
+                    registers[self.stack.abi.pc] = interrupted;
+                }
+                Some(code) if self.is_same_frame(code, interrupted) => {}
+                code => {
+                    self.frames.extend(code.map(|code| Location::of(code, pc)));
+                    return false;
+                }
+            }
+        }
+        if self.walk_from_frameless_leaf(&registers) {
+            return true;
+        }
+        let ending = self.walk(registers, true);
+        let is_certain = self.certain >= self.frames.len();
+        if is_certain && matches!(ending, Ending::Whole) {
+            return true;
+        }
+        if let Some(root) = roots::planted_return(&self.frames[first..self.certain.min(self.frames.len())]) {
+            self.frames.truncate(first + root + 1);
+            // No call comes before it, so it is named by where it leads.
+            if let Some(Location::Binary(_, address)) = self.frames.last_mut() {
+                address.0 = address.0.wrapping_add(1);
+            }
+            return true;
+        }
+        let starts_thread =
+            |frames: &[Location]| is_certain && frames.last().is_some_and(roots::starts_thread);
+        match ending {
+            Ending::Whole => true,
+            Ending::Cut => starts_thread(&self.frames[first..]),
+            Ending::LeftTheCopy { fp: 0, .. } if starts_thread(&self.frames[first..]) => true,
+            Ending::LeftTheCopy { pc, fp } => {
+                let rest = chain_from(fp, registers[self.stack.abi.fp], self.stack, chain);
+                self.follow_chain(rest.or_else(|| chain_after(pc, chain)).unwrap_or_default())
+            }
         }
     }
-    registers[SP] = frame;
-    Some(())
-}
 
-fn step_by_frame_pointer(registers: &mut Registers, stack: Stack<'_>) -> Option<()> {
-    let frame = registers[FP];
-    (registers[FP], registers[RETURN]) = (stack.read(frame)?, stack.read(frame + 8)?);
-    registers[SP] = frame + 16;
-    Some(())
-}
-
-fn step_out_of_signal(registers: &mut Registers, stack: Stack<'_>) -> Option<()> {
-    let context = registers[SP].checked_add(arch::SIGNAL_CONTEXT_OFFSET)?;
-    for (slot, register) in (0..).zip(arch::SIGNAL_CONTEXT) {
-        registers[register] = stack.read(context + 8 * slot)?;
-    }
-    Some(())
-}
-
-/// The return addresses that the kernel found from the frame at `wanted` on.
-fn chain_from<'a>(
-    wanted: u64,
-    mut frame: u64,
-    stack: Stack<'_>,
-    chain: &'a [[u8; 8]],
-) -> Option<&'a [[u8; 8]]> {
-    for passed in 1..chain.len() {
-        if frame == wanted {
-            return chain.get(passed..);
+    fn is_same_frame(&mut self, one: Code<'_>, other: u64) -> bool {
+        match (one, (self.code_at)(other)) {
+            (Code::Binary(binary, address), Some(other @ Code::Binary(same, other_address))) => {
+                binary.id == same.id
+                    && self.unwinder.rule(one) == self.unwinder.rule(other)
+                    && binary
+                        .function_start(address)
+                        .is_some_and(|it| Some(it) == same.function_start(other_address))
+            }
+            _ => false,
         }
-        frame = stack.read(frame)?;
     }
-    None
+
+    /// Code without unwind rules may have no frame of its own, and then the frame pointer would skip its
+    /// caller. If it seems to have just been called, this tries that caller, and keeps only a whole stack.
+    fn walk_from_frameless_leaf(&mut self, registers: &Registers) -> bool {
+        let Some((leaf, caller)) = self.caller_of_frameless_leaf(registers) else { return false };
+        let (first, certain) = (self.frames.len(), self.certain);
+        self.frames.push(leaf);
+        self.certain = first;
+        let is_whole = matches!(self.walk(caller, false), Ending::Whole);
+        if !is_whole {
+            self.frames.truncate(first);
+            self.certain = certain;
+        }
+        is_whole
+    }
+
+    fn caller_of_frameless_leaf(&mut self, registers: &Registers) -> Option<(Location, Registers)> {
+        let abi = self.stack.abi;
+        let leaf =
+            (self.code_at)(registers[abi.pc]).filter(|&leaf| self.unwinder.rule(leaf) == Rule::Unknown)?;
+        let mut caller = *registers;
+        if abi.call_pushes {
+            caller[abi.pc] = self.stack.read(registers[abi.sp])?;
+            caller[abi.sp] = registers[abi.sp].wrapping_add(abi.word_bytes.into());
+        } else {
+            caller[abi.pc] = registers[abi.link] & abi.address_mask;
+            // A function with a frame has saved the link register, or has made a call that overwrote it.
+            let is_saved = self.stack.return_address_in(registers[abi.fp]) == Some(registers[abi.link]);
+            let call = (self.code_at)(caller[abi.pc].checked_sub(1)?)?;
+            if is_saved || self.unwinder.rule(call) == Rule::Unknown {
+                return None;
+            }
+        }
+        let Code::Binary(binary, before) = (self.code_at)(caller[abi.pc].checked_sub(8)?)? else {
+            return None;
+        };
+        (abi.ends_in_call)(binary.code(before, 8)?.first_chunk()?)
+            .then(|| (Location::of(leaf, registers[abi.pc]), caller))
+    }
+
+    fn walk(&mut self, mut registers: Registers, mut is_interrupted: bool) -> Ending {
+        let (stack, abi) = (self.stack, self.stack.abi);
+        let mut knows_sp = true;
+        for _ in 0..MOST_FRAMES {
+            let (pc, sp, fp) = (registers[abi.pc], registers[abi.sp], registers[abi.fp]);
+            // A return address may already belong to the next function; its call does not.
+            let address = pc.wrapping_sub(u64::from(!is_interrupted));
+            let Some(code) = (self.code_at)(address) else { return Ending::Cut };
+            let rule = self.unwinder.rule(code);
+            is_interrupted = matches!(rule, Rule::SignalReturn(_));
+            self.frames.push(if is_interrupted { Location::Signal } else { Location::of(code, address) });
+            let knew_sp = std::mem::replace(&mut knows_sp, true);
+            let stepped = match (rule, code) {
+                (_, Code::Binary(binary, _)) if binary.abi != abi => return Ending::Cut,
+                (Rule::Outermost, _) => return Ending::Whole,
+                (Rule::Offsets(mut offsets), _) => {
+                    // The callee's record could be anywhere in its frame, but the place of this one's is known.
+                    if let Some(record) = offsets.frame_record(abi).filter(|_| !knew_sp) {
+                        (offsets.base, offsets.offset) = (abi.fp as u8, -record as i32);
+                    }
+                    stack.step_by_offsets(&mut registers, offsets)
+                }
+                (Rule::SignalReturn(offset), _) => stack.step_out_of_signal(&mut registers, offset),
+                (Rule::Expressions, Code::Binary(binary, address)) => {
+                    stack.step_by_expressions(&mut registers, (binary, address), &mut self.unwinder.context)
+                }
+                _ => {
+                    self.certain = self.certain.min(self.frames.len());
+                    knows_sp = abi.call_pushes;
+                    stack.step_by_frame_pointer(&mut registers)
+                }
+            };
+            if stepped.is_none() {
+                return Ending::LeftTheCopy { pc, fp };
+            }
+            if !is_interrupted {
+                registers[abi.pc] = registers[abi.link] & abi.address_mask;
+                if registers[abi.sp] < sp || (registers[abi.sp], registers[abi.pc]) == (sp, pc) {
+                    return Ending::Cut;
+                }
+                // Fibers also end in a return address of zero. Assembly whose table leaves out its pushes
+                // can show one too, but claims to have no frame.
+                let has_frame = registers[abi.sp] - sp > abi.word_bytes.into();
+                if registers[abi.pc] == 0 && has_frame && self.certain > self.frames.len() {
+                    return Ending::Whole;
+                }
+            }
+        }
+        Ending::Cut
+    }
+
+    /// The kernel follows frame pointers to any stack, such as a goroutine's from the scheduler's. In
+    /// code without them it finds nonsense, so its chain is believed only if it ends at an entry point.
+    fn follow_chain(&mut self, return_addresses: &[[u8; 8]]) -> bool {
+        let known = self.frames.len();
+        for &bytes in return_addresses {
+            let address = (u64::from_ne_bytes(bytes) & self.stack.abi.address_mask).wrapping_sub(1);
+            let Some(code) = (self.code_at)(address) else { break };
+            self.frames.push(Location::of(code, address));
+            if self.unwinder.rule(code) == Rule::Outermost {
+                return true;
+            }
+        }
+        self.frames.truncate(known);
+        false
+    }
 }

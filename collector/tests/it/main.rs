@@ -19,6 +19,7 @@ macro_rules! require {
 }
 
 mod annotation;
+mod binaries;
 mod captures;
 mod counters;
 mod counters_at_ends;
@@ -26,11 +27,13 @@ mod counters_when_idle;
 mod delivery;
 mod discovery;
 mod faults;
+mod go;
 mod goodbye;
 mod import_order;
 mod names;
 mod operating;
 mod periods;
+mod processes;
 mod regression;
 mod stacks;
 mod stalls;

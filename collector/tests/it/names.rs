@@ -104,7 +104,7 @@ fn processes_that_live_fifty_milliseconds_are_named_and_charged() {
 fn check_jit(wrapper: &[&str]) {
     let recording = Scratch::with("jit").record(&[wrapper, &["./jit"]].concat());
     for name in ["first", "second"] {
-        assert_near(name, recording.share(&format!(";main;run_as;{name};")), 0.5, 0.12);
+        assert_near(name, recording.share(&format!(";main;run;{name};")), 0.5, 0.12);
     }
 }
 
@@ -112,6 +112,26 @@ fn check_jit(wrapper: &[&str]) {
 fn a_perf_map_is_followed_as_it_reuses_an_address() {
     require!(perf events);
     check_jit(&[]);
+}
+
+#[test]
+fn a_function_keeps_its_name_however_many_follow_it_in_a_perf_map() {
+    require!(perf events);
+    Scratch::with("jit").record(&["./jit", "large"]).assert_share(";main;run;first;", 0.7);
+}
+
+#[test]
+fn a_fork_has_the_names_that_its_parent_gave_before_it() {
+    require!(perf events);
+    let scratch = Scratch::with("jit");
+    scratch.record(&["./jit", "fork"]).assert_share(";main;run;first;", 0.9);
+
+    let mut parent = Running::ready(scratch.command(scratch.path("jit")).arg("waiting-fork"));
+    let child = parent.line();
+    let mut collector = scratch.watch(&mut scratch.collector(&format!("--pid {child}")));
+    parent.finish();
+    collector.finish();
+    scratch.recording().assert_share(";main;run;first;", 0.9);
 }
 
 #[test]

@@ -14,7 +14,7 @@ const ENTRY_POINTS: [&str; 7] = [
 
 /// Samples in an exec or on a new page of stack cannot be whole, and weigh more in a short run.
 #[track_caller]
-fn assert_whole(recording: &Recording) {
+pub fn assert_whole(recording: &Recording) {
     assert!(recording.amount("").samples > 30, "{recording:?}");
     let cut: Vec<_> = recording.stacks.iter().filter(|stack| stack.path.contains("[truncated]")).collect();
     assert!(recording.share("[truncated]") < 0.05, "{cut:?}");
@@ -88,6 +88,34 @@ fn code_without_unwind_tables_gets_no_false_root() {
     let flags = "-O2 -fomit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables";
     scratch.shell(&format!("cc {flags} -o awkward '{}'", source("awkward.c")));
     scratch.record(&["./awkward", "recursion", "300"]).assert_share(";awkward;[truncated];", 0.9);
+}
+
+#[test]
+fn a_fiber_is_whole_at_its_first_function() {
+    require!(perf events);
+    let scratch = Scratch::with("fibers");
+    // With frame pointers, a fiber's lead on to the function that made it, which is not its caller.
+    scratch.shell(&format!("cc -O2 -fno-omit-frame-pointer -o framed '{}'", source("fibers.c")));
+    for (program, kind, roots) in [("fibers", "context", 1), ("framed", "context", 1), ("fibers", "zero", 0)]
+    {
+        let recording = scratch.record(&[&format!("./{program}"), kind, "300"]);
+        recording.assert_share(";fiber;work;", 0.9);
+        let in_fiber = recording.stacks.iter().filter(|stack| stack.path.contains(";fiber;work;"));
+        let is_right =
+            |stack: &&Stack| &*stack.frames[1 + roots].name == "fiber" && !stack.path.contains("[truncated]");
+        let right: u128 = in_fiber.filter(is_right).map(|stack| stack.amount.weight).sum();
+        assert!(right as f64 > 0.9 * recording.amount("").weight as f64, "{kind}: {recording:?}");
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn code_without_tables_is_a_root_only_where_it_starts_a_thread() {
+    require!(perf events);
+    let scratch = Scratch::with("bare_clone");
+    let recording = scratch.record(&["./bare_clone"]);
+    recording.assert_share(";bare_clone;start_child;work;", 0.4);
+    recording.assert_share(";bare_clone;[truncated];after_system_call;work;", 0.4);
 }
 
 #[test]

@@ -120,14 +120,14 @@ fn sample(mut fields: Fields<'_>, misc: u16, format: SampleFormat) -> Option<Sam
     let user = if abi == u64::from(PERF_SAMPLE_REGS_ABI_NONE) {
         None
     } else {
-        let registers = fields.words(arch::REGISTERS as u64)?;
+        let registers = fields.words(arch::SAMPLED_MASK.count_ones().into())?;
         let reserved = fields.u64()?;
         let stack = fields.take(usize::try_from(reserved).ok()?)?;
         // The copy stops early at the end of the stack's mapping.
         let copied = if reserved == 0 { 0 } else { fields.u64()? };
         Some(UserState {
             registers,
-            is_64_bit: abi == u64::from(PERF_SAMPLE_REGS_ABI_64),
+            abi: arch::Abi::of_thread(abi == u64::from(PERF_SAMPLE_REGS_ABI_64)),
             stack: stack.get(..usize::try_from(copied).ok()?)?,
             chain: part(chain, USER_CONTEXT),
         })

@@ -23,6 +23,8 @@ pub const BINARIES: &str =
     "Raise `ulimit -Hn` and the sysctl vm.max_map_count to 48,000, or ignore some processes by a rule.";
 pub const CGROUP: &str = "--cgroup takes a folder of the cgroup v2 hierarchy, or of v1's perf_event one.";
 pub const NO_PMU: &str = "Most virtual machines have no hardware counters: use --event cpu-clock.";
+pub const LOST_COUNTER: &str = "Samples are missing: another program holds the processor's counters. The collector \
+     asks again at each window. Stop that program, or use --event cpu-clock.";
 pub const PID_NAMESPACE: &str =
     "Share the host's pid namespace (Docker: --pid=host; Kubernetes: hostPID: true).";
 

@@ -125,7 +125,7 @@ pub fn settings(options: &Options, access: Access) -> Result<Settings> {
         ),
         _ => {}
     }
-    let precision = if options.wants_precise_addresses { access.precision(event) } else { 0 };
+    let precision = if options.wants_precise_addresses { access.precision(event, rate) } else { 0 };
     Ok(Settings {
         event,
         rate,

@@ -47,6 +47,11 @@ pub fn switch_event(event: &OwnedFd, on: bool) {
     unsafe { (if on { ENABLE } else { DISABLE })(event.as_raw_fd(), 0) };
 }
 
+/// Such an event reads as the end of a file.
+pub fn is_in_error_state(event: &OwnedFd) -> bool {
+    nix::unistd::read(event, &mut [0; 8]) == Ok(0)
+}
+
 /// The buffer through which the kernel delivers the records of one CPU.
 pub struct Ring {
     owner: OwnedFd,

@@ -75,6 +75,7 @@ impl AlwaysOn {
             troubles.push(trouble);
         }
         troubles.extend(session.attach_error.iter().map(|error| format!("Sampling is interrupted: {error}")));
+        troubles.extend(session.has_lost_counter.then(|| advice::LOST_COUNTER.to_owned()));
         troubles.extend(session.tracker.counting.trouble());
         troubles
     }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use flamekeep_profile::capture::{Order, Report, Stage};
 use tracing::{info, warn};
 
@@ -13,7 +13,7 @@ use super::{Inheritance, Shared};
 use crate::deliver::Destination;
 use crate::host::clock;
 use crate::session::{Session, Supervisor, Tracker, Worker};
-use crate::sources::perf::{Event, Rate, Sampler, Settings};
+use crate::sources::perf::{Event, Rate, Sampler, Settings, can_sample_precisely_twice};
 use crate::sources::target::Target;
 
 /// How often the result grows, and how soon a deleted capture ends.
@@ -89,7 +89,8 @@ impl Shared {
             granted.event.or(Some(always_on.event).filter(gives_cpu_time)).unwrap_or(Event::CPU_CLOCK);
         access.check(event)?;
         let rate = Rate::Frequency(granted.hertz.into());
-        let precision = if always_on.precision > 0 { access.precision(event) } else { 0 };
+        let is_precise = always_on.precision > 0 && can_sample_precisely_twice();
+        let precision = if is_precise { access.precision(event, rate) } else { 0 };
         let settings =
             Settings { event, rate, precision, ring_budget: always_on.ring_budget / 2, ..*always_on };
         let sampler = Sampler::new(settings)?;
@@ -101,6 +102,9 @@ impl Shared {
         let length = Duration::from_secs(granted.seconds.into());
         session.run(&mut TimeLimit { length, end: OnceCell::new(), is_stopping: &self.is_stopping })?;
         *samples = session.tracker.samples_taken.try_into().unwrap_or(u32::MAX);
-        session.finish().1
+        let is_starved = session.has_lost_counter && *samples == 0;
+        session.finish().1?;
+        ensure!(!is_starved, "other programs hold all of the processor's counters");
+        Ok(())
     }
 }

@@ -93,7 +93,7 @@ pub struct Flags {
         global = true,
         env = "FLAMEKEEP_HOT_ADDRESSES",
         value_name = "HOW",
-        default_value = "precise"
+        default_value = "imprecise"
     )]
     pub hot_addresses: Addresses,
     /// What to count beside sampling: `default`, perf's generic names and raw events (r1a8), or `off`
@@ -139,7 +139,7 @@ pub struct CaptureFlags {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Addresses {
-    /// With the hardware's precise sampling, where it has that
+    /// With the hardware's precise sampling, where it has that. Many stacks then lack their callers
     Precise,
     /// Wherever the interrupt finds the thread
     Imprecise,

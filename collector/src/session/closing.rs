@@ -6,9 +6,11 @@ use std::time::Duration;
 use flamekeep_profile::upload::UploadHead;
 use flamekeep_profile::{UnixMillis, Window};
 use foldhash::HashMap;
+use tracing::warn;
 
 use super::schedule::OpenWindow;
 use super::{Session, Supervisor, Usage};
+use crate::advice;
 use crate::discovery::Identity;
 use crate::fold::{Span, Tally};
 use crate::host::clock;
@@ -25,6 +27,7 @@ impl Session {
         let (mut windows, ends): (Vec<Window>, Vec<Duration>) = self.window.overdue(now).into_iter().unzip();
         let mut batches = self.drain(now, &ends);
         let tally = self.take_tally(now);
+        self.check_counter(&tally);
         let own_cpu = clock::own_cpu();
         let began = std::mem::replace(&mut self.tallied, now);
         let usage = Usage {
@@ -63,6 +66,15 @@ impl Session {
             self.worker.close_window(batch, window, tally, head);
         }
         usage
+    }
+
+    fn check_counter(&mut self, tally: &Tally) {
+        let is_silent =
+            tally.weights.is_empty() && self.sampler.settings().must_have_sampled(tally.cpu_time());
+        let has_lost_counter = is_silent || self.sampler.has_lost_counter();
+        if !std::mem::replace(&mut self.has_lost_counter, has_lost_counter) && has_lost_counter {
+            warn!("{}", advice::LOST_COUNTER);
+        }
     }
 
     fn take_tally(&mut self, now: Duration) -> Tally {

@@ -41,6 +41,8 @@ pub struct Session {
     pub interval: Duration,
     /// Why the events could not be opened again; it is tried at each window.
     pub attach_error: Option<String>,
+    /// Whether the last window's events found no free hardware counter. They are then opened anew.
+    pub has_lost_counter: bool,
     /// Whether it is worth asking the target, which takes a look into `/proc`.
     pub target_may_have_ended: bool,
     worker: Worker,
@@ -69,6 +71,7 @@ impl Session {
             tracker,
             interval,
             attach_error: None,
+            has_lost_counter: false,
             target_may_have_ended: true,
             worker,
             window: OpenWindow::open(interval, clock::wall(), clock::monotonic(), None),
@@ -161,7 +164,7 @@ impl Session {
     fn adjust(&mut self, rate: Rate) {
         let has_grown = self.target.has_grown(&self.tracker.accounting);
         let is_same = rate == self.sampler.settings().rate && !has_grown && !self.sampler.is_outdated();
-        if is_same && self.attach_error.is_none() {
+        if is_same && self.attach_error.is_none() && !self.has_lost_counter {
             return;
         }
         // What is in the rings was taken at the old period, and may tell of children to attach to.

@@ -5,8 +5,8 @@ use std::io;
 use anyhow::{Result, anyhow, bail};
 use perf_event_open_sys::bindings::perf_event_attr;
 
+use super::attributes::{Settings, base_attributes, sample_attributes};
 use super::cpus::OnlineCpus;
-use super::sampler::{Settings, base_attributes, sample_attributes};
 use super::{Event, Rate};
 use crate::{advice, sys};
 
@@ -37,7 +37,7 @@ impl Access {
         if event.needs_kernel() && !self.kernel {
             bail!("{} happen in the kernel, which may not be sampled. {}", event.name, advice::KERNEL);
         }
-        let attributes = self.trial_attributes(event, 0);
+        let attributes = self.trial_attributes(event, Rate::Frequency(1), 0);
         for cpu in OnlineCpus::read()?.numbers {
             if let Err(error) = sys::open_event(attributes, if self.whole_host { -1 } else { 0 }, cpu, 0) {
                 let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
@@ -49,10 +49,10 @@ impl Access {
     }
 
     /// The best precision at which every CPU samples `event`. The highest, 3, is not asked for: it needs
-    /// one particular counter, which may be in use.
-    pub fn precision(self, event: Event) -> u8 {
+    /// one particular counter, which may be in use. AMD's offers it only at a period that 16 divides.
+    pub fn precision(self, event: Event, rate: Rate) -> u8 {
         let is_offered = |&precision: &u8| {
-            let attributes = self.trial_attributes(event, precision);
+            let attributes = self.trial_attributes(event, rate, precision);
             // On this process, since a PMU that serves one process serves a whole CPU too.
             let opens = |&cpu: &u32| sys::open_event(attributes, 0, cpu, 0).is_ok();
             event.is_hardware() && OnlineCpus::read().is_ok_and(|online| online.numbers.iter().all(opens))
@@ -60,9 +60,8 @@ impl Access {
         [2, 1].into_iter().find(is_offered).unwrap_or(0)
     }
 
-    fn trial_attributes(self, event: Event, precision: u8) -> perf_event_attr {
-        let settings =
-            Settings { event, rate: Rate::Frequency(1), precision, with_kernel: self.kernel, ring_budget: 0 };
+    fn trial_attributes(self, event: Event, rate: Rate, precision: u8) -> perf_event_attr {
+        let settings = Settings { event, rate, precision, with_kernel: self.kernel, ring_budget: 0 };
         let mut attributes = sample_attributes(settings, 8);
         attributes.set_disabled(1);
         attributes

@@ -9,8 +9,9 @@ use flamekeep_profile::counters::Counter;
 use foldhash::HashMap;
 use perf_event_open_sys::bindings::*;
 
+use super::attributes::base_attributes;
 use super::cpus::OnlineCpus;
-use super::sampler::base_attributes;
+use super::pmus;
 use super::{Access, Event};
 use crate::sys::{self, Ring};
 
@@ -35,7 +36,8 @@ pub struct RawCount {
 }
 
 pub struct OpenCounter {
-    file: File,
+    /// One for each kind of core, since an event that follows a thread counts on one kind only.
+    files: Vec<File>,
     last: RawCount,
 }
 
@@ -57,7 +59,10 @@ impl Countable {
         let mut trial = attributes;
         trial.set_disabled(1);
         let opens = |&cpu: &u32| sys::open_event(trial, 0, cpu, 0).is_ok();
-        OnlineCpus::read().ok()?.numbers.iter().all(opens).then_some(Self { counter, attributes })
+        let follows_thread = |part| sys::open_event(part, 0, ANY_CPU, 0).is_ok();
+        let is_everywhere = OnlineCpus::read().ok()?.numbers.iter().all(opens)
+            && pmus::on_each_kind_of_core(trial).into_iter().all(follows_thread);
+        is_everywhere.then_some(Self { counter, attributes })
     }
 
     #[cfg(test)]
@@ -85,29 +90,46 @@ impl Countable {
         attributes.set_inherit(1);
         attributes.set_disabled(tid.is_none().into());
         attributes.set_enable_on_exec(tid.is_none().into());
-        let event = sys::open_event(attributes, tid.unwrap_or(0) as i32, ANY_CPU, 0)?;
-        Ok(OpenCounter { file: event.into(), last: RawCount::default() })
+        let open = |part| sys::open_event(part, tid.unwrap_or(0) as i32, ANY_CPU, 0).map(File::from);
+        let files =
+            pmus::on_each_kind_of_core(attributes).into_iter().map(open).collect::<io::Result<_>>()?;
+        Ok(OpenCounter { files, last: RawCount::default() })
     }
 }
 
 impl OpenCounter {
     /// What it has counted since the last call.
     pub fn advance(&mut self) -> RawCount {
-        let Ok([value, enabled_ns, running_ns, _]) = self.read() else { return RawCount::default() };
-        let last = std::mem::replace(&mut self.last, RawCount { value, enabled_ns, running_ns });
+        let Ok(parts) = self.files.iter().map(read).collect::<io::Result<Vec<_>>>() else {
+            return RawCount::default();
+        };
+        let count = RawCount::of_parts(&parts);
+        let (RawCount { value, enabled_ns, running_ns }, last) =
+            (count, std::mem::replace(&mut self.last, count));
         RawCount {
             value: value.saturating_sub(last.value),
             enabled_ns: enabled_ns.saturating_sub(last.enabled_ns),
             running_ns: running_ns.saturating_sub(last.running_ns),
         }
     }
+}
 
-    /// The value, the two times and the event's id.
-    fn read(&mut self) -> io::Result<[u64; 4]> {
-        let mut words = [[0; 8]; 4];
-        self.file.read_exact(words.as_flattened_mut())?;
-        Ok(words.map(u64::from_ne_bytes))
+impl RawCount {
+    /// Each part is enabled while the thread runs anywhere, and running while it is on that kind of core.
+    fn of_parts(parts: &[[u64; 4]]) -> Self {
+        parts.iter().fold(Self::default(), |sum, &[value, enabled_ns, running_ns, _]| Self {
+            value: sum.value.wrapping_add(value),
+            enabled_ns: sum.enabled_ns.max(enabled_ns),
+            running_ns: sum.running_ns + running_ns,
+        })
     }
+}
+
+/// The value, the two times and the event's id.
+fn read(mut event: &File) -> io::Result<[u64; 4]> {
+    let mut words = [[0; 8]; 4];
+    event.read_exact(words.as_flattened_mut())?;
+    Ok(words.map(u64::from_ne_bytes))
 }
 
 /// The marks of counters that are open on every CPU.
@@ -134,9 +156,9 @@ impl Marks {
                 attributes.sample_period = countable.period();
                 let event = sys::open_event(attributes, target, cpu, flags)?;
                 ring.attach(&event)?;
-                let mut open = OpenCounter { file: event.into(), last: RawCount::default() };
-                marks.counters.insert(open.read()?[3], countable.counter);
-                events.push(open);
+                let file = File::from(event);
+                marks.counters.insert(read(&file)?[3], countable.counter);
+                events.push(OpenCounter { files: vec![file], last: RawCount::default() });
             }
             marks.rings.push(ring);
         }
@@ -164,5 +186,16 @@ impl Marks {
     /// Readable when a ring is filling up.
     pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.rings.iter().map(Ring::as_fd)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_moves_between_kinds_of_core_is_counted_and_not_estimated() {
+        let count = RawCount::of_parts(&[[900, 100, 30, 1], [700, 100, 70, 2]]);
+        assert_eq!((count.value, count.enabled_ns, count.running_ns), (1600, 100, 100));
     }
 }

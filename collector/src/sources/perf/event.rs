@@ -99,7 +99,11 @@ impl Rate {
     pub fn slowed_by(self, factor: f64) -> Self {
         match self {
             Self::Frequency(hertz) => Self::Frequency(((hertz as f64 / factor) as u64).max(1)),
-            Self::Period(events) => Self::Period(((events as f64 * factor) as u64).min(i64::MAX as u64)),
+            Self::Period(events) => {
+                let slowed = ((events as f64 * factor) as u64).min(i64::MAX as u64);
+                // AMD's precise sampling would refuse any other.
+                Self::Period(if events.is_multiple_of(16) { slowed / 16 * 16 } else { slowed })
+            }
         }
     }
 

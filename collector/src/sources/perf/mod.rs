@@ -1,6 +1,7 @@
 //! Perf events: opening them for a target, and reading their records in the order of time.
 
 mod access;
+mod attributes;
 mod counter;
 mod cpus;
 mod event;
@@ -9,16 +10,19 @@ mod pacer;
 mod parents;
 mod period_limit;
 mod period_selector;
+mod pmus;
 mod record;
 mod rings;
 mod sampler;
 mod short_threads;
 
 pub use access::Access;
+pub use attributes::Settings;
 pub use counter::{Countable, Marks, OpenCounter, RawCount};
 pub use event::{Event, Rate};
+pub use pmus::can_sample_precisely_twice;
 pub use record::Record;
 #[cfg(test)]
 pub use record::{SampleFormat, decode, testing};
 pub use rings::MAX_STACK_BYTES;
-pub use sampler::{Sampler, Scope, Settings};
+pub use sampler::{Sampler, Scope};

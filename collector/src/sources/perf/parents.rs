@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 
 use foldhash::HashMap;
 
-use super::sampler::base_attributes;
+use super::attributes::base_attributes;
 use super::{Event, Record};
 use crate::sys;
 

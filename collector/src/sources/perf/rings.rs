@@ -6,8 +6,8 @@ use std::collections::BinaryHeap;
 use std::io;
 use std::time::Duration;
 
+use super::attributes::base_attributes;
 use super::record::{self, Record, SampleFormat};
-use super::sampler::base_attributes;
 use super::{Event, Rate};
 use crate::sys::{self, Ring};
 

@@ -9,27 +9,18 @@ use anyhow::{Result, anyhow, bail};
 use foldhash::{HashMap, HashSet};
 use nix::errno::Errno;
 use nix::libc;
-use perf_event_open_sys::bindings::{PERF_FLAG_PID_CGROUP, PERF_SAMPLE_PERIOD, perf_event_attr};
+use perf_event_open_sys::bindings::PERF_FLAG_PID_CGROUP;
 
+use super::Rate;
+use super::attributes::{Settings, sample_attributes, tracking_attributes};
 use super::cpus::OnlineCpus;
 use super::parents::Parents;
 use super::period_selector::PeriodSelector;
-use super::record::{ID_FIELDS, Record, SAMPLE_FIELDS, SampleFormat};
+use super::record::{Record, SampleFormat};
 use super::rings::{self, CpuRings, RingPlan};
 use super::short_threads::ShortThreads;
-use super::{Event, Rate};
 use crate::host::{clock, procfs};
-use crate::{advice, arch, sys};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    pub event: Event,
-    pub rate: Rate,
-    /// perf's `precise_ip`.
-    pub precision: u8,
-    pub with_kernel: bool,
-    pub ring_budget: usize,
-}
+use crate::{advice, sys};
 
 pub enum Scope<'a> {
     Host,
@@ -116,6 +107,12 @@ impl Sampler {
             |it: &ShortThreads| !it.cpu_events.is_empty() && !it.need_whole_cpus(clock::monotonic());
         self.short_threads.as_ref().is_some_and(has_calmed)
             || OnlineCpus::read().is_ok_and(|online| online != self.online)
+    }
+
+    /// Whether the kernel has switched an event off for good, as it does with a pinned one that finds no free
+    /// counter. It does not tell of the copies that threads have inherited.
+    pub fn has_lost_counter(&self) -> bool {
+        self.settings.event.is_hardware() && self.sampling.iter().any(sys::is_in_error_state)
     }
 
     /// Whether more threads may be about to start, which would be missed until the next `drain`.
@@ -307,56 +304,6 @@ impl Sampler {
     pub fn tracking_fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.rings.iter().map(|rings| rings.tracking.as_fd())
     }
-}
-
-pub(super) fn base_attributes(event: Event) -> perf_event_attr {
-    let mut attributes = perf_event_attr {
-        type_: event.kind,
-        config: event.config.into(),
-        sample_type: ID_FIELDS,
-        clockid: libc::CLOCK_MONOTONIC,
-        ..Default::default()
-    };
-    attributes.set_use_clockid(1);
-    attributes.set_sample_id_all(1);
-    attributes.set_exclude_kernel(1);
-    attributes.set_exclude_hv(1);
-    attributes
-}
-
-fn tracking_attributes() -> perf_event_attr {
-    let mut attributes = base_attributes(Event::DUMMY);
-    attributes.set_task(1);
-    attributes.set_comm(1);
-    attributes.set_comm_exec(1);
-    attributes.set_mmap(1);
-    attributes.set_mmap2(1);
-    attributes
-}
-
-pub(super) fn sample_attributes(settings: Settings, stack_bytes: u32) -> perf_event_attr {
-    let mut attributes = base_attributes(settings.event);
-    attributes.sample_type = SAMPLE_FIELDS;
-    attributes.set_precise_ip(settings.precision.into());
-    attributes.sample_regs_user = arch::SAMPLED_MASK;
-    attributes.sample_stack_user = stack_bytes;
-    attributes.set_exclude_kernel((!settings.with_kernel).into());
-    // Newer kernels refuse an unprivileged event that could show their addresses in a call chain.
-    attributes.set_exclude_callchain_kernel((!settings.with_kernel).into());
-    // Counters may take turns on the processor and be scaled up. Samples cannot.
-    attributes.set_pinned(settings.event.is_hardware().into());
-    // Some PMUs refuse this filter; their idle samples are dropped later.
-    attributes.set_exclude_idle(settings.event.is_clock().into());
-    match settings.rate {
-        Rate::Frequency(hertz) => {
-            attributes.set_freq(1);
-            attributes.sample_freq = hertz;
-            attributes.sample_type |= u64::from(PERF_SAMPLE_PERIOD);
-        }
-        // Asked for the period too, the kernel would ignore it and sample every software event.
-        Rate::Period(events) => attributes.sample_period = events,
-    }
-    attributes
 }
 
 fn explain(error: io::Error, scope: &Scope<'_>) -> anyhow::Error {

@@ -36,8 +36,11 @@ pub fn no_events(error: &io::Error) -> String {
         (_, Some(level @ 3..)) => format!(
             "kernel.perf_event_paranoid is {level}: run `sysctl kernel.perf_event_paranoid=2`, or grant CAP_SYS_ADMIN."
         ),
-        _ => "A seccomp filter or security module forbids perf_event_open. In Docker, add --cap-add PERFMON."
-            .into(),
+        _ => {
+            "A seccomp filter or security module forbids perf_event_open. In Docker, add --cap-add PERFMON. \
+              Under CRI-O or Podman, also make the seccomp profile Unconfined."
+                .into()
+        }
     }
 }
 

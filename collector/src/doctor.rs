@@ -9,7 +9,7 @@ use flamekeep_profile::upload::{UploadHead, UploadWriter};
 
 use crate::binary::{BinaryCache, Symbols};
 use crate::deliver::Outcome;
-use crate::discovery::{Cgroups, Facts, Rules};
+use crate::discovery::{Discovery, Facts, Naming};
 use crate::host::clock;
 use crate::host::procfs;
 use crate::name::KernelSymbols;
@@ -54,7 +54,8 @@ pub fn run(options: &Options) -> u8 {
             Target::choose(Vec::new(), options.cgroup.as_ref(), &options.pids, access),
             Target::describe,
         ) {
-            check_processes(&mut report, &target.members(), &rules.unwrap_or_default());
+            let discovery = Discovery::new(Naming::default(), rules.unwrap_or_default(), &options.host_root);
+            check_processes(&mut report, &target.members(), discovery);
         }
     }
     if options.output.is_none() {
@@ -87,17 +88,17 @@ fn check_permissions(report: &mut Report, access: Access) {
     report.advise("kernel names", KernelSymbols::are_visible(), "can be read", advice::KERNEL_NAMES);
 }
 
-fn check_processes(report: &mut Report, pids: &[u32], rules: &Rules) {
+fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery) {
     let mut binaries = BinaryCache::new();
     let (mut seen, mut stripped, mut runtimes) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for &pid in pids {
         let Some(executable) = procfs::executable(pid) else { continue };
         let facts = Facts {
-            cgroups: Cgroups::parse(&procfs::cgroups(pid).unwrap_or_default()),
+            cgroups: discovery.cgroups(&procfs::cgroups(pid).unwrap_or_default()),
             executable,
             is_kernel_thread: false,
         };
-        if rules.surely_ignore(&facts) {
+        if discovery.surely_ignores(&facts) {
             continue;
         }
         let name =

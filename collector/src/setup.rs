@@ -9,7 +9,7 @@ use tracing::{info, warn};
 use crate::always_on::{AlwaysOn, Governor, Signals};
 use crate::captures::{Captures, Inheritance};
 use crate::deliver::{BinaryOffers, Destination, OutputFile};
-use crate::discovery::{Discovery, Naming};
+use crate::discovery::{Discovery, Naming, command_service};
 use crate::host::procfs;
 use crate::name::KernelSymbols;
 use crate::options::Options;
@@ -28,6 +28,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Ses
     let rules = options.rules()?;
     ensure!(options.host_root.is_dir(), "--host-root {} is no folder", options.host_root.display());
     let access = Access::probe()?;
+    let command_service = command_service(&command);
     let target = Target::choose(command, options.cgroup.as_ref(), &options.pids, access)?;
     let settings = settings(options, access)?;
     let destination = match &options.output {
@@ -60,8 +61,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Ses
         ("architecture", std::env::consts::ARCH),
     ]);
     facts.extend(options.service.clone().map(|service| ("service".to_owned(), service)));
-    let naming =
-        Naming { service: options.service.clone(), command: target.command_name(), defaults, labels };
+    let naming = Naming { service: options.service.clone(), command: command_service, defaults, labels };
 
     let why = match (options.event, settings.event) {
         (None, Event::CPU_CLOCK) => " (this machine does not count cycles)",

@@ -4,6 +4,7 @@ mod cache;
 mod debug_file;
 mod dynamic;
 mod elf;
+mod exports;
 mod files;
 mod flaw;
 mod go;

@@ -7,14 +7,27 @@
 //! labels = { team = "shop" }
 //! ```
 
+use std::borrow::Cow;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use flamekeep_profile::Labels;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::Deserialize;
 
-use super::{Facts, check_label, check_service};
+use super::{Container, Facts, check_label, check_service};
+
+/// In a new name: `$$`, or a group as `${name}` or `$name`.
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\$|\$\{([^}]*)\}|\$([0-9A-Za-z_]+)").expect("it is valid"));
+
+/// A process, apart from its service.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub facts: &'a Facts,
+    pub container: Option<&'a Container>,
+}
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,6 +52,10 @@ struct Conditions {
     service: Option<Pattern>,
     cgroup: Option<Pattern>,
     executable: Option<Pattern>,
+    namespace: Option<Pattern>,
+    pod: Option<Pattern>,
+    container: Option<Pattern>,
+    image: Option<Pattern>,
 }
 
 /// Matches a whole text, as Prometheus's do.
@@ -75,15 +92,16 @@ impl Rules {
     }
 
     /// Whether the process is ignored whatever its service is called.
-    pub fn surely_ignore(&self, facts: &Facts) -> bool {
-        let candidates = self.rules.iter().filter(|rule| rule.conditions.hold_for(facts));
+    pub(super) fn surely_ignore(&self, subject: Subject<'_>) -> bool {
+        let candidates = self.rules.iter().filter(|rule| rule.conditions.hold_for(subject));
         candidates.take_while(|rule| rule.ignore).any(|rule| rule.conditions.service.is_none())
     }
 
-    pub(super) fn first_match(&self, facts: &Facts, service: &str) -> Option<&Rule> {
-        self.rules
-            .iter()
-            .find(|rule| rule.conditions.hold_for(facts) && allows(&rule.conditions.service, service))
+    pub(super) fn first_match(&self, subject: Subject<'_>, service: &str) -> Option<&Rule> {
+        self.rules.iter().find(|Rule { conditions, .. }| {
+            conditions.hold_for(subject)
+                && conditions.service.as_ref().is_none_or(|it| it.0.is_match(service))
+        })
     }
 }
 
@@ -91,41 +109,76 @@ impl Rule {
     fn check_names(&self) -> Result<()> {
         self.labels.iter().try_for_each(|(name, value)| check_label(name, value))?;
         let Some(service) = self.service.as_ref().filter(|name| !name.is_empty()) else { return Ok(()) };
-        // As `Regex::replace` reads them. It puts nothing in place of a group that does not exist.
-        let references = Regex::new(r"\$\$|\$\{([^}]*)\}|\$([0-9A-Za-z_]+)")?;
-        for reference in references.captures_iter(service) {
-            let Some(group) = reference.get(1).or(reference.get(2)).map(|it| it.as_str()) else { continue };
-            let has_group = |Pattern(pattern): &Pattern| {
-                let mut groups = pattern.capture_names().enumerate();
-                groups.any(|(number, name)| name == Some(group) || group.parse() == Ok(number))
-            };
-            ensure!(
-                self.conditions.service.as_ref().is_some_and(has_group),
-                "{} needs a `match.service` that has the group {group}",
-                &reference[0]
-            );
+        let of_service = self.conditions.service.as_ref().map(|Pattern(pattern)| pattern);
+        for reference in REFERENCE.captures_iter(service) {
+            let Some(group) = group_in(&reference) else { continue };
+            if let Ok(number) = group.parse::<usize>() {
+                ensure!(
+                    of_service.is_some_and(|pattern| number < pattern.captures_len()),
+                    "{} needs a `match.service` that has the group {group}",
+                    &reference[0]
+                );
+                continue;
+            }
+            let patterns = self.conditions.others().map(|(pattern, _)| pattern).chain(of_service);
+            let count = patterns.flat_map(Regex::capture_names).filter(|&name| name == Some(group)).count();
+            ensure!(count == 1, "{} needs one pattern in `match` that has the group {group}", &reference[0]);
         }
         check_service(service)
     }
 
     /// `None` where the rule ignores the process.
-    pub fn rename(&self, service: String) -> Option<String> {
-        let renamed = match (&self.service, &self.conditions.service) {
-            _ if self.ignore => return None,
-            (Some(name), Some(Pattern(pattern))) => pattern.replace(&service, name).into_owned(),
-            (name, _) => name.clone().unwrap_or_default(),
-        };
-        Some(if renamed.is_empty() { service } else { renamed })
+    pub fn rename(&self, subject: Subject<'_>, service: String) -> Option<String> {
+        if self.ignore {
+            return None;
+        }
+        let renamed =
+            REFERENCE.replace_all(self.service.as_deref().unwrap_or_default(), |it: &Captures<'_>| {
+                let Some(group) = group_in(it) else { return "$".to_owned() };
+                self.conditions.captured(group, subject, &service).unwrap_or_default()
+            });
+        Some(if renamed.is_empty() { service } else { renamed.into_owned() })
     }
 }
+
+/// What a pattern is tried on. A process has several cgroups, and no pod outside Kubernetes.
+type Texts = for<'a> fn(Subject<'a>) -> Vec<Cow<'a, str>>;
 
 impl Conditions {
-    fn hold_for(&self, facts: &Facts) -> bool {
-        allows(&self.executable, &facts.executable.to_string_lossy())
-            && (self.cgroup.is_none() || facts.cgroups.0.iter().any(|path| allows(&self.cgroup, path)))
+    /// All but `service`.
+    fn others(&self) -> impl Iterator<Item = (&Regex, Texts)> {
+        fn text(value: Option<&String>) -> Vec<Cow<'_, str>> {
+            value.into_iter().map(Cow::from).collect()
+        }
+        let all: [(_, Texts); 6] = [
+            (&self.executable, |it| vec![it.facts.executable.to_string_lossy()]),
+            (&self.cgroup, |it| it.facts.cgroups.0.iter().map(Cow::from).collect()),
+            (&self.namespace, |it| text(it.container.and_then(|it| it.namespace.as_ref()))),
+            (&self.pod, |it| text(it.container.and_then(|it| it.pod.as_ref()))),
+            (&self.container, |it| text(it.container.and_then(|it| it.name.as_ref()))),
+            (&self.image, |it| text(it.container.and_then(|it| it.image.as_ref()))),
+        ];
+        all.into_iter().filter_map(|(pattern, texts)| Some((&pattern.as_ref()?.0, texts)))
+    }
+
+    fn hold_for(&self, subject: Subject<'_>) -> bool {
+        self.others().all(|(pattern, texts)| texts(subject).iter().any(|text| pattern.is_match(text)))
+    }
+
+    /// A number is a group of `service`. A name may be in any pattern.
+    fn captured(&self, group: &str, subject: Subject<'_>, service: &str) -> Option<String> {
+        let in_service = self.service.as_ref().and_then(|Pattern(pattern)| pattern.captures(service));
+        if let Ok(number) = group.parse() {
+            return Some(in_service?.get(number)?.as_str().to_owned());
+        }
+        let named = |captures: Option<Captures<'_>>| Some(captures?.name(group)?.as_str().to_owned());
+        named(in_service).or_else(|| {
+            self.others()
+                .find_map(|(pattern, texts)| texts(subject).iter().find_map(|it| named(pattern.captures(it))))
+        })
     }
 }
 
-fn allows(pattern: &Option<Pattern>, text: &str) -> bool {
-    pattern.as_ref().is_none_or(|Pattern(pattern)| pattern.is_match(text))
+fn group_in<'a>(reference: &Captures<'a>) -> Option<&'a str> {
+    reference.get(1).or(reference.get(2)).map(|group| group.as_str())
 }

@@ -7,6 +7,11 @@ pub struct OwnSettings {
 }
 
 impl OwnSettings {
+    /// Whether `parse` may have a use for this `NAME=value`.
+    pub fn is_read(variable: &[u8]) -> bool {
+        variable.starts_with(b"FLAMEKEEP_") || variable.starts_with(b"OTEL_")
+    }
+
     /// Takes `/proc/PID/environ`.
     pub fn parse(environment: &[u8]) -> Self {
         let variable = |name: &str| {

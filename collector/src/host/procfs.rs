@@ -15,6 +15,7 @@ use nix::unistd::{Pid, getpgid};
 
 /// `USER_HZ` is 100 on every processor that we run on.
 const TICK: Duration = Duration::from_millis(10);
+const PF_EXITING: u64 = 0x4;
 const PF_FORKNOEXEC: u64 = 0x40;
 const PF_KTHREAD: u64 = 0x20_0000;
 
@@ -75,8 +76,12 @@ pub fn file_path(printed: &[u8]) -> PathBuf {
     OsStr::from_bytes(printed.strip_suffix(b" (deleted)").unwrap_or(printed)).into()
 }
 
+/// `None` too for a process that is ending under cgroup v1, which the kernel shows in each root.
 pub fn cgroups(pid: u32) -> Option<String> {
-    read_text(pid, "cgroup")
+    let text = read_text(pid, "cgroup")?;
+    let mut of_v1 = text.lines().filter(|line| !line.starts_with("0:")).peekable();
+    let is_in_roots = of_v1.peek().is_some() && of_v1.all(|line| line.ends_with(":/"));
+    (!is_in_roots || !stat(pid)?.is_exiting).then_some(text)
 }
 
 /// `None` too while an exec or an exit is under way, when the kernel shows an empty one.
@@ -85,6 +90,15 @@ pub fn environment(pid: u32) -> Option<Vec<u8>> {
         read(id, "environ")
             .filter(|bytes| !bytes.is_empty() || read(id, "cmdline").is_some_and(|line| !line.is_empty()))
     })
+}
+
+/// With a NUL after each.
+pub fn arguments(pid: u32) -> Option<String> {
+    through_any_thread(pid, |id| read_text(id, "cmdline").filter(|text| !text.is_empty()))
+}
+
+pub fn working_folder(pid: u32) -> Option<PathBuf> {
+    through_any_thread(pid, |id| fs::read_link(format!("/proc/{id}/cwd")).ok())
 }
 
 /// The words of one line of `/proc/PID/status`.
@@ -115,9 +129,11 @@ pub fn busy_time() -> Option<Duration> {
 pub struct Stat {
     pub parent: u32,
     pub is_zombie: bool,
+    /// Its first thread is ending, or has ended.
+    pub is_exiting: bool,
     pub is_kernel_thread: bool,
-    /// False for a fork that still runs its parent's program.
-    pub has_execed: bool,
+    /// Whether it still runs the program that it was forked from.
+    pub is_fork: bool,
     /// The CPU time of the descendants that have been waited for.
     pub children_cpu: Duration,
     pub started_since_boot: Duration,
@@ -133,7 +149,8 @@ pub fn stat(pid: u32) -> Option<Stat> {
         parent: number(4)? as u32,
         is_zombie: fields.first() == Some(&"Z") && number(20)? <= 1,
         is_kernel_thread: number(9)? & PF_KTHREAD != 0,
-        has_execed: number(9)? & PF_FORKNOEXEC == 0,
+        is_exiting: number(9)? & PF_EXITING != 0,
+        is_fork: number(9)? & PF_FORKNOEXEC != 0,
         children_cpu: ticks(16)? + ticks(17)?,
         started_since_boot: ticks(22)?,
     })
@@ -211,6 +228,16 @@ fn parse_maps_line(line: &[u8]) -> Option<(MapsLine, Permissions)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_process_that_has_ended_is_not_moved_to_the_root_cgroup() {
+        let mut child = std::process::Command::new("true").spawn().unwrap();
+        while !stat(child.id()).unwrap().is_zombie {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        assert!(cgroups(child.id()).is_none_or(|text| Some(text) == cgroups(std::process::id())));
+        child.wait().unwrap();
+    }
 
     #[test]
     fn a_mapping_keeps_spaces_and_loses_the_deleted_mark() {

@@ -1,6 +1,7 @@
 //! A process's view of the file system.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -9,6 +10,8 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2};
 use nix::libc;
 use nix::sys::stat::Mode;
+
+const MOST_LISTED: usize = 4096;
 
 /// Stays usable after the process has ended.
 #[derive(Debug)]
@@ -55,17 +58,26 @@ impl RootDir {
     }
 
     pub fn find(&self, path: &Path) -> Option<FoundFile> {
+        FoundFile::of(self.handle(path)?)
+    }
+
+    /// The names in a folder, up to a bound.
+    pub fn list(&self, folder: &Path) -> Vec<OsString> {
+        let entries = self.handle(folder).map(|it| fs::read_dir(format!("/proc/self/fd/{}", it.as_raw_fd())));
+        entries.into_iter().flatten().flatten().take(MOST_LISTED).flatten().map(|it| it.file_name()).collect()
+    }
+
+    fn handle(&self, path: &Path) -> Option<OwnedFd> {
         let path = path.strip_prefix("/").unwrap_or(path);
         let flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
         let how = OpenHow::new()
             .flags(flags)
             .resolve(ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS);
-        let handle = match openat2(&self.0, path, how) {
+        match openat2(&self.0, path, how) {
             // Before Linux 5.6, or under an old seccomp profile.
             Err(Errno::ENOSYS | Errno::EPERM) => self.open_without_links(path),
             outcome => outcome.ok(),
-        };
-        FoundFile::of(handle?)
+        }
     }
 
     fn open_without_links(&self, path: &Path) -> Option<OwnedFd> {
@@ -83,7 +95,7 @@ mod tests {
     #[test]
     fn links_do_not_lead_out_and_pipes_are_not_opened() {
         let (root, outside) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
-        std::fs::write(root.path().join("plain"), "").unwrap();
+        fs::write(root.path().join("plain"), "").unwrap();
         std::os::unix::fs::symlink(outside.path(), root.path().join("link")).unwrap();
         nix::unistd::mkfifo(&root.path().join("pipe"), Mode::S_IRWXU).unwrap();
         let root = RootDir::at(root.path()).unwrap();

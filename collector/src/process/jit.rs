@@ -58,7 +58,7 @@ impl JitProcess {
 
 /// The parent, if the two still run the same program.
 fn forked_from(pid: u32) -> Option<u32> {
-    let parent = procfs::stat(pid).filter(|stat| !stat.has_execed)?.parent;
+    let parent = procfs::stat(pid).filter(|stat| stat.is_fork)?.parent;
     (procfs::executable(parent)? == procfs::executable(pid)?).then_some(parent)
 }
 

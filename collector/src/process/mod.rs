@@ -5,9 +5,11 @@ mod account;
 mod accounting;
 mod address_space;
 mod jit;
+mod launch;
 mod moved_code;
 mod table;
 mod thread_name;
+mod titled;
 
 pub use account::{Activity, WRAPPER_FRACTION, WindowUsage};
 pub use accounting::CpuAccounting;

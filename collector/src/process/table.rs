@@ -11,9 +11,10 @@ use foldhash::HashMap;
 
 use super::address_space::{AddressSpace, Code, MappedCode};
 use super::jit::{InheritedMap, JitProcess};
+use super::launch::Reader;
 use super::thread_name::stable_thread_name;
 use crate::binary::BinaryCache;
-use crate::discovery::{Cgroups, Discovery, Facts, Identity, OwnSettings};
+use crate::discovery::{Digests, Discovery, Facts, Identity, Launch};
 use crate::host::procfs::{self, MapsLine};
 
 /// Samples arrive after a thread's exit record, for as long as the kernel is tearing it down.
@@ -25,6 +26,7 @@ const MOST_ANCESTORS: u32 = 8;
 pub struct ProcessTable {
     pub binaries: BinaryCache,
     discovery: Discovery,
+    digests: Digests,
     processes: HashMap<u32, Process>,
     thread_names: HashMap<u32, Arc<str>>,
     /// Processes that have mapped a file since `look_at_new_code`.
@@ -40,9 +42,9 @@ struct Process {
     executable: Option<Rc<MappedCode>>,
     /// Its parent's, until its own have been read.
     facts: Option<Rc<Facts>>,
-    settings: Option<Rc<OwnSettings>>,
-    /// Whether `settings` are those of the program that it runs now.
-    has_own_settings: bool,
+    launch: Option<Rc<Launch>>,
+    /// Whether `launch` is that of the program that it runs now.
+    has_own_launch: bool,
     /// The inner `None` is for a process that a rule ignores.
     identity: Option<Option<Arc<Identity>>>,
     jit: Option<Arc<JitProcess>>,
@@ -57,6 +59,7 @@ impl ProcessTable {
         Self {
             binaries: BinaryCache::new(),
             discovery,
+            digests: Digests::default(),
             processes: HashMap::default(),
             thread_names: HashMap::default(),
             with_new_code: Vec::new(),
@@ -94,9 +97,9 @@ impl ProcessTable {
         self.thread_names.insert(tid, stable_thread_name(&String::from_utf8_lossy(name), pid == tid).into());
         if is_exec {
             let process = self.processes.entry(pid).or_default();
-            let Process { parent, facts, settings, .. } = std::mem::take(process);
+            let Process { parent, facts, launch, .. } = std::mem::take(process);
             let space = Some(AddressSpace::default());
-            *process = Process { parent, space, facts, settings, has_execed: true, ..Process::default() };
+            *process = Process { parent, space, facts, launch, has_execed: true, ..Process::default() };
         }
     }
 
@@ -108,7 +111,7 @@ impl ProcessTable {
         if process.has_execed && process.executable.is_none() {
             process.executable = Some(file);
             process.identity = None;
-        } else if !process.has_own_settings {
+        } else if !process.has_own_launch {
             process.identity = None;
         }
         if self.with_new_code.last() != Some(&pid) {
@@ -125,7 +128,8 @@ impl ProcessTable {
 
     pub fn lost_track(&mut self) {
         for process in self.processes.values_mut().filter(|process| !process.has_exited) {
-            *process = Process { parent: process.parent, ..Process::default() };
+            *process =
+                Process { parent: process.parent, launch: process.launch.take(), ..Process::default() };
         }
         self.thread_names.clear();
     }
@@ -177,14 +181,14 @@ impl ProcessTable {
         if self.discovery.surely_ignores(&facts) {
             return None;
         }
-        if !self.processes[&pid].has_own_settings {
-            let own = procfs::environment(pid).map(|bytes| Rc::new(OwnSettings::parse(&bytes)));
-            let has_own_settings = own.is_some();
-            let settings = own.or_else(|| self.inherited(pid, depth, |process| process.settings.clone()));
-            let process = self.processes.get_mut(&pid)?;
-            (process.settings, process.has_own_settings) = (settings, has_own_settings);
-        }
         self.load_space(pid, pid, 0);
+        if !self.processes[&pid].has_own_launch {
+            let own = self.read_launch(pid, &facts, depth).map(Rc::new);
+            let has_own_launch = own.is_some();
+            let launch = own.or_else(|| self.inherited(pid, depth, |process| process.launch.clone()));
+            let process = self.processes.get_mut(&pid)?;
+            (process.launch, process.has_own_launch) = (launch, has_own_launch);
+        }
         let process = self.processes.get_mut(&pid)?;
         if process.executable.is_none() {
             let mut files = process.space.iter().flat_map(AddressSpace::files);
@@ -195,11 +199,26 @@ impl ProcessTable {
             .as_ref()
             .and_then(|file| file.binary(&mut self.binaries, [pid, process.parent]));
         let build_id = binary.map(|binary| binary.build_id.clone()).unwrap_or_default();
-        self.discovery.identify(
-            &facts,
-            process.settings.as_deref().unwrap_or(&OwnSettings::default()),
-            build_id,
-        )
+        self.discovery.identify(&facts, process.launch.as_deref().unwrap_or(&Launch::default()), build_id)
+    }
+
+    fn read_launch(&mut self, pid: u32, facts: &Facts, depth: u32) -> Option<Launch> {
+        let Process { space, has_execed, .. } = self.processes.get(&pid)?;
+        let (binaries, digests, executable) = (&mut self.binaries, &mut self.digests, &*facts.executable);
+        let own =
+            Reader { pid, executable, has_execed: *has_execed, space: space.as_ref(), binaries, digests }
+                .read()?;
+        if own.is_whole() {
+            return Some(own.completed_by(None));
+        }
+        let earlier = self.processes[&pid].launch.clone().or_else(|| {
+            // An orphan's parent is some other program.
+            let parent = procfs::stat(pid)?.parent;
+            procfs::executable(parent).filter(|it| it == executable && depth < MOST_ANCESTORS)?;
+            self.identity_within(parent, depth + 1);
+            self.processes.get(&parent)?.launch.clone()
+        });
+        Some(own.completed_by(earlier.as_deref()))
     }
 
     fn read_facts(&mut self, pid: u32, depth: u32) -> Facts {
@@ -222,7 +241,7 @@ impl ProcessTable {
         Facts {
             is_kernel_thread: is_kernel_thread
                 || (cgroups.is_none() && inherited.is_kernel_thread && !has_execed),
-            cgroups: cgroups.map_or(inherited.cgroups, |text| Cgroups::parse(&text)),
+            cgroups: cgroups.map_or(inherited.cgroups, |text| self.discovery.cgroups(&text)),
             executable: executable
                 .or(by_inheritance)
                 .unwrap_or_else(|| PathBuf::from(&*self.thread_name(pid, pid))),

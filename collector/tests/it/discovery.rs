@@ -5,7 +5,7 @@ use std::fs;
 
 use flamekeep_profile::Labels;
 
-use crate::support::{Scratch, TestCgroup, has_namespaces};
+use crate::support::{COLLECTOR, Running, Scratch, TestCgroup, has_namespaces};
 
 const CONTAINER: &str = "c0ffee00c0ffee00c0ffee00c0ffee00c0ffee00c0ffee00c0ffee00c0ffee00";
 
@@ -83,4 +83,24 @@ fn services_are_told_apart_under_cgroup_v1() {
     let cgroup = TestCgroup::v1();
     require!(cgroup.is_some() && has_namespaces(), "root, namespaces and cgroup v1");
     check_discovery(&cgroup.unwrap());
+}
+
+#[test]
+fn a_rule_sees_the_hosts_cgroup_paths_from_inside_a_cgroup_namespace() {
+    let cgroups = [TestCgroup::v2(), TestCgroup::v1()];
+    require!(cgroups.iter().any(Option::is_some) && has_namespaces(), "root, namespaces and cgroups");
+    for cgroup in cgroups.iter().flatten() {
+        let scratch = Scratch::with("split");
+        let name = cgroup.folder.file_name().unwrap().display();
+        let rules = format!("[[rule]]\nmatch.cgroup = '/{name}/pods/(?<pod>[a-z]+)'\nservice = '$pod'");
+        fs::write(scratch.path("rules.toml"), rules).unwrap();
+        let script = format!("{}; echo ready; cat; exec ./split 200", cgroup.enter("pods/shop"));
+        let mut program = Running::ready(&mut scratch.script(&script));
+        let script = format!(r#"{}; exec unshare --cgroup "$0" "$@""#, cgroup.enter("pods/collector"));
+        let options = [COLLECTOR, "--config", "rules.toml", "--pid", &program.0.id().to_string()];
+        let mut collector = scratch.watch(scratch.script(&script).args(options));
+        assert!(program.finish().success() && collector.finish().success());
+        let sections = scratch.recording().sections;
+        assert!(!sections.is_empty() && sections.iter().all(|it| it.service == "shop"), "{sections:?}");
+    }
 }

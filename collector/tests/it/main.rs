@@ -30,6 +30,7 @@ mod faults;
 mod go;
 mod goodbye;
 mod import_order;
+mod interpreters;
 mod names;
 mod operating;
 mod periods;

@@ -24,7 +24,7 @@ pub fn sole_owner(processes: &[&Activity]) -> Option<Arc<Identity>> {
         // A process that ended too soon to tell its build takes the version of the others.
         let is_same_build =
             [other, &owner].iter().any(|it| it.build_id.is_empty()) || other.build_id == owner.build_id;
-        series_of(other) == series_of(&owner) && (other.executable != owner.executable || is_same_build)
+        series_of(other) == series_of(&owner) && (other.program != owner.program || is_same_build)
     };
     let others: Vec<&Activity> =
         processes.iter().copied().filter(|it| !it.identity.as_deref().is_some_and(goes_with_it)).collect();

@@ -1,6 +1,6 @@
-use std::fs;
+mod containers;
 
-use serde_json::json;
+use std::fs;
 
 use super::*;
 
@@ -11,27 +11,44 @@ const ID: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcd
 struct Case<'a> {
     cgroup: &'a str,
     environment: &'a str,
-    runtime_file: Option<(&'a str, serde_json::Value)>,
+    host: Option<&'a Host>,
     rules: &'a str,
     naming: Naming,
     is_kernel_thread: bool,
 }
 
+struct Host(tempfile::TempDir);
+
+impl Host {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// Makes its folder.
+    fn path(&self, path: &str) -> PathBuf {
+        let path = self.0.path().join(path.replace("ID", ID));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        path
+    }
+
+    fn with(self, path: &str, content: impl ToString) -> Self {
+        fs::write(self.path(path), content.to_string()).unwrap();
+        self
+    }
+}
+
 impl Case<'_> {
     /// `service name=value …`, or `ignored`.
     fn outcome(self) -> String {
-        let host = tempfile::tempdir().unwrap();
-        if let Some((path, content)) = self.runtime_file {
-            let path = host.path().join(path.replace("ID", ID));
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, content.to_string()).unwrap();
-        }
-        let mut discovery = Discovery::new(self.naming, Rules::parse(self.rules).unwrap(), host.path());
-        let cgroups = Cgroups::parse(&self.cgroup.replace("ID", ID));
+        let empty = Host::new();
+        let host = self.host.unwrap_or(&empty).0.path();
+        let mut discovery = Discovery::new(self.naming, Rules::parse(self.rules).unwrap(), host);
+        let cgroups = discovery.cgroups(&self.cgroup.replace("ID", ID));
         let facts =
             Facts { cgroups, executable: "/opt/shop-api".into(), is_kernel_thread: self.is_kernel_thread };
         let settings = OwnSettings::parse(self.environment.replace(' ', "\0").as_bytes());
-        let Some(identity) = discovery.identify(&facts, &settings, Arc::default()) else {
+        let Some(identity) = discovery.identify(&facts, &Launch { settings, program: None }, Arc::default())
+        else {
             return "ignored".into();
         };
         identity.labels.iter().fold(identity.service, |text, (name, value)| format!("{text} {name}={value}"))
@@ -49,6 +66,7 @@ fn a_unit_names_the_service_and_otherwise_the_executable_does() {
         ("0::/user.slice/user-1000.slice/user@1000.service/app.slice/terminal.scope", "shop-api"),
         ("0::/user.slice/user-1000.slice/session-3.scope", "shop-api"),
         ("0::/machine.slice/libpod-conmon-ID.scope", "shop-api"),
+        ("0::/system.slice/quadlet.service/runtime", "shop-api"),
     ] {
         assert_eq!(Case { cgroup, ..Case::default() }.outcome(), service, "{cgroup}");
     }
@@ -69,42 +87,6 @@ fn a_container_without_readable_files_is_not_mistaken_for_its_runtime() {
             "{cgroup}"
         );
     }
-}
-
-#[test]
-fn each_runtime_gives_names_and_a_version() {
-    let outcome = |path, content| {
-        Case { cgroup: "0::/ID", runtime_file: Some((path, content)), ..Case::default() }.outcome()
-    };
-    let docker = |image, labels| {
-        let config = json!({"Image": image, "Labels": labels, "Env": ["PASSWORD=1"]});
-        let state = json!({"Name": "/shop-web-1", "Image": "sha256:feedfacefeedface", "Config": config});
-        outcome("var/lib/docker/containers/ID/config.v2.json", state)
-    };
-    assert_eq!(docker("registry:5000/web:1.4", json!(null)), "shop-web-1 container=shop-web-1 version=1.4");
-    assert_eq!(
-        docker("registry:5000/web", json!({"com.docker.compose.service": "web"})),
-        "web container=shop-web-1 version=feedfacefeed"
-    );
-    let containerd = json!({"annotations": {
-        "io.kubernetes.cri.container-name": "cart",
-        "io.kubernetes.cri.image-name": "example.com/cart:2.1@sha256:abcdefabcdefabcdef",
-        "io.kubernetes.cri.sandbox-name": "cart-7d9f-x2",
-        "io.kubernetes.cri.sandbox-namespace": "shop",
-    }});
-    assert_eq!(
-        outcome("run/containerd/io.containerd.runtime.v2.task/k8s.io/ID/config.json", containerd),
-        "cart container=cart namespace=shop pod=cart-7d9f-x2 version=2.1"
-    );
-    let cri_o = json!({"annotations": {
-        "io.kubernetes.container.name": "cart",
-        "io.kubernetes.cri-o.ImageName": "example.com/cart:latest",
-        "io.kubernetes.pod.name": "cart-0",
-    }});
-    assert_eq!(
-        outcome("run/containers/storage/overlay-containers/ID/userdata/config.json", cri_o),
-        "cart container=cart pod=cart-0"
-    );
 }
 
 #[test]
@@ -150,7 +132,9 @@ fn the_first_matching_rule_decides() {
     assert_eq!(outcome("0::/keep.service"), "keep");
     assert_eq!(outcome("0::/no/keep.service"), "ignored");
 
-    let surely_ignores = |rules| Rules::parse(rules).unwrap().surely_ignore(&Facts::default());
+    let surely_ignores = |rules| {
+        Rules::parse(rules).unwrap().surely_ignore(Subject { facts: &Facts::default(), container: None })
+    };
     assert!(!surely_ignores(rules), "the first rule depends on the service");
     assert!(surely_ignores("[[rule]]\nmatch.cgroup = '/keep'\n[[rule]]\nignore = true"));
 }
@@ -163,6 +147,7 @@ fn a_bad_rule_is_refused_with_its_cause() {
         ("[[rule]]\n[[rule]]\nignore = true\nservice = 'a'", "rule 2 ignores"),
         ("[[rule]]\nmatch.executable = '/opt/(.*)'\nservice = '$1'", "rule 1: $1 needs a `match.service`"),
         ("[[rule]]\nmatch.service = '(.*)'\nservice = '$1_web'", "has the group 1_web"),
+        ("[[rule]]\nmatch = { pod = '(?<a>.)', image = '(?<a>.)' }\nservice = '$a'", "needs one pattern"),
         ("[[rule]]\nservice = '[host]'", "is kept for"),
     ] {
         let error = format!("{:#}", Rules::parse(rules).unwrap_err());

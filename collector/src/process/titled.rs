@@ -1,0 +1,84 @@
+//! A daemon that sets its title writes it over its arguments and its environment, which is all that
+//! `/proc` shows of them. It first moves the environment elsewhere, so that can be read from its memory.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use nix::libc::AT_EXECFN;
+
+use super::address_space::{AddressSpace, Code};
+use crate::binary::BinaryCache;
+use crate::discovery::OwnSettings;
+use crate::host::procfs;
+
+const WORD: usize = size_of::<u64>();
+const MOST_VARIABLES: usize = 4096;
+const LONGEST_TEXT: usize = 4096;
+
+/// Takes `/proc/PID/environ`. A title is padded with NULs or spaces.
+pub(super) fn is_overwritten(environment: &[u8]) -> bool {
+    environment.split_inclusive(|&byte| byte == 0).any(|entry| !entry.contains(&b'='))
+}
+
+/// The variables that we want of those that the C library's `environ` leads to, as `/proc` would show them.
+pub(super) fn environment(
+    pid: u32,
+    executable: &Path,
+    space: &AddressSpace,
+    binaries: &mut BinaryCache,
+) -> Option<Vec<u8>> {
+    let memory = Memory::of(pid)?;
+    let list = memory.word(environ_address(pid, executable, space, binaries)?)?;
+    let pointers =
+        (0..MOST_VARIABLES).map_while(|index| memory.word(list.checked_add((index * WORD) as u64)?));
+    let variables = pointers.take_while(|&pointer| pointer != 0).filter_map(|pointer| memory.text(pointer));
+    Some(variables.filter(|variable| OwnSettings::is_read(variable)).collect::<Vec<_>>().join(&0))
+}
+
+/// The path that was given to `execve`. The kernel keeps it beyond the environment, where no title reaches.
+pub(super) fn executed_path(pid: u32) -> Option<String> {
+    let vector = fs::read(format!("/proc/{pid}/auxv")).ok()?;
+    let (pairs, _) = vector.as_chunks::<WORD>().0.as_chunks::<2>();
+    let [_, address] = pairs.iter().find(|[kind, _]| u64::from_ne_bytes(*kind) == AT_EXECFN)?;
+    String::from_utf8(Memory::of(pid)?.text(u64::from_ne_bytes(*address))?).ok()
+}
+
+fn environ_address(
+    pid: u32,
+    executable: &Path,
+    space: &AddressSpace,
+    binaries: &mut BinaryCache,
+) -> Option<u64> {
+    let maps = procfs::maps(pid)?.into_iter().filter(|(_, permissions)| permissions.is_code);
+    let maps = Vec::from_iter(maps.map(|(line, _)| line));
+    let is_c_library = |name: &str| ["libc.so", "libc-", "ld-musl"].iter().any(|it| name.starts_with(it));
+    // An executable that uses the variable may have a copy, which the library then uses too.
+    let own = maps.iter().filter(|line| line.name.path == executable);
+    own.chain(maps.iter().filter(|line| is_c_library(&line.name.file_name()))).find_map(|line| {
+        // A mapping's first and last pages may be shared with other segments.
+        let middle = line.range.start.midpoint(line.range.end);
+        let Code::Binary(binary, in_file) = space.code_at(middle, binaries, [pid, pid])? else { return None };
+        Some(middle.wrapping_sub(in_file.0).wrapping_add(binary.exported(&["environ", "__environ"])?.0))
+    })
+}
+
+struct Memory(File);
+
+impl Memory {
+    fn of(pid: u32) -> Option<Self> {
+        File::open(format!("/proc/{pid}/mem")).ok().map(Self)
+    }
+
+    fn word(&self, address: u64) -> Option<u64> {
+        let mut bytes = [0; WORD];
+        self.0.read_exact_at(&mut bytes, address).ok().map(|()| u64::from_ne_bytes(bytes))
+    }
+
+    /// Up to its NUL.
+    fn text(&self, address: u64) -> Option<Vec<u8>> {
+        let mut bytes = [0; LONGEST_TEXT];
+        let length = self.0.read_at(&mut bytes, address).ok()?;
+        Some(bytes[..memchr::memchr(0, &bytes[..length])?].to_vec())
+    }
+}

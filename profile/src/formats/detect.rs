@@ -67,7 +67,9 @@ pub(super) fn format_of(head: &[u8], stated: Option<Format>) -> Result<Format, F
         _ if Compression::of(head).is_some() => Err(not_a_profile("compressed too many times over")),
         _ if LEGACY_PPROF.iter().any(|start| text.starts_with(start)) => Err(FormatError::new(CONVERT_PPROF)),
         _ if is_pprof(head) => Ok(Format::Pprof),
-        _ if control_bytes(head) * 16 > head.len().min(SCANNED_BYTES) => Err(not_a_profile("binary data")),
+        _ if control_bytes(head) * 16 > head.len().min(SCANNED_BYTES) => {
+            Err(not_a_profile("binary data, or UTF-16 without a byte-order mark"))
+        }
         (Some(b'{'), Some(b'"' | b'}')) => Ok(Format::Speedscope),
         (Some(b'['), Some(b'{' | b'"')) => Err(speedscope::other_json()),
         _ if is_markup(text) => Err(not_a_profile("a web page or a drawn graph, not the stacks behind one")),

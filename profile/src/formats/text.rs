@@ -1,10 +1,12 @@
-//! Text as people save it: with a BOM, in UTF-16, with any line ends, in a terminal's colours.
+//! Text as people save it: in UTF-8 or as its BOM says, with any line ends, in a terminal's colours.
 
 use std::borrow::Cow;
 use std::io::{Cursor, Read};
+use std::sync::LazyLock;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use regex::bytes::Regex;
 
 use super::{Format, FormatError, compression};
 use crate::Limits;
@@ -15,6 +17,8 @@ const CHUNK_BYTES: u64 = 256 << 10;
 
 const UTF_8_BOM: &[u8] = b"\xef\xbb\xbf";
 const ESCAPE: u8 = 0x1b;
+/// Only what sets a colour or clears the line. Another sequence might swallow the line's count.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("it is valid"));
 
 /// An input whose start has been read. Text is UTF-8, though perhaps not valid; binary input is
 /// left as it is.
@@ -121,41 +125,12 @@ fn line_end(head: &[u8]) -> u8 {
     if head.contains(&b'\r') && !head.trim_ascii_end().contains(&b'\n') { b'\r' } else { b'\n' }
 }
 
-/// With no BOM, UTF-16 shows in the zero half of each ASCII character.
+/// The BOM of UTF-32 begins like that of UTF-16.
 fn utf_16_encoding(head: &[u8]) -> Option<&'static Encoding> {
-    let (pairs, _) = head[..head.len().min(512)].as_chunks::<2>();
-    let is_mostly = |ascii_half: usize| {
-        let is_ascii = |byte: u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-        pairs.iter().filter(|pair| is_ascii(pair[ascii_half]) && pair[1 - ascii_half] == 0).count() * 2
-            > pairs.len()
-    };
-    match head {
-        [0xff, 0xfe, 0, 0, ..] => None,
-        [0xff, 0xfe, ..] => Some(UTF_16LE),
-        [0xfe, 0xff, ..] => Some(UTF_16BE),
-        _ if is_mostly(0) => Some(UTF_16LE),
-        _ if is_mostly(1) => Some(UTF_16BE),
-        _ => None,
-    }
+    let (encoding, _) = Encoding::for_bom(head)?;
+    (encoding != UTF_8 && !head.starts_with(b"\xff\xfe\0\0")).then_some(encoding)
 }
 
-/// Drops the sequences `ESC [ parameters m` and `ESC [ parameters K`.
 fn without_colours(line: &[u8]) -> Cow<'_, [u8]> {
-    if !line.contains(&ESCAPE) {
-        return line.into();
-    }
-    let mut plain = Vec::with_capacity(line.len());
-    let mut rest = line;
-    while let Some((&byte, after)) = rest.split_first() {
-        if let [ESCAPE, b'[', sequence @ ..] = rest
-            && let Some(end) = sequence.iter().position(|&byte| !byte.is_ascii_digit() && byte != b';')
-            && matches!(sequence[end], b'm' | b'K')
-        {
-            rest = &sequence[end + 1..];
-        } else {
-            plain.push(byte);
-            rest = after;
-        }
-    }
-    plain.into()
+    COLOUR.replace_all(line, b"")
 }

@@ -10,7 +10,6 @@ pub mod captures;
 pub mod cli;
 pub mod clock;
 pub mod http;
-mod http_client;
 pub mod ingest;
 pub mod keyring;
 pub mod matchers;

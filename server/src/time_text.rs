@@ -2,7 +2,7 @@
 
 use flamekeep_profile::UnixMillis;
 
-use crate::clock::{DAY, HOUR, MINUTE, TimeRange};
+use crate::clock::TimeRange;
 
 /// RFC 3339, Unix seconds, `now`, or `now` plus or minus a duration.
 pub fn parse_time(text: &str, now: UnixMillis) -> Result<UnixMillis, String> {
@@ -36,19 +36,11 @@ pub fn parse_duration(text: &str) -> Result<u32, String> {
     text.parse().or_else(|_| parse_seconds(text).map(|seconds| u32::try_from(seconds).unwrap_or(u32::MAX)))
 }
 
-/// Whole numbers of `s`, `m`, `h`, `d` and `w`: `90s`, `1h30m`, `14d`.
+/// Whole seconds, in the collector's spelling too: `90s`, `1h30m`, `14d`.
 pub fn parse_seconds(text: &str) -> Result<i64, String> {
-    let part = |part: &str| {
-        let (count, unit) = part.split_at_checked(part.len() - 1)?;
-        let (_, seconds) = [("s", 1), ("m", MINUTE), ("h", HOUR), ("d", DAY), ("w", 7 * DAY)]
-            .into_iter()
-            .find(|(name, _)| *name == unit)?;
-        Some(i64::from(count.parse::<u32>().ok()?) * seconds)
-    };
-    let mut parts = text.split_inclusive(char::is_alphabetic).map(part);
-    let total = parts.try_fold(0i64, |total, part| total.checked_add(part?));
-    total
-        .filter(|_| !text.is_empty())
+    let whole = humantime::parse_duration(text).ok().filter(|duration| duration.subsec_nanos() == 0);
+    whole
+        .and_then(|duration| duration.as_secs().try_into().ok())
         .ok_or_else(|| format!("{text:?} is not a duration such as 90s, 1h30m or 14d"))
 }
 
@@ -65,9 +57,19 @@ mod tests {
         assert_eq!(time("1700000000.25"), Ok(1_700_000_000_250));
         assert_eq!(time("1970-01-01T02:00:01 02:00"), Ok(1000));
         assert_eq!(time("1970-01-01 00:00:02Z"), Ok(2000));
-        for bad in
-            ["", "yesterday", "now-", "now-1", "now-1é", "nowé", "NaN", "-5", "1700000000000", "2026-01-01"]
-        {
+        for bad in [
+            "",
+            "yesterday",
+            "now-",
+            "now-1",
+            "now-500ms",
+            "now-1é",
+            "nowé",
+            "NaN",
+            "-5",
+            "1700000000000",
+            "2026-01-01",
+        ] {
             assert!(time(bad).is_err(), "{bad}");
         }
     }

@@ -1,17 +1,17 @@
 //! Requests to the server, and what each answer means for an upload.
 
 use std::io::Read;
-use std::net::IpAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use flamekeep_http_client::agent_config;
 use flamekeep_profile::UnixMillis;
 use flamekeep_profile::upload::CLOCK_HEADER;
 use serde_json::Value;
 use tracing::warn;
-use ureq::http::{HeaderValue, Response, Uri};
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use ureq::http::{HeaderValue, Response};
+use ureq::tls::RootCerts;
 use ureq::{Agent, Body, SendBody};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -43,36 +43,17 @@ impl Client {
     /// `authorities` is PEM text, which replaces the public certificate authorities.
     pub fn new(server: &str, token: Option<&str>, authorities: Option<&[u8]>) -> Result<Self> {
         let api = format!("{}/api/v1/", server.trim_end_matches('/'));
-        let is_url = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
-        let uri = api.parse().ok().filter(is_url).with_context(|| {
-            format!("--server takes a URL such as http://profiles.example.com:4040, not {server:?}")
-        })?;
+        let trusted = authorities.map_or(Some(RootCerts::WebPki), flamekeep_http_client::authorities);
+        let config = agent_config(&api, trusted.context("--ca-file holds no PEM certificate")?)
+            .with_context(|| {
+                format!("--server takes a URL such as http://profiles.example.com:4040, not {server:?}")
+            })?;
         let authorization = token.map(str::trim).filter(|token| !token.is_empty()).map(|token| {
             HeaderValue::from_str(&format!("Bearer {token}"))
                 .map_err(|_| anyhow::anyhow!("--token holds a control character"))
         });
-        #[allow(
-            deprecated,
-            reason = "it lacks post-quantum key exchange, but builds with a C compiler alone"
-        )]
-        let cryptography = Arc::new(rustls::crypto::ring::default_provider());
-        let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography);
-        if let Some(pem) = authorities {
-            let certificates: Vec<_> = ureq::tls::parse_pem(pem)
-                .map_while(Result::ok)
-                .filter_map(|item| if let PemItem::Certificate(it) = item { Some(it) } else { None })
-                .collect();
-            ensure!(!certificates.is_empty(), "--ca-file holds no PEM certificate");
-            tls = tls.root_certs(RootCerts::new_with_certs(&certificates));
-        }
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local =
-            host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-        let config = Agent::config_builder()
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-            .tls_config(tls.build())
-            .http_status_as_error(false)
-            .max_redirects(0)
+        let config = config
+            // Less than we wait for the last upload.
             .timeout_connect(Some(Duration::from_secs(5)))
             .timeout_global(Some(Duration::from_secs(60)))
             .user_agent(concat!("flamekeep-collector/", env!("CARGO_PKG_VERSION")));

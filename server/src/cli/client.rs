@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use flamekeep_http_client::{agent_config, authorities};
 use flamekeep_profile::display::printable;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request, Response, StatusCode};
-use ureq::tls::{PemItem, RootCerts, parse_pem};
+use ureq::tls::RootCerts;
 use ureq::{Agent, Body};
 
-use crate::http_client::agent_config;
 use crate::time_text::parse_duration;
 
 #[derive(Debug, clap::Args)]
@@ -73,15 +73,7 @@ impl Connection {
     fn trusted(&self) -> Result<RootCerts> {
         let Some(path) = &self.ca_file else { return Ok(RootCerts::WebPki) };
         let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let certificates: Vec<_> = parse_pem(&pem)
-            .filter_map(|item| {
-                if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None }
-            })
-            .collect();
-        if certificates.is_empty() {
-            bail!("{} holds no PEM certificate", path.display());
-        }
-        Ok(RootCerts::new_with_certs(&certificates))
+        authorities(&pem).with_context(|| format!("{} holds no PEM certificate", path.display()))
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use flamekeep_http_client::agent_config;
 use flamekeep_profile::symbols::SymbolLevel;
 use futures_util::stream;
 use hashbrown::HashMap;
@@ -14,7 +15,6 @@ use ureq::tls::RootCerts;
 use ureq::{Agent, BodyReader};
 
 use super::{MAX_SOURCE_BYTES, MAX_TIME, SymbolError, Symbols};
-use crate::http_client::agent_config;
 use crate::offload::offload;
 use crate::store::{Audience, Result as StoreResult};
 

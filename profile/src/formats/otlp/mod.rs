@@ -1,11 +1,11 @@
 //! OpenTelemetry's profiles. The protocol is alpha, and no field of a request states its version.
 
-pub mod proto;
 mod tables;
 
 use hashbrown::{HashMap, HashSet};
 
 use super::measure::SAMPLES;
+pub use super::wire::messages::otlp as proto;
 use super::wire::{Delivery, Encoding};
 use super::{FormatError, Parsed, ProfileSet, REQUEST_LABELS, Work, pprof};
 use crate::{Amount, Frame, FrameId, Labels, Limits, NodeId, ProfileType, SOURCE_LABEL, Unit};

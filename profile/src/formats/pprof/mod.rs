@@ -3,7 +3,8 @@
 mod columns;
 mod decode;
 mod go;
-pub mod proto;
+
+pub use super::wire::messages::pprof as proto;
 mod tables;
 
 use super::{FormatError, Parsed, ProfileSet, Work};

@@ -1,32 +1,11 @@
 //! `push.v1`: pprof files, each with the labels of its series.
 
-use prost::bytes::Bytes;
-
 use super::{deliver, read_pprof};
 use crate::formats::FormatError;
 use crate::formats::pprof::Subtracted;
-use crate::formats::wire::{Delivery, messages, take};
+pub use crate::formats::wire::messages::push::*;
+use crate::formats::wire::{Delivery, take};
 use crate::{Counted, Labels, Limits, Window};
-
-messages! {
-    PushRequest {
-        1 series: Vec<RawProfileSeries> [message, repeated],
-    }
-    RawProfileSeries {
-        1 labels: Vec<LabelPair> [message, repeated],
-        2 samples: Vec<RawSample> [message, repeated],
-    }
-    LabelPair {
-        1 name: String [string],
-        2 value: String [string],
-    }
-    RawSample {
-        /// A pprof file, gzipped or not.
-        1 raw_profile: Bytes [bytes = "bytes"],
-        2 id: String [string],
-    }
-    PushResponse {}
-}
 
 pub fn read(request: &PushRequest, limits: &Limits) -> Result<Delivery, FormatError> {
     let mut delivery = Delivery::new(limits);

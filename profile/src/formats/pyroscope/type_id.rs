@@ -64,7 +64,7 @@ impl TypeId {
         let (_, family, sample_type, period) = known.unwrap_or(("", &escaped, &escaped, ":"));
         let (period_type, period_unit) = period.split_once(':').unwrap_or_default();
         querier::ProfileType {
-            ID: format!("{family}:{sample_type}:{}:{period}", profile_type.unit),
+            id: format!("{family}:{sample_type}:{}:{period}", profile_type.unit),
             name: family.to_owned(),
             sample_type: sample_type.to_owned(),
             sample_unit: profile_type.unit.to_string(),

@@ -2,12 +2,15 @@
 
 mod json;
 
+/// Made from `proto/` by the build script.
+pub(super) mod messages {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}
+
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
 use super::{FormatError, Parsed, Work, decompress};
 use crate::{Limits, Profile};
-pub use json::Json;
-pub(super) use json::{Object, json_fields, messages};
 
 /// No message of ours holds others deeper than this.
 const MOST_NESTING: usize = 6;
@@ -18,9 +21,9 @@ pub enum Encoding {
     Json,
 }
 
-pub trait Message: prost::Message + Json + Send + 'static {}
+pub trait Message: prost::Name + Default + Send + 'static {}
 
-impl<T: prost::Message + Json + Send + 'static> Message for T {}
+impl<T: prost::Name + Default + Send + 'static> Message for T {}
 
 impl Encoding {
     /// Reads a message, plain or compressed.
@@ -31,20 +34,14 @@ impl Encoding {
             return T::decode(&*bytes).map_err(|error| FormatError::new(error.to_string()));
         }
         check_memory(json::memory_to_read(&bytes), limits)?;
-        serde_json::from_str(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
-            .map_err(|error| error.to_string())
-            .and_then(T::read)
+        json::read(&bytes)
             .map_err(|cause| FormatError::new(format!("the JSON is not a valid request: {cause}")))
     }
 
     pub fn encode(self, message: &impl Message) -> Vec<u8> {
         match self {
             Self::Protobuf => message.encode_to_vec(),
-            Self::Json => {
-                let mut text = String::new();
-                message.write(&mut text);
-                text.into_bytes()
-            }
+            Self::Json => json::write(message),
         }
     }
 }

@@ -115,7 +115,7 @@ fn a_type_is_found_by_its_own_id_and_by_pyroscopes() {
     ];
     let selected = |id: &str| types.iter().position(|it| id.parse::<TypeId>().unwrap().selects(it));
     for (index, profile_type) in types.iter().enumerate() {
-        assert_eq!(selected(&TypeId::describe(profile_type).ID), Some(index));
+        assert_eq!(selected(&TypeId::describe(profile_type).id), Some(index));
     }
     assert_eq!(selected("wall:cpu:nanoseconds:wall:nanoseconds"), Some(0));
     assert_eq!(selected("memory:inuse_space:bytes:inuse_space:bytes:delta"), Some(3));

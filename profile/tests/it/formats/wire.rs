@@ -82,9 +82,12 @@ fn json_is_read_in_every_spelling_and_written_in_one() {
                            "format": "PROFILE_FORMAT_PPROF"}"#,
     );
     let written = Encoding::Json.encode(&request.unwrap());
-    assert_eq!(written, br#"{"profileTypeId":"a","start":"-5","maxNodes":"1000","format":4}"#);
+    assert_eq!(
+        written,
+        br#"{"profileTypeID":"a","start":"-5","maxNodes":"1000","format":"PROFILE_FORMAT_PPROF"}"#
+    );
     let error = read(r#"{"stackTraceSelector": {"callSite": 1.5}}"#).unwrap_err().to_string();
-    assert!(error.ends_with(r#"stackTraceSelector: callSite: "1.5" is not a list"#), "{error}");
+    assert!(error.contains("stackTraceSelector.callSite: invalid type: floating point `1.5`"), "{error}");
 }
 
 #[test]

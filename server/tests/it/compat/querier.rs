@@ -68,7 +68,7 @@ impl Fleet {
     fn lines(&self, fields: Value) -> Vec<String> {
         let point = |point: &Value| {
             let second = point["timestamp"].as_str().unwrap().parse::<i64>().unwrap() / 1000 - self.start;
-            format!("{second}:{}", point["value"])
+            format!("{second}:{}", point["value"].as_f64().unwrap_or_default())
         };
         let line = |series: &Value| {
             let labels =

@@ -22,8 +22,8 @@ pub async fn profile_types(
     let mut types = BTreeMap::new();
     for scope in asker.scopes("", None, time_range(request.start, request.end)?).await? {
         let described = TypeId::describe(&scope.profile_type);
-        if !types.contains_key(&described.ID) && has_series(asker, &scope).await? {
-            types.insert(described.ID.clone(), described);
+        if !types.contains_key(&described.id) && has_series(asker, &scope).await? {
+            types.insert(described.id.clone(), described);
         }
     }
     Ok(ProfileTypesResponse { profile_types: types.into_values().collect() })

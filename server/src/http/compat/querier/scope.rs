@@ -119,7 +119,7 @@ fn implied_labels(service: &str, profile_type: &ProfileType) -> Labels {
     let values = [
         service(),
         service(),
-        id.ID,
+        id.id,
         id.name,
         id.sample_type,
         id.sample_unit,

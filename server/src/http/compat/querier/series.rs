@@ -57,7 +57,7 @@ pub async fn select(
     for scope in asker.scopes(&request.label_selector, Some(&type_id), range).await? {
         let measured = asker.engine.measure(&scope.selection, &options.by).await?;
         add_lines(asker, (&scope, &measured), axis, &options, &mut sums).await?;
-        if request.aggregation == AGGREGATION_AVERAGE && !scope.profile_type.is_snapshot() {
+        if request.aggregation() == TimeSeriesAggregationType::Average && !scope.profile_type.is_snapshot() {
             let counts = ChartOptions { filter: None, figure: Figure::Profiles, ..options.clone() };
             add_lines(asker, (&scope, &measured), axis, &counts, &mut profiles).await?;
         }

@@ -20,15 +20,17 @@ pub async fn flame_graph(
     request: SelectMergeStacktracesRequest,
 ) -> Result<SelectMergeStacktracesResponse, ApiError> {
     let mut reply = SelectMergeStacktracesResponse::default();
-    match request.format {
-        0 | FORMAT_FLAME_GRAPH => {
+    match ProfileFormat::try_from(request.format) {
+        Ok(ProfileFormat::Unspecified | ProfileFormat::Flamegraph) => {
             let ((set, _), max_nodes) = (stack_set(asker, &request).await?, max_nodes(request.max_nodes));
             let [tree] =
                 trees(asker, [&set], &view(&request, Detail::Functions), Extent::Heaviest(max_nodes)).await?;
             let graph = offload(move || Sides::one(tree).flame_graph(max_nodes));
             reply.flamegraph = graph.await.map_err(too_heavy)?;
         }
-        FORMAT_PPROF => reply.pprof = Some(PprofProfile { profile: Some(to_pprof(asker, request).await?) }),
+        Ok(ProfileFormat::Pprof) => {
+            reply.pprof = Some(PprofProfile { profile: Some(to_pprof(asker, request).await?) })
+        }
         _ => {
             return Err(ApiError::NotFound(
                 "the formats are flame graph and pprof, not tree or dot".to_owned(),

@@ -1,4 +1,6 @@
-//! How the command line and the debuginfod client reach a server.
+//! How the collector, the command line and the debuginfod client reach a server.
+
+#![forbid(unsafe_code)]
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -6,7 +8,7 @@ use std::time::Duration;
 
 use ureq::config::ConfigBuilder;
 use ureq::http::Uri;
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::typestate::AgentScope;
 use ureq::{Agent, Proxy};
 
@@ -31,4 +33,12 @@ pub fn agent_config(url: &str, trusted: RootCerts) -> Option<ConfigBuilder<Agent
         .timeout_connect(Some(Duration::from_secs(10)))
         .user_agent(concat!("flamekeep/", env!("CARGO_PKG_VERSION")));
     Some(config)
+}
+
+/// The certificates in a PEM file, to trust in place of the public authorities. `None` if it has none.
+pub fn authorities(pem: &[u8]) -> Option<RootCerts> {
+    let items = parse_pem(pem).map_while(Result::ok);
+    let certificates: Vec<_> =
+        items.filter_map(|item| if let PemItem::Certificate(it) = item { Some(it) } else { None }).collect();
+    (!certificates.is_empty()).then(|| RootCerts::new_with_certs(&certificates))
 }

@@ -76,6 +76,11 @@ impl Frame {
         Self::new(FrameKind::Marker, name, Arc::default())
     }
 
+    /// Is a whole stack, with no samples: CPU time that the kernel charged and no sample stands for.
+    pub fn unattributed() -> Self {
+        Self::marker("[unattributed]")
+    }
+
     /// Stands below the thread's name where the outer frames of a stack could not be had.
     pub fn truncated() -> Self {
         Self::marker("[truncated]")

@@ -33,7 +33,7 @@ quality! {
     duration_ms,
     /// CPU time that the kernel charged to the service, where the collector could read it.
     charged_ns,
-    /// The weight of those profiles that carry `charged_ns`. The server sets it.
+    /// The sampled weight of those profiles that carry `charged_ns`. The server sets it.
     charged_weight,
     /// Samples that the kernel took but could not deliver.
     lost_samples,

@@ -186,8 +186,7 @@ impl Folder {
     }
 
     fn unattributed_line(&mut self, weight: u64) -> Option<StackLine> {
-        (weight > 0)
-            .then(|| ([self.namer.frames.intern(&Frame::marker("[unattributed]"))].into(), (0, weight)))
+        (weight > 0).then(|| ([self.namer.frames.intern(&Frame::unattributed())].into(), (0, weight)))
     }
 }
 

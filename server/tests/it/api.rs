@@ -211,7 +211,7 @@ fn a_retry_counts_once() {
 fn cycles_and_cpu_clock_hosts_give_one_cpu_graph() {
     let server = Server::start();
     let cycles = "# label source=collector\n# quality charged_ns=100\nmain;a 1 1000\nmain;b 1 2000";
-    let clock = "# label source=collector\n# quality charged_ns=50\n# quality lost_samples=1\n# quality truncated_weight=7\nmain;a 2 40";
+    let clock = "# label source=collector\n# quality charged_ns=50\n# quality lost_samples=1\n# quality truncated_weight=7\nmain;a 2 40\n`[unattributed]`m 0 10";
     server
         .upload(
             &[],
@@ -222,12 +222,12 @@ fn cycles_and_cpu_clock_hosts_give_one_cpu_graph() {
             ),
         )
         .json();
-    assert_eq!(server.folded(SHOP), "main;a 73, main;b 67");
+    assert_eq!(server.folded(SHOP), "[unattributed] 10, main;a 73, main;b 67");
     assert_eq!(server.folded(&[("service", "shop"), ("type", "cycles")]), "main;a 1000, main;b 2000");
     assert_eq!(
         server.get("top", SHOP).json()["quality"]["statement"],
         "4 samples in 2 profiles from 1 host; 80.0% of the 50 ns that the kernel charged; 20.0% of samples lost; \
-         71.4% estimated from cycles; 5.0% truncated"
+         66.7% estimated from cycles; 4.7% truncated"
     );
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use flamekeep_profile::upload::StackLine;
-use flamekeep_profile::{Amount, ProfileType, Quality, Rescale};
+use flamekeep_profile::upload::{StackLine, decode_frame};
+use flamekeep_profile::{Amount, Frame, ProfileType, Quality, Rescale};
 
 use super::last_profiles::LastProfiles;
 use super::registrar::Registrar;
@@ -64,9 +64,11 @@ impl<'a> Encoder<'a> {
                 continue;
             }
 
-            // Only the server knows these two.
-            let quality = Quality { other_weight: 0, thinned_weight: 0, ..entry.quality };
             let stacks = self.pack(&entry.stacks, |amount| amount);
+            let sampled = stacks.1.weight.saturating_sub(unattributed_weight(&entry.stacks));
+            let charged_weight = if entry.quality.charged_ns > 0 { sampled } else { 0 };
+            // Only the server knows these three.
+            let quality = Quality { other_weight: 0, thinned_weight: 0, charged_weight, ..entry.quality };
             self.push(entry, &profile_type, quality, stacks, entry.addresses.sorted(), &mut written.warnings);
             if let Some(estimate) = estimate {
                 let mut rescale = Rescale::new(total.weight, estimate.weight);
@@ -80,6 +82,7 @@ impl<'a> Encoder<'a> {
                     truncated_weight: share(quality.truncated_weight),
                     unnamed_weight: share(quality.unnamed_weight),
                     estimated_weight: estimate.weight,
+                    charged_weight: estimate.weight,
                     ..quality
                 };
                 self.push(entry, &ProfileType::cpu(), quality, stacks, addresses, &mut written.warnings);
@@ -133,12 +136,7 @@ impl<'a> Encoder<'a> {
             self.registrar.resolve(profile_type, &entry.labels, floor_to(from, DAY), warnings);
         let totals = Totals {
             amount,
-            quality: Quality {
-                profiles: 1,
-                duration_ms: entry.window.duration_ms().into(),
-                charged_weight: if quality.charged_ns > 0 { amount.weight } else { 0 },
-                ..quality
-            },
+            quality: Quality { profiles: 1, duration_ms: entry.window.duration_ms().into(), ..quality },
             // An estimate of CPU time carries them too. No answer adds two types, so they count once.
             counters: entry.counters.clone(),
             seen: Some(TimeRange { from, to: (ceil_to(entry.window.end.0, 1000) / 1000).max(from + 1) }),
@@ -147,4 +145,12 @@ impl<'a> Encoder<'a> {
         let members = self.members.entry((cohort, floor_to(from, FINEST_STEP))).or_default();
         members.push(Member { totals, stacks, addresses: pack_addresses(addresses) });
     }
+}
+
+fn unattributed_weight(stacks: &Stacks) -> u128 {
+    let Stacks::Lines { text, lines } = stacks else { return 0 };
+    let is_unattributed = |line: &&Line| {
+        line.amount.samples == 0 && decode_frame(&text[line.span.clone()]) == Frame::unattributed()
+    };
+    lines.iter().filter(is_unattributed).map(|line| line.amount).sum::<Amount>().weight
 }

@@ -39,7 +39,8 @@ pub fn parse_duration(text: &str) -> Result<u32, String> {
 /// Whole seconds, in the collector's spelling too: `90s`, `1h30m`, `14d`.
 pub fn parse_seconds(text: &str) -> Result<i64, String> {
     let whole = humantime::parse_duration(text).ok().filter(|duration| duration.subsec_nanos() == 0);
-    whole
+    // It means months, and is more often a slip for minutes.
+    (whole.filter(|_| !text.contains('M')))
         .and_then(|duration| duration.as_secs().try_into().ok())
         .ok_or_else(|| format!("{text:?} is not a duration such as 90s, 1h30m or 14d"))
 }
@@ -58,6 +59,7 @@ mod tests {
         assert_eq!(time("1970-01-01T02:00:01 02:00"), Ok(1000));
         assert_eq!(time("1970-01-01 00:00:02Z"), Ok(2000));
         for bad in [
+            "now-5M",
             "",
             "yesterday",
             "now-",

@@ -134,7 +134,10 @@ impl Sorter {
                 },
             )
         });
-        let amount = self.filtered.as_mut().map_or(Ok(piece.totals.amount), |it| it.amount(piece))?;
+        let mut amount = piece.totals.amount;
+        if let Some(filtered) = &mut self.filtered {
+            amount = filtered.amount(piece, &mut self.chart.totals.quality)?;
+        }
         let figure = match options.figure {
             Figure::Weight => amount.weight,
             Figure::Samples => amount.samples,
@@ -153,6 +156,11 @@ impl Sorter {
 }
 
 impl Engine {
+    /// With one step, which is enough to rank the lines.
+    pub async fn whole_chart(&self, measured: &Measured, options: &ChartOptions) -> Result<Chart> {
+        self.chart(measured, Axis::one_step(measured.coverage.range()), options).await
+    }
+
     pub async fn chart(&self, measured: &Measured, axis: Axis, options: &ChartOptions) -> Result<Chart> {
         let (range, drawn) = (measured.coverage.range(), measured.drawn);
         if let Some(snapshots) = &measured.snapshots {

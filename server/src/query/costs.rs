@@ -66,7 +66,7 @@ impl CostReader {
         let Some(summed) = summed.filter(|_| piece.thinned_weight > 0) else { return Ok(joint) };
         *thinned_weight += piece.thinned_weight;
         let (apart, _) = add_up(sums, &pick(piece.stacks.walked_figures()?), class_of);
-        Ok(without_overlap(summed, apart, joint))
+        Ok(without_overlap([summed, apart, joint], piece.totals.amount))
     }
 
     /// The sum of the stacks that hold a matching frame.
@@ -106,21 +106,20 @@ fn may_overlap<'a>(frames: impl Iterator<Item = (FrameId, &'a Frame)>, mixes_bui
 
 /// `exact` and `apart` count a stack once for each function of a class, and `joint` once. The last two are
 /// of the same thinned stacks, so they show how much that overlap is.
-fn without_overlap(
-    mut exact: Vec<FunctionCost>,
-    mut apart: Vec<FunctionCost>,
-    mut joint: Vec<FunctionCost>,
-) -> Vec<FunctionCost> {
-    [&mut exact, &mut apart, &mut joint]
-        .into_iter()
-        .for_each(|costs| costs.sort_unstable_by_key(|cost| cost.frame));
-    for (apart, joint) in apart.into_iter().zip(joint) {
+fn without_overlap(mut lists: [Vec<FunctionCost>; 3], all: Amount) -> Vec<FunctionCost> {
+    lists.iter_mut().for_each(|costs| costs.sort_unstable_by_key(|cost| cost.frame));
+    let [mut exact, apart, joint] = lists;
+    for (apart, joint) in apart.iter().zip(joint) {
         if let Ok(at) = exact.binary_search_by_key(&apart.frame, |cost| cost.frame) {
             let FunctionCost { own, total, .. } = &mut exact[at];
-            total.samples =
-                (total.samples + joint.total.samples).saturating_sub(apart.total.samples).max(own.samples);
-            total.weight =
-                (total.weight + joint.total.weight).saturating_sub(apart.total.weight).max(own.weight);
+            let overlap = apart.total.weight.saturating_sub(joint.total.weight);
+            let estimate = |of: fn(Amount) -> u128| {
+                let less_overlap = (of(*total) + of(joint.total)).saturating_sub(of(apart.total));
+                // An overlap that outweighs the stacks themselves has the larger error.
+                let best = if overlap > joint.total.weight { of(joint.total) } else { less_overlap };
+                best.min(of(all)).max(of(*own))
+            };
+            *total = Amount::new(estimate(|it| it.samples), estimate(|it| it.weight));
         }
     }
     exact

@@ -1,7 +1,7 @@
 //! Adds up only some of a piece's stacks.
 
-use flamekeep_profile::Amount;
 use flamekeep_profile::view::{FunctionName, MatchingSum, View};
+use flamekeep_profile::{Amount, Quality};
 
 use super::costs::CostReader;
 use super::walk::PieceViewer;
@@ -39,10 +39,13 @@ impl FilteredSums {
         }
     }
 
-    pub fn amount(&mut self, piece: &Piece<'_>) -> Result<Amount> {
+    /// Notes in `quality` what the piece's own totals do not say.
+    pub fn amount(&mut self, piece: &Piece<'_>, quality: &mut Quality) -> Result<Amount> {
         match self {
             Self::Function(function, reader) => {
-                Ok(reader.matching(piece, |frame| function.matches(frame))?.total)
+                let total = reader.matching(piece, |frame| function.matches(frame))?.total;
+                quality.thinned_weight += std::mem::take(&mut reader.thinned_weight);
+                Ok(total)
             }
             Self::Prefix(viewer) => {
                 let mut all = MatchingSum::new(|_| true);

@@ -71,7 +71,7 @@ impl Engine {
                 sums.add_cost(cost);
             }
             totals.add(piece.totals);
-            totals.quality.thinned_weight = reader.thinned_weight;
+            totals.quality.thinned_weight += std::mem::take(&mut reader.thinned_weight);
             Ok(memory.grow_to(BYTES_FOR_EACH_SUMMED * sums.bytes())?)
         };
         let (range, granularity) = (measured.coverage.range(), Granularity::whole(Need::Functions));

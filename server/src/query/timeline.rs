@@ -107,8 +107,7 @@ impl Engine {
         // The heaviest values are found first, so that memory follows the answer and not the number of pods.
         let limit = options.limit.max(1);
         if options.by.as_ref().is_some_and(|label| has_more_values(&measured.selected, label, limit)) {
-            let mut whole =
-                self.chart(&measured, Axis::one_step(measured.coverage.range()), &chart_options).await?;
+            let mut whole = self.whole_chart(&measured, &chart_options).await?;
             whole.lines.sort_by_cached_key(rank);
             chart_options.only = Some(whole.lines.into_iter().take(limit).map(|line| line.labels).collect());
         }

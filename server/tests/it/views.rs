@@ -12,7 +12,7 @@ use rand::{RngExt, SeedableRng};
 use regex::Regex;
 
 use crate::support::database::{Database, RUNTIME};
-use crate::support::store::{Folded, Node, entry};
+use crate::support::store::{Folded, Node, entry, stacks};
 
 /// Stacks as the numbers of their functions. Function `n` is in module `n % 7`.
 type Sent = BTreeMap<Vec<u16>, Amount>;
@@ -266,6 +266,17 @@ fn a_very_diverse_service_is_thinned_in_coarse_tiers_and_keeps_exact_functions()
         assert_eq!(summary.quality.thinned_weight > 0, is_estimate);
         assert!(weight.abs_diff(truth) <= if is_estimate { truth / 1000 } else { 0 });
     }
+    let (summary, weight) =
+        RUNTIME.block_on(node.engine.matching_weight(&selection(r#"{host="a"}"#), |_| true)).unwrap();
+    assert_eq!(weight, summary.total.weight);
+
+    // A little late data is added to the rollup as it is.
+    let (mut expected, late) = (node.all("shop", r#"{host="a"}"#).0, stacks(&[("late", 2_000_000)]));
+    node.write("shop", vec![entry(at + 60, &[("host", "a")], &late)]);
+    node.pass(HOUR);
+    expected.extend(late);
+    assert!(node.all("shop", r#"{host="a"}"#).0 == expected);
+
     let (recent, summary) =
         RUNTIME.block_on(node.ask("shop", "", TimeRange { from: at, to: at + 10 })).unwrap();
     assert_eq!((recent.len(), summary.quality.thinned_weight), (all.len(), 0));

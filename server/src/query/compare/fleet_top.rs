@@ -100,7 +100,8 @@ impl Engine {
         grouping: FleetGrouping,
         limit: usize,
     ) -> Result<FleetTop> {
-        let totals = self.fleet_totals(fleet).await?;
+        let mut totals = self.fleet_totals(fleet).await?;
+        let mut warnings = std::mem::take(&mut totals.warnings);
         let (names, by_module) = (Arc::<Mutex<Names>>::default(), grouping == FleetGrouping::Module);
         let classify = move |names: &mut Arc<Mutex<Names>>, frame: &Frame| match frame.kind {
             FrameKind::Thread => NO_CLASS,
@@ -116,6 +117,12 @@ impl Engine {
             let Some((found, _)) = reads.try_next().await? else { break };
             let count = lock(&names).frames.len();
             memory.grow_to(count * FUNCTION_BYTES)?;
+            if found.summary.quality.thinned_weight > 0 {
+                let name = &totals.members[service].measured.selection.service;
+                warnings.push(format!(
+                    "{name}: the totals of names that several of its functions share are estimates"
+                ));
+            }
             let per_weight = found.summary.rate.map_or(0.0, |rate| rate.per_weight);
             sums = offload(move || {
                 sums.resize(count, Sum::default());
@@ -165,7 +172,7 @@ impl Engine {
             range: totals.range,
             seconds: totals.seconds,
             cost,
-            warnings: totals.warnings,
+            warnings,
         })
     }
 }

@@ -72,15 +72,25 @@ impl Sum {
         Ok(Member { totals: self.totals, stacks, addresses: self.addresses.pop().unwrap_or_default() })
     }
 
+    /// `sizes` has each part's number of stacks, and its weight.
+    fn is_worth_thinning(&self, sizes: &[(u64, u128)], share: u128) -> bool {
+        let Totals { amount, quality, .. } = &self.totals;
+        // Each thinning adds an error, so late data does not cause one until there is much of it.
+        let is_mostly_thinned = quality.thinned_weight > 0
+            && sizes.iter().any(|&(_, weight)| weight >= amount.weight / 3 * 2)
+            && sizes.iter().map(|&(count, _)| u128::from(count)).sum::<u128>() <= 2 * share;
+        // No stack is light enough while there are fewer samples than shares.
+        !is_mostly_thinned && !(1..share).contains(&amount.samples)
+    }
+
     fn join_counted(&mut self, mut thinning: impl FnMut(u64) -> Option<Thinning>) -> Result<()> {
         let mut asked = None;
         // It takes a second merge only where the sum is the first to show how diverse the service is.
         while !self.counted.is_empty() && asked.is_none() {
-            let counts: Vec<u64> =
-                self.counted.iter().map(|it| Ok(it.measure()?.0)).collect::<Result<_>>()?;
-            asked = thinning(counts.into_iter().max().unwrap_or(0));
-            // No stack is light enough to be thinned while there are fewer samples than shares.
-            let useful = asked.filter(|it| !(1..it.share).contains(&self.totals.amount.samples));
+            let sizes: Vec<(u64, u128)> =
+                self.counted.iter().map(PackedStacks::measure).collect::<Result<_>>()?;
+            asked = thinning(sizes.iter().map(|size| size.0).max().unwrap_or(0));
+            let useful = asked.filter(|it| self.is_worth_thinning(&sizes, it.share));
             if self.counted.len() == 1 && useful.is_none() {
                 break;
             }

@@ -185,6 +185,24 @@ fn points_add_up_to_the_graph_and_a_steady_load_is_flat() {
 }
 
 #[test]
+fn series_by_host_take_memory_only_for_those_within_the_limit() {
+    let fleet =
+        Fleet { server: Server::start_with(&["--query-memory", "16MiB"]), start: now() / 3600 * 3600 - 7200 };
+    let mut text = "# flamekeep 1\n".to_owned();
+    for (service, host) in (1..=200).map(|host| ("shop", host)).chain([("till", 150)]) {
+        let (from, to, weight) = (fleet.start * 1000, (fleet.start + 3600) * 1000, host * 3600);
+        text += &format!("# profile {service}\n# type nanoseconds cpu\n# window {from} {to}\n");
+        text += &format!("# label host={host}\nmain 1 {weight}\n");
+    }
+    fleet.server.upload(&[], text + "# end\n").json();
+    // A point for each host and second would take twelve times as much.
+    let lines =
+        fleet.lines(json!({"end": (fleet.start + 3600) * 1000, "step": 1, "groupBy": ["host"], "limit": 2}));
+    let starts = lines.iter().map(|line| Vec::from_iter(line.split(' ').take(2)));
+    assert_eq!(Vec::from_iter(starts), [["150", "1:300"], ["200", "1:200"]]);
+}
+
+#[test]
 fn every_query_of_the_dashboard_finds_data() {
     let fleet = Fleet::new();
     let mut text = include_str!("../../../../deploy/grafana/deployments.json").to_owned();

@@ -1,9 +1,10 @@
 //! Weight over time. A point stamped `t` holds what was measured in `(t - step, t]`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use flamekeep_profile::Limits;
 use flamekeep_profile::formats::pyroscope::querier::*;
+use hashbrown::HashSet;
 
 use super::scope::{Asker, Scope, parse_type_id, time_range};
 use super::stacks::call_site;
@@ -53,13 +54,26 @@ pub async fn select(
         figure: if type_id.counts_samples { Figure::Samples } else { Figure::Weight },
     };
 
+    let limit = usize::try_from(request.limit).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+    let is_average = request.aggregation() == TimeSeriesAggregationType::Average;
+    let scopes = asker.scopes(&request.label_selector, Some(&type_id), range).await?;
+    let mut shown = None;
+    // An average's rank depends on the steps.
+    if limit < usize::MAX && !options.by.is_empty() && !is_average {
+        shown = Some(heaviest_lines(asker, &scopes, &options, limit).await?.into_iter());
+    }
+
     let (mut sums, mut profiles) = (Lines::new(), Lines::new());
-    for scope in asker.scopes(&request.label_selector, Some(&type_id), range).await? {
+    for scope in &scopes {
+        let options = ChartOptions { only: shown.as_mut().and_then(Iterator::next), ..options.clone() };
+        if options.only.as_ref().is_some_and(HashSet::is_empty) {
+            continue;
+        }
         let measured = asker.engine.measure(&scope.selection, &options.by).await?;
-        add_lines(asker, (&scope, &measured), axis, &options, &mut sums).await?;
-        if request.aggregation() == TimeSeriesAggregationType::Average && !scope.profile_type.is_snapshot() {
-            let counts = ChartOptions { filter: None, figure: Figure::Profiles, ..options.clone() };
-            add_lines(asker, (&scope, &measured), axis, &counts, &mut profiles).await?;
+        add_lines(asker, (scope, &measured), axis, &options, &mut sums).await?;
+        if is_average && !scope.profile_type.is_snapshot() {
+            let counts = ChartOptions { filter: None, figure: Figure::Profiles, ..options };
+            add_lines(asker, (scope, &measured), axis, &counts, &mut profiles).await?;
         }
     }
 
@@ -79,8 +93,41 @@ pub async fn select(
     }
     lines.retain(|(_, series)| !series.points.is_empty());
     lines.sort_by(|a, b| b.0.total_cmp(&a.0));
-    lines.truncate(usize::try_from(request.limit).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX));
+    lines.truncate(limit);
     Ok(SelectSeriesResponse { series: lines.into_iter().map(|(_, series)| series).collect() })
+}
+
+/// For each scope, its lines that are part of the `limit` heaviest. With those alone, memory follows the answer
+/// and not the number of pods.
+async fn heaviest_lines(
+    asker: &mut Asker,
+    scopes: &[Scope],
+    options: &ChartOptions,
+    limit: usize,
+) -> Result<Vec<HashSet<Vec<String>>>, ApiError> {
+    let (mut sums, mut lines) = (BTreeMap::<Vec<String>, f64>::new(), Vec::new());
+    for scope in scopes {
+        let measured = asker.engine.measure(&scope.selection, &options.by).await?;
+        let chart = asker.engine.whole_chart(&measured, options).await?;
+        for line in &chart.lines {
+            let sum: f64 = line.points.values().map(|point| point.value).sum();
+            *sums.entry(group_of(scope, options, &line.labels)).or_default() += sum;
+        }
+        asker.memory.take_over(chart.memory);
+        lines.push(Vec::from_iter(chart.lines.into_iter().map(|line| line.labels)));
+    }
+    let mut ranked = Vec::from_iter(sums);
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let heaviest: HashSet<Vec<String>> = ranked.into_iter().take(limit).map(|(group, _)| group).collect();
+    let shown = |(scope, lines): (&Scope, Vec<Vec<String>>)| {
+        lines.into_iter().filter(|labels| heaviest.contains(&group_of(scope, options, labels))).collect()
+    };
+    Ok(scopes.iter().zip(lines).map(shown).collect())
+}
+
+fn group_of(scope: &Scope, options: &ChartOptions, stored: &[String]) -> Vec<String> {
+    let labels = options.by.iter().zip(stored);
+    labels.map(|(name, value)| scope.implied_labels.get(name).unwrap_or(value).clone()).collect()
 }
 
 async fn add_lines(
@@ -90,10 +137,9 @@ async fn add_lines(
     options: &ChartOptions,
     sums: &mut Lines,
 ) -> Result<(), ApiError> {
-    for line in &asker.engine.chart(measured, axis, options).await?.lines {
-        let labels = options.by.iter().zip(&line.labels);
-        let group = labels.map(|(name, value)| scope.implied_labels.get(name).unwrap_or(value).clone());
-        let sum = sums.entry(group.collect()).or_default();
+    let chart = asker.engine.chart(measured, axis, options).await?;
+    for line in chart.lines.iter().filter(|line| options.only.is_none() || !line.labels.is_empty()) {
+        let sum = sums.entry(group_of(scope, options, &line.labels)).or_default();
         let before = sum.len();
         measured.per_step(line, axis).for_each(|(step, value)| *sum.entry(step).or_default() += value);
         asker.memory.grow((sum.len() - before) * POINT_BYTES)?;

@@ -4,4 +4,4 @@ pub mod clock;
 pub mod procfs;
 mod root_dir;
 
-pub use root_dir::{FoundFile, RootDir};
+pub use root_dir::{Entry, FoundFile, RootDir};

@@ -1,17 +1,21 @@
 //! A process's view of the file system.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2};
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlinkat};
 use nix::libc;
 use nix::sys::stat::Mode;
+use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 
-const MOST_LISTED: usize = 4096;
+/// As the kernel has it.
+const MOST_LINKS: usize = 40;
+/// Each folder on the way takes a descriptor.
+const MOST_DEPTH: usize = 128;
 
 /// Stays usable after the process has ended.
 #[derive(Debug)]
@@ -23,6 +27,30 @@ pub struct FoundFile {
     pub meta: Metadata,
 }
 
+/// Whatever was at a path, not yet opened.
+pub struct Entry {
+    handle: File,
+    pub meta: Metadata,
+}
+
+impl Entry {
+    fn of(handle: OwnedFd) -> Option<Self> {
+        let handle = File::from(handle);
+        Some(Self { meta: handle.metadata().ok()?, handle })
+    }
+
+    pub fn into_file(self) -> Option<FoundFile> {
+        let Self { handle, meta } = self;
+        meta.is_file().then_some(FoundFile { handle, meta })
+    }
+
+    /// Those in a folder, read as they are asked for.
+    pub fn names(&self) -> impl Iterator<Item = OsString> + use<> {
+        let entries = fs::read_dir(format!("/proc/self/fd/{}", self.handle.as_raw_fd()));
+        entries.into_iter().flatten().map_while(Result::ok).map(|entry| entry.file_name())
+    }
+}
+
 impl FoundFile {
     /// Follows links, so it is for those of `/proc` and for paths in our own root.
     pub fn at(path: &Path) -> Option<Self> {
@@ -30,9 +58,7 @@ impl FoundFile {
     }
 
     fn of(handle: OwnedFd) -> Option<Self> {
-        let handle = File::from(handle);
-        let meta = handle.metadata().ok().filter(Metadata::is_file)?;
-        Some(Self { handle, meta })
+        Entry::of(handle)?.into_file()
     }
 
     /// Does not wait for an owner who holds a lease on it.
@@ -61,10 +87,41 @@ impl RootDir {
         FoundFile::of(self.handle(path)?)
     }
 
-    /// The names in a folder, up to a bound.
-    pub fn list(&self, folder: &Path) -> Vec<OsString> {
-        let entries = self.handle(folder).map(|it| fs::read_dir(format!("/proc/self/fd/{}", it.as_raw_fd())));
-        entries.into_iter().flatten().flatten().take(MOST_LISTED).flatten().map(|it| it.file_name()).collect()
+    /// Follows a path one name at a time, and asks `may_search` before each look into a folder, also on the
+    /// way that a link takes. The kernel would check our permissions, and not those of the process.
+    pub fn walk(&self, path: &Path, mut may_search: impl FnMut(&Metadata) -> bool) -> Option<Entry> {
+        let flags = OFlag::O_PATH | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW;
+        let mut way = vec![Entry::of(self.0.try_clone().ok()?)?];
+        let mut ahead: Vec<OsString> = path.iter().rev().map(OsStr::to_owned).collect();
+        let mut links = 0;
+        while let Some(name) = ahead.pop() {
+            if name == "/" {
+                way.truncate(1);
+                continue;
+            }
+            let folder = way.last().filter(|it| it.meta.is_dir() && may_search(&it.meta))?;
+            if name == ".." {
+                way.truncate(1.max(way.len() - 1));
+            } else if name != "." {
+                let entry = Entry::of(openat(&folder.handle, &*name, flags, Mode::empty()).ok()?)?;
+                if entry.meta.is_symlink() {
+                    links += 1;
+                    // Those of `/proc` would tell of us, or of other processes.
+                    if links > MOST_LINKS
+                        || fstatfs(&entry.handle).ok()?.filesystem_type() == PROC_SUPER_MAGIC
+                    {
+                        return None;
+                    }
+                    let target = readlinkat(&entry.handle, "").ok()?;
+                    ahead.extend(Path::new(&target).iter().rev().map(OsStr::to_owned));
+                } else if way.len() < MOST_DEPTH {
+                    way.push(entry);
+                } else {
+                    return None;
+                }
+            }
+        }
+        way.pop()
     }
 
     fn handle(&self, path: &Path) -> Option<OwnedFd> {
@@ -103,5 +160,23 @@ mod tests {
             ["/plain", "/link", "/pipe"].map(|path| root.open(Path::new(path)).is_some()),
             [true, false, false]
         );
+    }
+
+    #[test]
+    fn a_walk_follows_links_within_the_root() {
+        let (folder, outside) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        fs::create_dir_all(folder.path().join("a/b")).unwrap();
+        fs::write(folder.path().join("a/file"), "").unwrap();
+        let outside = outside.path().to_str().unwrap();
+        for (link, target) in [("near", "./a/b"), ("a/b/far", "/a/file"), ("loop", "loop"), ("out", outside)]
+        {
+            std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
+        }
+        let root = RootDir::at(folder.path()).unwrap();
+        let is_found = |path: &str| root.walk(Path::new(path), |_| true).and_then(Entry::into_file).is_some();
+        assert_eq!(["/a/file", "near/../file", "/near/far", "/../../a/file"].map(is_found), [true; 4]);
+        assert_eq!(["/a", "/a/file/../file", "/loop", "/out"].map(is_found), [false; 4]);
+        let own_root = RootDir::of(std::process::id()).unwrap();
+        assert!(own_root.walk(Path::new("/proc/self/exe"), |_| true).is_none());
     }
 }

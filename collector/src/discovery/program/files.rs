@@ -1,97 +1,150 @@
-//! The files that an interpreter runs, and a digest of them that stands in for a build id.
+//! The file system as a process sees it.
+//!
+//! Anyone can name any path as an argument, and we may be root. So only what the process itself could read
+//! is found, and the work for one process has bounds, since no ring is read meanwhile.
 
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::cell::{Cell, OnceCell};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::SystemTime;
 
-use foldhash::HashMap;
-use ring::digest::{Context, Digest, SHA256, digest};
+use crate::host::{Entry, FoundFile, RootDir, procfs};
 
-use crate::host::{FoundFile, RootDir, procfs};
+/// In all the folders that are listed.
+const MOST_LISTED: usize = 8192;
+/// Of one name in one folder. Enough for the longest class path, deep in a Maven repository.
+const MOST_LOOKUPS: usize = 16_384;
+const READ: u32 = 0o4;
+const SEARCH: u32 = 0o1;
 
-/// For all the files of a program, since no ring is read meanwhile. Of a longer file, the end is taken:
-/// that is where a jar lists its content, with checksums.
-const MOST_READ: u64 = 8 << 20;
-const MOST_REMEMBERED: usize = 4096;
-
-/// The file system as a process sees it.
 pub(super) struct Files {
     pid: u32,
     root: Option<RootDir>,
     working_folder: PathBuf,
+    credentials: OnceCell<Credentials>,
+    names_left: Cell<usize>,
+    lookups_left: Cell<usize>,
 }
 
-/// By a file's device, inode, length and time of change, and how much of it was read.
-#[derive(Default)]
-pub struct Digests(HashMap<[u64; 6], Digest>);
+struct Credentials {
+    users: Vec<u32>,
+    groups: Vec<u32>,
+}
 
 impl Files {
     pub fn of(pid: u32) -> Self {
-        Self { pid, root: RootDir::of(pid), working_folder: procfs::working_folder(pid).unwrap_or_default() }
+        Self {
+            pid,
+            root: RootDir::of(pid),
+            working_folder: procfs::working_folder(pid).unwrap_or_default(),
+            credentials: OnceCell::new(),
+            names_left: MOST_LISTED.into(),
+            lookups_left: MOST_LOOKUPS.into(),
+        }
     }
 
     pub fn find(&self, path: impl AsRef<Path>) -> Option<FoundFile> {
-        self.root.as_ref()?.find(&self.working_folder.join(path)).filter(|file| self.may_read(file))
+        self.readable(path.as_ref())?.into_file()
     }
 
     /// In the order of their names.
     pub fn jars_in(&self, folder: &str) -> Vec<PathBuf> {
-        let names = self.root.iter().flat_map(|root| root.list(&self.working_folder.join(folder)));
+        let names = self.readable(folder.as_ref()).into_iter().flat_map(|folder| folder.names());
+        let names = names.take(self.names_left.get()).inspect(|_| _ = spend(&self.names_left));
         let paths = names.map(|name| Path::new(folder).join(name));
         let mut jars: Vec<_> = paths.filter(|path| path.extension().is_some_and(|it| it == "jar")).collect();
         jars.sort();
         jars
     }
 
-    /// Anyone can name any file as an argument, and we may be root.
-    fn may_read(&self, file: &FoundFile) -> bool {
-        let ids = |field| {
-            procfs::status(self.pid, field).into_iter().flatten().filter_map(|id| id.parse::<u32>().ok())
-        };
-        let meta = &file.meta;
-        meta.mode() & 0o004 != 0
-            || ids("Uid").any(|user| user == 0 || user == meta.uid())
-            || (meta.mode() & 0o040 != 0 && ids("Gid").chain(ids("Groups")).any(|group| group == meta.gid()))
+    fn readable(&self, path: &Path) -> Option<Entry> {
+        let may_search = |folder: &Metadata| spend(&self.lookups_left) && self.may(SEARCH, folder);
+        self.root
+            .as_ref()?
+            .walk(&self.working_folder.join(path), may_search)
+            .filter(|it| self.may(READ, &it.meta))
+    }
+
+    /// An owner can give itself any permission.
+    fn may(&self, permission: u32, meta: &Metadata) -> bool {
+        let [group_may, others_may] = [permission << 3, permission].map(|bit| meta.mode() & bit != 0);
+        if group_may && others_may {
+            return true;
+        }
+        let Credentials { users, groups } = self.credentials.get_or_init(|| Credentials::of(self.pid));
+        users.iter().any(|&user| user == 0 || user == meta.uid())
+            || if groups.contains(&meta.gid()) { group_may } else { others_may }
     }
 }
 
-impl Digests {
-    /// In hex. For one file that is not too long, what `sha256sum` prints. `None` without files, and if
-    /// one was written after `started`: it is then not the code that runs.
-    pub(super) fn of(&mut self, files: &[FoundFile], started: Option<SystemTime>) -> Option<Arc<str>> {
-        let is_newer = |file: &FoundFile| started.is_some_and(|it| file.meta.modified().ok() > Some(it));
-        if files.iter().any(is_newer) {
-            return None;
-        }
-        let share = MOST_READ.checked_div(files.len() as u64)?;
-        let each: Vec<Digest> = files.iter().map(|file| self.of_file(file, share)).collect::<Option<_>>()?;
-        let whole = match each[..] {
-            [only] => only,
-            _ => digest(&SHA256, &each.iter().map(Digest::as_ref).collect::<Vec<_>>().concat()),
-        };
-        Some(whole.as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>().into())
+impl Credentials {
+    fn of(pid: u32) -> Self {
+        let ids = |field| procfs::status(pid, field).into_iter().flatten().filter_map(|id| id.parse().ok());
+        Self { users: ids("Uid").collect(), groups: ids("Gid").chain(ids("Groups")).collect() }
     }
+}
 
-    fn of_file(&mut self, file: &FoundFile, most_read: u64) -> Option<Digest> {
-        let meta = &file.meta;
-        let start = meta.len().saturating_sub(most_read);
-        let key = [meta.dev(), meta.ino(), meta.len(), meta.ctime() as u64, meta.ctime_nsec() as u64, start];
-        if let Some(&known) = self.0.get(&key) {
-            return Some(known);
+/// Says whether there was one left.
+fn spend(left: &Cell<usize>) -> bool {
+    left.replace(left.get().saturating_sub(1)) > 0
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    #[test]
+    fn only_what_the_process_could_read_is_found() {
+        let root = tempfile::tempdir().unwrap();
+        let at = |path: &str| root.path().join(path);
+        let set_mode =
+            |path: &str, mode| fs::set_permissions(at(path), Permissions::from_mode(mode)).unwrap();
+        set_mode("", 0o755);
+        for (folder, mode) in [
+            ("open", 0o755),
+            ("shut", 0o700),
+            ("shut/open", 0o755),
+            ("unlisted", 0o711),
+            ("team", 0o750),
+            ("rest", 0o705),
+        ] {
+            fs::create_dir(at(folder)).unwrap();
+            fs::write(at(folder).join("a.jar"), "").unwrap();
+            set_mode(&format!("{folder}/a.jar"), 0o644);
+            set_mode(folder, mode);
         }
-        let (opened, mut context, mut buffer) = (file.open()?, Context::new(&SHA256), [0; 32 << 10]);
-        if start > 0 {
-            context.update(&start.to_le_bytes());
+        fs::write(at("open/own.jar"), "").unwrap();
+        set_mode("open/own.jar", 0o600);
+        symlink("/shut/a.jar", at("open/in")).unwrap();
+        symlink("/open/a.jar", at("shut/out")).unwrap();
+
+        let meta = fs::metadata(root.path()).unwrap();
+        let files = |user, group| Files {
+            root: RootDir::at(root.path()),
+            working_folder: "/open".into(),
+            credentials: Credentials { users: vec![user], groups: vec![group] }.into(),
+            ..Files::of(std::process::id())
+        };
+        let (owner, other) = (files(meta.uid(), meta.gid()), meta.uid() + 1);
+        let (member, stranger) = (files(other, meta.gid()), files(other, meta.gid() + 1));
+        for (path, by_member, by_stranger) in [
+            ("a.jar", true, true),
+            ("/unlisted/a.jar", true, true),
+            ("/team/a.jar", true, false),
+            ("/rest/a.jar", false, true),
+            ("own.jar", false, false),
+            ("/shut/a.jar", false, false),
+            ("/shut/open/a.jar", false, false),
+            ("in", false, false),
+            ("/shut/out", false, false),
+            ("/shut/open/../../open/a.jar", false, false),
+        ] {
+            let found = [&owner, &member, &stranger].map(|files| files.find(path).is_some());
+            assert_eq!(found, [true, by_member, by_stranger], "{path}");
         }
-        for offset in (start..meta.len()).step_by(buffer.len()) {
-            let length = buffer.len().min((meta.len() - offset) as usize);
-            opened.read_exact_at(&mut buffer[..length], offset).ok()?;
-            context.update(&buffer[..length]);
-        }
-        if self.0.len() >= MOST_REMEMBERED {
-            self.0.clear();
-        }
-        Some(*self.0.entry(key).or_insert(context.finish()))
+        assert_eq!([&owner, &stranger].map(|files| files.jars_in("/unlisted").len()), [1, 0]);
     }
 }

@@ -2,6 +2,7 @@
 //! process's arguments.
 
 mod arguments;
+mod digests;
 mod files;
 
 use std::io::Read;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use files::Digests;
+pub use digests::Digests;
 
 use crate::host::FoundFile;
 use arguments::Main;
@@ -153,11 +154,15 @@ fn package_main(files: &Files, folder: &str) -> Option<String> {
 /// The class path's jars, and the main class's own file in its folders.
 fn classes(files: &Files, name: &str, class_path: &str) -> Vec<FoundFile> {
     let own_file = format!("{}.class", name.replace('.', "/"));
-    let entries = class_path.split(':').flat_map(|entry| match entry.strip_suffix('*') {
-        Some(folder) => files.jars_in(folder),
-        None => vec![PathBuf::from(entry)],
-    });
-    let found = |entry: PathBuf| files.find(&entry).or_else(|| files.find(entry.join(&own_file)));
+    let entries =
+        class_path.split(':').take(MOST_CLASS_PATH_ENTRIES).flat_map(|entry| match entry.strip_suffix('*') {
+            Some(folder) => files.jars_in(folder),
+            None => vec![PathBuf::from(entry)],
+        });
+    let found = |entry: PathBuf| {
+        let is_archive = entry.extension().is_some_and(|it| it == "jar" || it == "zip");
+        is_archive.then(|| files.find(&entry)).flatten().or_else(|| files.find(entry.join(&own_file)))
+    };
     entries.take(MOST_CLASS_PATH_ENTRIES).filter_map(found).collect()
 }
 

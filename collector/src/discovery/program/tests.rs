@@ -119,3 +119,26 @@ fn the_digest_follows_the_code() {
         seen.push(new);
     }
 }
+
+fn files_on(folder: &TempDir, class_path: &str) -> usize {
+    find(folder, &format!("java -cp {class_path} shop.Main")).unwrap().files.len()
+}
+
+#[test]
+fn a_file_on_the_class_path_counts_only_if_it_is_an_archive() {
+    let folder = folder();
+    fs::write(folder.path().join("classes.zip"), "").unwrap();
+    assert_eq!(["~/lib/a.jar", "~/classes.zip", "~/secret"].map(|path| files_on(&folder, path)), [1, 1, 0]);
+}
+
+#[test]
+fn the_search_of_one_class_path_has_bounds() {
+    let folder = folder();
+    fs::create_dir(folder.path().join("large")).unwrap();
+    (0..100).for_each(|name| fs::write(folder.path().join(format!("large/{name}")), "").unwrap());
+    let detour = format!("~/{}:", "lib/../".repeat(100));
+    for (entry, too_many) in [("~/gone/*:", 600), ("~/large/*:", 100), (&detour, 100)] {
+        let jars_after = |times| files_on(&folder, &format!("{}~/lib/*", entry.repeat(times)));
+        assert_eq!([10, too_many].map(jars_after), [2, 0], "{entry}");
+    }
+}

@@ -14,6 +14,7 @@ use crate::advice;
 use crate::discovery::Identity;
 use crate::fold::{Span, Tally};
 use crate::host::clock;
+use crate::sources::perf::Settings;
 use crate::sources::target::Target;
 use crate::unwind::Batch;
 
@@ -69,9 +70,7 @@ impl Session {
     }
 
     fn check_counter(&mut self, tally: &Tally) {
-        let is_silent =
-            tally.weights.is_empty() && self.sampler.settings().must_have_sampled(tally.cpu_time());
-        let has_lost_counter = is_silent || self.sampler.has_lost_counter();
+        let has_lost_counter = is_silent(tally, self.sampler.settings()) || self.sampler.has_lost_counter();
         if !std::mem::replace(&mut self.has_lost_counter, has_lost_counter) && has_lost_counter {
             warn!("{}", advice::LOST_COUNTER);
         }
@@ -90,6 +89,12 @@ impl Session {
     }
 }
 
+/// Whether the event has stopped. What ran without a sample has a weight too, of 0.
+fn is_silent(tally: &Tally, settings: Settings) -> bool {
+    let has_fired = tally.lost_samples > 0 || tally.weights.values().any(|&weight| weight > 0);
+    !has_fired && settings.must_have_sampled(tally.cpu_time())
+}
+
 /// `edges` are the batches' starts, and the last one's end.
 fn spans(tally: &Tally, batches: &[Batch], edges: &[Duration]) -> Vec<Span> {
     // The worker already has most of the first span's samples, so its weights are what the others leave.
@@ -105,4 +110,31 @@ fn spans(tally: &Tally, batches: &[Batch], edges: &[Duration]) -> Vec<Span> {
     }
     let lengths = edges.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
     lengths.zip(weights).map(|(length, weights)| Span { length, weights }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::discovery::{Discovery, Naming, Rules};
+    use crate::sample::SampleType;
+    use crate::session::Tracker;
+    use crate::sources::perf::{Event, Rate, SampleFormat, decode, testing};
+
+    #[test]
+    fn cpu_time_without_any_sample_shows_that_cycles_have_stopped() {
+        let (event, rate, own) = (Event::CYCLES, Rate::Frequency(10_000), std::process::id());
+        let settings = Settings { event, rate, precision: 0, with_kernel: true, ring_budget: 0 };
+        let format = SampleFormat { sample_type: SampleType::Cycles, fixed_period: None };
+        let mut tracker =
+            Tracker::new(Discovery::new(Naming::default(), Rules::default(), "/".as_ref()), event);
+        tracker.accounting.adopt(own);
+        let is_silent_with = |record: Option<Vec<u8>>| {
+            let end = clock::own_cpu() + Duration::from_millis(20);
+            while clock::own_cpu() < end {}
+            record.iter().for_each(|bytes| tracker.take(decode(bytes, format).unwrap(), Duration::ZERO));
+            is_silent(&tracker.close_window(Duration::ZERO), settings)
+        };
+        let records = [None, Some(testing::kernel_sample(own, 1000, &[0x10])), Some(testing::lost(3))];
+        assert_eq!(records.map(is_silent_with), [true, false, false]);
+    }
 }

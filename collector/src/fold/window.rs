@@ -14,7 +14,7 @@ use super::Tally;
 use super::addresses::Leaves;
 use super::folded::{Folded, StackLine};
 use super::unattributed::Unattributed;
-use super::versions::{self, Versions};
+use super::versions::{Versions, Work};
 use crate::advice;
 use crate::discovery::Identity;
 use crate::name::Namer;
@@ -122,7 +122,7 @@ impl Folder {
         let tallied = profiles.iter().filter(|((sample_type, _), _)| *sample_type == tally.sample_type);
         self.versions.observe(tallied.map(|((_, identity), stacks)| {
             let time = tally.times.get(identity).copied().unwrap_or_default();
-            (&**identity, versions::work(stacks.samples, time))
+            (&**identity, Work::new(stacks.samples, time))
         }));
         for (identity, quality) in tally.by_identity.drain() {
             profiles.entry((tally.sample_type, identity)).and_modify(|stacks| stacks.quality += &quality);

@@ -14,6 +14,7 @@ mod pmus;
 mod record;
 mod rings;
 mod sampler;
+mod scope;
 mod short_threads;
 
 pub use access::Access;
@@ -25,4 +26,5 @@ pub use record::Record;
 #[cfg(test)]
 pub use record::{SampleFormat, decode, testing};
 pub use rings::MAX_STACK_BYTES;
-pub use sampler::{Sampler, Scope};
+pub use sampler::Sampler;
+pub use scope::Scope;

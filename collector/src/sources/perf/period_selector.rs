@@ -14,7 +14,7 @@ use perf_event_open_sys::bindings::perf_event_attr;
 use super::Record;
 use super::pacer::{PERIODS, Pacer, Wish};
 use super::period_limit::PeriodLimit;
-use super::sampler::Scope;
+use super::scope::Scope;
 use crate::host::clock;
 use crate::sys;
 

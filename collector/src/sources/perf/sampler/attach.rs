@@ -1,0 +1,147 @@
+//! Opens the events of a target on every CPU, and opens them again when the rate or the CPUs change.
+
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use foldhash::HashSet;
+use nix::errno::Errno;
+use nix::libc;
+use perf_event_open_sys::bindings::PERF_FLAG_PID_CGROUP;
+
+use super::Sampler;
+use super::first_events::FirstEvents;
+use crate::host::{clock, procfs};
+use crate::sources::perf::attributes::{sample_attributes, tracking_attributes};
+use crate::sources::perf::cpus::OnlineCpus;
+use crate::sources::perf::rings::CpuRings;
+use crate::sources::perf::short_threads::ShortThreads;
+use crate::sources::perf::{Rate, Scope, Settings};
+use crate::{advice, sys};
+
+impl Sampler {
+    /// Replaces all events. A rate cannot be changed in place, since inherited copies would keep the old.
+    pub fn attach(&mut self, scope: &Scope<'_>, rate: Rate) -> Result<()> {
+        self.online = OnlineCpus::read()?;
+        for &cpu in &self.online.numbers {
+            if self.rings.iter().all(|rings| rings.cpu != cpu) {
+                self.rings.push(CpuRings::new(cpu, self.plan).map_err(|error| explain(error, scope))?);
+            }
+        }
+        // Hearing of a fork twice does no harm, and missing one does. With samples it is the reverse.
+        let _until_replaced = std::mem::take(&mut self.tracking);
+        self.stop_sampling();
+        self.first_events = None;
+        self.settings.rate = rate;
+        if let Some(hertz) = rate.steered_frequency(self.settings.event) {
+            self.selector.get_or_insert_default().prepare(hertz, scope);
+        }
+        self.is_inherited = scope.is_inherited();
+        if self.is_inherited {
+            self.parents.get_or_insert_default();
+        }
+        // Where the rate follows the events, a flood of them elsewhere on the host would drown the target's.
+        if self.is_inherited && rate.samples_a_second(self.settings.event).is_some() {
+            self.short_threads.get_or_insert_with(ShortThreads::new).forget_cpu_events();
+        }
+        match scope {
+            Scope::Host => self.open_on_each_cpu(-1, scope),
+            Scope::Cgroup(folder) => self.open_on_each_cpu(folder.as_raw_fd(), scope),
+            Scope::NextCommand => self.open_on_each_cpu(0, scope),
+            Scope::Processes(pids) => self.open_on_threads(pids, scope),
+        }
+        .map_err(|error| explain(error, scope))
+    }
+
+    fn open_on_threads(&mut self, pids: &[u32], scope: &Scope<'_>) -> io::Result<()> {
+        let mut attached = HashSet::default();
+        let mut refusal = None;
+        for pass in 0..4 {
+            let before = attached.len();
+            let threads =
+                pids.iter().flat_map(|&pid| procfs::threads(pid).into_iter().map(move |tid| (pid, tid)));
+            for (pid, tid) in threads.filter(|&(_, tid)| attached.insert(tid)) {
+                match self.open_on_each_cpu(tid as i32, scope) {
+                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+                    Err(error) if error.kind() == io::ErrorKind::PermissionDenied => refusal = Some(error),
+                    Err(error) => return Err(error),
+                    Ok(()) => {
+                        if let Some(short_threads) = &mut self.short_threads {
+                            short_threads.members.add(pid, tid);
+                        }
+                    }
+                }
+            }
+            if attached.len() == before {
+                break;
+            }
+            if pass > 0 || pids.len() > 1 {
+                self.first_events = Some(FirstEvents::default());
+            }
+        }
+        refusal.filter(|_| self.tracking.is_empty()).map_or(Ok(()), Err)
+    }
+
+    fn open_on_each_cpu(&mut self, target: i32, scope: &Scope<'_>) -> io::Result<()> {
+        let flags = if matches!(scope, Scope::Cgroup(_)) { PERF_FLAG_PID_CGROUP } else { 0 };
+        let waits_for_exec = matches!(scope, Scope::NextCommand);
+        let settings = Settings { rate: self.kernel_rate(), ..self.settings };
+        let mut attributes = [tracking_attributes(), sample_attributes(settings, self.plan.stack_bytes)];
+        for attributes in &mut attributes {
+            attributes.set_inherit(scope.is_inherited().into());
+            attributes.set_disabled(waits_for_exec.into());
+            attributes.set_enable_on_exec(waits_for_exec.into());
+        }
+        let [tracking, sampling] = attributes;
+        for rings in self.rings.iter().filter(|rings| self.online.numbers.contains(&rings.cpu)) {
+            let open = |attributes, ring: &sys::Ring| {
+                let event = sys::open_event(attributes, target, rings.cpu, flags)?;
+                ring.attach(&event).map(|()| event)
+            };
+            self.tracking.push(open(tracking, &rings.tracking)?);
+            match &mut self.selector {
+                Some(selector) => {
+                    selector.open(rings.cpu, sampling, |attributes| open(attributes, &rings.samples))?
+                }
+                None => self.sampling.push(open(sampling, &rings.samples)?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the threads' sampling events if short threads call for it, and the kernel allows it.
+    pub(super) fn sample_whole_cpus_if_needed(&mut self, now: Duration) {
+        let is_needed = |it: &&mut ShortThreads| it.cpu_events.is_empty() && it.need_whole_cpus(now);
+        let Some(short_threads) = self.short_threads.as_mut().filter(is_needed) else { return };
+        let mut attributes = sample_attributes(self.settings, self.plan.stack_bytes);
+        // Until all are open, their samples could not be told from the target's.
+        attributes.set_disabled(1);
+        let open = |rings: &CpuRings| {
+            let event = sys::open_event(attributes, -1, rings.cpu, 0)?;
+            rings.samples.attach(&event)?;
+            Ok((sys::event_id(&event)?, event))
+        };
+        let online = self.rings.iter().filter(|rings| self.online.numbers.contains(&rings.cpu));
+        match online.map(open).collect::<io::Result<(HashSet<u64>, Vec<OwnedFd>)>>() {
+            Ok((ids, events)) => {
+                events.iter().for_each(|event| sys::switch_event(event, true));
+                // Closing the events of many threads takes a while, and none must count twice meanwhile.
+                short_threads.replace_thread_events(ids, clock::monotonic());
+                (self.sampling, self.parents) = (events, None);
+            }
+            Err(_) => self.short_threads = None,
+        }
+    }
+}
+
+fn explain(error: io::Error, scope: &Scope<'_>) -> anyhow::Error {
+    let fix = match (Errno::from_raw(error.raw_os_error().unwrap_or(0)), scope) {
+        (Errno::EACCES | Errno::EPERM, Scope::Processes(_)) => advice::OTHER_USERS,
+        (Errno::EACCES | Errno::EPERM, _) => advice::WHOLE_HOST,
+        (Errno::EMFILE, _) => advice::OPEN_FILES,
+        (Errno::ENOENT | Errno::EBADF, Scope::Cgroup(_)) => advice::CGROUP,
+        _ => "Run `flamekeep-collector doctor`.",
+    };
+    anyhow!("cannot open perf events ({error}). {fix}")
+}

@@ -14,7 +14,7 @@ use nix::errno::Errno;
 use nix::unistd::{Pid, getpgid};
 
 /// `USER_HZ` is 100 on every processor that we run on.
-const TICK: Duration = Duration::from_millis(10);
+pub const TICK: Duration = Duration::from_millis(10);
 const PF_EXITING: u64 = 0x4;
 const PF_FORKNOEXEC: u64 = 0x40;
 const PF_KTHREAD: u64 = 0x20_0000;

@@ -105,7 +105,7 @@ impl Target {
         rate: Rate,
         accounting: &mut CpuAccounting,
     ) -> Result<()> {
-        self.members().into_iter().for_each(|pid| accounting.adopt(pid));
+        self.members().into_iter().chain(sampler.processes()).for_each(|pid| accounting.adopt(pid));
         match self {
             Self::Host => sampler.attach(&Scope::Host, rate),
             Self::Cgroup(_, handle) => sampler.attach(&Scope::Cgroup(handle), rate),

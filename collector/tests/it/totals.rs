@@ -1,6 +1,12 @@
 //! With a command or `--pid`, the time of threads and forks that end before their first period does.
 
-use crate::support::{COLLECTOR, Recording, Running, Scratch, Server, as_user, assert_near, paranoia};
+use std::io::Write;
+
+use nix::sys::signal::Signal;
+
+use crate::support::{
+    COLLECTOR, Recording, Running, Scratch, Server, as_user, assert_near, paranoia, succeeds,
+};
 
 /// 6 seconds, in pieces of a fifth of the period.
 const WORK: &str = "3000 2";
@@ -49,6 +55,37 @@ fn a_running_processs_short_threads_and_forks_are_sampled() {
         assert!(collector.finish().success());
         assert_sampled(&scratch.recording(), nanoseconds);
     }
+}
+
+#[test]
+fn a_worker_whose_start_found_the_ring_full_is_sampled() {
+    require!(root);
+    require!(succeeds(&["taskset", "-c", "0", "perl", "-v"]), "Perl, and the first CPU");
+    let script = r#"
+        step() { echo done; read line; }
+        burst() { for each in $(seq $1); do /bin/true; done; }
+        step; burst 30; step; burst 400
+        perl -e '$| = 1; print "started\n"; <STDIN>; 1 while (times)[0] + (times)[1] < 1; print "done\n"; <STDIN>'
+    "#;
+    let scratch = Scratch::new();
+    // On one CPU, so that all records go to one ring.
+    let mut shell = Running::ready(scratch.command("taskset").args(["-c", "0", "sh", "-c", script]));
+    let options = format!("--ring-memory 1MiB --service shop --pid {}", shell.0.id());
+    let mut collector = scratch.watch(&mut scratch.collector(&options));
+    let mut step = || {
+        shell.0.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+        shell.line();
+    };
+    // The first burst makes it sample whole CPUs.
+    step();
+    scratch.wait_for_windows(2);
+    collector.signal(Signal::SIGSTOP);
+    step();
+    collector.signal(Signal::SIGCONT);
+    scratch.wait_for_windows(2);
+    step();
+    assert!(shell.finish().success() && collector.finish().success());
+    assert_near("the worker's seconds", scratch.recording().amount(";perl;").weight as f64 / 1e9, 1.0, 0.4);
 }
 
 /// A collector without privileges, on a command.

@@ -17,6 +17,8 @@ pub const MAX_STACK_BYTES: u32 = 65_528;
 const TRACKING_BYTES: usize = 1 << 20;
 /// What a sample holds beside its copy of the stack, at most: registers, and a chain of 127 calls.
 const SAMPLE_HEAD_BYTES: usize = 1536;
+/// That of a mapping, with its path.
+const LARGEST_TRACKING_RECORD: usize = 4096 + 128;
 const SMALLEST_SAMPLE_RING: usize = 128 << 10;
 /// Sixteen samples. A burst runs at its short period until we come, and the rest of the ring must hold it.
 const STEERED_WAKE_BYTES: usize = 1 << 20;
@@ -108,10 +110,15 @@ pub(super) fn drain(
         ring.peek().map(|bytes| record::time(bytes).unwrap_or_default()).filter(|&time| time < until)
     };
     let mut queue = BinaryHeap::new();
+    // The kernel reports a loss only with the ring's next record, which may never come.
+    let mut overflowed = Vec::new();
     for (index, pair) in rings.iter_mut().enumerate() {
         for (ring, has_samples) in [(&mut pair.tracking, false), (&mut pair.samples, true)] {
             ring.refresh();
             queue.extend(next_time(ring).map(|time| Reverse((time, has_samples, index))));
+        }
+        if pair.tracking.free_bytes() < LARGEST_TRACKING_RECORD {
+            overflowed.push(index);
         }
     }
     while let Some(Reverse((time, has_samples, index))) = queue.pop() {
@@ -123,7 +130,11 @@ pub(super) fn drain(
             None => {}
         }
         ring.consume();
-        queue.extend(next_time(ring).map(|time| Reverse((time, has_samples, index))));
+        match next_time(ring) {
+            Some(time) => queue.push(Reverse((time, has_samples, index))),
+            None if !has_samples && overflowed.contains(&index) => take(*cpu, time, Record::LostTrack),
+            None => {}
+        }
     }
 }
 

@@ -38,10 +38,9 @@ pub(super) struct ShortThreads {
 
 impl ShortThreads {
     pub fn new() -> Self {
-        let (members, cpu_events) = Default::default();
         Self {
-            members,
-            cpu_events,
+            members: Members::new(),
+            cpu_events: HashSet::default(),
             saw_start: true,
             replaced: Duration::ZERO,
             credit: FULL_CREDIT,

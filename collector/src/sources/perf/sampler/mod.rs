@@ -101,6 +101,11 @@ impl Sampler {
         self.short_threads.as_ref().is_some_and(|it| it.saw_start && it.cpu_events.is_empty())
     }
 
+    /// Those that have inherited events, as far as they are followed. Some may have had no record.
+    pub fn processes(&self) -> impl Iterator<Item = u32> {
+        self.short_threads.iter().flat_map(|it| it.members.processes())
+    }
+
     /// Whether time can have gone unsampled since the last call: in short threads, or behind a full ring.
     pub fn take_gaps(&mut self) -> bool {
         std::mem::take(&mut self.has_gaps)
@@ -145,6 +150,7 @@ impl Sampler {
             }
             take(record);
         });
+        self.short_threads.iter_mut().for_each(|it| it.members.finish_drain(now));
         self.selector.iter_mut().for_each(|selector| selector.steer(now));
         if !self.sampling.is_empty() {
             self.sample_whole_cpus_if_needed(now);

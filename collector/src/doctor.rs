@@ -71,9 +71,7 @@ pub fn run(options: &Options) -> u8 {
 }
 
 fn check_permissions(report: &mut Report, access: Access) {
-    let held = procfs::status(std::process::id(), "CapEff")
-        .and_then(|words| u64::from_str_radix(words.first()?, 16).ok());
-    let has = |capability: u32| held.is_some_and(|held| held & 1 << capability != 0);
+    let has = procfs::has_capability;
     let reads_others = has(CAP_SYS_PTRACE) && (has(CAP_DAC_READ_SEARCH) || has(CAP_DAC_OVERRIDE));
     report.advise("whole host", access.whole_host, "can be sampled", advice::WHOLE_HOST);
     report.advise("pid namespace", procfs::sees_all_processes(), "the host's", advice::PID_NAMESPACE);

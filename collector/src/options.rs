@@ -32,6 +32,7 @@ pub struct Options {
     pub rate: Rate,
     pub keeps_addresses: bool,
     pub wants_precise_addresses: bool,
+    pub reads_runtimes: bool,
     pub counters: Wanted,
     pub interval: Duration,
     pub max_overhead: Option<f64>,

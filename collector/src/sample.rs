@@ -27,7 +27,7 @@ impl SampleType {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Sample<'a> {
     pub sample_type: SampleType,
     pub pid: u32,
@@ -43,9 +43,11 @@ pub struct Sample<'a> {
     pub kernel_chain: &'a [[u8; 8]],
     /// `None` in a kernel thread.
     pub user: Option<UserState<'a>>,
+    /// The record of a runtime's walker, if one ran.
+    pub walked: &'a [u64],
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct UserState<'a> {
     /// In the order of `abi.sampled`.
     pub registers: &'a [[u8; 8]],
@@ -56,7 +58,30 @@ pub struct UserState<'a> {
     pub chain: &'a [[u8; 8]],
 }
 
-impl UserState<'_> {
+/// The part of a thread's stack that the kernel copied.
+#[derive(Clone, Copy)]
+pub struct Stack<'a> {
+    pub abi: &'static Abi,
+    pub start: u64,
+    pub bytes: &'a [u8],
+}
+
+impl Stack<'_> {
+    pub fn read(self, address: u64) -> Option<u64> {
+        self.abi.word(self.bytes, usize::try_from(address.checked_sub(self.start)?).ok()?)
+    }
+
+    /// A frame record is the caller's frame pointer, and then the return address.
+    pub fn return_address_in(self, record: u64) -> Option<u64> {
+        self.read(record.checked_add(self.abi.word_bytes.into())?)
+    }
+}
+
+impl<'a> UserState<'a> {
+    pub fn copy(&self) -> Stack<'a> {
+        Stack { abi: self.abi, start: self.registers()[self.abi.sp], bytes: self.stack }
+    }
+
     pub fn registers(&self) -> Registers {
         let mut registers = [0; arch::MOST_REGISTERS];
         for (&register, &bytes) in self.abi.sampled.iter().zip(self.registers) {

@@ -131,6 +131,7 @@ pub fn settings(options: &Options, access: Access) -> Result<Settings> {
         rate,
         precision,
         with_kernel: access.kernel,
+        with_runtimes: options.reads_runtimes,
         ring_budget: options.ring_memory as usize,
     })
 }

@@ -47,6 +47,23 @@ pub fn switch_event(event: &OwnedFd, on: bool) {
     unsafe { (if on { ENABLE } else { DISABLE })(event.as_raw_fd(), 0) };
 }
 
+pub fn run_program_at(event: &OwnedFd, program: BorrowedFd<'_>) -> io::Result<()> {
+    // SAFETY: this ioctl takes two descriptors and no pointer.
+    match unsafe { perf_event_open_sys::ioctls::SET_BPF(event.as_raw_fd(), program.as_raw_fd() as u32) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Gives the kernel back the pages that lie free in the middle of the heap.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and locks what it touches.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 /// Such an event reads as the end of a file.
 pub fn is_in_error_state(event: &OwnedFd) -> bool {
     nix::unistd::read(event, &mut [0; 8]) == Ok(0)

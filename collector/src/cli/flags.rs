@@ -96,6 +96,9 @@ pub struct Flags {
         default_value = "imprecise"
     )]
     pub hot_addresses: Addresses,
+    /// Show the native code of Java, Python, Node, Ruby and PHP in place of their own functions, and load no BPF
+    #[arg(long, global = true, env = "FLAMEKEEP_NATIVE_ONLY", value_parser = BoolishValueParser::new())]
+    pub native_only: bool,
     /// What to count beside sampling: `default`, perf's generic names and raw events (r1a8), or `off`
     #[arg(long, global = true, env = "FLAMEKEEP_COUNTERS", value_name = "LIST", default_value = "default")]
     pub counters: Wanted,

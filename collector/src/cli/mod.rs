@@ -56,6 +56,7 @@ fn interpret(matches: &ArgMatches) -> Result<(Task, Options)> {
         rate: flags.period.map_or(Rate::Frequency(flags.frequency), Rate::Period),
         keeps_addresses: flags.hot_addresses != Addresses::Off,
         wants_precise_addresses: flags.hot_addresses == Addresses::Precise,
+        reads_runtimes: !flags.native_only,
         counters: flags.counters,
         interval: flags.interval,
         max_overhead: flags.max_overhead,

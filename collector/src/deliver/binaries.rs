@@ -13,7 +13,8 @@ use tracing::{info, warn};
 
 use super::client::{Client, Outcome};
 use crate::binary::{Binary, BuildFile};
-use crate::unwind::{Batch, Location};
+use crate::location::Location;
+use crate::unwind::Batch;
 
 /// By then another collector's claim on a build has run out.
 const AFTER_FAILURE: Duration = Duration::from_secs(11 * 60);

@@ -6,7 +6,8 @@ use flamekeep_profile::{Amount, Code, HotAddresses};
 use foldhash::HashMap;
 
 use crate::binary::{Binary, BinaryId};
-use crate::unwind::{Location, RawSample};
+use crate::location::Location;
+use crate::unwind::RawSample;
 
 /// An entry of a map, and its copy while the window is written.
 const ADDRESS_BYTES: usize = 160;

@@ -74,7 +74,9 @@ impl Folder {
         let mut stack = Vec::new();
         for sample in &batch.samples {
             let Identity { service, executable, .. } = &*sample.identity;
+            self.troubles.extend(sample.runtime_trouble.as_ref().map(|it| format!("In {service}, {it}")));
             if sample.jit.as_ref().is_some_and(|process| !namer.catch_up(process))
+                && !sample.has_runtime
                 && let Some(fix) = advice::jit_flags(executable)
             {
                 self.troubles.insert(format!(

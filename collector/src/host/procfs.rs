@@ -58,6 +58,11 @@ pub fn exists(id: u32) -> bool {
     id as i32 > 0 && getpgid(Some(Pid::from_raw(id as i32))) != Err(Errno::ESRCH)
 }
 
+/// False for a kernel thread, and for a thread that has ended. It takes no permission.
+pub fn has_memory(id: u32) -> bool {
+    read(id, "statm").is_some_and(|sizes| !sizes.starts_with(b"0 "))
+}
+
 pub fn owner(pid: u32) -> Option<u32> {
     fs::metadata(format!("/proc/{pid}")).ok().map(|meta| meta.uid())
 }
@@ -111,6 +116,13 @@ pub fn status(pid: u32, field: &str) -> Option<Vec<String>> {
 /// Whether we are in the host's pid namespace, which the kernel gives a fixed inode.
 pub fn sees_all_processes() -> bool {
     fs::metadata("/proc/self/ns/pid").map_or(true, |meta| meta.ino() == 0xefff_fffc)
+}
+
+/// Of our own process, by its number in `linux/capability.h`.
+pub fn has_capability(capability: u32) -> bool {
+    let held =
+        status(std::process::id(), "CapEff").and_then(|words| u64::from_str_radix(words.first()?, 16).ok());
+    held.is_some_and(|held| held & 1 << capability != 0)
 }
 
 pub fn sysctl(name: &str) -> Option<i64> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use flamekeep_profile::symbols::{LINKAGE_NAME, function_name, shortened};
 use flamekeep_profile::upload::encode_frame;
-use flamekeep_profile::{CodeAddress, Frame, FrameKind};
+use flamekeep_profile::{CodeAddress, Frame, FrameKind, SourceLine};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
@@ -14,8 +14,8 @@ use super::jit::jit_name;
 use super::jit_maps::JitMaps;
 use super::kernel::KernelSymbols;
 use crate::binary::{Binary, BinaryId, FileAddress, Flaw, Symbols};
+use crate::location::{Function, Location};
 use crate::process::JitProcess;
-use crate::unwind::Location;
 
 const FRAME_TEXT_BUDGET: usize = 6 << 20;
 const MOST_ADDRESSES: usize = 114_000;
@@ -55,6 +55,8 @@ pub struct Namer {
     pub frames: Frames,
     /// The kernel's addresses have no binary.
     by_address: HashMap<(Option<BinaryId>, u64), u32>,
+    /// By function, line, and whether it is inlined.
+    by_line: HashMap<(u64, u32, bool), u32>,
     threads: HashMap<Arc<str>, u32>,
     symbols: HashMap<BinaryId, LoadedSymbols>,
     /// Asked once a batch.
@@ -117,7 +119,18 @@ impl Namer {
                 self.frames.intern(&Frame::unnamed(file_name, None))
             }
             Location::Signal => self.frames.intern(&Frame::marker("[signal]")),
+            Location::Runtime { function, line, is_inlined } => self.in_runtime(function, *line, *is_inlined),
         }
+    }
+
+    fn in_runtime(&mut self, function: &Function, line: u32, is_inlined: bool) -> u32 {
+        if self.by_line.len() >= MOST_ADDRESSES {
+            self.by_line.clear();
+        }
+        *self.by_line.entry((function.id, line, is_inlined)).or_insert_with(|| {
+            let source = function.frame.source.clone().map(|it| SourceLine { line, is_inlined, ..it });
+            self.frames.intern(&Frame { source, ..function.frame.clone() })
+        })
     }
 
     fn in_jit_code(&mut self, process: &JitProcess, address: u64) -> Option<u32> {
@@ -193,7 +206,7 @@ impl Namer {
     /// Between windows, when no frame's number is in use.
     pub fn keep_to_budgets(&mut self) {
         if self.frames.bytes > FRAME_TEXT_BUDGET {
-            (self.frames, self.by_address, self.threads) = Default::default();
+            (self.frames, self.by_address, self.by_line, self.threads) = Default::default();
             self.jit_maps.forget_frames();
         }
         if self.saw_loadable_kernel_code

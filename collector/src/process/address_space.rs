@@ -66,6 +66,14 @@ impl MappedCode {
         self.binary.get()
     }
 
+    /// How far from its file's addresses the binary is loaded.
+    pub(super) fn bias(&self, binary: &Binary) -> Option<u64> {
+        // A mapping's first and last pages may be shared with other segments.
+        let half = (self.range.end - self.range.start) / 2;
+        let FileAddress(middle) = binary.address_of(self.offset.wrapping_add(half))?;
+        Some((self.range.start + half).wrapping_sub(middle))
+    }
+
     fn code_at(&self, address: u64, binaries: &mut BinaryCache, owners: [u32; 2]) -> Option<Code<'_>> {
         let binary = self.binary(binaries, owners)?;
         let found = binary.address_of(self.offset.wrapping_add(address - self.range.start));

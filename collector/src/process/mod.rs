@@ -6,6 +6,7 @@ mod accounting;
 mod address_space;
 mod jit;
 mod launch;
+mod memory;
 mod moved_code;
 mod table;
 mod thread_name;
@@ -17,4 +18,7 @@ pub use accounting::CpuAccounting;
 pub use address_space::AddressSpace;
 pub use address_space::Code;
 pub use jit::{JitProcess, MapFile};
+pub use memory::Memory;
+#[cfg(test)]
+pub use memory::damage;
 pub use table::ProcessTable;

@@ -13,7 +13,7 @@ use super::address_space::{AddressSpace, Code, MappedCode};
 use super::jit::{InheritedMap, JitProcess};
 use super::launch::Reader;
 use super::thread_name::stable_thread_name;
-use crate::binary::BinaryCache;
+use crate::binary::{Binary, BinaryCache};
 use crate::discovery::{Digests, Discovery, Facts, Identity, Launch};
 use crate::host::procfs::{self, MapsLine};
 
@@ -151,6 +151,25 @@ impl ProcessTable {
         Some(move |address| space.code_at(address, binaries, [pid, *parent]))
     }
 
+    /// Its executable, and the libraries whose names are wanted. Each has how far from its file's
+    /// addresses it is loaded.
+    pub fn loaded_binaries(&mut self, pid: u32, is_wanted: fn(&str) -> bool) -> Vec<(Arc<Binary>, u64)> {
+        self.load_space(pid, pid, 0);
+        let Some(Process { space: Some(space), executable, parent, .. }) = self.processes.get(&pid) else {
+            return Vec::new();
+        };
+        let files = executable.iter().chain(space.files().filter(|file| is_wanted(&file.name.file_name())));
+        let loaded = files.filter_map(|file| {
+            let binary = file.binary(&mut self.binaries, [pid, *parent])?;
+            Some((binary.clone(), file.bias(binary)?))
+        });
+        loaded.collect()
+    }
+
+    pub fn is_running(&self, pid: u32) -> bool {
+        self.processes.get(&pid).is_some_and(|process| !process.has_exited)
+    }
+
     pub fn jit(&mut self, pid: u32) -> Option<Arc<JitProcess>> {
         let process = self.processes.get_mut(&pid)?;
         Some(
@@ -286,12 +305,13 @@ impl ProcessTable {
         }
     }
 
-    pub fn forget_exited(&mut self, now: Duration) {
+    pub fn forget_exited(&mut self, now: Duration, mut forgotten: impl FnMut(u32)) {
         while let Some((_, tid)) = self.exits.pop_front_if(|(at, _)| *at + KEEP_AFTER_EXIT < now) {
             // The id may have been reused, or the first thread has left the others running.
             if !procfs::exists(tid) {
                 self.thread_names.remove(&tid);
                 self.processes.remove(&tid);
+                forgotten(tid);
             } else if let Some(process) = self.processes.get_mut(&tid) {
                 process.has_exited = procfs::stat(tid).is_none_or(|stat| stat.is_zombie);
             }

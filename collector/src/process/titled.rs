@@ -1,12 +1,12 @@
 //! A daemon that sets its title writes it over its arguments and its environment, which is all that
 //! `/proc` shows of them. It first moves the environment elsewhere, so that can be read from its memory.
 
-use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::fs;
 use std::path::Path;
 
 use nix::libc::AT_EXECFN;
 
+use super::Memory;
 use super::address_space::{AddressSpace, Code};
 use crate::binary::BinaryCache;
 use crate::discovery::OwnSettings;
@@ -32,7 +32,8 @@ pub(super) fn environment(
     let list = memory.word(environ_address(pid, executable, space, binaries)?)?;
     let pointers =
         (0..MOST_VARIABLES).map_while(|index| memory.word(list.checked_add((index * WORD) as u64)?));
-    let variables = pointers.take_while(|&pointer| pointer != 0).filter_map(|pointer| memory.text(pointer));
+    let variables =
+        pointers.take_while(|&pointer| pointer != 0).filter_map(|pointer| memory.text(pointer, LONGEST_TEXT));
     Some(variables.filter(|variable| OwnSettings::is_read(variable)).collect::<Vec<_>>().join(&0))
 }
 
@@ -41,7 +42,7 @@ pub(super) fn executed_path(pid: u32) -> Option<String> {
     let vector = fs::read(format!("/proc/{pid}/auxv")).ok()?;
     let (pairs, _) = vector.as_chunks::<WORD>().0.as_chunks::<2>();
     let [_, address] = pairs.iter().find(|[kind, _]| u64::from_ne_bytes(*kind) == AT_EXECFN)?;
-    String::from_utf8(Memory::of(pid)?.text(u64::from_ne_bytes(*address))?).ok()
+    String::from_utf8(Memory::of(pid)?.text(u64::from_ne_bytes(*address), LONGEST_TEXT)?).ok()
 }
 
 fn environ_address(
@@ -61,24 +62,4 @@ fn environ_address(
         let Code::Binary(binary, in_file) = space.code_at(middle, binaries, [pid, pid])? else { return None };
         Some(middle.wrapping_sub(in_file.0).wrapping_add(binary.exported(&["environ", "__environ"])?.0))
     })
-}
-
-struct Memory(File);
-
-impl Memory {
-    fn of(pid: u32) -> Option<Self> {
-        File::open(format!("/proc/{pid}/mem")).ok().map(Self)
-    }
-
-    fn word(&self, address: u64) -> Option<u64> {
-        let mut bytes = [0; WORD];
-        self.0.read_exact_at(&mut bytes, address).ok().map(|()| u64::from_ne_bytes(bytes))
-    }
-
-    /// Up to its NUL.
-    fn text(&self, address: u64) -> Option<Vec<u8>> {
-        let mut bytes = [0; LONGEST_TEXT];
-        let length = self.0.read_at(&mut bytes, address).ok()?;
-        Some(bytes[..memchr::memchr(0, &bytes[..length])?].to_vec())
-    }
 }

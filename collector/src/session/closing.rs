@@ -123,7 +123,8 @@ mod tests {
     #[test]
     fn cpu_time_without_any_sample_shows_that_cycles_have_stopped() {
         let (event, rate, own) = (Event::CYCLES, Rate::Frequency(10_000), std::process::id());
-        let settings = Settings { event, rate, precision: 0, with_kernel: true, ring_budget: 0 };
+        let settings =
+            Settings { event, rate, precision: 0, with_kernel: true, with_runtimes: false, ring_budget: 0 };
         let format = SampleFormat { sample_type: SampleType::Cycles, fixed_period: None };
         let mut tracker =
             Tracker::new(Discovery::new(Naming::default(), Rules::default(), "/".as_ref()), event);

@@ -15,6 +15,7 @@ use tracing::warn;
 
 use crate::fold::Tally;
 use crate::host::clock;
+use crate::runtimes::Runtimes;
 use crate::sources::perf::{Rate, Record, Sampler};
 use crate::sources::target::Target;
 use crate::unwind::Batch;
@@ -86,6 +87,8 @@ impl Session {
     /// Samples until the supervisor says to stop, or delivery fails. Call `finish` then.
     pub fn run(&mut self, supervisor: &mut impl Supervisor) -> Result<()> {
         let mut second_began = clock::monotonic();
+        self.tracker.runtimes = Runtimes::new(self.sampler.walkers());
+        self.tracker.runtimes.adopt(&self.target.members(), &mut self.tracker.processes);
         self.attach(self.sampler.settings().rate)?;
         self.own_cpu = clock::own_cpu();
         loop {
@@ -128,6 +131,7 @@ impl Session {
             true => LIVELY_PACE,
             false => CALM_PACE,
         };
+        let pace = pace.min(self.tracker.patience);
         let pause = self.window.due.min(supervisor.deadline()).saturating_sub(clock::monotonic()).min(pace);
         let wake_fd = supervisor.wake_fd();
         let samples = self.sampler.sample_fds(pause).chain(self.tracker.counting.fds());

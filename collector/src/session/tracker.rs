@@ -11,22 +11,28 @@ use foldhash::HashMap;
 use crate::discovery::{Discovery, Identity};
 use crate::fold::Tally;
 use crate::host::procfs::{self, MappedName, MapsLine};
+use crate::location::{Location, UserStack};
 use crate::process::{CpuAccounting, ProcessTable};
+use crate::runtimes::Runtimes;
 use crate::sample::Sample;
 use crate::sources::counters::Counting;
 use crate::sources::perf::{Event, Record};
-use crate::unwind::{Batch, Location, RawSample, Unwinder};
+use crate::unwind::{Batch, RawSample, Unwinder};
 
 pub struct Tracker {
     pub accounting: CpuAccounting,
     pub batch: Batch,
     pub counting: Counting,
     pub processes: ProcessTable,
+    pub runtimes: Runtimes,
     /// In a capture, the samples of other services are dropped before they cost an unwinding.
     pub only_service: Option<String>,
     /// Since the start, less those that were dropped.
     pub samples_taken: u64,
+    /// How long samples may wait in the rings, for the sake of runtimes.
+    pub patience: Duration,
     unwinder: Unwinder,
+    user_stack: UserStack,
     event: Event,
     lost_samples: u64,
     throttles: HashMap<Arc<Identity>, u64>,
@@ -42,7 +48,10 @@ impl Tracker {
             only_service: None,
             processes: ProcessTable::new(discovery),
             samples_taken: 0,
+            patience: Duration::MAX,
+            runtimes: Runtimes::default(),
             unwinder: Unwinder::new(),
+            user_stack: UserStack::default(),
             event,
             lost_samples: 0,
             throttles: HashMap::default(),
@@ -60,15 +69,22 @@ impl Tracker {
             Record::Sample(sample) => self.sample(&sample),
             Record::Map { pid, start, length, offset, device, inode, generation, path } => {
                 let name = MappedName { path: procfs::file_path(path), device, inode, generation };
+                self.runtimes.mapped(pid, &name.file_name());
                 self.processes
                     .mapped(pid, MapsLine { range: start..start.saturating_add(length), offset, name });
             }
-            Record::Name { pid, tid, name, is_exec } => self.processes.named(pid, tid, name, is_exec),
+            Record::Name { pid, tid, name, is_exec } => {
+                self.processes.named(pid, tid, name, is_exec);
+                if is_exec {
+                    self.runtimes.forget(pid);
+                }
+            }
             Record::Fork { pid, tid, parent_pid, parent_tid } => {
                 self.processes.forked(pid, tid, parent_pid, parent_tid);
                 if pid != parent_pid {
                     self.accounting.born(pid, Some(parent_pid));
                     self.counting.forked(pid, parent_pid);
+                    self.runtimes.forked(pid, parent_pid);
                 }
             }
             Record::Exit { pid, tid, parent_pid } => {
@@ -77,7 +93,10 @@ impl Tracker {
                 self.processes.exited(pid, tid, now);
             }
             Record::LostSamples(count) => self.lost_samples += count,
-            Record::LostTrack => self.processes.lost_track(),
+            Record::LostTrack => {
+                self.processes.lost_track();
+                self.runtimes.lost_track();
+            }
             Record::Throttle { pid } => {
                 if let Some(identity) = self.processes.identity(pid) {
                     *self.throttles.entry(identity).or_default() += 1;
@@ -104,9 +123,15 @@ impl Tracker {
         for (depth, &bytes) in sample.kernel_chain.iter().enumerate() {
             frames.push(Location::Kernel(u64::from_ne_bytes(bytes).wrapping_sub(u64::from(depth > 0))));
         }
+        let runtime_trouble = self.runtimes.prepare(pid, &mut self.processes);
+        let mut has_runtime = runtime_trouble.is_some();
         let is_whole = sample.user.as_ref().is_none_or(|user| {
-            let code = self.processes.code_of(pid, tid);
-            code.is_some_and(|mut code_at| self.unwinder.unwind(user, &mut code_at, frames))
+            let Some(mut code_at) = self.processes.code_of(pid, tid) else { return false };
+            let runtime = self.runtimes.sampled(sample, user);
+            has_runtime |= runtime.is_some();
+            self.unwinder.unwind(user, &mut code_at, runtime, &mut self.user_stack);
+            frames.append(&mut self.user_stack.frames);
+            self.user_stack.is_whole
         });
         let has_jit_code = frames[first..].iter().any(|frame| matches!(frame, Location::Jit(_)));
         self.batch.has_jit_code |= has_jit_code;
@@ -115,6 +140,8 @@ impl Tracker {
             identity,
             thread: self.processes.thread_name(pid, if tid == u32::MAX { pid } else { tid }),
             jit: has_jit_code.then(|| self.processes.jit(pid)).flatten(),
+            has_runtime,
+            runtime_trouble,
             frames: first..frames.len(),
             is_whole,
             is_exact: sample.is_exact,
@@ -126,7 +153,8 @@ impl Tracker {
     pub fn finish_drain(&mut self, now: Duration) -> bool {
         self.processes.look_at_new_code();
         self.counting.drain(&mut self.processes);
-        self.processes.forget_exited(now);
+        self.processes.forget_exited(now, |pid| self.runtimes.forget(pid));
+        self.patience = self.runtimes.finish_drain(now, &mut self.processes);
         std::mem::take(&mut self.saw_process_records)
     }
 
@@ -150,6 +178,7 @@ impl Tracker {
             by_identity.entry(identity).or_default().throttles = count.into();
         }
         self.processes.start_window(now);
+        self.runtimes.start_window();
         let zeros = self.counting.zeros();
         let lost_samples = std::mem::take(&mut self.lost_samples);
         let mut weights: HashMap<Arc<Identity>, u64> = HashMap::default();

@@ -1,5 +1,6 @@
 //! Where samples and counts come from.
 
+pub mod bpf;
 pub mod counters;
 pub mod perf;
 pub mod target;

@@ -3,31 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::binary::{Binary, FileAddress, Flaw};
 use crate::discovery::Identity;
-use crate::process::{Code, JitProcess};
+use crate::location::Location;
+use crate::process::JitProcess;
 use crate::sample::SampleType;
-
-/// A frame before it has a name.
-pub enum Location {
-    Binary(Arc<Binary>, FileAddress),
-    /// In a file that could not be read, by the file's name.
-    Unreadable(Arc<str>, Flaw),
-    Jit(u64),
-    Kernel(u64),
-    /// Where a signal handler interrupted the thread.
-    Signal,
-}
-
-impl Location {
-    pub fn of(code: Code<'_>, address: u64) -> Self {
-        match code {
-            Code::Binary(binary, address) => Self::Binary(binary.clone(), address),
-            Code::Unreadable(name, flaw) => Self::Unreadable(name.clone(), flaw),
-            Code::Jit => Self::Jit(address),
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Batch {
@@ -42,6 +21,9 @@ pub struct RawSample {
     pub identity: Arc<Identity>,
     pub thread: Arc<str>,
     pub jit: Option<Arc<JitProcess>>,
+    /// Whether the process has a runtime that the collector knows, and if so why it is not read.
+    pub has_runtime: bool,
+    pub runtime_trouble: Option<Arc<str>>,
     /// In the batch's frames, leaf first.
     pub frames: Range<usize>,
     pub is_whole: bool,

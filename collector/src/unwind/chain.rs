@@ -1,6 +1,6 @@
 //! Where the kernel's chain of frame pointers takes over from a walk that has left the copy of the stack.
 
-use super::step::Stack;
+use crate::sample::Stack;
 
 /// The return addresses that the kernel found from the frame at `wanted` on.
 pub(super) fn chain_from<'a>(

@@ -13,7 +13,7 @@ mod step;
 mod tests;
 mod walk;
 
-pub use batch::{Batch, Location, RawSample};
+pub use batch::{Batch, RawSample};
 #[cfg(test)]
 pub use rule::Rule;
 pub use walk::Unwinder;

@@ -4,8 +4,8 @@
 
 use memchr::memmem;
 
-use super::Location;
 use crate::binary::{Binary, FileAddress};
+use crate::location::Location;
 
 /// From `clone`'s system call to where the new thread's first call returns.
 const CLONE_CODE_BYTES: usize = 28;

@@ -3,28 +3,13 @@
 use gimli::{CfaRule, EvaluationResult, Register, RegisterRule, UnwindContext, UnwindExpression, Value};
 
 use super::rule::Offsets;
-use crate::arch::{Abi, Registers};
+use crate::arch::Registers;
 use crate::binary::{Binary, FileAddress};
+use crate::sample::Stack;
 
-/// The part of a thread's stack that the kernel copied. A step fails if it needs any other.
-#[derive(Clone, Copy)]
-pub(super) struct Stack<'a> {
-    pub abi: &'static Abi,
-    pub start: u64,
-    pub bytes: &'a [u8],
-}
-
+/// A step fails if it needs memory that is not in the copy.
 impl Stack<'_> {
-    pub fn read(self, address: u64) -> Option<u64> {
-        self.abi.word(self.bytes, usize::try_from(address.checked_sub(self.start)?).ok()?)
-    }
-
-    /// A frame record is the caller's frame pointer, and then the return address.
-    pub fn return_address_in(self, record: u64) -> Option<u64> {
-        self.read(record.checked_add(self.abi.word_bytes.into())?)
-    }
-
-    pub fn step_by_offsets(self, registers: &mut Registers, rule: Offsets) -> Option<()> {
+    pub(super) fn step_by_offsets(self, registers: &mut Registers, rule: Offsets) -> Option<()> {
         let frame = registers[usize::from(rule.base)].wrapping_add_signed(rule.offset.into());
         for (&register, offset) in self.abi.preserved.iter().zip(rule.saved).filter(|&(_, it)| it != 0) {
             let slot = frame.wrapping_add_signed(offset.into());
@@ -42,7 +27,7 @@ impl Stack<'_> {
     }
 
     /// Takes the record to be at the top of its frame. That is certain only where a call pushes.
-    pub fn step_by_frame_pointer(self, registers: &mut Registers) -> Option<()> {
+    pub(super) fn step_by_frame_pointer(self, registers: &mut Registers) -> Option<()> {
         let record = registers[self.abi.fp];
         (registers[self.abi.fp], registers[self.abi.link]) =
             (self.read(record)?, self.return_address_in(record)?);
@@ -50,7 +35,7 @@ impl Stack<'_> {
         Some(())
     }
 
-    pub fn step_out_of_signal(self, registers: &mut Registers, offset: u16) -> Option<()> {
+    pub(super) fn step_out_of_signal(self, registers: &mut Registers, offset: u16) -> Option<()> {
         let context = registers[self.abi.sp].checked_add(offset.into())?;
         for (slot, &register) in (0..).zip(self.abi.signal_context) {
             registers[register] = self.read(context.checked_add(u64::from(self.abi.word_bytes) * slot)?)?;
@@ -58,7 +43,7 @@ impl Stack<'_> {
         Some(())
     }
 
-    pub fn step_by_expressions(
+    pub(super) fn step_by_expressions(
         self,
         registers: &mut Registers,
         (binary, address): (&Binary, FileAddress),

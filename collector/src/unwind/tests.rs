@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Location, Unwinder};
+use super::Unwinder;
 use crate::arch::{AARCH64, Registers};
 use crate::binary::{Binary, FileAddress, testing};
+use crate::location::{Location, UserStack};
 use crate::process::Code;
 use crate::sample::UserState;
 
@@ -137,8 +138,9 @@ impl Run {
             let has_tables = self.name(address)? != self.without_tables;
             Some(if has_tables { Code::Binary(&self.binary, FileAddress(address)) } else { Code::Jit })
         };
-        let mut frames = Vec::new();
-        let is_whole = Unwinder::new().unwind(&user, &mut code_at, &mut frames);
+        let mut stack = UserStack::default();
+        Unwinder::new().unwind(&user, &mut code_at, None, &mut stack);
+        let UserStack { frames, is_whole, .. } = stack;
         let address = |frame| match frame {
             Location::Binary(_, FileAddress(address)) | Location::Jit(address) => address,
             _ => 0,

@@ -4,13 +4,14 @@ use foldhash::HashMap;
 use gimli::UnwindContext;
 
 use super::chain::{chain_after, chain_from};
+use super::roots;
 use super::rule::Rule;
-use super::step::Stack;
-use super::{Location, roots};
 use crate::arch::Registers;
 use crate::binary::{BinaryId, FileAddress};
+use crate::location::{Location, UserStack};
 use crate::process::Code;
-use crate::sample::UserState;
+use crate::runtimes::{Cursor, Sampled, Step};
+use crate::sample::{Stack, UserState};
 
 /// A frame is at least 16 bytes, so a copy of the stack holds no more.
 const MOST_FRAMES: usize = 4096;
@@ -23,11 +24,14 @@ pub struct Unwinder {
 }
 
 /// The unwinding of one sample.
-struct Walk<'a, F> {
+struct Walk<'a, 'r, F> {
     unwinder: &'a mut Unwinder,
     stack: Stack<'a>,
     code_at: F,
+    runtime: Option<&'a mut Sampled<'r>>,
     frames: &'a mut Vec<Location>,
+    /// May be longer or shorter than `frames`, until the walk has ended.
+    stack_pointers: &'a mut Vec<u64>,
     /// How many of `frames` were found before the first guess, such as following a frame pointer.
     certain: usize,
 }
@@ -47,16 +51,28 @@ impl Unwinder {
         Self { rules: HashMap::default(), context: UnwindContext::new() }
     }
 
-    /// Appends the user-space frames, leaf first, and says whether they reach the thread's entry point.
     pub fn unwind<'a>(
         &mut self,
         user: &UserState<'_>,
         code_at: &mut impl FnMut(u64) -> Option<Code<'a>>,
-        frames: &mut Vec<Location>,
-    ) -> bool {
-        let registers = user.registers();
-        let stack = Stack { abi: user.abi, start: registers[user.abi.sp], bytes: user.stack };
-        Walk { unwinder: self, stack, code_at, frames, certain: usize::MAX }.run(registers, user.chain)
+        mut runtime: Option<Sampled<'_>>,
+        found: &mut UserStack,
+    ) {
+        let UserStack { frames, stack_pointers, is_whole } = found;
+        frames.clear();
+        stack_pointers.clear();
+        let walk = Walk {
+            unwinder: self,
+            stack: user.copy(),
+            code_at,
+            runtime: runtime.as_mut(),
+            frames,
+            stack_pointers,
+            certain: usize::MAX,
+        };
+        *is_whole = walk.run(user.registers(), user.chain);
+        stack_pointers.resize(frames.len(), u64::MAX);
+        runtime.iter_mut().for_each(|runtime| runtime.finish(found));
     }
 
     fn rule(&mut self, code: Code<'_>) -> Rule {
@@ -71,13 +87,13 @@ impl Unwinder {
     }
 }
 
-impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, F> {
+impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, '_, F> {
     fn run(mut self, mut registers: Registers, chain: &[[u8; 8]]) -> bool {
-        let (first, pc) = (self.frames.len(), registers[self.stack.abi.pc]);
+        let pc = registers[self.stack.abi.pc];
         // Precise sampling gives registers from a moment before the interrupt, which copies the stack and
         // starts the kernel's chain. They fit that stack only if the thread is still in the same frame.
         if let Some(interrupted) = chain.first().map(|&it| u64::from_ne_bytes(it)).filter(|&it| it != pc) {
-            self.certain = first;
+            self.certain = 0;
             match (self.code_at)(pc) {
                 // Its addresses are not kept, and the frame pointer of either moment leads up the stack.
                 Some(Code::Jit) if matches!((self.code_at)(interrupted), Some(Code::Jit)) => {
@@ -98,8 +114,8 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, F> {
         if is_certain && matches!(ending, Ending::Whole) {
             return true;
         }
-        if let Some(root) = roots::planted_return(&self.frames[first..self.certain.min(self.frames.len())]) {
-            self.frames.truncate(first + root + 1);
+        if let Some(root) = roots::planted_return(&self.frames[..self.certain.min(self.frames.len())]) {
+            self.frames.truncate(root + 1);
             // No call comes before it, so it is named by where it leads.
             if let Some(Location::Binary(_, address)) = self.frames.last_mut() {
                 address.0 = address.0.wrapping_add(1);
@@ -110,8 +126,8 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, F> {
             |frames: &[Location]| is_certain && frames.last().is_some_and(roots::starts_thread);
         match ending {
             Ending::Whole => true,
-            Ending::Cut => starts_thread(&self.frames[first..]),
-            Ending::LeftTheCopy { fp: 0, .. } if starts_thread(&self.frames[first..]) => true,
+            Ending::Cut => starts_thread(self.frames),
+            Ending::LeftTheCopy { fp: 0, .. } if starts_thread(self.frames) => true,
             Ending::LeftTheCopy { pc, fp } => {
                 let rest = chain_from(fp, registers[self.stack.abi.fp], self.stack, chain);
                 self.follow_chain(rest.or_else(|| chain_after(pc, chain)).unwrap_or_default())
@@ -136,12 +152,13 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, F> {
     /// caller. If it seems to have just been called, this tries that caller, and keeps only a whole stack.
     fn walk_from_frameless_leaf(&mut self, registers: &Registers) -> bool {
         let Some((leaf, caller)) = self.caller_of_frameless_leaf(registers) else { return false };
-        let (first, certain) = (self.frames.len(), self.certain);
+        let certain = std::mem::take(&mut self.certain);
         self.frames.push(leaf);
-        self.certain = first;
+        self.stack_pointers.push(self.stack.start);
         let is_whole = matches!(self.walk(caller, false), Ending::Whole);
         if !is_whole {
-            self.frames.truncate(first);
+            self.frames.clear();
+            self.stack_pointers.clear();
             self.certain = certain;
         }
         is_whole
@@ -151,6 +168,9 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, F> {
         let abi = self.stack.abi;
         let leaf =
             (self.code_at)(registers[abi.pc]).filter(|&leaf| self.unwinder.rule(leaf) == Rule::Unknown)?;
+        if self.runtime.as_ref().is_some_and(|runtime| runtime.owns(registers[abi.pc], leaf)) {
+            return None;
+        }
         let mut caller = *registers;
         if abi.call_pushes {
             caller[abi.pc] = self.stack.read(registers[abi.sp])?;
@@ -179,9 +199,25 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, F> {
             // A return address may already belong to the next function; its call does not.
             let address = pc.wrapping_sub(u64::from(!is_interrupted));
             let Some(code) = (self.code_at)(address) else { return Ending::Cut };
+            if let Some(runtime) = self.runtime.as_mut().filter(|runtime| runtime.owns(address, code)) {
+                let mut cursor = Cursor { registers, is_interrupted };
+                let step = runtime.step(&mut cursor, self.frames);
+                self.stack_pointers.resize(self.frames.len(), sp);
+                match step {
+                    Step::Native => {}
+                    Step::Root => return Ending::Whole,
+                    Step::Caller if cursor.registers[abi.sp] >= sp => {
+                        Cursor { registers, is_interrupted } = cursor;
+                        knows_sp = true;
+                        continue;
+                    }
+                    Step::Caller | Step::Cut => return Ending::Cut,
+                }
+            }
             let rule = self.unwinder.rule(code);
             is_interrupted = matches!(rule, Rule::SignalReturn(_));
             self.frames.push(if is_interrupted { Location::Signal } else { Location::of(code, address) });
+            self.stack_pointers.push(sp);
             let knew_sp = std::mem::replace(&mut knows_sp, true);
             let stepped = match (rule, code) {
                 (_, Code::Binary(binary, _)) if binary.abi != abi => return Ending::Cut,

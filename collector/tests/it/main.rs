@@ -8,6 +8,9 @@ macro_rules! require {
     (hardware counters) => {
         require!(crate::support::has_hardware_counters(), "hardware counters")
     };
+    (bpf) => {
+        require!(crate::support::is_root(), "root, for BPF")
+    };
     (root) => {
         require!(crate::support::is_root(), "root")
     };
@@ -36,6 +39,7 @@ mod operating;
 mod periods;
 mod processes;
 mod regression;
+mod runtimes;
 mod stacks;
 mod stalls;
 mod support;

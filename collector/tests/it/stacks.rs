@@ -138,10 +138,13 @@ fn from_the_kernel_into_user_space() {
 }
 
 #[test]
-fn in_python() {
+fn in_the_python_interpreter_itself() {
     require!(perf events);
     require!(succeeds(&["/usr/bin/python3", "-V"]), "the system's python3");
-    let recording = Scratch::new().record(&["/usr/bin/python3", &source("orders.py"), "800"]);
+    let scratch = Scratch::new();
+    let mut collector = scratch.collector("--native-only --frequency 199 --output out -- /usr/bin/python3");
+    run(collector.args([&source("orders.py"), "800"]));
+    let recording = scratch.recording();
     recording.assert_share(";Py_BytesMain;", 0.9);
     assert!(recording.share("[truncated]") < 0.05, "{recording:?}");
 }

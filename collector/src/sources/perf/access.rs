@@ -61,7 +61,14 @@ impl Access {
     }
 
     fn trial_attributes(self, event: Event, rate: Rate, precision: u8) -> perf_event_attr {
-        let settings = Settings { event, rate, precision, with_kernel: self.kernel, ring_budget: 0 };
+        let settings = Settings {
+            event,
+            rate,
+            precision,
+            with_kernel: self.kernel,
+            with_runtimes: false,
+            ring_budget: 0,
+        };
         let mut attributes = sample_attributes(settings, 8);
         attributes.set_disabled(1);
         attributes

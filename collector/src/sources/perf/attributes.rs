@@ -16,6 +16,8 @@ pub struct Settings {
     /// perf's `precise_ip`.
     pub precision: u8,
     pub with_kernel: bool,
+    /// Whether the functions of runtimes are read.
+    pub with_runtimes: bool,
     pub ring_budget: usize,
 }
 
@@ -93,6 +95,7 @@ mod tests {
         rate: Rate::Frequency(99),
         precision: 2,
         with_kernel: true,
+        with_runtimes: false,
         ring_budget: 1 << 20,
     };
 

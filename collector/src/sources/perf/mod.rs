@@ -16,6 +16,7 @@ mod rings;
 mod sampler;
 mod scope;
 mod short_threads;
+mod walked;
 
 pub use access::Access;
 pub use attributes::Settings;

@@ -134,7 +134,20 @@ fn sample(mut fields: Fields<'_>, misc: u16, format: SampleFormat) -> Option<Sam
     };
     let is_exact = u32::from(misc) & PERF_RECORD_MISC_EXACT_IP != 0;
     let (time, kernel_chain) = (Duration::from_nanos(time), part(chain, KERNEL_CONTEXT));
-    Some(Sample { sample_type, pid, tid, time, event_id, period, is_exact, kernel_chain, user })
+    Some(Sample { sample_type, pid, tid, time, event_id, period, is_exact, kernel_chain, user, walked: &[] })
+}
+
+/// The thread and the content of a record, if it is a sample of that event.
+pub(super) fn raw_sample(bytes: &[u8], event_id: u64) -> Option<(u32, &[[u8; 8]])> {
+    let mut fields = Fields(bytes);
+    let (kind, _misc_and_size) = (fields.u32()?, fields.u32()?);
+    let (_pid, tid, _time) = (fields.u32()?, fields.u32()?, fields.u64()?);
+    if kind != PERF_RECORD_SAMPLE || fields.u64()? != event_id {
+        return None;
+    }
+    // The length includes four bytes of padding.
+    let length = fields.u32()?;
+    Some((tid, fields.words((length / 8).into())?))
 }
 
 fn part(chain: &[[u8; 8]], context: u64) -> &[[u8; 8]] {

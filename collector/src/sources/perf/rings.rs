@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use super::attributes::base_attributes;
 use super::record::{self, Record, SampleFormat};
+use super::walked::WalkerOutput;
 use super::{Event, Rate};
+use crate::sample::Sample;
 use crate::sys::{self, Ring};
 
 /// The largest copy of a stack that fits in a record.
@@ -68,6 +70,7 @@ pub(super) struct CpuRings {
     pub cpu: u32,
     pub samples: Ring,
     pub tracking: Ring,
+    pub walked: Option<WalkerOutput>,
 }
 
 impl CpuRings {
@@ -76,6 +79,7 @@ impl CpuRings {
             cpu,
             samples: idle_ring(cpu, plan.sample_bytes, plan.wake_after())?,
             tracking: idle_ring(cpu, plan.tracking_bytes, 1)?,
+            walked: None,
         })
     }
 
@@ -122,12 +126,18 @@ pub(super) fn drain(
         }
     }
     while let Some(Reverse((time, has_samples, index))) = queue.pop() {
-        let CpuRings { cpu, samples, tracking } = &mut rings[index];
-        let ring = if has_samples { samples } else { tracking };
-        match ring.peek().and_then(|bytes| record::decode(bytes, format)) {
-            Some(Record::LostSamples(_)) if !has_samples => take(*cpu, time, Record::LostTrack),
-            Some(record) => take(*cpu, time, record),
-            None => {}
+        let CpuRings { cpu, samples, tracking, walked } = &mut rings[index];
+        let (ring, mut walked) = if has_samples { (samples, walked.as_mut()) } else { (tracking, None) };
+        let bytes = ring.peek().unwrap_or_default();
+        if !walked.as_mut().is_some_and(|walked| walked.keep(bytes)) {
+            match (record::decode(bytes, format), walked.and_then(WalkerOutput::take)) {
+                (Some(Record::LostSamples(_)), _) if !has_samples => take(*cpu, time, Record::LostTrack),
+                (Some(Record::Sample(sample)), Some((tid, walked))) if tid == sample.tid => {
+                    take(*cpu, time, Record::Sample(Sample { walked, ..sample }))
+                }
+                (Some(record), _) => take(*cpu, time, record),
+                (None, _) => {}
+            }
         }
         ring.consume();
         match next_time(ring) {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -13,10 +14,12 @@ use perf_event_open_sys::bindings::PERF_FLAG_PID_CGROUP;
 use super::Sampler;
 use super::first_events::FirstEvents;
 use crate::host::{clock, procfs};
+use crate::sources::bpf::Walkers;
 use crate::sources::perf::attributes::{sample_attributes, tracking_attributes};
 use crate::sources::perf::cpus::OnlineCpus;
 use crate::sources::perf::rings::CpuRings;
 use crate::sources::perf::short_threads::ShortThreads;
+use crate::sources::perf::walked::WalkerOutput;
 use crate::sources::perf::{Rate, Scope, Settings};
 use crate::{advice, sys};
 
@@ -29,6 +32,7 @@ impl Sampler {
                 self.rings.push(CpuRings::new(cpu, self.plan).map_err(|error| explain(error, scope))?);
             }
         }
+        self.open_walker_outputs();
         // Hearing of a fork twice does no harm, and missing one does. With samples it is the reverse.
         let _until_replaced = std::mem::take(&mut self.tracking);
         self.stop_sampling();
@@ -52,6 +56,18 @@ impl Sampler {
             Scope::Processes(pids) => self.open_on_threads(pids, scope),
         }
         .map_err(|error| explain(error, scope))
+    }
+
+    pub(super) fn open_walker_outputs(&mut self) {
+        let Some(Ok(walkers)) = self.walkers.clone() else { return };
+        for rings in
+            self.rings.iter_mut().filter(|it| it.walked.is_none() && self.online.numbers.contains(&it.cpu))
+        {
+            match WalkerOutput::open(&walkers, rings.cpu, &rings.samples) {
+                Ok(output) => rings.walked = Some(output),
+                Err(error) => self.walkers = Some(Err(format!("BPF cannot write to a ring ({error:#})"))),
+            }
+        }
     }
 
     fn open_on_threads(&mut self, pids: &[u32], scope: &Scope<'_>) -> io::Result<()> {
@@ -100,11 +116,10 @@ impl Sampler {
                 ring.attach(&event).map(|()| event)
             };
             self.tracking.push(open(tracking, &rings.tracking)?);
+            let open_sampling = |attributes| with_walkers(open(attributes, &rings.samples)?, &self.walkers);
             match &mut self.selector {
-                Some(selector) => {
-                    selector.open(rings.cpu, sampling, |attributes| open(attributes, &rings.samples))?
-                }
-                None => self.sampling.push(open(sampling, &rings.samples)?),
+                Some(selector) => selector.open(rings.cpu, sampling, open_sampling)?,
+                None => self.sampling.push(open_sampling(sampling)?),
             }
         }
         Ok(())
@@ -118,7 +133,7 @@ impl Sampler {
         // Until all are open, their samples could not be told from the target's.
         attributes.set_disabled(1);
         let open = |rings: &CpuRings| {
-            let event = sys::open_event(attributes, -1, rings.cpu, 0)?;
+            let event = with_walkers(sys::open_event(attributes, -1, rings.cpu, 0)?, &self.walkers)?;
             rings.samples.attach(&event)?;
             Ok((sys::event_id(&event)?, event))
         };
@@ -133,6 +148,10 @@ impl Sampler {
             Err(_) => self.short_threads = None,
         }
     }
+}
+
+fn with_walkers(event: OwnedFd, walkers: &Option<Result<Rc<Walkers>, String>>) -> io::Result<OwnedFd> {
+    walkers.iter().flatten().try_for_each(|walkers| walkers.run_at(&event)).map(|()| event)
 }
 
 fn explain(error: io::Error, scope: &Scope<'_>) -> anyhow::Error {

@@ -4,6 +4,7 @@ mod attach;
 mod first_events;
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -17,6 +18,7 @@ use super::record::{Record, SampleFormat};
 use super::rings::{self, CpuRings, RingPlan};
 use super::short_threads::ShortThreads;
 use crate::host::clock;
+use crate::sources::bpf::Walkers;
 use crate::{advice, sys};
 use first_events::FirstEvents;
 
@@ -37,6 +39,8 @@ pub struct Sampler {
     has_gaps: bool,
     /// `None` unless a thread can have two events.
     first_events: Option<FirstEvents>,
+    /// `None` where runtimes are not read.
+    walkers: Option<Result<Rc<Walkers>, String>>,
 }
 
 impl Sampler {
@@ -54,7 +58,7 @@ impl Sampler {
                 },
             }
         };
-        Ok(Self {
+        let mut sampler = Self {
             settings,
             plan,
             online,
@@ -67,7 +71,16 @@ impl Sampler {
             short_threads: None,
             has_gaps: false,
             first_events: None,
-        })
+            walkers: settings.with_runtimes.then(|| {
+                Walkers::load().map(Rc::new).map_err(|error| format!("BPF cannot be used ({error:#})"))
+            }),
+        };
+        sampler.open_walker_outputs();
+        Ok(sampler)
+    }
+
+    pub fn walkers(&self) -> Option<Result<Rc<Walkers>, String>> {
+        self.walkers.clone()
     }
 
     pub fn settings(&self) -> Settings {

@@ -1,0 +1,23 @@
+//! The functions of runtimes, read from outside their processes.
+//!
+//! A runtime is one folder, and takes three steps: it recognises a binary and works out its layout, once;
+//! it attaches to a process; and that reader turns the process's frames into functions.
+
+mod fields;
+mod functions;
+mod interpreter;
+mod python;
+mod reader;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use reader::{Cursor, Sampled, Step};
+pub use table::Runtimes;
+
+use reader::Runtime;
+
+const RUNTIMES: &[Runtime] = &[
+    python::RUNTIME,
+    // A process that holds two is read as the first.
+];

@@ -1,0 +1,234 @@
+//! Which processes have a runtime, and their readers.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::RUNTIMES;
+use super::functions::Functions;
+use super::interpreter::starts_with_any;
+use super::reader::{Build, Process, Reader, Recognised, Refusal, Runtime, Sampled, Thread};
+use crate::advice;
+use crate::binary::{Binary, BinaryId};
+use crate::host::{RootDir, procfs};
+use crate::process::{Memory, ProcessTable};
+use crate::sample::{Sample, UserState};
+use crate::sources::bpf::Walkers;
+
+/// For the caches of all readers, and the functions that they hold.
+const CACHE_BUDGET: usize = 20 << 20;
+/// A sample whose functions are all new takes a few thousand. This is about a tenth of a second.
+const MOST_PAGES_A_SAMPLE: usize = 50_000;
+/// So long a process counts as young, and its samples are read at once: it may end at any moment.
+const YOUTH: Duration = Duration::from_secs(2);
+const YOUNG_PATIENCE: Duration = Duration::from_millis(40);
+
+#[derive(Default)]
+pub struct Runtimes {
+    /// `None` where runtimes are not read. The error says why BPF cannot be used.
+    walkers: Option<Result<Rc<Walkers>, String>>,
+    builds: HashMap<BinaryId, (Weak<Binary>, Option<(&'static Runtime, Recognised)>)>,
+    processes: HashMap<u32, State>,
+    /// Those that may have a runtime which is not read yet.
+    awaited: BTreeSet<u32>,
+    functions: Functions,
+    attachments: u64,
+    /// The least of those that have had a sample since `finish_drain`.
+    patience: Option<Duration>,
+    young_until: Duration,
+}
+
+enum State {
+    Native,
+    Starting,
+    Unread(Arc<str>),
+    Read(Box<Attached>),
+}
+
+struct Attached {
+    process: Process,
+    reader: Box<dyn Reader>,
+    /// Tells its walker's records from those of the program that the process ran before.
+    number: u64,
+}
+
+impl Runtimes {
+    pub fn new(walkers: Option<Result<Rc<Walkers>, String>>) -> Self {
+        Self { walkers, ..Self::default() }
+    }
+
+    /// Attaches to those that are already running, so that their first samples have names.
+    pub fn adopt(&mut self, pids: &[u32], processes: &mut ProcessTable) {
+        let has_runtime = |&&pid: &&u32| {
+            let maps = procfs::maps(pid).unwrap_or_default();
+            maps.iter().any(|(line, it)| it.is_code && is_runtime_file(&line.name.file_name()))
+        };
+        if self.walkers.is_some() {
+            pids.iter().filter(has_runtime).for_each(|&pid| self.look_at(pid, processes));
+        }
+    }
+
+    pub fn forked(&mut self, pid: u32, parent: u32) {
+        self.forget(pid);
+        match self.processes.get(&parent) {
+            Some(State::Native) => drop(self.processes.insert(pid, State::Native)),
+            Some(_) => drop(self.awaited.insert(pid)),
+            None => self.awaited.extend(self.awaited.contains(&parent).then_some(pid)),
+        }
+    }
+
+    pub fn mapped(&mut self, pid: u32, file_name: &str) {
+        if is_runtime_file(file_name) && !matches!(self.processes.get(&pid), Some(State::Read(_))) {
+            self.processes.remove(&pid);
+            self.awaited.insert(pid);
+        }
+    }
+
+    /// For a process that has ended, or started another program.
+    pub fn forget(&mut self, pid: u32) {
+        self.awaited.remove(&pid);
+        if let (Some(State::Read(_)), Some(Ok(walkers))) = (self.processes.remove(&pid), &self.walkers) {
+            walkers.detach(pid);
+        }
+    }
+
+    /// Any of them may run another program by now.
+    pub fn lost_track(&mut self) {
+        for pid in Vec::from_iter(self.processes.keys().copied()) {
+            self.forget(pid);
+        }
+    }
+
+    /// Says why the process's runtime is not read, if it has one.
+    pub fn prepare(&mut self, pid: u32, processes: &mut ProcessTable) -> Option<Arc<str>> {
+        if self.walkers.is_some() && !self.processes.contains_key(&pid) {
+            self.look_at(pid, processes);
+        }
+        match self.processes.get(&pid)? {
+            State::Unread(trouble) => Some(trouble.clone()),
+            _ => None,
+        }
+    }
+
+    /// Call `prepare` first.
+    pub fn sampled<'a>(&'a mut self, sample: &Sample<'a>, user: &UserState<'a>) -> Option<Sampled<'a>> {
+        let attached = match self.processes.get_mut(&sample.pid)? {
+            State::Read(attached) => attached,
+            State::Starting => {
+                self.awaited.insert(sample.pid);
+                return None;
+            }
+            _ => return None,
+        };
+        let Attached { process, reader, number } = &mut **attached;
+        process.memory.allow(MOST_PAGES_A_SAMPLE);
+        self.patience = Some(reader.patience().min(self.patience.unwrap_or(Duration::MAX)));
+        let walked = sample.walked.strip_prefix(&[*number]);
+        let thread = Thread { process, functions: &mut self.functions, stack: user.copy(), walked };
+        Some(Sampled { reader: &mut **reader, thread })
+    }
+
+    /// Returns how long the next samples may wait.
+    pub fn finish_drain(&mut self, now: Duration, processes: &mut ProcessTable) -> Duration {
+        for pid in std::mem::take(&mut self.awaited) {
+            if self.walkers.is_some() && processes.is_running(pid) {
+                if self.processes.get(&pid).is_none_or(|state| matches!(state, State::Starting)) {
+                    self.look_at(pid, processes);
+                }
+                if matches!(self.processes.get(&pid), Some(State::Starting | State::Read(_))) {
+                    self.young_until = now + YOUTH;
+                }
+            }
+        }
+        let patience = self.patience.take().inspect(|_| self.keep_to_budget()).unwrap_or(Duration::MAX);
+        if now < self.young_until { patience.min(YOUNG_PATIENCE) } else { patience }
+    }
+
+    pub fn start_window(&mut self) {
+        self.functions.drop_unused();
+        // A build may hold its binary.
+        self.builds.retain(|_, (binary, found)| {
+            binary.strong_count() > 0
+                && !matches!(found, Some((_, Ok(build))) if Rc::strong_count(build) == 1)
+        });
+    }
+
+    #[cfg(test)]
+    pub fn clear_caches(&mut self) {
+        readers(&mut self.processes).for_each(|reader| reader.clear_cache());
+    }
+
+    fn keep_to_budget(&mut self) {
+        let readers = Vec::from_iter(readers(&mut self.processes));
+        if self.functions.bytes() + readers.iter().map(|it| it.cache_bytes()).sum::<usize>() > CACHE_BUDGET {
+            readers.into_iter().max_by_key(|it| it.cache_bytes()).into_iter().for_each(|it| it.clear_cache());
+            self.functions.drop_unused();
+        }
+    }
+
+    fn look_at(&mut self, pid: u32, processes: &mut ProcessTable) {
+        // Nothing is read of a process that is ignored.
+        let binaries = processes.identity(pid).map(|_| processes.loaded_binaries(pid, is_runtime_file));
+        let found = binaries
+            .into_iter()
+            .flatten()
+            .filter_map(|(binary, bias)| Some((self.recognise(&binary)?, bias)));
+        let first =
+            found.min_by_key(|((runtime, _), _)| RUNTIMES.iter().position(|it| it.name == runtime.name));
+        let state = first.map_or(State::Native, |((runtime, build), bias)| {
+            match build.map_err(Refusal::Never).and_then(|build| self.attach(pid, build, bias)) {
+                Ok(attached) => State::Read(attached.into()),
+                Err(Refusal::NotYet) => State::Starting,
+                Err(Refusal::Never(cause)) => {
+                    State::Unread(format!("{} functions have no names: {cause}.", runtime.name).into())
+                }
+            }
+        });
+        self.processes.insert(pid, state);
+    }
+
+    fn recognise(&mut self, binary: &Arc<Binary>) -> Option<(&'static Runtime, Recognised)> {
+        let recognise = || {
+            let found = RUNTIMES.iter().find_map(|runtime| Some((runtime, (runtime.recognise)(binary)?)));
+            let is_64_bit = binary.abi.word_bytes == 8;
+            let checked =
+                |build: Recognised| if is_64_bit { build } else { Err("it is a 32-bit build".into()) };
+            (Arc::downgrade(binary), found.map(|(runtime, build)| (runtime, checked(build))))
+        };
+        self.builds.entry(binary.id).or_insert_with(recognise).1.clone()
+    }
+
+    fn attach(&mut self, pid: u32, build: Rc<dyn Build>, bias: u64) -> Result<Attached, Refusal> {
+        let memory = Memory::of(pid).ok_or_else(|| {
+            match procfs::through_any_thread(pid, |id| procfs::has_memory(id).then_some(())) {
+                Some(()) => Refusal::Never(advice::RUNTIME_MEMORY.into()),
+                None => Refusal::NotYet,
+            }
+        })?;
+        memory.allow(MOST_PAGES_A_SAMPLE);
+        let process = Process { pid, memory, root: RootDir::of(pid), bias };
+        let reader = build.attach(&process)?;
+        self.attachments += 1;
+        if let (Some(walker), Some(walkers)) = (reader.walker(), &self.walkers) {
+            let walkers = walkers.as_ref().map_err(|cause| Refusal::Never(cause.clone()))?;
+            walkers
+                .attach(pid, self.attachments, &walker)
+                .map_err(|error| Refusal::Never(format!("{error:#}")))?;
+        }
+        Ok(Attached { process, reader, number: self.attachments })
+    }
+}
+
+fn readers(processes: &mut HashMap<u32, State>) -> impl Iterator<Item = &mut Box<dyn Reader>> {
+    processes.values_mut().filter_map(|state| match state {
+        State::Read(attached) => Some(&mut attached.reader),
+        _ => None,
+    })
+}
+
+fn is_runtime_file(name: &str) -> bool {
+    RUNTIMES.iter().any(|runtime| starts_with_any(name, runtime.file_names))
+}

@@ -67,7 +67,7 @@ services:
     pid: host
     uts: host
     cgroup: host
-    cap_add: ["${FLAMEKEEP_PERF_CAPABILITY:-PERFMON}", SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE, IPC_LOCK]
+    cap_add: ["${FLAMEKEEP_PERF_CAPABILITY:-PERFMON}", BPF, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE, IPC_LOCK]
     # Docker's AppArmor and SELinux profiles forbid reading other processes' binaries.
     security_opt: ["no-new-privileges:true", "apparmor=unconfined", "label=disable"]
     environment:

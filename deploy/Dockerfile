@@ -11,6 +11,9 @@ COPY web/ ./
 RUN npm run build -- --outDir /dist
 
 FROM rust:1.95-bookworm AS build
+# Debian replaces its versions, so one cannot be pinned.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends clang && rm -r /var/lib/apt/lists
 WORKDIR /src
 COPY --from=web /dist /dist
 COPY . .

@@ -14,8 +14,7 @@ pub const WHOLE_HOST: &str =
     "Grant CAP_PERFMON, or run `sysctl kernel.perf_event_paranoid=0`, to sample a whole host or cgroup.";
 pub const OTHER_USERS: &str =
     "Grant CAP_PERFMON, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH to profile other users' processes.";
-pub const RUNTIME_MEMORY: &str =
-    "the process's memory cannot be read. Grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
+pub const RUNTIME_MEMORY: &str = "its memory cannot be read. Grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
 pub const DELETED_FILES: &str =
     "Grant CAP_CHECKPOINT_RESTORE to read libraries that were deleted or replaced.";
 pub const RINGS: &str = "Grant CAP_IPC_LOCK, or raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb.";

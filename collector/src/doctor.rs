@@ -14,7 +14,8 @@ use crate::host::clock;
 use crate::host::procfs;
 use crate::name::KernelSymbols;
 use crate::options::Options;
-use crate::process::JitProcess;
+use crate::process::{JitProcess, ProcessTable};
+use crate::runtimes::Runtimes;
 use crate::sources::perf::{Access, MAX_STACK_BYTES, Sampler};
 use crate::sources::target::Target;
 use crate::{advice, setup};
@@ -39,6 +40,7 @@ pub fn run(options: &Options) -> u8 {
         check_permissions(&mut report, access);
         let describe =
             |sampler: &Sampler| format!("{} at {}", sampler.settings().event.name, sampler.settings().rate);
+        let mut walkers = None;
         if let Some(sampler) =
             report.require("event", setup::settings(options, access).and_then(Sampler::new), describe)
         {
@@ -48,6 +50,16 @@ pub fn run(options: &Options) -> u8 {
                 advice::RINGS
             );
             report.advise("stacks", bytes == MAX_STACK_BYTES, "64 KiB of each are copied", &fix);
+            walkers = sampler.walkers();
+        }
+        match &walkers {
+            Some(Ok(_)) => report.line("ok", "BPF", "can be loaded"),
+            Some(Err(cause)) => report.line(
+                "warn",
+                "BPF",
+                &format!("Python, Node, Ruby and PHP functions have no names: {cause}."),
+            ),
+            None => {}
         }
         if let Some(target) = report.require(
             "target",
@@ -55,7 +67,7 @@ pub fn run(options: &Options) -> u8 {
             Target::describe,
         ) {
             let discovery = Discovery::new(Naming::default(), rules.unwrap_or_default(), &options.host_root);
-            check_processes(&mut report, &target.members(), discovery);
+            check_processes(&mut report, &target.members(), discovery, Runtimes::new(walkers));
         }
     }
     if options.output.is_none() {
@@ -86,9 +98,10 @@ fn check_permissions(report: &mut Report, access: Access) {
     report.advise("kernel names", KernelSymbols::are_visible(), "can be read", advice::KERNEL_NAMES);
 }
 
-fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery) {
+fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery, mut runtimes: Runtimes) {
+    let mut processes = ProcessTable::new(discovery.clone());
     let mut binaries = BinaryCache::new();
-    let (mut seen, mut stripped, mut runtimes) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let (mut seen, mut stripped, mut unread) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for &pid in pids {
         let Some(executable) = procfs::executable(pid) else { continue };
         let facts = Facts {
@@ -101,8 +114,12 @@ fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery) 
         }
         let name =
             facts.executable.file_name().unwrap_or_default().to_string_lossy().escape_debug().to_string();
-        if let Some(fix) = advice::jit_flags(&name).filter(|_| !JitProcess::of(pid, None).has_map()) {
-            runtimes.insert(format!("{name} (pid {pid}) writes no perf map. {fix}"));
+        if let Some(trouble) = runtimes.prepare(pid, &mut processes) {
+            unread.insert(format!("In {name} (pid {pid}), {}", trouble.escape_debug()));
+        } else if runtimes.is_read(pid) {
+            continue;
+        } else if let Some(fix) = advice::jit_flags(&name).filter(|_| !JitProcess::of(pid, None).has_map()) {
+            unread.insert(format!("{name} (pid {pid}) writes no perf map. {fix}"));
         }
         if seen.insert(
             fs::metadata(format!("/proc/{pid}/exe")).map(|meta| (meta.dev(), meta.ino())).unwrap_or_default(),
@@ -127,10 +144,10 @@ fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery) 
         &format!("none is missing from the {} programs found", seen.len()),
         &fix,
     );
-    if runtimes.is_empty() {
-        report.line("ok", "JIT runtimes", "none lacks a perf map");
+    if unread.is_empty() {
+        report.line("ok", "runtimes", "none that was found lacks names");
     }
-    runtimes.iter().take(12).for_each(|fix| report.line("warn", "JIT runtimes", fix));
+    unread.iter().take(12).for_each(|fix| report.line("warn", "runtimes", fix));
 }
 
 /// An upload without profiles or a host stores nothing, and tests the address and the token.

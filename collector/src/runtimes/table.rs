@@ -81,7 +81,7 @@ impl Runtimes {
     }
 
     pub fn mapped(&mut self, pid: u32, file_name: &str) {
-        if is_runtime_file(file_name) && !matches!(self.processes.get(&pid), Some(State::Read(_))) {
+        if is_runtime_file(file_name) && !self.is_read(pid) {
             self.processes.remove(&pid);
             self.awaited.insert(pid);
         }
@@ -111,6 +111,10 @@ impl Runtimes {
             State::Unread(trouble) => Some(trouble.clone()),
             _ => None,
         }
+    }
+
+    pub fn is_read(&self, pid: u32) -> bool {
+        matches!(self.processes.get(&pid), Some(State::Read(_)))
     }
 
     /// Call `prepare` first.

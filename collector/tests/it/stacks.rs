@@ -1,6 +1,6 @@
 //! Stacks reach their thread's entry point, or say that they do not.
 
-use crate::support::{Recording, Scratch, Stack, source, succeeds};
+use crate::support::{Recording, Scratch, Stack, run, source, succeeds};
 
 const ENTRY_POINTS: [&str; 7] = [
     "_start",

@@ -51,7 +51,7 @@ spec:
             capabilities:
               drop: [ALL]
               # Add SYS_ADMIN for nodes whose kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu.
-              add: [PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE, IPC_LOCK]
+              add: [PERFMON, BPF, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE, IPC_LOCK]
             # Before 1.36, CRI-O's default profile refuses perf_event_open to a container with just PERFMON.
             seccompProfile: { type: Unconfined }
             # The default AppArmor and SELinux profiles forbid reading other processes' binaries.

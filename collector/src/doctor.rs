@@ -114,11 +114,11 @@ fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery, 
         }
         let name =
             facts.executable.file_name().unwrap_or_default().to_string_lossy().escape_debug().to_string();
-        if let Some(trouble) = runtimes.prepare(pid, &mut processes) {
-            unread.insert(format!("In {name} (pid {pid}), {}", trouble.escape_debug()));
-        } else if runtimes.is_read(pid) {
+        runtimes.prepare(pid, &mut processes);
+        if runtimes.is_read(pid) {
             continue;
-        } else if let Some(fix) = advice::jit_flags(&name).filter(|_| !JitProcess::of(pid, None).has_map()) {
+        }
+        if let Some(fix) = advice::jit_flags(&name).filter(|_| !JitProcess::of(pid, None).has_map()) {
             unread.insert(format!("{name} (pid {pid}) writes no perf map. {fix}"));
         }
         if seen.insert(
@@ -144,6 +144,7 @@ fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery, 
         &format!("none is missing from the {} programs found", seen.len()),
         &fix,
     );
+    unread.extend(runtimes.close_window().iter().map(|trouble| trouble.escape_debug().to_string()));
     if unread.is_empty() {
         report.line("ok", "runtimes", "none that was found lacks names");
     }

@@ -181,6 +181,14 @@ impl Binary {
         spans.map(|span| span.address..span.address.saturating_add(span.in_file.len() as u64))
     }
 
+    /// Where a mapping of its code from these offsets starts.
+    pub fn code_mapped_from(&self, offsets: Range<u64>) -> Option<FileAddress> {
+        let mut spans = self.segments.iter().filter(|it| it.is_code).map(|it| &it.span);
+        let span = spans
+            .find(|it| (it.in_file.start as u64) < offsets.end && offsets.start < it.in_file.end as u64)?;
+        Some(FileAddress(span.address.wrapping_add(offsets.start).wrapping_sub(span.in_file.start as u64)))
+    }
+
     /// Where a mapping of its data from this offset may start. One page of the file can be in two segments.
     pub fn data_addresses(&self, page_offset: u64, is_writable: bool) -> impl Iterator<Item = FileAddress> {
         let page = page_offset as usize..(page_offset as usize).saturating_add(sys::page_size());

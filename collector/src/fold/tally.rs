@@ -30,6 +30,8 @@ pub struct Tally {
     pub has_uncharged_children: bool,
     /// The nanoseconds that a sample of a clock weighs.
     pub clock_period: u64,
+    /// Sentences for the log and the Fleet page.
+    pub troubles: Vec<String>,
 }
 
 /// A part of the time that a tally covers.
@@ -52,6 +54,7 @@ impl Tally {
             *self.times.entry(identity).or_default() += time;
         }
         self.counted.extend(earlier.counted);
+        self.troubles.extend(earlier.troubles);
         self.lost_samples += earlier.lost_samples;
         self.has_gaps |= earlier.has_gaps;
         self.has_uncharged_children |= earlier.has_uncharged_children;
@@ -67,6 +70,7 @@ impl Tally {
             has_uncharged_children,
             clock_period,
             zeros: self.zeros.clone(),
+            troubles: self.troubles.clone(),
             ..Self::default()
         };
         let mut parts: Vec<Self> = spans.iter().map(|_| empty()).collect();

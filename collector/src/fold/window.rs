@@ -74,7 +74,6 @@ impl Folder {
         let mut stack = Vec::new();
         for sample in &batch.samples {
             let Identity { service, executable, .. } = &*sample.identity;
-            self.troubles.extend(sample.runtime_trouble.as_ref().map(|it| format!("In {service}, {it}")));
             if sample.jit.as_ref().is_some_and(|process| !namer.catch_up(process))
                 && !sample.has_runtime
                 && let Some(fix) = advice::jit_flags(executable)
@@ -183,7 +182,7 @@ impl Folder {
             }
             sections.push((head, lines, addresses));
         }
-        self.troubles.extend(self.namer.take_troubles());
+        self.troubles.extend(self.namer.take_troubles().chain(tally.troubles));
         Folded { sections, frames: &self.namer.frames, troubles: std::mem::take(&mut self.troubles) }
     }
 

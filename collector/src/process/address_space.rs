@@ -68,10 +68,8 @@ impl MappedCode {
 
     /// How far from its file's addresses the binary is loaded.
     pub(super) fn bias(&self, binary: &Binary) -> Option<u64> {
-        // A mapping's first and last pages may be shared with other segments.
-        let half = (self.range.end - self.range.start) / 2;
-        let FileAddress(middle) = binary.address_of(self.offset.wrapping_add(half))?;
-        Some((self.range.start + half).wrapping_sub(middle))
+        let in_file = self.offset..self.offset.saturating_add(self.range.end - self.range.start);
+        binary.code_mapped_from(in_file).map(|FileAddress(start)| self.range.start.wrapping_sub(start))
     }
 
     fn code_at(&self, address: u64, binaries: &mut BinaryCache, owners: [u32; 2]) -> Option<Code<'_>> {

@@ -25,6 +25,8 @@ const MOST_PAGES_A_SAMPLE: usize = 50_000;
 /// So long a process counts as young, and its samples are read at once: it may end at any moment.
 const YOUTH: Duration = Duration::from_secs(2);
 const YOUNG_PATIENCE: Duration = Duration::from_millis(40);
+/// Of each window. The Fleet page has other troubles to show too.
+const MOST_TROUBLES: usize = 8;
 
 #[derive(Default)]
 pub struct Runtimes {
@@ -35,6 +37,8 @@ pub struct Runtimes {
     /// Those that may have a runtime which is not read yet.
     awaited: BTreeSet<u32>,
     functions: Functions,
+    /// Those of this window, since a process may end before it does.
+    troubles: BTreeSet<String>,
     attachments: u64,
     /// The least of those that have had a sample since `finish_drain`.
     patience: Option<Duration>,
@@ -44,7 +48,7 @@ pub struct Runtimes {
 enum State {
     Native,
     Starting,
-    Unread(Arc<str>),
+    Unread(String),
     Read(Box<Attached>),
 }
 
@@ -102,14 +106,10 @@ impl Runtimes {
         }
     }
 
-    /// Says why the process's runtime is not read, if it has one.
-    pub fn prepare(&mut self, pid: u32, processes: &mut ProcessTable) -> Option<Arc<str>> {
+    /// Looks at a process that is new.
+    pub fn prepare(&mut self, pid: u32, processes: &mut ProcessTable) {
         if self.walkers.is_some() && !self.processes.contains_key(&pid) {
             self.look_at(pid, processes);
-        }
-        match self.processes.get(&pid)? {
-            State::Unread(trouble) => Some(trouble.clone()),
-            _ => None,
         }
     }
 
@@ -151,13 +151,20 @@ impl Runtimes {
         if now < self.young_until { patience.min(YOUNG_PATIENCE) } else { patience }
     }
 
-    pub fn start_window(&mut self) {
+    /// Returns a sentence for each runtime that could not be read in it.
+    pub fn close_window(&mut self) -> Vec<String> {
         self.functions.drop_unused();
         // A build may hold its binary.
         self.builds.retain(|_, (binary, found)| {
             binary.strong_count() > 0
                 && !matches!(found, Some((_, Ok(build))) if Rc::strong_count(build) == 1)
         });
+        let lasting = self.processes.values().filter_map(|state| match state {
+            State::Unread(trouble) => Some(trouble.clone()),
+            _ => None,
+        });
+        self.troubles.extend(lasting);
+        std::mem::take(&mut self.troubles).into_iter().take(MOST_TROUBLES).collect()
     }
 
     #[cfg(test)]
@@ -175,10 +182,13 @@ impl Runtimes {
 
     fn look_at(&mut self, pid: u32, processes: &mut ProcessTable) {
         // Nothing is read of a process that is ignored.
-        let binaries = processes.identity(pid).map(|_| processes.loaded_binaries(pid, is_runtime_file));
+        let Some(identity) = processes.identity(pid) else {
+            self.processes.insert(pid, State::Native);
+            return;
+        };
+        let binaries = processes.loaded_binaries(pid, is_runtime_file);
         let found = binaries
             .into_iter()
-            .flatten()
             .filter_map(|(binary, bias)| Some((self.recognise(&binary)?, bias)));
         let first =
             found.min_by_key(|((runtime, _), _)| RUNTIMES.iter().position(|it| it.name == runtime.name));
@@ -187,7 +197,10 @@ impl Runtimes {
                 Ok(attached) => State::Read(attached.into()),
                 Err(Refusal::NotYet) => State::Starting,
                 Err(Refusal::Never(cause)) => {
-                    State::Unread(format!("{} functions have no names: {cause}.", runtime.name).into())
+                    let (service, name) = (&identity.service, runtime.name);
+                    let trouble = format!("In {service}, {name} functions have no names: {cause}.");
+                    self.troubles.insert(trouble.clone());
+                    State::Unread(trouble)
                 }
             }
         });

@@ -123,12 +123,10 @@ impl Tracker {
         for (depth, &bytes) in sample.kernel_chain.iter().enumerate() {
             frames.push(Location::Kernel(u64::from_ne_bytes(bytes).wrapping_sub(u64::from(depth > 0))));
         }
-        let runtime_trouble = self.runtimes.prepare(pid, &mut self.processes);
-        let mut has_runtime = runtime_trouble.is_some();
+        self.runtimes.prepare(pid, &mut self.processes);
         let is_whole = sample.user.as_ref().is_none_or(|user| {
             let Some(mut code_at) = self.processes.code_of(pid, tid) else { return false };
             let runtime = self.runtimes.sampled(sample, user);
-            has_runtime |= runtime.is_some();
             self.unwinder.unwind(user, &mut code_at, runtime, &mut self.user_stack);
             frames.append(&mut self.user_stack.frames);
             self.user_stack.is_whole
@@ -140,8 +138,7 @@ impl Tracker {
             identity,
             thread: self.processes.thread_name(pid, if tid == u32::MAX { pid } else { tid }),
             jit: has_jit_code.then(|| self.processes.jit(pid)).flatten(),
-            has_runtime,
-            runtime_trouble,
+            has_runtime: self.runtimes.is_read(pid),
             frames: first..frames.len(),
             is_whole,
             is_exact: sample.is_exact,
@@ -178,7 +175,7 @@ impl Tracker {
             by_identity.entry(identity).or_default().throttles = count.into();
         }
         self.processes.start_window(now);
-        self.runtimes.start_window();
+        let troubles = self.runtimes.close_window();
         let zeros = self.counting.zeros();
         let lost_samples = std::mem::take(&mut self.lost_samples);
         let mut weights: HashMap<Arc<Identity>, u64> = HashMap::default();
@@ -195,6 +192,7 @@ impl Tracker {
             weights,
             zeros,
             lost_samples,
+            troubles,
             ..Tally::default()
         }
     }

@@ -21,9 +21,8 @@ pub struct RawSample {
     pub identity: Arc<Identity>,
     pub thread: Arc<str>,
     pub jit: Option<Arc<JitProcess>>,
-    /// Whether the process has a runtime that the collector knows, and if so why it is not read.
+    /// Whether the process's runtime is read, so that it needs no perf map.
     pub has_runtime: bool,
-    pub runtime_trouble: Option<Arc<str>>,
     /// In the batch's frames, leaf first.
     pub frames: Range<usize>,
     pub is_whole: bool,

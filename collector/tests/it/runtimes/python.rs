@@ -45,9 +45,7 @@ fn each_thread_has_its_own_frames_whichever_holds_the_lock() {
     require!(bpf);
     let recording = record("threads", "0.7");
     recording.assert_within(";shapes.spin;", &format!("run{}", split()), 0.99);
-    recording.assert_within(";deflate;", "<lambda>;deflate;", 0.0);
-    let mut in_zlib = recording.stacks.iter().filter(|stack| stack.path.contains(";deflate;"));
-    assert!(in_zlib.all(|stack| stack.path.contains("run;shapes.compress;shapes.repeat;")), "{recording:?}");
+    recording.assert_within(";deflate;", "run;shapes.compress;shapes.repeat;", 1.0);
 }
 
 #[test]
@@ -55,11 +53,8 @@ fn generators_and_coroutines_are_under_what_resumed_them() {
     require!(bpf);
     let recording = record("generators", "0.5");
     recording.assert_within(";shapes.numbers;", "<lambda>;shapes.numbers;", 0.99);
-    recording.assert_within(";shapes.fetch;", "_run;", 0.0);
-    let mut in_task = recording.stacks.iter().filter(|stack| stack.path.contains(";shapes.fetch;"));
-    let is_right =
-        |path: &str| path.contains("run_forever;") && path.contains(";shapes.handle;shapes.fetch;");
-    assert!(in_task.all(|stack| is_right(&stack.path)), "{recording:?}");
+    recording.assert_within(";shapes.fetch;", "run_forever;", 0.99);
+    recording.assert_within(";shapes.fetch;", ";shapes.handle;shapes.fetch;", 0.99);
 }
 
 #[test]

@@ -7,7 +7,7 @@ SHELL := bash
 # Another set of packages would give their dependencies other features, and so build them again.
 BUILD_RELEASE := cargo build --locked --release -p flamekeep -p flamekeep-collector -p flamekeep-demo
 
-.PHONY: help setup run test lint dist check-install bench interop
+.PHONY: help setup run test test-runtimes lint dist check-install bench interop
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -28,6 +28,10 @@ test: ## Run every test, on real Postgres, perf events and Chromium
 	npm --prefix web run test
 	npm --prefix web run test:browser
 	scripts/check-deploy "$${CARGO_TARGET_DIR:-target}/debug"
+
+test-runtimes: ## Run the tests of Java, Python, Node, Ruby and PHP on every supported version; needs root and micromamba
+	@scripts/setup test
+	scripts/test-runtimes $(ARGS)
 
 lint: ## Check formatting, lints and types, and that generated files are current
 	@scripts/setup lint

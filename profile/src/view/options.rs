@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{HeaviestNodes, Viewer, add_tree};
+use super::{HeaviestNodes, StackSample, Viewer, add_tree};
 use crate::{CallTree, Frame, FrameKind};
 
 /// What one bar of a graph stands for.
@@ -16,6 +16,18 @@ pub enum Grouping {
     Module,
     /// The root frame alone: from a collector or `perf script`, the name of the process or thread.
     Process,
+}
+
+/// What becomes of a call that the compiler inlined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Inlined {
+    /// It is a frame like any other.
+    #[default]
+    Show,
+    /// It has no frame: its own weight and its callees go to its caller.
+    Fold,
 }
 
 /// Which frames are the same.
@@ -33,6 +45,7 @@ pub enum Detail {
 #[derive(Clone, Debug, Default)]
 pub struct View {
     pub detail: Detail,
+    pub inlined: Inlined,
     pub grouping: Grouping,
     /// A function that calls itself directly becomes one frame.
     pub collapse_recursion: bool,
@@ -61,6 +74,19 @@ impl View {
         self.function.is_none() && self.focus.is_empty()
     }
 
+    /// Whether stacks must come with their own frames, and not with one frame for each function. Only a call's
+    /// own frame says whether it was inlined.
+    pub fn needs_lines(&self) -> bool {
+        self.detail == Detail::Lines || (self.inlined == Inlined::Fold && self.grouping != Grouping::Process)
+    }
+
+    /// This view of a tree, with nothing trimmed.
+    pub fn of_whole_tree(&self, tree: &CallTree) -> CallTree {
+        let (mut viewer, mut stacks) = (Viewer::new(self.clone()), StackSample::new(usize::MAX));
+        add_tree(tree, &mut viewer.feeding(&mut stacks));
+        stacks.into_tree(&viewer.names)
+    }
+
     /// At least the `max_nodes` heaviest nodes of this view of a tree, with the rest under `[trimmed]`.
     pub fn of_tree(&self, tree: &CallTree, max_nodes: usize) -> CallTree {
         let mut viewer = Viewer::new(self.clone());
@@ -72,6 +98,10 @@ impl View {
         }
         nodes.into_tree(&viewer.names)
     }
+}
+
+pub fn is_inlined(frame: &Frame) -> bool {
+    frame.source.as_ref().is_some_and(|source| source.is_inlined)
 }
 
 pub fn module_of(frame: &Frame) -> Frame {

@@ -4,13 +4,16 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::{Amount, CallTree, Frame, FrameId, FrameKind};
+use crate::{Amount, CallTree, Frame, FrameId, FrameKind, SourceLine};
 
-/// A frame's module is the first letter of its name.
+/// A frame's module is the first letter of its name. A `!` after the name marks an inlined call.
 fn tree(stacks: &[(&str, u128)]) -> CallTree {
     let mut tree = CallTree::default();
     for &(stack, weight) in stacks {
-        let frames = stack.split(';').map(|name| Frame::new(FrameKind::Function, name, &name[..1]));
+        let frames = stack.split(';').map(|name| Frame {
+            source: name.ends_with('!').then(|| SourceLine { is_inlined: true, ..SourceLine::default() }),
+            ..Frame::new(FrameKind::Function, name.trim_end_matches('!'), &name[..1])
+        });
         tree.add_frames(frames, Amount::new(1, weight));
     }
     tree
@@ -56,6 +59,26 @@ fn reshaping() {
         folded(&View { invert: true, ..plain() }.of_tree(&sample(), 1)),
         "[trimmed] 5, b;[trimmed] 26"
     );
+}
+
+#[test]
+fn inlined_calls_are_folded_before_every_other_step() {
+    let tree = tree(&[("main;a!", 1), ("main;a", 2), ("main;a!;b!;c", 4), ("main;c;a!;c", 8), ("a!;b!", 16)]);
+    let fold = || View { inlined: Inlined::Fold, ..View::default() };
+    let of_a = || View { function: Some(FunctionName { name: "a".into(), module: None }), ..fold() };
+    for (view, expected) in [
+        (View::default(), "a;b 16, main;a 3, main;a;b;c 4, main;c;a;c 8"),
+        (fold(), "a 16, main 1, main;a 2, main;c 4, main;c;c 8"),
+        (View { collapse_recursion: true, ..fold() }, "a 16, main 1, main;a 2, main;c 12"),
+        (View { grouping: Grouping::Module, ..fold() }, "a 16, m 1, m;a 2, m;c 12"),
+        (View { grouping: Grouping::Process, ..fold() }, "a 16, main 15"),
+        (View { focus: vec!["main".into(), "c".into()], ..fold() }, "main;c 4, main;c;c 8"),
+        (View { invert: true, ..fold() }, "a 16, a;main 2, c;c;main 8, c;main 4, main 1"),
+        (of_a(), "a 18"),
+        (View { invert: true, ..of_a() }, "a 16, a;main 2"),
+    ] {
+        assert_eq!(folded(&view.of_whole_tree(&tree)), expected, "{view:?}");
+    }
 }
 
 /// Stacks that seldom repeat: each frame has a likely callee and some unlikely ones. Later ones start elsewhere.

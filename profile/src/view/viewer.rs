@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::{Detail, Grouping, Stack, StackSink, View, module_of};
+use super::{Detail, Grouping, Inlined, Stack, StackSink, View, is_inlined, module_of};
 use crate::{Amount, CallTree, Frame, FrameId, FrameKind};
 
 /// What a view makes of one of its source's frames.
@@ -12,6 +12,7 @@ use crate::{Amount, CallTree, Frame, FrameId, FrameKind};
 struct Shown {
     id: FrameId,
     is_function: bool,
+    is_folded: bool,
     /// Where its name first is in the focus.
     focus_place: Option<u32>,
 }
@@ -40,6 +41,7 @@ impl Viewer {
         let focus_places = view.focus.iter().map(|name| place_in(&view.focus, name)).collect();
         let (names, renamed_threads, by_name, shown, stack, lengths, shared) = Default::default();
         let keeps_frames = view.grouping == Grouping::Function
+            && view.inlined == Inlined::Show
             && !view.collapse_recursion
             && view.function.is_none()
             && !view.invert;
@@ -82,7 +84,8 @@ impl Viewer {
     }
 
     fn show(&mut self, frame: &Frame) -> Shown {
-        let View { detail, grouping, function, focus, .. } = &self.view;
+        let View { detail, inlined, grouping, function, focus, .. } = &self.view;
+        let is_folded = *inlined == Inlined::Fold && is_inlined(frame);
         let mut frame = match (grouping, detail) {
             (Grouping::Module, _) => module_of(frame),
             (_, Detail::Lines) => frame.clone(),
@@ -101,7 +104,7 @@ impl Viewer {
         } else {
             self.names.intern(frame)
         };
-        Shown { id, is_function, focus_place }
+        Shown { id, is_function, is_folded, focus_place }
     }
 
     #[inline(always)]
@@ -130,6 +133,8 @@ impl Viewer {
             let shown = self.shown(source, id);
             let View { grouping, collapse_recursion, function, invert, .. } = &self.view;
             let is_kept = match self.stack.last() {
+                // A root has no caller to be folded into.
+                _ if shown.is_folded && !self.lengths.is_empty() => false,
                 Some(last) => last.id != shown.id || !(*collapse_recursion || *grouping == Grouping::Module),
                 None => shown.is_function || function.is_none() || *invert,
             };

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 
 use super::joint::{Joint, Pair, add_pair};
 use super::{BASE, CommonCause, Comparison, FunctionChange, TARGET};
-use crate::view::{heaviest_nodes, pre_order};
+use crate::view::{Grouping, Inlined, View, heaviest_nodes, pre_order};
 use crate::{Amount, CallTree, Frame, FrameId};
 
 /// The level for a node that a blamed function calls or is called by. The blame has paid for testing many.
@@ -40,9 +40,8 @@ impl Comparison {
         &self.renamed_threads
     }
 
-    /// Takes the compared trees, or the same view of both. `by_function` is false for a view whose
-    /// frames are modules or processes.
-    pub fn diff(&self, trees: [&CallTree; 2], by_function: bool, max_nodes: usize) -> DiffTree {
+    /// Takes the compared trees, or the same `view` of both.
+    pub fn diff(&self, trees: [&CallTree; 2], view: &View, max_nodes: usize) -> DiffTree {
         let joint = Joint::new(trees);
         let mut totals = vec![Pair::default(); joint.shape.node_count()];
         let mut own = vec![[0u128; 2]; joint.shape.node_count()];
@@ -83,12 +82,13 @@ impl Comparison {
         }
         let frames = frames.into_iter().map(|function| joint.functions[function.index()].clone()).collect();
         let mut tree = DiffTree { frames, nodes };
-        self.mark(&mut tree, by_function);
+        self.mark(&mut tree, view);
         tree
     }
 
     /// Colour follows the verdict: a node is marked only if it changed and is tied to a blamed function.
-    fn mark(&self, tree: &mut DiffTree, by_function: bool) {
+    fn mark(&self, tree: &mut DiffTree, view: &View) {
+        let by_function = view.grouping == Grouping::Function;
         let found: Vec<&FunctionChange> =
             self.report.functions.iter().filter(|function| function.significant).collect();
         let blame_of: Vec<Option<&FunctionChange>> = (tree.frames.iter())
@@ -121,7 +121,8 @@ impl Comparison {
 
         let is_slowdown =
             self.report.common.is_some_and(|common| common.significant && common.cause == CommonCause::Code);
-        let judges_all = is_slowdown || (!by_function && !found.is_empty());
+        let may_hide_blamed = !by_function || view.inlined == Inlined::Fold;
+        let judges_all = is_slowdown || (may_hide_blamed && !found.is_empty());
         let strict_level = RELATED_LEVEL / tree.nodes.len() as f64;
         for (index, node) in tree.nodes.iter_mut().enumerate().rev() {
             let (contrast, parent) = (contrast(node), node.parent as usize);

@@ -8,7 +8,11 @@ use proptest::test_runner::RngSeed;
 use super::rollout::{Design, Rollout, charge};
 
 fn diff([base, target]: &[Side; 2], max_nodes: usize) -> DiffTree {
-    compare(base, target, &Options::default()).diff([&base.stacks, &target.stacks], true, max_nodes)
+    compare(base, target, &Options::default()).diff(
+        [&base.stacks, &target.stacks],
+        &View::default(),
+        max_nodes,
+    )
 }
 
 fn names(tree: &DiffTree, wanted: impl Fn(&DiffNode) -> bool) -> Vec<&str> {
@@ -41,7 +45,7 @@ fn a_renamed_thread_and_binary_still_line_up() {
     viewer.renamed_threads = comparison.renamed_threads().to_vec();
     add_tree(&sides[0].stacks, &mut viewer.feeding(&mut base));
     let base = base.into_tree(&viewer.names);
-    let tree = comparison.diff([&base, &sides[1].stacks], true, 10);
+    let tree = comparison.diff([&base, &sides[1].stacks], &View::default(), 10);
     assert_eq!(names(&tree, |node| node.total[0] == node.total[1]), ["all", "shop-1.1", "serve"]);
 }
 

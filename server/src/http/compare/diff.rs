@@ -3,7 +3,6 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use flamekeep_profile::compare::{DiffNode, DiffTree, Scales};
 use flamekeep_profile::export::{self, DiffColoring, ExportInfo};
-use flamekeep_profile::view::Grouping;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -118,8 +117,7 @@ pub async fn diff(
     offload(move || {
         let weight_scales = compared.sides.each_ref().map(|side| side.weight_scale);
         let mut scales = compared.comparison.scales;
-        let mut tree =
-            compared.comparison.diff([&base.0, &target.0], view.grouping == Grouping::Function, max_nodes);
+        let mut tree = compared.comparison.diff([&base.0, &target.0], &view, max_nodes);
         if comparison.target.summary.aggregation == Aggregation::Mean {
             to_means(&mut tree, &mut scales, weight_scales);
         }

@@ -104,7 +104,7 @@ pub(super) fn parse_source(line: &[u8]) -> Option<(Option<SourceLine>, bool)> {
     }
     let (file, line) = place.split(" (discriminator").next()?.rsplit_once(':')?;
     let line = if line == "?" { 0 } else { line.parse().ok()? };
-    let source = SourceLine { file: file.into(), line, start_line: 0, is_inlined };
+    let source = SourceLine { file: file.into(), line, ..SourceLine::default() };
     Some(((!matches!(file, "" | "??")).then_some(source), is_inlined))
 }
 

@@ -85,7 +85,8 @@ impl Stack {
         Ok(())
     }
 
-    /// An inlined function gets the module of the function at the same address.
+    /// An inlined function gets the module of the function at the same address. With no such function, it was
+    /// really called: perf also says `(inlined)` where a function's symbol and its DWARF name differ.
     pub fn root_first(
         &mut self,
         set: &mut ProfileSet<'_>,
@@ -99,7 +100,9 @@ impl Stack {
                 Some(&frame) => frame,
                 None => {
                     let module = set.frame(outer.frame).module.clone();
-                    let frame = set.frame_id(Frame { module, ..set.frame(inner.frame).clone() })?;
+                    let mut frame = Frame { module, ..set.frame(inner.frame).clone() };
+                    frame.source.get_or_insert_default().is_inlined = true;
+                    let frame = set.frame_id(frame)?;
                     self.placed.insert((inner.frame, outer.frame), frame);
                     frame
                 }

@@ -35,6 +35,18 @@ fn an_inlined_frame_has_its_line_and_its_caller_s_module() {
 }
 
 #[test]
+fn a_frame_is_inlined_only_into_one_at_its_address() {
+    let bare =
+        "shop 7 1.0: 1 cycles:\n\t1192 mix (inlined)\n\t1192 hash (/srv/shop)\n\t2730 start (inlined)\n";
+    for parsed in [read(bare), read(fixture("inlined-srcline.perf.txt"))] {
+        let tree = &parsed.profiles[0].stacks;
+        let frames = tree.stack(tree.stacks().next().unwrap().0).into_iter();
+        let inlined = frames.filter(|frame| frame.source.as_ref().is_some_and(|source| source.is_inlined));
+        assert_eq!(Vec::from_iter(inlined.map(|frame| &*frame.name)), ["mix"]);
+    }
+}
+
+#[test]
 fn headers_may_have_any_fields() {
     for (header, root, summary) in [
         ("shop 21 1703.011980:       1000 cycles:ppp: ", "shop;", "cycles count 1 1000"),

@@ -81,7 +81,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut parts = vec![heading(&summary, &annotation)];
     if args.show != "instructions" {
         let files = annotation.lines.chunk_by(|a, b| a.file == b.file);
-        parts.extend(files.map(|lines| lines_table(lines, annotation.annotated.weight)));
+        parts.extend(files.map(|lines| lines_table(lines, &annotation)));
     }
     if args.show != "lines" && !annotation.instructions.is_empty() {
         parts.push(instructions_table(&annotation));
@@ -98,6 +98,12 @@ fn heading(summary: &Summary, annotation: &Annotation) -> String {
         printable(&annotation.function),
         weight(own)
     );
+    if let Some(total) = annotation.with_callees {
+        let _ = write!(text, "\nWith its callees: {}, which the shares are of", weight(total.weight));
+        if let Some(inlined) = annotation.inlined.filter(|inlined| inlined.weight > 0) {
+            let _ = write!(text, "; inlined in {}", share(inlined.weight, total.weight));
+        }
+    }
     for build in &annotation.builds {
         let mark = if annotation.build_id.as_ref() == Some(&build.build_id) { "Shown:" } else { "Other:" };
         let versions = if build.versions.is_empty() {
@@ -120,7 +126,11 @@ fn share(weight: u128, whole: u128) -> String {
     if weight == 0 { String::new() } else { format!("{:.1}%", 100.0 * weight as f64 / whole.max(1) as f64) }
 }
 
-fn lines_table(lines: &[AnnotatedLine], whole: u128) -> String {
+fn lines_table(lines: &[AnnotatedLine], annotation: &Annotation) -> String {
+    let (second_column, whole) = match annotation.with_callees {
+        Some(total) => ("Total", total.weight),
+        None => ("Inlined", annotation.annotated.weight),
+    };
     let mut rows = Vec::new();
     for (at, it) in lines.iter().enumerate() {
         if at > 0 && it.text.is_some() && lines[at - 1].line.saturating_add(1) != it.line {
@@ -128,10 +138,11 @@ fn lines_table(lines: &[AnnotatedLine], whole: u128) -> String {
         }
         let text =
             it.text.as_deref().unwrap_or(if it.line == 0 { "(no line)" } else { "" }).replace('\t', "    ");
-        rows.push([share(it.weight, whole), share(it.inlined_weight, whole), it.line.to_string(), text]);
+        let second = it.total_weight.unwrap_or(it.inlined_weight);
+        rows.push([share(it.weight, whole), share(second, whole), it.line.to_string(), text]);
     }
     let file = printable(&lines[0].file);
-    Table::new([("Self", Right), ("Inlined", Right), ("Line", Right), (&file, Left)], rows).text()
+    Table::new([("Self", Right), (second_column, Right), ("Line", Right), (&file, Left)], rows).text()
 }
 
 fn instructions_table(annotation: &Annotation) -> String {

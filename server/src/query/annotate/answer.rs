@@ -8,9 +8,16 @@ use crate::query::Total;
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Annotation {
     pub function: String,
-    /// Of the stacks that end in the function, in all its builds.
+    /// Of the stacks that end in the function, in all its builds. Where a build is shown, of those that were
+    /// sampled at its instructions: with the functions that were inlined into it.
     #[serde(rename = "self")]
     pub own: Total,
+    /// Of the stacks that pass through it. Null unless `lines` are those of its frames.
+    #[schema(required)]
+    pub with_callees: Option<Total>,
+    /// The part of `with_callees` in which it was only an inlined call.
+    #[schema(required)]
+    pub inlined: Option<Total>,
     /// What `lines` and `instructions` each add up to.
     pub annotated: Total,
     /// The build that is shown. Addresses and lines of different builds are never added up.
@@ -63,11 +70,16 @@ pub enum Lack {
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct AnnotatedLine {
     pub file: String,
-    /// 0 for instructions that belong to no line.
+    /// 0 for instructions and frames that belong to no line.
     pub line: u32,
     pub weight: u128,
     pub samples: u128,
-    /// Of the functions that were inlined at this line. It is in their own lines' `weight` too.
+    /// Of the stacks that pass through the line, each counted once. Null unless it is a line of frames.
+    #[schema(required)]
+    pub total_weight: Option<u128>,
+    #[schema(required)]
+    pub total_samples: Option<u128>,
+    /// In a build, of the functions that were inlined at this line. It is in their own lines' `weight` too.
     pub inlined_weight: u128,
     /// False for a line that is only there to be read.
     pub has_code: bool,

@@ -26,8 +26,11 @@ pub struct Candidate {
     pub hot: Hot,
     /// Those of `hot` that may have skidded.
     inexact: Vec<u64>,
-    /// Each function of this name that has samples: a compiler may make several.
+    /// Each function of this name that has samples: a compiler may make several. Of its inlined copies, each run
+    /// of instructions that has samples.
     pub ranges: Vec<Range<u64>>,
+    /// Whether it was inlined somewhere, where only a build's lines can find it.
+    needs_lines: bool,
 }
 
 impl Candidate {
@@ -37,8 +40,8 @@ impl Candidate {
 
     /// Whether the store could say where the function is in it, or that it has no samples there.
     pub fn is_known(&self) -> bool {
-        !self.hot.is_empty()
-            || self.stored.as_ref().is_some_and(|build| build.symbols() >= SymbolLevel::Names)
+        let needed = if self.needs_lines { SymbolLevel::Lines } else { SymbolLevel::Names };
+        !self.hot.is_empty() || self.stored.as_ref().is_some_and(|build| build.symbols() >= needed)
     }
 
     pub fn may_skid(&self) -> bool {
@@ -86,7 +89,7 @@ pub async fn candidates(
 ) -> Result<Vec<Candidate>> {
     let mut by_build: BTreeMap<(Arc<str>, Arc<str>), Candidate> = BTreeMap::new();
     for (code, amounts) in std::mem::take(&mut gathered.addresses.0) {
-        if gathered.modules.contains(&code.module) {
+        if gathered.modules.get(&code.module) == Some(&true) {
             let new =
                 || Candidate { id: code.build_id.clone(), module: code.module.clone(), ..Default::default() };
             let candidate = by_build.entry((code.build_id.clone(), code.module.clone())).or_insert_with(new);
@@ -107,18 +110,36 @@ pub async fn candidates(
         candidate.stored = stored.iter().find(|build| *build.id() == *candidate.id).cloned();
         let hot = std::mem::take(&mut candidate.hot);
         let Some(build) = &candidate.stored else { continue };
-        let points = points(hot.keys().copied());
-        let functions = store.runs(build, Part::Functions, points, &mut gathered.memory).await?;
+        let (memory, name) = (&mut gathered.memory, question.function.name.as_str());
+        let functions = store.runs(build, Part::Functions, points(hot.keys().copied()), memory).await?;
+        let mut in_callers = Vec::new();
         for function in functions.0 {
-            if *candidate.name_of(&function) == question.function.name {
-                candidate.hot.extend(hot.range(function.addresses.clone()));
+            let found = candidate.name_of(&function);
+            if *found == *name {
                 candidate.ranges.push(function.addresses);
+            } else if gathered.calls.inlined_into.contains(&found) {
+                in_callers.extend(hot.range(function.addresses).map(|(&address, _)| address));
             }
         }
+        if !in_callers.is_empty() {
+            let lines = store.runs(build, Part::Lines, points(in_callers.into_iter()), memory).await?;
+            let copies =
+                lines.0.into_iter().filter(|run| run.places.iter().any(|place| *place.function == *name));
+            candidate.ranges.extend(copies.map(|run| run.addresses));
+        }
+        candidate.hot.extend(candidate.ranges.iter().flat_map(|range| hot.range(range.clone())));
+        candidate.needs_lines = !gathered.calls.inlined_into.is_empty();
     }
     candidates.retain(|candidate| !candidate.is_known() || !candidate.hot.is_empty());
     candidates.sort_by_cached_key(|candidate| Reverse(candidate.amount().weight));
     Ok(candidates)
+}
+
+/// The build whose sources are those of the function's frames: the only one that ran as its module.
+pub fn only_build(gathered: &Gathered) -> Option<Arc<str>> {
+    let codes = gathered.addresses.0.keys().filter(|code| gathered.modules.contains_key(&code.module));
+    let mut ids = codes.map(|code| &code.build_id);
+    ids.next().filter(|first| ids.all(|id| id == *first)).cloned()
 }
 
 fn points(addresses: impl Iterator<Item = u64>) -> Vec<Range<u64>> {

@@ -3,28 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use flamekeep_profile::view::{Stack, StackSink};
-use flamekeep_profile::{
-    Amount, Code, Frame, FrameId, HotAddresses, SOURCE_LABEL, VERSION_LABEL, is_build_id,
-};
-use hashbrown::HashMap;
+use flamekeep_profile::{Amount, Code, Frame, HotAddresses, SOURCE_LABEL, VERSION_LABEL, is_build_id};
 
 use super::Question;
+use super::calls::{CallSums, Calls, LineCost};
 use crate::budget::Reservation;
 use crate::query::costs::CostReader;
 use crate::store::{Depth, Piece, Result, Totals};
 
 const ADDRESS_BYTES: usize = 2 * size_of::<(u64, Amount)>();
+const LINE_BYTES: usize = 2 * size_of::<((Arc<str>, u32), LineCost)>();
 const VERSIONS_LISTED: usize = 10;
 
 pub struct Gathered {
     question: Question,
     pub totals: Totals,
-    pub own: Amount,
-    /// Those that have a function of this name at the end of a stack.
-    pub modules: BTreeSet<Arc<str>>,
-    /// As far as the profiles' own frames have lines.
-    pub lines: BTreeMap<(Arc<str>, u32), Amount>,
+    pub calls: CallSums,
+    /// Those that have a function of this name, each with whether that function's own code was sampled.
+    pub modules: BTreeMap<Arc<str>, bool>,
+    /// The values of the `version` label under which its frames have lines.
+    pub line_versions: BTreeSet<String>,
     pub addresses: HotAddresses,
     /// By build id.
     pub versions: BTreeMap<Arc<str>, BTreeSet<String>>,
@@ -34,20 +32,28 @@ pub struct Gathered {
 
 impl Gathered {
     pub fn new(question: Question, memory: Reservation) -> Self {
-        let (totals, own, modules, lines, addresses, versions, costs) = Default::default();
-        Self { question, totals, own, modules, lines, addresses, versions, costs, memory }
+        let (totals, calls, modules, line_versions, addresses, versions, costs) = Default::default();
+        Self { question, totals, calls, modules, line_versions, addresses, versions, costs, memory }
+    }
+
+    pub fn has_lines(&self) -> bool {
+        self.calls.lines.keys().any(|&(_, line)| line > 0)
     }
 
     pub fn add(&mut self, piece: &Piece<'_>) -> Result<()> {
         let Question { function, process, .. } = &self.question;
         self.totals.add(piece.totals);
-        let own = self.costs.matching(piece, |frame| function.matches(frame))?.own;
-        let mut leaves = Leaves { question: &self.question, amounts: HashMap::new(), length: 0 };
-        if !own.is_zero() {
-            piece.stacks.walk(Depth::Lines, &mut leaves)?;
+        let cost = self.costs.matching(piece, |frame| function.matches(frame))?;
+        let exact = (self.calls.own + cost.own, self.calls.total + cost.total);
+        let mut calls = Calls::new(&self.question, &mut self.calls);
+        if !cost.total.is_zero() {
+            piece.stacks.walk(Depth::Lines, &mut calls)?;
         }
-        // The figure is exact where the stacks are thinned, but it knows no process.
-        self.own += if process.is_some() { leaves.amounts.values().copied().sum() } else { own };
+        let frames = calls.frames;
+        // The figures are exact where the stacks are thinned, but they know no process.
+        if process.is_none() {
+            (self.calls.own, self.calls.total) = exact;
+        }
 
         let mut note_version = |build_id: &Arc<str>| {
             let versions = self.versions.entry(build_id.clone()).or_default();
@@ -58,14 +64,19 @@ impl Gathered {
         // Other profilers send a leaf's own address, where a collector sends its function's.
         let has_leaf_addresses =
             piece.addresses.0.is_empty() && piece.label(SOURCE_LABEL) != Some("collector");
-        for (frame, amount) in leaves.amounts {
-            let Frame { module, source, address, .. } = piece.stacks.dictionary.frame(frame);
-            self.modules.insert(module.clone());
-            if let Some(source) = source.as_ref().filter(|source| source.line > 0) {
-                *self.lines.entry((source.file.clone(), source.line)).or_default() += amount;
+        for (frame, amount) in frames {
+            let frame @ Frame { module, source, address, .. } = piece.stacks.dictionary.frame(frame);
+            if !is_of_runtime(frame) {
+                *self.modules.entry(module.clone()).or_default() |= !amount.is_zero();
             }
-            if let Some(address) =
-                address.as_ref().filter(|it| has_leaf_addresses && is_build_id(&it.build_id))
+            if source.as_ref().is_some_and(|source| source.line > 0)
+                && self.line_versions.len() < VERSIONS_LISTED
+            {
+                self.line_versions.extend(piece.label(VERSION_LABEL).map(str::to_owned));
+            }
+            if let Some(address) = address
+                .as_ref()
+                .filter(|it| has_leaf_addresses && !amount.is_zero() && is_build_id(&it.build_id))
             {
                 note_version(&address.build_id);
                 let code =
@@ -79,31 +90,17 @@ impl Gathered {
                 && process.as_ref().is_none_or(|process| *code.process == **process);
             is_wanted.then(|| note_version(&code.build_id)).is_some()
         })?;
-        Ok(self.memory.grow_to((self.addresses.count() + self.lines.len()) * ADDRESS_BYTES)?)
+        Ok(self.memory.grow_to(
+            self.addresses.count() * ADDRESS_BYTES
+                + (self.calls.lines.len() + self.calls.inlined_into.len()) * LINE_BYTES,
+        )?)
     }
 }
 
-/// The stacks that end in the function, by their last frame.
-struct Leaves<'a> {
-    question: &'a Question,
-    amounts: HashMap<FrameId, Amount>,
-    /// Of the last stack.
-    length: usize,
-}
-
-impl StackSink for Leaves<'_> {
-    fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool {
-        self.length = self.length.min(stack.shared());
-        while stack.get(self.length).is_some() {
-            self.length += 1;
-        }
-        let Question { function, process, .. } = self.question;
-        if let Some((root, leaf)) = stack.get(0).zip(stack.get(self.length.saturating_sub(1)))
-            && function.matches(stack.frame(leaf))
-            && process.as_ref().is_none_or(|name| *stack.frame(root).name == **name)
-        {
-            *self.amounts.entry(leaf).or_default() += amount;
-        }
-        true
-    }
+/// Its module is a package, even where a binary has the same name, as `node` does.
+fn is_of_runtime(frame: &Frame) -> bool {
+    const ENDINGS: [&str; 10] =
+        [".py", ".java", ".kt", ".scala", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php"];
+    let file = frame.source.as_ref().map_or("", |source| &source.file);
+    file.starts_with("node:") || ENDINGS.iter().any(|ending| file.ends_with(ending))
 }

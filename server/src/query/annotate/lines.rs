@@ -1,4 +1,4 @@
-//! A function's source lines, each with the weight of its instructions.
+//! A function's source lines, each with the weight of its instructions or of its frames.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use flamekeep_profile::Amount;
 
 use super::answer::AnnotatedLine;
+use super::calls::FrameLines;
 use super::instructions::Hot;
 use crate::store::Runs;
 
@@ -39,9 +40,14 @@ pub fn of_runs(runs: &Runs, hot: &Hot) -> Vec<File> {
     files.sorted(runs.0.first().and_then(|run| run.places.first()).map(|place| &*place.file))
 }
 
-pub fn of_frames(lines: &BTreeMap<(Arc<str>, u32), Amount>) -> Vec<File> {
+/// The heaviest file first.
+pub fn of_frames(lines: &FrameLines) -> Vec<File> {
     let mut files = Files::default();
-    lines.iter().for_each(|((file, line), &amount)| files.add(file, *line, amount));
+    for ((file, line), cost) in lines {
+        files.add(file, *line, cost.own);
+        let line = files.line(file, *line);
+        (line.total_weight, line.total_samples) = (Some(cost.total.weight), Some(cost.total.samples));
+    }
     files.sorted(None)
 }
 
@@ -71,7 +77,7 @@ impl File {
     pub fn weight(&self) -> u128 {
         self.lines
             .values()
-            .map(|line| line.weight.saturating_add(line.inlined_weight))
+            .map(|line| line.total_weight.unwrap_or(line.weight.saturating_add(line.inlined_weight)))
             .fold(0, u128::saturating_add)
     }
 

@@ -2,6 +2,7 @@
 
 mod answer;
 mod builds;
+mod calls;
 mod disassemble;
 mod gather;
 mod instructions;
@@ -13,10 +14,11 @@ use flamekeep_profile::{Amount, Rescale};
 use super::{Engine, FunctionName, Selection, Summary};
 use crate::budget::Reservation;
 use crate::offload::offload;
-use crate::store::{Depth, Granularity, Need, Part, Piece, Result, ServedBuild};
+use crate::store::{Depth, Granularity, Need, Part, Piece, Purpose, Result, ServedBuild};
 use answer::{AnnotatedBuild, Missing};
 pub use answer::{AnnotatedInstruction, AnnotatedLine, Annotation, Lack};
 use builds::Candidate;
+use calls::CallSums;
 use gather::Gathered;
 
 /// The lines of further files come without their text.
@@ -60,6 +62,7 @@ impl Engine {
             to_means(&mut gathered, summary.total.weight);
         }
 
+        let only_build = builds::only_build(&gathered);
         let candidates = builds::candidates(&self.store, &selection.service, question, &mut gathered).await?;
         let describe = |it: &Candidate| AnnotatedBuild {
             build_id: it.id.to_string(),
@@ -69,7 +72,9 @@ impl Engine {
         };
         let annotation = Annotation {
             function: question.function.name.clone(),
-            own: gathered.own.into(),
+            own: gathered.calls.own.into(),
+            with_callees: None,
+            inlined: None,
             annotated: Amount::ZERO.into(),
             build_id: None,
             architecture: None,
@@ -79,25 +84,57 @@ impl Engine {
             lines: Vec::new(),
             instructions: Vec::new(),
         };
-        let mut answer =
-            Annotated { summary, annotation, lacking_sources: Vec::new(), memory: gathered.memory };
+        let (in_code, has_lines) =
+            (gathered.calls.own + gathered.calls.of_inlined_callees, gathered.has_lines());
+        let Gathered { calls, line_versions, memory, .. } = gathered;
+        let mut answer = Annotated { summary, annotation, lacking_sources: Vec::new(), memory };
         let is_asked = |it: &&Candidate| question.build_id.as_deref().is_none_or(|id| *it.id == *id);
         match candidates.iter().find(is_asked) {
             Some(shown @ Candidate { stored: Some(build), .. }) if shown.is_known() => {
+                answer.annotation.own = in_code.into();
                 self.show_build(shown, build, &mut answer).await?;
             }
-            _ if question.build_id.is_none() => {
-                let files = lines::of_frames(&gathered.lines);
-                answer.annotation.annotated = gathered.lines.values().copied().sum::<Amount>().into();
-                answer.annotation.lines = files.into_iter().flat_map(|file| file.into_lines(None)).collect();
+            _ if question.build_id.is_none() && has_lines => {
+                let ids = Vec::from_iter(only_build.as_deref());
+                let builds = self.store.builds_for(&selection.service, &ids, Purpose::Annotation).await?;
+                self.show_frames(&calls, builds.first(), &mut answer).await?;
+                if line_versions.len() > 1 {
+                    let versions = Vec::from_iter(line_versions).join(", ");
+                    let warning = format!("lines may have moved between the versions {versions}: select one");
+                    answer.summary.warnings.push(warning);
+                }
+                answer.annotation.ask_for_builds(&candidates);
+                return Ok(answer);
             }
-            Some(_) => {}
-            None => {
+            None if question.build_id.is_some() => {
                 answer.annotation.lacks(Lack::Samples, None, "It has no samples in this build.".to_owned())
             }
+            _ => {}
         }
-        answer.annotation.explain_the_rest(&candidates, gathered.own);
+        answer.annotation.explain_the_rest(&candidates, in_code);
         Ok(answer)
+    }
+
+    /// Lists the lines that the function's frames state, with the text that `build` has for them.
+    async fn show_frames(
+        &self,
+        calls: &CallSums,
+        build: Option<&ServedBuild>,
+        answer: &mut Annotated,
+    ) -> Result<()> {
+        let Annotated { annotation, memory, .. } = answer;
+        annotation.with_callees = Some(calls.total.into());
+        annotation.inlined = Some(calls.only_inlined.into());
+        annotation.annotated = calls.lines.values().map(|line| line.own).sum::<Amount>().into();
+        for (number, file) in lines::of_frames(&calls.lines).into_iter().enumerate() {
+            memory.grow(file.bytes())?;
+            let source = match build.filter(|_| number < MOST_SOURCES) {
+                Some(build) => self.store.source(build, &file.path).await?,
+                None => None,
+            };
+            annotation.lines.extend(file.into_lines(source.as_deref()));
+        }
+        Ok(())
     }
 
     async fn show_build(&self, shown: &Candidate, build: &ServedBuild, answer: &mut Annotated) -> Result<()> {
@@ -110,7 +147,7 @@ impl Engine {
         annotation.may_skid = shown.may_skid() && !summary.type_name.ends_with("-faults");
 
         let ranges = instructions::ranges_to_read(shown.ranges.clone(), &shown.hot);
-        let runs = self.store.runs(build, Part::Lines, ranges.clone(), memory).await?;
+        let mut runs = self.store.runs(build, Part::Lines, ranges.clone(), memory).await?;
         let code = self.store.code(build, ranges, memory).await?;
         memory.grow(code.iter().map(|(_, bytes)| 32 * bytes.len()).sum())?;
         let (hot, architecture) = (shown.hot.clone(), build.architecture().to_owned());
@@ -120,6 +157,11 @@ impl Engine {
         memory.grow(instructions::described_bytes(&listed, &runs))?;
         annotation.instructions = instructions::describe(listed, &shown.hot, &runs, callee);
 
+        // The lines of an inlined copy's callers are not the function's.
+        for run in &mut runs.0 {
+            let first = run.places.iter().position(|place| *place.function == annotation.function);
+            run.places.drain(..first.unwrap_or(0));
+        }
         for (number, file) in lines::of_runs(&runs, &shown.hot).into_iter().enumerate() {
             memory.grow(file.bytes())?;
             let is_wanted = number < MOST_SOURCES && !file.path.is_empty();
@@ -161,30 +203,35 @@ impl Annotation {
         self.missing.push(Missing { what, message, build_id: build_id.map(str::to_owned) });
     }
 
-    /// Says why the builds hold less than the function's own weight.
+    /// For those in which the store cannot find the function.
+    fn ask_for_builds(&mut self, candidates: &[Candidate]) {
+        let unknown = candidates.iter().filter(|it| !it.is_known());
+        for Candidate { id, module, stored, .. } in unknown.take(LACKING_BUILDS_NAMED) {
+            let message = match stored {
+                Some(_) => {
+                    format!("{module} (build {id}) is stored without its names: upload its debug file.")
+                }
+                None => format!(
+                    "{module} (build {id}) is not in the symbol store, or not for this service (--only-for): upload it, with its debug file."
+                ),
+            };
+            self.lacks(Lack::Names, Some(id), message);
+        }
+    }
+
+    /// Says why the builds hold less than was sampled in the function's code.
     fn explain_the_rest(&mut self, candidates: &[Candidate], own: Amount) {
         let placed: Amount = candidates.iter().map(Candidate::amount).sum();
         // Estimated weights are rounded apart from those of the stacks, so samples are the better measure.
         let (placed, all) =
             if own.samples > 0 { (placed.samples, own.samples) } else { (placed.weight, own.weight) };
-        let unknown: Vec<&Candidate> = candidates.iter().filter(|it| !it.is_known()).collect();
         if own.is_zero() {
             let message = "No stack of this selection ends in a function of this name. Give all of the name, as \
                            `flamekeep top` shows it. Its callees' time is not its own, and in a stripped binary it \
                            has no name yet: see `flamekeep symbols missing`.";
             self.lacks(Lack::Samples, None, message.to_owned());
-        } else if placed < all && !unknown.is_empty() {
-            for Candidate { id, module, stored, .. } in unknown.into_iter().take(LACKING_BUILDS_NAMED) {
-                let message = match stored {
-                    Some(_) => {
-                        format!("{module} (build {id}) is stored without its names: upload its debug file.")
-                    }
-                    None => format!(
-                        "{module} (build {id}) is not in the symbol store, or not for this service (--only-for): upload it, with its debug file."
-                    ),
-                };
-                self.lacks(Lack::Names, Some(id), message);
-            }
+        } else if placed < all && candidates.iter().any(|it| !it.is_known()) {
+            self.ask_for_builds(candidates);
         } else if placed == 0 && candidates.is_empty() {
             let message = "Its profiles do not say which instructions were sampled. A collector records those for \
                            binaries that have a build id, but not for the kernel or for JIT code.";
@@ -202,9 +249,16 @@ impl Annotation {
 /// For a snapshot type, whose total is a mean.
 fn to_means(gathered: &mut Gathered, mean: u128) {
     let rescale = || Rescale::new(gathered.totals.amount.weight, mean);
-    let (mut of_own, mut of_lines, mut of_addresses) = (rescale(), rescale(), rescale());
-    gathered.own.weight = of_own.scale(gathered.own.weight);
-    gathered.lines.values_mut().for_each(|amount| amount.weight = of_lines.scale(amount.weight));
+    let (mut of_lines, mut of_addresses) = (rescale(), rescale());
+    let CallSums { lines, own, total, only_inlined, of_inlined_callees, .. } = &mut gathered.calls;
+    for amount in [own, total, only_inlined, of_inlined_callees] {
+        amount.weight = rescale().scale(amount.weight);
+    }
+    for line in lines.values_mut() {
+        let is_leaf = line.own == line.total;
+        line.own.weight = of_lines.scale(line.own.weight);
+        line.total.weight = line.own.weight.max(if is_leaf { 0 } else { rescale().scale(line.total.weight) });
+    }
     let addresses = gathered.addresses.0.values_mut().flat_map(|amounts| amounts.values_mut());
     addresses.for_each(|amount| amount.weight = of_addresses.scale(amount.weight));
 }

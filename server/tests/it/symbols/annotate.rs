@@ -116,20 +116,6 @@ fn builds_stay_apart_and_weight_without_an_address_is_told() {
 }
 
 #[test]
-fn a_profiles_own_lines_serve_where_it_has_no_addresses() {
-    let server = Server::start();
-    profile(
-        &server,
-        "a",
-        "1",
-        "`serve`fapp.py`l7`s1 1 10\n`serve`fapp.py`l9`s1 3 30\n`serve`fapp.py`l9`s1;`parse 5 50",
-    );
-    let annotation = annotate(&server, "serve", &[]);
-    assert_eq!(hot(&annotation["lines"], "line"), [(&json!(7), 10), (&json!(9), 30)]);
-    assert_eq!(lacks(&annotation), ["addresses"]);
-}
-
-#[test]
 fn cpu_time_that_is_estimated_from_cycles_is_shared_out_over_instructions() {
     let (workshop, server) = (Workshop::with_shop(""), Server::start());
     let (id, (entry, multiply)) = (workshop.build_id("shop"), entry_and_multiply(&workshop));

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod debuginfod;
+mod frame_lines;
 mod naming;
 mod store;
 mod teams;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use flamekeep_profile::formats::{self, Format, Parsed, PerfDetail, ReadOptions};
+use flamekeep_profile::view::{Inlined, View};
 use flamekeep_profile::{CallTree, Limits, ProfileType, display};
 
 use super::upload::perf_script;
@@ -48,6 +49,9 @@ pub struct Files {
     /// Name code that has no symbol by its address, not only by its module
     #[arg(long, env = "FLAMEKEEP_FILE_ADDRS")]
     addrs: bool,
+    /// Give an inlined call a frame, or fold it into its caller [default: show]
+    #[arg(long, env = "FLAMEKEEP_INLINED", value_parser = ["show", "fold"])]
+    inlined: Option<String>,
 }
 
 impl Files {
@@ -74,10 +78,14 @@ impl Files {
         }
         types.retain(|_, tree| tree.total().weight > 0);
         ensure!(!types.is_empty(), NO_SAMPLES);
-        match &self.event_filter {
-            Some(event) => of_event(types, event),
-            None => choose(types),
+        let (profile_type, mut tree) = match &self.event_filter {
+            Some(event) => of_event(types, event)?,
+            None => choose(types)?,
+        };
+        if self.inlined.as_deref() == Some("fold") {
+            tree = View { inlined: Inlined::Fold, ..View::default() }.of_whole_tree(&tree);
         }
+        Ok((profile_type, tree))
     }
 
     pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {

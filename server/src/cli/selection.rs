@@ -93,6 +93,9 @@ impl Sides {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Shape")]
 pub struct Shape {
+    /// Give an inlined call a frame, or fold it into its caller [default: show]
+    #[arg(long, env = "FLAMEKEEP_INLINED", value_parser = ["show", "fold"])]
+    inlined: Option<String>,
     /// What one frame stands for
     #[arg(long, env = "FLAMEKEEP_GROUP", value_parser = ["function", "module", "process"])]
     group: Option<String>,
@@ -113,6 +116,7 @@ pub struct Shape {
 impl Shape {
     pub fn add_to(&self, query: Query) -> Query {
         query
+            .with_each("inlined", &self.inlined)
             .with_each("group", &self.group)
             .with_each("function", &self.function)
             .with_each("invert", self.invert.then_some(true))

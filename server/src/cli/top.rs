@@ -34,6 +34,9 @@ pub struct Args {
     /// With --service, sort by a function's own cost, or by that with its callees [default: self]
     #[arg(long, env = "FLAMEKEEP_ORDER", value_parser = ["self", "total"], requires = "service")]
     order: Option<String>,
+    /// Count an inlined call as one of its function or, with --service, fold it into its caller [default: show]
+    #[arg(long, env = "FLAMEKEEP_INLINED", value_parser = ["show", "fold"], requires_if("fold", "service"))]
+    inlined: Option<String>,
     /// How many rows
     #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 20)]
     limit: usize,
@@ -77,6 +80,7 @@ struct Function {
 pub fn run(args: Args) -> Result<()> {
     let query = args.selection.query().with("limit", args.limit).with_each("group", &args.group);
     let query = query.with_each("service", &args.service).with_each("order", &args.order);
+    let query = query.with_each("inlined", &args.inlined);
     let route = if args.service.is_some() { "top" } else { "fleet/top" };
     let client = args.connection.open()?;
     names::check_selection_or_fleet(&client, args.service.as_deref(), &args.selection)?;

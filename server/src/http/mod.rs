@@ -83,6 +83,7 @@ type Routes = OpenApiRouter<Arc<App>>;
     components(schemas(
         error::ErrorBody,
         flamekeep_profile::view::Grouping,
+        flamekeep_profile::view::Inlined,
         flamegraph::Format,
         top::Order
     ))

@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 use super::{ApiError, App};
 use crate::clock::{HOUR, TimeRange, ceil_to, rfc3339};
 use crate::matchers::Matchers;
-use crate::query::{Detail, FunctionName, Selection, View};
+use crate::query::{Detail, FunctionName, Inlined, Selection, View};
 use crate::time_text::{parse_duration, parse_time};
 
 /// Those parameters of a request that `T` names. A handler may take several.
@@ -68,6 +68,8 @@ pub struct FunctionParams {
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ViewParams {
+    /// With `fold`, a call that was inlined is part of its caller.
+    pub inlined: Option<Inlined>,
     /// What one node stands for.
     pub group: Option<Grouping>,
     /// Show a function that calls itself as one frame.
@@ -146,6 +148,7 @@ impl ViewParams {
     pub fn view(self, function: FunctionParams) -> View {
         View {
             detail: Detail::Functions,
+            inlined: self.inlined.unwrap_or_default(),
             grouping: self.group.unwrap_or_default(),
             collapse_recursion: self.collapse_recursion.unwrap_or(false),
             function: function.function(),

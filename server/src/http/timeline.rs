@@ -6,7 +6,7 @@ use utoipa::IntoParams;
 use super::error::ErrorBody;
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, StepParam, count, given};
 use super::{ApiError, AppState};
-use crate::query::{Engine, Timeline, TimelineOptions};
+use crate::query::{Engine, Inlined, Timeline, TimelineOptions};
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -15,6 +15,8 @@ pub struct TimelineParams {
     by: Option<String>,
     /// How many values of `by` to show, 10 by default. The rest are summed.
     limit: Option<usize>,
+    /// With `fold`, only the calls of `function` that were not inlined count.
+    inlined: Option<Inlined>,
 }
 
 /// Weight over time
@@ -38,6 +40,7 @@ pub async fn timeline(
         by: given(params.by),
         limit: count("limit", params.limit, 10, 1000)?,
         function: function.function(),
+        inlined: params.inlined.unwrap_or_default(),
     };
     Ok(Json(engine.timeline(&series.selection(&app, &range)?, &options).await?))
 }

@@ -4,38 +4,36 @@ use flamekeep_profile::view::{FunctionName, MatchingSum, View};
 use flamekeep_profile::{Amount, Quality};
 
 use super::costs::CostReader;
-use super::walk::PieceViewer;
-use crate::store::{Depth, Need, Piece, Result};
+use super::walk::{PieceViewer, depth_for};
+use crate::store::{Need, Piece, Result};
 
 #[derive(Clone, Debug)]
 pub enum StackFilter {
     /// The stacks that pass through a function.
     Function(FunctionName),
-    /// Those that begin with these names, spelt as in folded text.
-    Prefix(Vec<String>),
+    /// Those that a view keeps. It reads stacks, where stored figures answer for a function.
+    View(View),
 }
 
 impl StackFilter {
     pub(super) fn need(&self) -> Need {
         match self {
             Self::Function(_) => Need::Functions,
-            Self::Prefix(_) => Need::Stacks(Depth::Outline),
+            Self::View(view) => Need::Stacks(depth_for(view)),
         }
     }
 }
 
 pub(super) enum FilteredSums {
     Function(FunctionName, CostReader),
-    Prefix(Box<PieceViewer>),
+    View(Box<PieceViewer>),
 }
 
 impl FilteredSums {
     pub fn new(filter: StackFilter) -> Self {
         match filter {
             StackFilter::Function(function) => Self::Function(function, CostReader::default()),
-            StackFilter::Prefix(focus) => {
-                Self::Prefix(Box::new(PieceViewer::new(View { focus, ..View::default() })))
-            }
+            StackFilter::View(view) => Self::View(Box::new(PieceViewer::new(view))),
         }
     }
 
@@ -47,9 +45,9 @@ impl FilteredSums {
                 quality.thinned_weight += std::mem::take(&mut reader.thinned_weight);
                 Ok(total)
             }
-            Self::Prefix(viewer) => {
-                let mut all = MatchingSum::new(|_| true);
-                viewer.walk(piece, Depth::Outline, &mut all).map(|()| all.sum)
+            Self::View(viewer) => {
+                let (mut all, depth) = (MatchingSum::new(|_| true), viewer.depth());
+                viewer.walk(piece, depth, &mut all).map(|()| all.sum)
             }
         }
     }

@@ -26,7 +26,9 @@ impl Engine {
         let measured = self.measure(selection, &[]).await?;
         // On its own, inverting changes no function's cost.
         let view = View { invert: view.invert && !view.keeps_every_stack(), ..view.clone() };
-        let (found, viewer) = if view.keeps_every_stack() && view.grouping != Grouping::Process {
+        let has_figures =
+            view.keeps_every_stack() && view.grouping != Grouping::Process && !view.needs_lines();
+        let (found, viewer) = if has_figures {
             let by_module = view.grouping == Grouping::Module;
             self.class_costs(&measured, by_module, Viewer::new(view), Viewer::intern).await?
         } else {

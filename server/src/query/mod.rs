@@ -32,7 +32,7 @@ use crate::tokens::Services;
 pub use chart::{Axis, Chart, ChartOptions, Figure, Line};
 pub use counters::{CounterReading, CounterReport, CounterTimeline};
 pub use filter::StackFilter;
-pub use flamekeep_profile::view::{Detail, FunctionName, View};
+pub use flamekeep_profile::view::{Detail, FunctionName, Inlined, View};
 pub use instances::RunningCost;
 pub use labels::Label;
 pub use measured::Measured;

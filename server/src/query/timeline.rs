@@ -7,7 +7,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::chart::Point;
-use super::{Axis, Chart, ChartOptions, Engine, FunctionName, Line, Selection, StackFilter, Summary};
+use super::{
+    Axis, Chart, ChartOptions, Engine, FunctionName, Inlined, Line, Selection, StackFilter, Summary, View,
+};
 use crate::clock::{DAY, HOUR, MINUTE, ceil_to, floor_to};
 use crate::store::{Coverage, Result, Selected};
 
@@ -35,6 +37,8 @@ pub struct TimelineOptions {
     /// How many values of `by` get a series of their own.
     pub limit: usize,
     pub function: Option<FunctionName>,
+    /// Whether the inlined calls of `function` count.
+    pub inlined: Inlined,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -94,7 +98,10 @@ impl Engine {
         let step = chosen_step(measured.coverage, options.step_seconds);
         let times = step_times(measured.coverage, step);
         let axis = Axis::aligned(floor_to(measured.coverage.from, step), step);
-        let filter = options.function.clone().map(StackFilter::Function);
+        let filter = options.function.clone().map(|function| match options.inlined {
+            Inlined::Show => StackFilter::Function(function),
+            inlined => StackFilter::View(View { inlined, function: Some(function), ..View::default() }),
+        });
         let mut chart_options = ChartOptions { by, filter, ..ChartOptions::default() };
         let is_snapshot = measured.profile_type.is_snapshot();
         let weight =

@@ -1,6 +1,6 @@
 //! Passes over the stacks of one or more selections, through a view.
 
-use flamekeep_profile::view::{Detail, HeaviestNodes, Stack, StackSample, StackSink, View, Viewer};
+use flamekeep_profile::view::{HeaviestNodes, Stack, StackSample, StackSink, View, Viewer};
 use flamekeep_profile::{Amount, CallTree, Rescale};
 
 use super::{Engine, Measured};
@@ -53,9 +53,13 @@ impl PieceViewer {
         piece.stacks.walk(depth, &mut self.viewer.feeding(sink))
     }
 
-    fn depth(&self) -> Depth {
-        if self.viewer.view().detail == Detail::Lines { Depth::Lines } else { Depth::Outline }
+    pub fn depth(&self) -> Depth {
+        depth_for(self.viewer.view())
     }
+}
+
+pub(super) fn depth_for(view: &View) -> Depth {
+    if view.needs_lines() { Depth::Lines } else { Depth::Outline }
 }
 
 impl<Sink> Pass<Sink> {

@@ -15,6 +15,7 @@ mod damage;
 mod exactness;
 mod figures;
 mod fold;
+mod inlined;
 mod last_profiles;
 mod lifecycle;
 mod limits;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flamekeep::clock::{Clock, DAY, HOUR, TimeRange, floor_to};
-use flamekeep::query::{Extent, FunctionName, Selection, View};
+use flamekeep::query::{Extent, FunctionName, Inlined, Selection, View};
 use flamekeep::store::{Stacks, StoreOptions};
 use flamekeep_profile::view::{Grouping, flame};
 use flamekeep_profile::{Amount, CallTree, CodeAddress, Frame, FrameKind, SourceLine};
@@ -33,15 +33,25 @@ fn draw(random: &mut StdRng, samples: usize, root: u16, samples_each: u128) -> S
     sent
 }
 
+/// Most functions are inlined by some callers and called by others, and at one depth but not the next.
+fn is_inlined(stack: &[u16], depth: usize) -> bool {
+    depth > 0 && (usize::from(stack[depth - 1] + stack[depth]) + depth).is_multiple_of(3)
+}
+
 fn send(node: &Node, at: i64, labels: &[(&str, &str)], sent: &Sent, all: &mut Sent) {
     let mut tree = CallTree::default();
     let frame = |number: u16| Frame {
-        source: Some(SourceLine { line: (number / 200).into(), ..Default::default() }),
+        source: Some(SourceLine {
+            line: (number / 200 % 2).into(),
+            is_inlined: number >= 400,
+            ..Default::default()
+        }),
         ..Frame::new(FrameKind::Function, format!("f{}", number % 200), format!("m{}", number % 200 % 7))
     };
-    let frames: Vec<_> = (0..400).map(|number| tree.intern(frame(number))).collect();
+    let frames: Vec<_> = (0..800).map(|number| tree.intern(frame(number))).collect();
     for (stack, &amount) in sent {
-        tree.add_stack(stack.iter().map(|&number| frames[number as usize + stack.len() % 2 * 200]), amount);
+        let variant = |depth| stack.len() % 2 * 200 + usize::from(is_inlined(stack, depth)) * 400;
+        tree.add_stack((0..stack.len()).map(|depth| frames[stack[depth] as usize + variant(depth)]), amount);
         *all.entry(stack.clone()).or_default() += amount;
     }
     let mut profile = entry(at, labels, &Folded::new());
@@ -58,7 +68,8 @@ fn viewed(sent: &Sent, view: &View) -> Sent {
     let number = |name: &String| name[1..].parse::<u16>().unwrap();
     let mut shown = Sent::new();
     for (stack, &amount) in sent {
-        let mut stack = stack.clone();
+        let is_kept = |&depth: &usize| view.inlined == Inlined::Show || !is_inlined(stack, depth);
+        let mut stack: Vec<u16> = (0..stack.len()).filter(is_kept).map(|depth| stack[depth]).collect();
         match view.grouping {
             Grouping::Module => stack.iter_mut().for_each(|number| *number %= 7),
             Grouping::Process => stack.truncate(1),
@@ -146,6 +157,8 @@ fn views() -> Vec<View> {
         View { function: function(), invert: true, ..plain() },
         View { invert: true, ..plain() },
         View { invert: true, focus: names("f18;f3"), ..plain() },
+        View { inlined: Inlined::Fold, ..plain() },
+        View { inlined: Inlined::Fold, function: function(), invert: true, ..plain() },
     ]
 }
 
@@ -258,6 +271,10 @@ fn a_very_diverse_service_is_thinned_in_coarse_tiers_and_keeps_exact_functions()
             truth.iter().map(|(node, it)| totals.get(node).map_or(0, |kept| kept.weight).abs_diff(it.weight));
         assert!(errors.all(|error| error < 2 * summary.total.weight / error_share));
     }
+    let fold = View { inlined: Inlined::Fold, ..View::default() };
+    let (answer, costs) = RUNTIME.block_on(node.engine.functions(&selection(""), &fold)).unwrap();
+    assert!(answer.summary.quality.statement.contains("thinned"));
+    assert_eq!(costs.iter().map(|cost| cost.own).sum::<Amount>(), all.values().copied().sum());
     for (names, is_estimate) in [(&["f3"][..], false), (&["f3", "f77"], true)] {
         let (selection, matches) = (selection(""), move |frame: &Frame| names.contains(&&*frame.name));
         let (summary, weight) = RUNTIME.block_on(node.engine.matching_weight(&selection, matches)).unwrap();

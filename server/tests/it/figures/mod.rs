@@ -97,7 +97,7 @@ impl Scene {
             step_seconds: Some(step),
             by: by.map(str::to_owned),
             limit: 10,
-            function: None,
+            ..TimelineOptions::default()
         };
         RUNTIME.block_on(self.node.engine.timeline(&self.selection(service, "", range), &options)).unwrap()
     }

@@ -10,7 +10,7 @@ use super::scope::{Asker, Scope, parse_type_id, time_range};
 use super::stacks::call_site;
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange};
 use crate::http::ApiError;
-use crate::query::{Axis, ChartOptions, Figure, Measured, StackFilter};
+use crate::query::{Axis, ChartOptions, Figure, Measured, StackFilter, View};
 use crate::store::FINEST_STEP;
 
 /// The step where a request gives none.
@@ -50,7 +50,7 @@ pub async fn select(
     let options = ChartOptions {
         by: request.group_by.clone(),
         only: None,
-        filter: (!path.is_empty()).then_some(StackFilter::Prefix(path)),
+        filter: (!path.is_empty()).then(|| StackFilter::View(View { focus: path, ..View::default() })),
         figure: if type_id.counts_samples { Figure::Samples } else { Figure::Weight },
     };
 

@@ -871,16 +871,19 @@ export interface components {
             file: string;
             /** @description False for a line that is only there to be read. */
             has_code: boolean;
-            /** @description Of the functions that were inlined at this line. It is in their own lines' `weight` too. */
+            /** @description In a build, of the functions that were inlined at this line. It is in their own lines' `weight` too. */
             inlined_weight: number;
             /**
              * Format: int32
-             * @description 0 for instructions that belong to no line.
+             * @description 0 for instructions and frames that belong to no line.
              */
             line: number;
             samples: number;
             /** @description Null without the source. */
             text: string | null;
+            total_samples: number | null;
+            /** @description Of the stacks that pass through the line, each counted once. Null unless it is a line of frames. */
+            total_weight: number | null;
             weight: number;
         };
         Annotation: {
@@ -892,6 +895,7 @@ export interface components {
             /** @description Those in which it may have run, heaviest first. */
             builds: components["schemas"]["AnnotatedBuild"][];
             function: string;
+            inlined: components["schemas"]["Total"] | null;
             /** @description By address. */
             instructions: components["schemas"]["AnnotatedInstruction"][];
             /** @description The function's own file first, and by line. */
@@ -899,8 +903,12 @@ export interface components {
             /** @description Whether samples may lie after the instruction that took the time. */
             may_skid: boolean;
             missing: components["schemas"]["Missing"][];
-            /** @description Of the stacks that end in the function, in all its builds. */
+            /**
+             * @description Of the stacks that end in the function, in all its builds. Where a build is shown, of those that were
+             *     sampled at its instructions: with the functions that were inlined into it.
+             */
             self: components["schemas"]["Total"];
+            with_callees: components["schemas"]["Total"] | null;
         };
         Backlog: {
             /**
@@ -1502,6 +1510,11 @@ export interface components {
         };
         /** @enum {string} */
         HostState: "waiting" | "running" | "done" | "refused" | "failed" | "unanswered";
+        /**
+         * @description What becomes of a call that the compiler inlined.
+         * @enum {string}
+         */
+        Inlined: "show" | "fold";
         Label: {
             /** @description Whether it tells replicas apart. */
             instance: boolean;
@@ -2221,6 +2234,8 @@ export interface operations {
                 function?: string;
                 /** @description What one node stands for. */
                 group?: components["schemas"]["Grouping"];
+                /** @description With `fold`, a call that was inlined is part of its caller. */
+                inlined?: components["schemas"]["Inlined"];
                 /** @description Leaves first. With `function`, its callers rather than its callees. */
                 invert?: boolean;
                 /** @description How many functions, 50 by default. */
@@ -2289,6 +2304,8 @@ export interface operations {
                 function?: string;
                 /** @description What one node stands for. */
                 group?: components["schemas"]["Grouping"];
+                /** @description With `fold`, a call that was inlined is part of its caller. */
+                inlined?: components["schemas"]["Inlined"];
                 /** @description Leaves first. With `function`, its callers rather than its callees. */
                 invert?: boolean;
                 /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
@@ -2882,6 +2899,8 @@ export interface operations {
                 from?: string;
                 /** @description Only the stacks that pass through the function of this name. */
                 function?: string;
+                /** @description With `fold`, only the calls of `function` that were not inlined count. */
+                inlined?: components["schemas"]["Inlined"];
                 /** @description How many values of `by` to show, 10 by default. The rest are summed. */
                 limit?: number;
                 /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
@@ -3021,6 +3040,8 @@ export interface operations {
                 function?: string;
                 /** @description What one node stands for. */
                 group?: components["schemas"]["Grouping"];
+                /** @description With `fold`, a call that was inlined is part of its caller. */
+                inlined?: components["schemas"]["Inlined"];
                 /** @description Leaves first. With `function`, its callers rather than its callees. */
                 invert?: boolean;
                 /** @description How many functions, 100 by default. */

@@ -3,8 +3,8 @@ import { frameColour } from "../flame/colours";
 import { shortName } from "../flame/labels";
 import { useTheme } from "../view/theme";
 
-/** Longer names lose their outer scopes, since a table would cut off the telling end. */
-const MAX_WHOLE_LENGTH = 24;
+/** Longer names lose their outer scopes, since a table would cut off the telling end. A package keeps them. */
+const MAX_WHOLE_LENGTH = 18;
 
 export function FunctionName({ frame }: { frame: Frame }) {
   const theme = useTheme();
@@ -12,7 +12,7 @@ export function FunctionName({ frame }: { frame: Frame }) {
     <span className="function-name" title={[frame.name, frame.module].filter(Boolean).join("\n")}>
       <Swatch colour={frameColour(frame, theme)} />
       <span className="ellipsis">
-        {frame.name.length > MAX_WHOLE_LENGTH ? shortName(frame.name) : frame.name}
+        {frame.name.length > MAX_WHOLE_LENGTH && frame.name !== frame.module ? shortName(frame.name) : frame.name}
         {frame.module !== frame.name && <span className="muted"> {frame.module}</span>}
       </span>
     </span>

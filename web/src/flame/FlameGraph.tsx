@@ -12,6 +12,7 @@ import {
 import { type ClientPoint, Tooltip } from "../components/Tooltip";
 import { useSize } from "../components/useSize";
 import { useTheme } from "../view/theme";
+import { runtimeWorkOf } from "./colours";
 import { type Bar, barAt, barOf, type Direction, layOut, neighbour, ROW_CSS_PX } from "./layout";
 import { lookOf, type NodeStyle } from "./look";
 import { paint } from "./paint";
@@ -168,14 +169,15 @@ export function FlameGraph(props: Props) {
 const KIND_NAMES = { function: "", kernel: "kernel", jit: "JIT", unnamed: "no symbol", thread: "thread", marker: "" };
 
 function BarDetails({ tree, bar, describe }: Pick<Props, "tree" | "describe"> & { bar: Bar }) {
-  const { name, module, kind } = frameOf(tree, bar.node);
+  const frame = frameOf(tree, bar.node);
+  const { name, module, kind } = frame;
   if (bar.role === "rest") {
     return <p className="muted">Frames too narrow to draw. Zoom in on their caller to see them.</p>;
   }
   return (
     <>
       <p className="tooltip-name">{name}</p>
-      <p className="muted">{[module, KIND_NAMES[kind]].filter(Boolean).join(" · ")}</p>
+      <p className="muted">{[module, runtimeWorkOf(frame)?.title ?? KIND_NAMES[kind]].filter(Boolean).join(" · ")}</p>
       {bar.role === "ancestor" ? <p className="muted">Click to zoom out to here</p> : describe(bar.node)}
     </>
   );

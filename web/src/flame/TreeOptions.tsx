@@ -7,13 +7,18 @@ import { navigate, useView } from "../view/navigation";
 import { UNFOCUSED, type View } from "../view/view";
 
 /** The parameters that shape a tree, as the API takes them. */
-export function shapeOf({ group, invert, collapse_recursion }: View) {
-  return { group, invert, collapse_recursion };
+export function shapeOf({ inlined, group, invert, collapse_recursion }: View) {
+  return { inlined, group, invert, collapse_recursion };
 }
 
 export function TreeOptions({ children }: { children?: ReactNode }) {
-  const { group, invert, collapse_recursion } = useView();
-  const inUse = [invert && "inverted", collapse_recursion && "no recursion", group !== "function" && `by ${group}`];
+  const { inlined, group, invert, collapse_recursion } = useView();
+  const inUse = [
+    invert && "inverted",
+    collapse_recursion && "no recursion",
+    inlined === "fold" && "inlined folded",
+    group !== "function" && `by ${group}`,
+  ];
   return (
     <Popover
       label="How stacks are shown"
@@ -32,7 +37,7 @@ export function TreeOptions({ children }: { children?: ReactNode }) {
             value={group}
             options={[
               ["function", "function"],
-              ["module", "module"],
+              ["module", "module or package"],
               ["process", "process"],
             ]}
             onChange={(group) => navigate({ group, function: "", module: "", ...UNFOCUSED })}
@@ -46,6 +51,11 @@ export function TreeOptions({ children }: { children?: ReactNode }) {
             label="Collapse recursion"
             checked={collapse_recursion}
             onChange={(collapse_recursion) => navigate({ collapse_recursion, ...UNFOCUSED })}
+          />
+          <Checkbox
+            label="Fold inlined calls into their callers"
+            checked={inlined === "fold"}
+            onChange={(isFolded) => navigate({ inlined: isFolded ? "fold" : "show", ...UNFOCUSED })}
           />
           {children}
         </div>

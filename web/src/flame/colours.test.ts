@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 
 import type { Frame } from "../api/types";
-import { frameColour } from "./colours";
+import { frameColour, inkOn } from "./colours";
 
 function hueOf(frame: Partial<Frame>): string | undefined {
   return frameColour({ name: "f", module: "", kind: "function", ...frame }, "light").split(" ")[2];
@@ -10,6 +10,28 @@ function hueOf(frame: Partial<Frame>): string | undefined {
 test("a module has one hue, and so has a package where there are no modules", () => {
   expect(hueOf({ name: "read", module: "libc.so.6" })).toBe(hueOf({ name: "memcpy", module: "libc.so.6" }));
   expect(hueOf({ name: "serde::de::visit" })).toBe(hueOf({ name: "<serde::Error>::new" }));
+});
+
+test.each([
+  ["com.shop.cart.Cart.price", "com.shop.cart"],
+  ["java/util/HashMap$Node.hash", "java.util"],
+  ["django.db.models.Model.save", "django"],
+  ["Shop::Cart#price", "Shop"],
+  ["Integer#times", "Integer"],
+  ["Laravel\\Http\\Kernel::handle", "Laravel"],
+])("%s has the colour of %s, with that module or with none", (name, module) => {
+  expect(hueOf({ name })).toBe(hueOf({ module }));
+});
+
+test("garbage collection and compilation each have a dark colour of their own, in both themes", () => {
+  for (const theme of ["light", "dark"] as const) {
+    const fills = ["[gc]", "[compile]", "[truncated]"].map((name) =>
+      frameColour({ name, module: "", kind: "marker" }, theme),
+    );
+    expect(new Set(fills).size).toBe(3);
+    expect(fills.slice(0, 2).map(inkOn)).toEqual(["#ffffff", "#ffffff"]);
+    expect(frameColour({ name: "[gc]", module: "", kind: "thread" }, theme)).toBe(fills[2]);
+  }
 });
 
 test("no module looks like kernel, JIT or unnamed code", () => {

@@ -21,7 +21,17 @@ const JIT_HUE = 150;
 const MORE_HUE = 50;
 const LESS_HUE = 250;
 
-/** The same for a frame in every view, and one hue for a whole module. */
+/** A runtime's own work is darker than any code, so that it shows at a glance. */
+const RUNTIME_WORK = new Map([
+  ["[gc]", { title: "Garbage collection", colour: oklch(0.5, 0.16, 28) }],
+  ["[compile]", { title: "Compilation", colour: oklch(0.48, 0.08, 200) }],
+]);
+
+export function runtimeWorkOf({ kind, name }: Frame) {
+  return kind === "marker" ? RUNTIME_WORK.get(name) : undefined;
+}
+
+/** The same for a frame in every view, and one hue for a whole module or package. */
 export function frameColour(frame: Frame, theme: Theme): string {
   const shade = ((hash(frame.name) % 5) - 2) * 0.014;
   // Cool hues look the stronger at one chroma.
@@ -38,7 +48,7 @@ export function frameColour(frame: Frame, theme: Theme): string {
       return oklch(theme === "light" ? 0.84 : 0.7, 0, 0);
     case "thread":
     case "marker":
-      return oklch(theme === "light" ? 0.91 : 0.35, 0.015, 265);
+      return runtimeWorkOf(frame)?.colour ?? oklch(theme === "light" ? 0.91 : 0.35, 0.015, 265);
   }
 }
 
@@ -52,9 +62,10 @@ export function changeColour(strength: number, theme: Theme): string {
   return oklch(lightness, size ** 0.8 * (strength > 0 ? 0.17 : 0.13), strength > 0 ? MORE_HUE : LESS_HUE);
 }
 
-/** Stands in for the module where the input names none: the first scope of the name. */
+/** Stands in for the module where the input names none: a Java class's package, or else the name's first scope. */
 function packageOf(name: string): string {
-  return /^[<&]*(\w+(?:\/\w+){0,2})(?:::|[./])/.exec(name)?.[1] ?? "";
+  const ofJava = /^((?:com|org|net|io|javax?|jdk|sun)(?:[./][a-z]\w*)+)[./][A-Z][\w$]*\./.exec(name)?.[1];
+  return ofJava?.replaceAll("/", ".") ?? /^[<&]*(\w+(?:\/\w+){0,2})(?:::|[./\\#])/.exec(name)?.[1] ?? "";
 }
 
 function oklch(lightness: number, chroma: number, hue: number): string {

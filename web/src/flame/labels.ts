@@ -1,12 +1,28 @@
+/** Java's `(Ljava/lang/String;I)V`. In a path, as in folded text, each `;` is a `:`. */
+const DESCRIPTOR = /\((?:\[*(?:[BCDFIJSZ]|L[^;:()]+[;:]))*\)\[*(?:[BCDFIJSZV]|L[^;:()]+[;:])$/;
+/** Ruby's `#` is one too, but not the `#` that numbers a closure. */
+const SCOPE_SEPARATORS = /::|[/\\](?=.)|\.(?=[A-Za-z_$#(<])|(?<=\w)#(?!\d)/g;
+
+const RUBY_BLOCK = /^(?:(?:block(?: \(\d+ levels\))?|rescue|ensure) in )+/;
+
 /** Drops what makes a name long but not distinct: generic arguments, parameters, and all but the last two scopes. */
 export function shortName(name: string): string {
-  // The JVM's names start with a return type.
-  const bare = withoutArguments(name.replace(/^[\w.$[\]]+ (?=[\w$]+\.[\w.$<>/]+\()/, ""));
+  const block = RUBY_BLOCK.exec(name)?.[0];
+  if (block) return block + shortName(name.slice(block.length));
+  const bare = withoutArguments(withoutJavaTypes(name).replaceAll(".<locals>.", "."));
   // In "function file:line" and in "[libz.so.1]" the start says most.
   if (/^\[| /.test(bare)) return bare;
-  const scopes = [...bare.matchAll(/::|\/|\.(?=[A-Za-z_(<])/g)];
+  const scopes = [...bare.matchAll(SCOPE_SEPARATORS)];
   const cut = scopes.at(bare.endsWith("}") ? -3 : -2);
   return cut ? bare.slice(cut.index + cut[0].length) : bare;
+}
+
+/** A JVM may start a name with its return type, end it with a descriptor, or spell its class as `Lshop/Cart;`. */
+function withoutJavaTypes(name: string): string {
+  return name
+    .replace(/^[\w.$[\]]+ (?=[\w$]+\.[\w.$<>/]+\()/, "")
+    .replace(DESCRIPTOR, "")
+    .replace(/^L([\w/$]+)[;:](?=::|\.)/, "$1");
 }
 
 function withoutArguments(name: string): string {
@@ -36,7 +52,9 @@ export function fitLabel(name: string, widthCssPx: number, widthOf: (character: 
   if (fitting(name, widthCssPx) === name.length) return name;
   const short = shortName(name);
   if (fitting(short, widthCssPx) === short.length) return short;
-  const last = /^\S*(?:::|\.)([A-Za-z_]\w{3,})$/.exec(short)?.[1] ?? short;
+  const method = short.replace(RUBY_BLOCK, "");
+  if (fitting(method, widthCssPx) === method.length) return method;
+  const last = /^\S*(?:::|[.#\\])([A-Za-z_$][\w$]{3,}[?!=]?)$/.exec(method)?.[1] ?? method;
   if (fitting(last, widthCssPx) === last.length) return last;
   const length = fitting(last, widthCssPx - widthOf("…"));
   return length < 2 ? "" : `${last.slice(0, length)}…`;

@@ -1,6 +1,7 @@
+import type { Frame } from "../api/types";
 import { Swatch } from "../components/FunctionName";
 import { useTheme } from "../view/theme";
-import { changeColour, frameColour } from "./colours";
+import { changeColour, frameColour, runtimeWorkOf } from "./colours";
 
 const KINDS = [
   ["kernel", "Kernel"],
@@ -8,9 +9,11 @@ const KINDS = [
   ["unnamed", "No symbol"],
 ] as const;
 
-export function KindLegend() {
+/** A runtime's work is listed only where `frames` have it. */
+export function KindLegend({ frames }: { frames: readonly Frame[] }) {
   const theme = useTheme();
   const modules = ["a", "b", "c", "d"].map((module) => frameColour({ name: "", module, kind: "function" }, theme));
+  const work = [...new Set(frames.flatMap((frame) => runtimeWorkOf(frame) ?? []))];
   return (
     <ul className="legend" aria-label="Colours">
       <li>
@@ -23,6 +26,12 @@ export function KindLegend() {
         <li key={kind}>
           <Swatch colour={frameColour({ name: "", module: "", kind }, theme)} />
           {text}
+        </li>
+      ))}
+      {work.map(({ title, colour }) => (
+        <li key={title}>
+          <Swatch colour={colour} />
+          {title}
         </li>
       ))}
     </ul>

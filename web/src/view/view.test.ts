@@ -10,6 +10,7 @@ test.each<Partial<View>>([
   { view: "explore", service: "a&b=c #ü+%", match: '{host=~"web-.*"}', from: "now-5m", live: true },
   { view: "compare", base_version: "1.0", target_version: "1.1", graph: "sides", scale: "share", color: "all" },
   { function: "operator<<", module: "libc++.so", invert: true, collapse_recursion: true, group: "module" },
+  { view: "explore", inlined: "fold" },
   {
     focus: [{ name: "main" }, { name: "read", module: "" }, { name: "x", module: "@libc" }],
     callers_focus: [{ name: "" }],

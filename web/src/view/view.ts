@@ -4,6 +4,7 @@ import type { FramePath } from "../flame/tree";
 const CHOICES = {
   view: ["fleet", "explore", "code", "counters", "compare", "deployments", "captures", "symbols"],
   group: ["function", "module", "process"],
+  inlined: ["show", "fold"],
   sort: ["self", "total", "name"],
   panes: ["both", "graph", "table"],
   graph: ["diff", "sides"],

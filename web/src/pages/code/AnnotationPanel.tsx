@@ -25,7 +25,7 @@ export function AnnotationPanel({ selection, name, module }: { selection: Select
 function Annotated({ annotation, module }: { annotation: Annotation; module: string }) {
   const view = useView();
   const marks = useMemo(() => marksOf(annotation, view.at), [annotation, view.at]);
-  const { self, total, builds, lines, instructions } = annotation;
+  const { self, total, with_callees, inlined, builds, lines, instructions } = annotation;
   return (
     <>
       <header className="card-head">
@@ -55,6 +55,14 @@ function Annotated({ annotation, module }: { annotation: Annotation; module: str
           Callers and callees
         </Link>
       </header>
+      {with_callees && (
+        <p className="pane-head muted">
+          Shares are of its {formatWeight(with_callees.weight, annotation)} with callees.
+          {inlined &&
+            inlined.weight > 0 &&
+            ` It was inlined in ${formatShare(inlined.weight, with_callees.weight)} of that.`}
+        </p>
+      )}
       <MissingParts annotation={annotation} />
       <div className={`panes ${lines.length > 0 && instructions.length > 0 ? "halves" : ""}`}>
         {lines.length > 0 && <SourceListing annotation={annotation} marks={marks} />}

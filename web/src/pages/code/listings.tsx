@@ -15,12 +15,14 @@ interface Props {
 export function SourceListing({ annotation, marks }: Props) {
   const { lines } = annotation;
   const hasInlined = lines.some((line) => line.inlined_weight > 0);
-  const columns = hasInlined ? 4 : 3;
+  const hasTotals = annotation.with_callees != null;
+  const columns = hasInlined || hasTotals ? 4 : 3;
   return (
     <Listing name="Source" shows={marks.line} annotation={annotation}>
       <thead>
         <tr>
           <th className="number">Self</th>
+          {hasTotals && <th className="number">Total</th>}
           {hasInlined && <th className="number">Inlined</th>}
           <th className="number">Line</th>
           <th className="text">Source</th>
@@ -39,6 +41,13 @@ export function SourceListing({ annotation, marks }: Props) {
               )}
               <tr data-key={key} className={marks.marked.has(key) ? "current" : ""}>
                 <WeightCell annotation={annotation} {...line} />
+                {hasTotals && (
+                  <WeightCell
+                    annotation={annotation}
+                    weight={line.total_weight ?? 0}
+                    samples={line.total_samples ?? 0}
+                  />
+                )}
                 {hasInlined && <WeightCell annotation={annotation} weight={line.inlined_weight} />}
                 <td className="number muted">
                   {line.has_code ? (
@@ -163,7 +172,7 @@ function Divider({ columns, text }: { columns: number; text: string }) {
 
 function WeightCell({ annotation, weight, samples }: { annotation: Annotation; weight: number; samples?: number }) {
   if (weight === 0) return <td />;
-  const whole = annotation.annotated.weight;
+  const whole = (annotation.with_callees ?? annotation.annotated).weight;
   return (
     <td
       className="number heat"

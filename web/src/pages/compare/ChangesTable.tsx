@@ -8,7 +8,7 @@ import { pathOfNames } from "../../flame/tree";
 import { formatCostChange, formatInterval, formatPercent } from "../../format/cost";
 
 /** The paths of changes are paths of this shape of tree. */
-const PLAIN_TREE = { group: "function", collapse_recursion: false, invert: false } as const;
+const PLAIN_TREE = { inlined: "show", group: "function", collapse_recursion: false, invert: false } as const;
 
 /** In the server's order: real changes by size, then cost that moved, then what may be noise. */
 export function ChangesTable({ comparison: { functions, cost_unit } }: { comparison: Comparison }) {

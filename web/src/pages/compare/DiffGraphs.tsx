@@ -48,7 +48,7 @@ export function DiffGraph({ graph: { answer: diff, tree: both }, search, side }:
       onFocus={(focus) => navigate({ focus })}
       onInspect={(node) => {
         const selection = sideSelection(diff, side ?? (at(diff.nodes.target, node) > 0 ? "target" : "base"));
-        inspectNode(tree, node, pageOf(view, "explore", { ...selection, group: view.group }));
+        inspectNode(tree, node, pageOf(view, "explore", { ...selection, inlined: view.inlined, group: view.group }));
       }}
       describe={(node) => <ChangeFigures diff={diff} node={node} scale={scale} />}
     />

@@ -91,12 +91,17 @@ export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params,
               <Link
                 key={side.name}
                 className="button quiet small"
-                to={pageOf(view, "explore", { ...side.selection, group: view.group, search: view.search })}
+                to={pageOf(view, "explore", {
+                  ...side.selection,
+                  inlined: view.inlined,
+                  group: view.group,
+                  search: view.search,
+                })}
               >
                 All matches in the {SIDE_TITLES[side.name].toLowerCase()}
               </Link>
             ))}
-            {view.graph === "diff" ? <ChangeLegend /> : <KindLegend />}
+            {view.graph === "diff" ? <ChangeLegend /> : <KindLegend frames={shown.tree.frames} />}
           </div>
           {view.graph === "diff" ? (
             <DiffGraph graph={shown} search={pattern} />

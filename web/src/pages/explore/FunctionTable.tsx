@@ -31,6 +31,7 @@ export function FunctionTable({ selection }: { selection: Selection }) {
   const focus = view.invert || view.function !== "" ? "" : pathNames(view.focus);
   const query = useApi("top", {
     ...selection,
+    inlined: view.inlined,
     group: view.group,
     collapse_recursion: view.collapse_recursion,
     focus,

@@ -101,7 +101,7 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
                 {answer.quality.unnamed_weight > answer.total.weight / 100 && (
                   <Link to={pageOf(view, "symbols", selection)}>Missing symbols</Link>
                 )}
-                <KindLegend />
+                <KindLegend frames={shown.tree.frames} />
               </footer>
             </>
           )

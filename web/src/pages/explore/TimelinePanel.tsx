@@ -24,7 +24,7 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
   const view = useView();
   // The server follows a function over time, but not a module or a process.
   const isOfFunction = view.function !== "" && view.group === "function";
-  const inspected = isOfFunction ? { function: view.function, module: view.module } : {};
+  const inspected = isOfFunction ? { function: view.function, module: view.module, inlined: view.inlined } : {};
   const query = useApi("timeline", { ...selection, ...inspected, by: view.by, limit: MAX_SERIES });
   const labels = useApi("labels", selection).data?.labels ?? [];
   const { service, type } = selection;

@@ -6,6 +6,7 @@
 mod fields;
 mod functions;
 mod interpreter;
+mod php;
 mod python;
 mod reader;
 mod table;
@@ -19,5 +20,6 @@ use reader::Runtime;
 
 const RUNTIMES: &[Runtime] = &[
     python::RUNTIME,
+    php::RUNTIME,
     // A process that holds two is read as the first.
 ];

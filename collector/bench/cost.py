@@ -3,15 +3,11 @@
 
 import os
 import resource
-import statistics
-import subprocess
-import sys
 import time
 
 import harness
 
 WARM_UP_SECONDS = 20
-FAST_HERTZ = 4999
 
 
 def children_seconds() -> float:
@@ -43,32 +39,14 @@ def compare(name: str, collector: str, seconds: int) -> str:
     return f"| {name} | {(end - warm) / (seconds - WARM_UP_SECONDS):.1f} | {figures} |"
 
 
-def slowdown(collector: str) -> str:
-    """At 99 Hz it is far below the noise, so it is measured at a high rate and scaled down."""
-    work = "import time; t = time.process_time(); sum(i * i for i in range(8_000_000)); print(time.process_time() - t)"
-    # The kernel copies a stack only as far as it goes, so the worst case needs a full 64 KiB above it.
-    environment = {**os.environ, "PADDING": "x" * 65536}
-    ratios = []
-    with harness.scratch() as folder:
-        sampled = [collector, "--event", "cpu-clock", "--frequency", str(FAST_HERTZ), "-o", str(folder / "out"), "--"]
-        for _ in range(15):
-            commands = [[*prefix, sys.executable, "-c", work] for prefix in ([], sampled)]
-            runs = [subprocess.run(words, env=environment, capture_output=True, check=True) for words in commands]
-            ratios.append(1 - float(runs[0].stdout) / float(runs[1].stdout))
-    low, median, high = (share * 99 / FAST_HERTZ for share in statistics.quantiles(ratios))
-    quartiles = f"quartiles {low:.2%}, {high:.2%}"
-    return f"The target pays {median / 99 * 1e6:.0f} µs a sample: {median:.2%} at 99 Hz ({quartiles})."
-
-
 def main() -> None:
     parser = harness.options(__doc__, seconds=80)
-    parser.add_argument("workloads", nargs="*", default=["postgres", "python", "java", "churn", "slowdown"])
+    parser.add_argument("workloads", nargs="*", default=["c", "postgres", "churn"])
     arguments = parser.parse_args()
     print("| Workload | Cores | Collector, settled | With its start | perf and inferno | Ratio | Memory |")
     print("| --- " * 7 + "|")
     for name in arguments.workloads:
-        is_slowdown = name == "slowdown"
-        print(slowdown(arguments.collector) if is_slowdown else compare(name, arguments.collector, arguments.seconds))
+        print(compare(name, arguments.collector, arguments.seconds), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "collector/tests/programs"
@@ -67,6 +68,8 @@ def build(name: str, folder: Path) -> list[str]:
     """The command for a workload, but for its last argument: how many milliseconds to run."""
     if name in AWKWARD:
         return [compile_c("awkward", folder), name]
+    if name == "c":
+        return [compile_c("split", folder)]
     if name == "churn":
         return ["sh", "-c", f"trap exit INT; while :; do {compile_c('split', folder)} 50; done"]
     if name == "rust":
@@ -126,6 +129,57 @@ def own_seconds(pid: int) -> float:
 def anonymous_megabytes(pid: int) -> float:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("RssAnon")), 0.0)
+
+
+def descriptor_sum(pid: int, field: str, kind: str) -> int:
+    """Of a field over the BPF programs or maps that a process holds, each once."""
+    found = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            fields = dict(line.partition(":")[::2] for line in path.read_text().splitlines())
+            found[fields.get(f"{kind}_id")] = int(fields[field]) if f"{kind}_id" in fields else 0
+    return sum(found.values())
+
+
+def bpf_seconds(pid: int) -> float:
+    """It is counted only within `timing_bpf`."""
+    return descriptor_sum(pid, "run_time_ns", "prog") / 1e9
+
+
+def map_megabytes(pid: int) -> float:
+    return descriptor_sum(pid, "memlock", "map") / 1e6
+
+
+@contextlib.contextmanager
+def timing_bpf() -> Iterator[None]:
+    setting = Path("/proc/sys/kernel/bpf_stats_enabled")
+    before = setting.read_text()
+    setting.write_text("1")
+    try:
+        yield
+    finally:
+        setting.write_text(before)
+
+
+class Frame(NamedTuple):
+    name: str
+    is_unnamed: bool
+    file: str
+    start_line: int
+
+
+def decoded(text: str) -> Frame:
+    _, name, *rest = text.split("`") if "`" in text else ("", text)
+    attributes = {attribute[0]: attribute[1:] for attribute in rest}
+    return Frame(name, "u" in attributes, attributes.get("f", ""), int(attributes.get("s", 0)))
+
+
+def collected(path: Path) -> Iterator[tuple[list[Frame], int]]:
+    """The stacks of a file from `--output`, root first and without the thread, each with its samples."""
+    for line in run("zstd", "-dc", path).splitlines():
+        if not line.startswith("#") and ";" in line:
+            frames, samples, _ = line.rsplit(" ", 2)
+            yield [decoded(frame) for frame in frames.split(";")[1:]], int(samples)
 
 
 class Sink(http.server.BaseHTTPRequestHandler):

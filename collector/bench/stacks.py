@@ -24,10 +24,7 @@ def percent_whole(stacks: Iterable[tuple[list[str], int]]) -> str:
 
 
 def collected(path: Path) -> Iterable[tuple[list[str], int]]:
-    for line in harness.run("zstd", "-dc", path).splitlines():
-        if not line.startswith("#"):
-            frames, samples, _ = line.rsplit(" ", 2)
-            yield [frame.split("`")[1] for frame in frames.split(";")[1:]], int(samples)
+    return (([frame.name for frame in frames], samples) for frames, samples in harness.collected(path))
 
 
 def recorded(path: Path) -> Iterable[tuple[list[str], int]]:
@@ -43,7 +40,8 @@ def main() -> None:
     print("| Workload | Collector | `perf record -g` | `--call-graph dwarf` |\n| --- | --- | --- | --- |")
     for name in arguments.workloads:
         with harness.scratch() as folder, harness.workload(name, folder) as pids:
-            ours = [arguments.collector, "--event", "cpu-clock", "--output", "ours", "--pid", harness.listed(pids)]
+            options = f"--native-only --event cpu-clock --output ours --pid {harness.listed(pids)}"
+            ours = [arguments.collector, *options.split()]
             with (
                 harness.running(ours, folder),
                 harness.running(harness.perf_record("fp", pids, "fp"), folder),

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 #[path = "../../../scripts/skip.rs"]
-mod skip;
+pub mod skip;
 
 /// `tests/programs/frames.go`, stripped, for a processor by Go's name. `None` skips the test.
 pub fn go_program(processor: &str) -> Option<Vec<u8>> {

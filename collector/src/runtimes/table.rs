@@ -32,7 +32,7 @@ const MOST_TROUBLES: usize = 8;
 pub struct Runtimes {
     /// `None` where runtimes are not read. The error says why BPF cannot be used.
     walkers: Option<Result<Rc<Walkers>, String>>,
-    builds: HashMap<BinaryId, (Weak<Binary>, Option<(&'static Runtime, Recognised)>)>,
+    builds: HashMap<BinaryId, (Weak<Binary>, Option<Found>)>,
     processes: HashMap<u32, State>,
     /// Those that may have a runtime which is not read yet.
     awaited: BTreeSet<u32>,
@@ -44,6 +44,8 @@ pub struct Runtimes {
     patience: Option<Duration>,
     young_until: Duration,
 }
+
+type Found = (&'static Runtime, Recognised);
 
 enum State {
     Native,
@@ -207,7 +209,7 @@ impl Runtimes {
         self.processes.insert(pid, state);
     }
 
-    fn recognise(&mut self, binary: &Arc<Binary>) -> Option<(&'static Runtime, Recognised)> {
+    fn recognise(&mut self, binary: &Arc<Binary>) -> Option<Found> {
         let recognise = || {
             let found = RUNTIMES.iter().find_map(|runtime| Some((runtime, (runtime.recognise)(binary)?)));
             let is_64_bit = binary.abi.word_bytes == 8;

@@ -4,6 +4,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use super::Runtimes;
+use crate::binary::testing::skip;
 use crate::discovery::{Discovery, Naming, Rules};
 use crate::host::clock;
 use crate::location::Location;
@@ -11,9 +12,6 @@ use crate::process::damage;
 use crate::sample::{Sample, UserState};
 use crate::session::Tracker;
 use crate::sources::perf::{Event, Rate, Record, Sampler, Scope, Settings};
-
-#[path = "../../../scripts/skip.rs"]
-mod skip;
 
 const SAMPLES: usize = 40;
 /// Of each sample. `FUZZ_ROUNDS` asks for more.

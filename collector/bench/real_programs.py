@@ -68,7 +68,7 @@ def workload(name: str, folder: Path, under: tuple[str, ...] = (), flags: tuple[
         if name == "python":
             port = free_port()
             gunicorn = from_pip("gunicorn", "django==5.2", "gunicorn==23.0.0")
-            options = ["--bind", f"127.0.0.1:{port}", "--pythonpath", str(HERE), "shop:application"]
+            options = ["--bind", f"127.0.0.1:{port}", "--pythonpath", str(HERE), "store:application"]
             words = ["env", "PYTHONDONTWRITEBYTECODE=1", gunicorn, *options]
         elif name == "java":
             words = ["java", *flags, str(HERE / "Compile.java"), str(from_maven(JAVA_SOURCES)), str(folder)]

@@ -189,6 +189,12 @@ impl Binary {
         Some(FileAddress(span.address.wrapping_add(offsets.start).wrapping_sub(span.in_file.start as u64)))
     }
 
+    /// The variables that the file gives a first value.
+    pub fn writable_data(&self) -> impl Iterator<Item = (FileAddress, &[u8])> {
+        let spans = self.segments.iter().filter(|it| it.is_writable).map(|it| &it.span);
+        spans.map(|span| (FileAddress(span.address), span.bytes(self.bytes())))
+    }
+
     /// Where a mapping of its data from this offset may start. One page of the file can be in two segments.
     pub fn data_addresses(&self, page_offset: u64, is_writable: bool) -> impl Iterator<Item = FileAddress> {
         let page = page_offset as usize..(page_offset as usize).saturating_add(sys::page_size());

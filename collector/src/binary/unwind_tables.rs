@@ -134,6 +134,10 @@ impl<'a> UnwindEntry<'a> {
         FileAddress(self.description.initial_address())
     }
 
+    pub fn code_range(&self) -> std::ops::Range<u64> {
+        self.description.initial_address()..self.description.end_address()
+    }
+
     pub fn row<'c>(
         &self,
         FileAddress(address): FileAddress,

@@ -10,7 +10,7 @@ use super::functions::{Functions, Marker};
 use crate::binary::{Binary, BinaryId, FileAddress};
 use crate::location::{Location, UserStack};
 
-const C_LIBRARIES: [&str; 4] = ["libc.so", "libc-", "libpthread", "ld-musl"];
+pub(super) const C_LIBRARIES: [&str; 4] = ["libc.so", "libc-", "libpthread", "ld-musl"];
 
 /// What is known of an interpreter's binary.
 pub(super) struct Interpreter {
@@ -69,6 +69,17 @@ impl Interpreter {
     pub fn join(&self, mut interpreted: Interpreted, stack: &mut UserStack, functions: &mut Functions) {
         interpreted.end_run(None);
         let places = self.places(&interpreted.runs, stack);
+        self.join_at(places, interpreted, stack, functions);
+    }
+
+    /// For a runtime that knows how many native frames are nearer to the leaf than each run. `places` ascend.
+    pub fn join_at(
+        &self,
+        places: Vec<usize>,
+        interpreted: Interpreted,
+        stack: &mut UserStack,
+        functions: &mut Functions,
+    ) {
         let (Some(&innermost), Some(&outermost)) = (places.first(), places.last()) else { return };
         let mut native = std::mem::take(&mut stack.frames);
         let has_gap = !stack.is_whole && !native.iter().any(|frame| self.address_in(frame).is_some());
@@ -120,7 +131,7 @@ impl Interpreter {
         runs.iter().enumerate().map(place_of).collect()
     }
 
-    fn address_in(&self, frame: &Location) -> Option<u64> {
+    pub fn address_in(&self, frame: &Location) -> Option<u64> {
         match frame {
             Location::Binary(binary, FileAddress(address)) if binary.id == self.binary => Some(*address),
             _ => None,

@@ -9,6 +9,7 @@ mod interpreter;
 mod php;
 mod python;
 mod reader;
+mod ruby;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use reader::Runtime;
 
 const RUNTIMES: &[Runtime] = &[
     python::RUNTIME,
+    ruby::RUNTIME,
     php::RUNTIME,
     // A process that holds two is read as the first.
 ];

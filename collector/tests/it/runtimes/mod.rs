@@ -2,6 +2,7 @@
 
 mod php;
 mod python;
+mod ruby;
 
 use std::path::Path;
 

@@ -55,6 +55,8 @@ impl Process {
 pub(super) struct Thread<'a> {
     pub process: &'a Process,
     pub functions: &'a mut Functions,
+    /// When it was sampled, on the monotonic clock.
+    pub time: Duration,
     /// The copy of its stack.
     pub stack: Stack<'a>,
     /// What the runtime's walker has copied, if it ran.

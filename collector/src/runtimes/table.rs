@@ -133,7 +133,8 @@ impl Runtimes {
         process.memory.allow(MOST_PAGES_A_SAMPLE);
         self.patience = Some(reader.patience().min(self.patience.unwrap_or(Duration::MAX)));
         let walked = sample.walked.strip_prefix(&[*number]);
-        let thread = Thread { process, functions: &mut self.functions, stack: user.copy(), walked };
+        let (functions, time) = (&mut self.functions, sample.time);
+        let thread = Thread { process, functions, time, stack: user.copy(), walked };
         Some(Sampled { reader: &mut **reader, thread })
     }
 

@@ -3,6 +3,10 @@
 pub(super) trait Fields {
     fn array_at<const N: usize>(&self, offset: u64) -> Option<[u8; N]>;
 
+    fn u16_at(&self, offset: u64) -> Option<u16> {
+        self.array_at(offset).map(u16::from_ne_bytes)
+    }
+
     fn u32_at(&self, offset: u64) -> Option<u32> {
         self.array_at(offset).map(u32::from_ne_bytes)
     }

@@ -5,6 +5,7 @@
 
 mod fields;
 mod functions;
+mod hotspot;
 mod interpreter;
 mod php;
 mod python;
@@ -20,6 +21,7 @@ pub use table::Runtimes;
 use reader::Runtime;
 
 const RUNTIMES: &[Runtime] = &[
+    hotspot::RUNTIME,
     python::RUNTIME,
     ruby::RUNTIME,
     php::RUNTIME,

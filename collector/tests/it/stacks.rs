@@ -195,8 +195,9 @@ fn in_java() {
     require!(succeeds(&["javac", "-version"]), "a JDK");
     let scratch = Scratch::new();
     scratch.shell(&format!("javac -d . '{}'", source("Orders.java")));
-    let recording =
-        scratch.record(&["sh", "-c", "echo $$ > pid; exec java -XX:+PreserveFramePointer Orders 1500"]);
+    let java = "echo $$ > pid; exec java -XX:+PreserveFramePointer Orders 1500";
+    run(scratch.collector("--native-only --frequency 199 --output out --").args(["sh", "-c", java]));
+    let recording = scratch.recording();
     scratch.shell("rm /tmp/perf-$(cat pid).map");
     assert_whole(&recording);
     recording.assert_share("java.util.stream.", 0.05);

@@ -1,5 +1,6 @@
 //! Real runtimes, started as people start them. `make test-runtimes` runs these for every supported version.
 
+mod hotspot;
 mod php;
 mod python;
 mod ruby;

@@ -110,9 +110,15 @@ impl Runtimes {
 
     /// Looks at a process that is new.
     pub fn prepare(&mut self, pid: u32, processes: &mut ProcessTable) {
-        if self.walkers.is_some() && !self.processes.contains_key(&pid) {
+        // One that is starting is asked once before the samples of a drain, and once after.
+        let is_due = |state: &State| matches!(state, State::Starting) && !self.awaited.contains(&pid);
+        if self.walkers.is_some() && self.processes.get(&pid).is_none_or(is_due) {
             self.look_at(pid, processes);
         }
+    }
+
+    pub fn is_starting(&self, pid: u32) -> bool {
+        matches!(self.processes.get(&pid), Some(State::Starting))
     }
 
     pub fn is_read(&self, pid: u32) -> bool {

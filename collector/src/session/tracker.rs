@@ -138,7 +138,7 @@ impl Tracker {
             identity,
             thread: self.processes.thread_name(pid, if tid == u32::MAX { pid } else { tid }),
             jit: has_jit_code.then(|| self.processes.jit(pid)).flatten(),
-            has_runtime: self.runtimes.is_read(pid),
+            has_runtime: self.runtimes.is_read(pid) || self.runtimes.is_starting(pid),
             frames: first..frames.len(),
             is_whole,
             is_exact: sample.is_exact,

@@ -196,9 +196,7 @@ impl Runtimes {
             return;
         };
         let binaries = processes.loaded_binaries(pid, is_runtime_file);
-        let found = binaries
-            .into_iter()
-            .filter_map(|(binary, bias)| Some((self.recognise(&binary)?, bias)));
+        let found = binaries.into_iter().filter_map(|(binary, bias)| Some((self.recognise(&binary)?, bias)));
         let first =
             found.min_by_key(|((runtime, _), _)| RUNTIMES.iter().position(|it| it.name == runtime.name));
         let state = first.map_or(State::Native, |((runtime, build), bias)| {

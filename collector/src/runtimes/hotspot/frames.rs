@@ -177,7 +177,11 @@ impl HotSpotReader {
                     return self.first_plausible(thread, entering(stack, registers));
                 }
                 let record = if frame.pc == enter + 1 { frame.sp } else { frame.fp };
-                let sp = if record > frame.sp { stack.read(record - CALLER_SP)? } else { registers[R13] };
+                let sp = if record > frame.sp {
+                    stack.read(record.wrapping_sub(CALLER_SP))?
+                } else {
+                    registers[R13]
+                };
                 return self.first_plausible(
                     thread,
                     frame.by_record(stack, record).map(|caller| Frame { sp, ..caller }),

@@ -40,6 +40,8 @@ pub(super) const RUNTIME: Runtime = Runtime { name: "Java", file_names: &["libjv
 
 /// Besides `libjvm.so`, what the `java` command starts a thread with.
 const LAUNCHERS: [&str; 5] = ["libjli.so", "libc.so", "libc-", "libpthread", "ld-musl"];
+/// The budget of all readers is checked only between drains.
+const MOST_CACHE_BYTES: usize = 16 << 20;
 /// After a frame went unnamed because something was freed before we read it.
 const AFTER_DOUBT: Hurry = Hurry { patience: Duration::from_millis(25), lasts: Duration::from_secs(5) };
 /// While new methods keep being compiled, whose names are lost if the process ends before we read them.
@@ -91,6 +93,8 @@ impl HotSpotBuild {
         let structs = read()?;
         let version =
             value(&structs, "Abstract_VM_Version::_vm_major_version").ok_or(Refusal::NotYet)? as u32;
+        // Up to Java 8, which has one code heap, HotSpot had version numbers of its own.
+        let version = if structs.address("CodeCache::_heap").is_some() { 8 } else { version };
         if !VERSIONS.contains(&version) {
             let known = VERSIONS.map(|version| version.to_string()).join(", ");
             return Err(Refusal::Never(format!("only versions {known} are read, and this is {version}")));
@@ -148,6 +152,9 @@ impl Reader for HotSpotReader {
     }
 
     fn step(&mut self, thread: &mut Thread<'_>, cursor: &mut Cursor, frames: &mut Vec<Location>) -> Step {
+        if self.cache_bytes() > MOST_CACHE_BYTES {
+            self.clear_cache();
+        }
         self.code.catch_up(thread);
         self.methods.frees.catch_up(thread);
         let Some((caller, is_interrupted)) = self.caller(thread, cursor, frames) else { return Step::Cut };
@@ -209,7 +216,7 @@ impl Reader for HotSpotReader {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use crate::runtimes::tests::read_with_damage;
 

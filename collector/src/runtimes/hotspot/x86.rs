@@ -189,7 +189,7 @@ pub(super) fn jump(code: &[u8]) -> Option<(u64, i64)> {
         | [0x81, 0xf8..=0xff, _, _, _, _, rest @ ..] => rest,
         _ => code,
     };
-    // A conditional jump is taken to be taken if it leads back.
+    // A conditional jump counts only if it leads back.
     let (distance, rest) = match *after_comparison {
         [0xeb, short, ref rest @ ..] | [0x70..0x80, short @ 0x80..=0xff, ref rest @ ..] => {
             ((short as i8).into(), rest)

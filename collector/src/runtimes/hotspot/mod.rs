@@ -218,11 +218,18 @@ impl Reader for HotSpotReader {
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
+    use crate::binary::testing::skip;
     use crate::runtimes::tests::read_with_damage;
 
     #[test]
     fn damaged_memory_causes_no_panic() {
         let program = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/hotspot/Shapes.java");
-        read_with_damage(&["java", program, "compiler", "600"], "com.sun.tools.javac.");
+        let folder = tempfile::tempdir().unwrap();
+        let classes = folder.path().to_str().unwrap();
+        if std::process::Command::new("javac").args(["-d", classes, program]).status().is_err() {
+            return skip::skip("a JDK");
+        }
+        let command = ["java", "-cp", classes, "shop.Shapes", "compiler", "600"];
+        read_with_damage(&command, "com.sun.tools.javac.");
     }
 }

@@ -250,9 +250,8 @@ fn a_process_that_was_already_running_is_read_from_its_first_sample() {
     let Shapes(scratch) = Shapes::new();
     let mut java = Running::ready(scratch.command(program("java")).args(["shop.Shapes", "waiting", "0"]));
     let mut collector = scratch.watch(&mut scratch.collector(&format!("--pid {}", java.0.id())));
-    scratch.wait_for_windows(5);
-    collector.terminate();
     java.finish();
+    collector.finish();
     let recording = scratch.recording();
     recording.assert_within(";Thread;", ";Thread;java.lang.Thread.run;", 0.95);
     assert_eq!(recording.amount(";[jit];").samples, 0, "{recording:?}");

@@ -237,6 +237,7 @@ public class Shapes {
 
     static void resumed() { sink = Cart.price(sink); }
 
+    @SuppressWarnings("deprecation")
     static void waiting() throws Exception {
         Thread worker = new Thread(() -> { while (true) sink = Cart.price(sink); });
         worker.setDaemon(true);
@@ -244,6 +245,9 @@ public class Shapes {
         while (sink == 0) Thread.sleep(10);
         System.out.println("ready");
         System.in.read();
+        var threads = ManagementFactory.getThreadMXBean();
+        long end = threads.getThreadCpuTime(worker.getId()) + 500_000_000;
+        while (threads.getThreadCpuTime(worker.getId()) < end) Thread.sleep(50);
         System.exit(0);
     }
 }

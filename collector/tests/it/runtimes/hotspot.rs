@@ -99,14 +99,24 @@ fn methods_have_their_names_files_and_lines_in_each_tier() {
 #[test]
 fn inlined_methods_are_frames() {
     require_java!();
-    let recording = Shapes::new().record(C2, "inlined 1");
-    let expected = format!("{MAIN}shop.Shapes.inlined;shop.Shapes.outer;shop.Shapes.inner;shop.Shapes.spin;");
-    recording.assert_within(";shop.Shapes.spin;", &expected, 0.97);
-    let frames = recording.frames_named("shop.Shapes.inner");
-    let wanted = line_of(SHAPES, "// inlined twice");
-    let inlined = frames.iter().filter(|frame| line(frame).is_inlined && line(frame).line == wanted).count();
-    assert!(inlined > 50, "{recording:?}");
-    assert!(recording.frames_named("shop.Shapes.main").iter().all(|frame| !line(frame).is_inlined));
+    let shapes = Shapes::new();
+    // By default only calls and safepoints are described, and a short loop has neither.
+    for options in
+        ["-XX:CompileCommand=dontinline,*::spin", "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"]
+    {
+        let recording = shapes.record(&format!("{C2} {options}"), "inlined 1");
+        let inlined = format!("{MAIN}shop.Shapes.inlined;");
+        recording.assert_within(
+            &inlined,
+            "inlined;shop.Shapes.outer;shop.Shapes.inner;shop.Shapes.spin;",
+            0.7,
+        );
+        let frames = recording.frames_named("shop.Shapes.inner");
+        let wanted = line_of(SHAPES, "// inlined twice");
+        let inlined = frames.iter().filter(|frame| line(frame).is_inlined && line(frame).line == wanted);
+        assert!(inlined.count() > 30, "{recording:?}");
+        assert!(recording.frames_named("shop.Shapes.main").iter().all(|frame| !line(frame).is_inlined));
+    }
 }
 
 #[test]

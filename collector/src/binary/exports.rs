@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use object::LittleEndian as LE;
-use object::elf::{Sym32, Sym64};
+use object::elf::{SHT_SYMTAB, Sym32, Sym64};
 use object::read::elf::Sym;
 
 use super::dynamic::entries;
-use super::{Binary, Elf, FileAddress};
+use super::{Binary, Elf, FileAddress, Span};
 
 /// Bounds the time that a crafted table takes.
-const MOST_SEARCHED: usize = 1 << 17;
+const MOST_SEARCHED: usize = 1 << 19;
 
 impl Binary {
     /// Takes the names of one variable.
@@ -26,7 +26,23 @@ impl Binary {
     /// Each with the bytes that follow `start`: the rest of its name, a NUL, and more. A thread's variable has
     /// its offset in place of an address.
     pub fn exports_starting<'a>(&'a self, start: &'a str) -> impl Iterator<Item = (&'a [u8], Range<u64>)> {
-        let tables = Elf::parse(self.bytes()).ok().and_then(|elf| elf.dynamic_symbols());
+        self.starting(Elf::parse(self.bytes()).ok().and_then(|elf| elf.dynamic_symbols()), start)
+    }
+
+    /// As `exports_starting`, with those that are not exported unless the binary is stripped.
+    pub fn symbols_starting<'a>(&'a self, start: &'a str) -> impl Iterator<Item = (&'a [u8], Range<u64>)> {
+        let full = |elf: &Elf<'a>| {
+            let section = elf.sections.iter().find(|section| section.kind == SHT_SYMTAB)?;
+            Some((section.span.bytes(elf.bytes), elf.sections.get(section.link)?.span.clone()))
+        };
+        self.starting(Elf::parse(self.bytes()).ok().and_then(|elf| full(&elf).or(elf.dynamic_symbols())), start)
+    }
+
+    fn starting<'a>(
+        &'a self,
+        tables: Option<(&'a [u8], Span)>,
+        start: &'a str,
+    ) -> impl Iterator<Item = (&'a [u8], Range<u64>)> {
         let (symbols, strings) = tables.map_or((&[][..], &[][..]), |(all, it)| (all, it.bytes(self.bytes())));
         let (narrow, wide) = if self.abi.word_bytes == 4 { (symbols, &[][..]) } else { (&[][..], symbols) };
         let all = defined::<Sym32<LE>>(narrow).chain(defined::<Sym64<LE>>(wide));

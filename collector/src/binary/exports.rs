@@ -35,7 +35,10 @@ impl Binary {
             let section = elf.sections.iter().find(|section| section.kind == SHT_SYMTAB)?;
             Some((section.span.bytes(elf.bytes), elf.sections.get(section.link)?.span.clone()))
         };
-        self.starting(Elf::parse(self.bytes()).ok().and_then(|elf| full(&elf).or(elf.dynamic_symbols())), start)
+        self.starting(
+            Elf::parse(self.bytes()).ok().and_then(|elf| full(&elf).or(elf.dynamic_symbols())),
+            start,
+        )
     }
 
     fn starting<'a>(

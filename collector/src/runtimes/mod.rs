@@ -14,6 +14,7 @@ mod ruby;
 mod table;
 #[cfg(test)]
 mod tests;
+mod v8;
 
 pub use reader::{Cursor, Sampled, Step};
 pub use table::Runtimes;
@@ -22,6 +23,7 @@ use reader::Runtime;
 
 const RUNTIMES: &[Runtime] = &[
     hotspot::RUNTIME,
+    v8::RUNTIME,
     python::RUNTIME,
     ruby::RUNTIME,
     php::RUNTIME,

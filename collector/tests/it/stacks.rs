@@ -179,7 +179,8 @@ fn in_node() {
         source("orders.js")
     );
     let scratch = Scratch::new();
-    let recording = scratch.record(&["sh", "-c", &script]);
+    run(scratch.collector("--native-only --frequency 199 --output out -- sh -c").arg(script));
+    let recording = scratch.recording();
     scratch.shell("rm /tmp/perf-$(cat pid).map");
     assert_whole(&recording);
     recording.assert_share(";sortOrders ", 0.5);

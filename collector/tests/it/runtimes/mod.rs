@@ -4,6 +4,7 @@ mod hotspot;
 mod php;
 mod python;
 mod ruby;
+mod v8;
 
 use std::path::Path;
 

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 /// No more of a symbol than this is looked at.
 pub const LONGEST_SYMBOL: usize = 64 << 10;
 const LONGEST_NAME: usize = 4096;
+/// Of a function and the calls that are inlined at one of its instructions.
+const MOST_PLACES: usize = 32;
 /// What compilers append to their specialised copies and cold parts of a function.
 const CLONE_SUFFIXES: [&str; 8] =
     [".llvm.", ".constprop.", ".isra.", ".part.", ".cold", ".lto_priv.", ".localalias", ".__uniq."];
@@ -102,6 +104,25 @@ pub fn shortened(mut name: String) -> String {
     name
 }
 
+/// Without `.`, and without `..` where the path says what that is, as debuginfod spells paths.
+pub fn source_path(path: &str) -> String {
+    let is_absolute = path.starts_with('/');
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split('/').filter(|&part| !matches!(part, "" | ".")) {
+        if part != ".." || (parts.pop_if(|last| *last != "..").is_none() && !is_absolute) {
+            parts.push(part);
+        }
+    }
+    shortened(format!("{}{}", if is_absolute { "/" } else { "" }, parts.join("/")))
+}
+
+/// Takes a function and the calls inlined in it, root first. Of too many, the outer ones and the innermost stay.
+pub fn shorten_inlined_calls<T>(places: &mut Vec<T>) {
+    if places.len() > MOST_PLACES {
+        places.drain(MOST_PLACES - 1..places.len() - 1);
+    }
+}
+
 /// Of the symbols at one address, the least obscure names the function: `malloc`, not `__libc_malloc`.
 pub fn obscurity(symbol: &[u8], has_size: bool) -> impl Ord {
     (!has_size, symbol.iter().take_while(|&&byte| byte == b'_').count(), symbol.len(), symbol)
@@ -158,6 +179,26 @@ mod tests {
         let rust = function_name(format!("_RNvC1a5000{}", "x".repeat(5000)).as_bytes());
         assert!(rust.starts_with("a::xxx"), "{rust}");
         assert_eq!([cpp.len(), rust.len()], [LONGEST_NAME; 2]);
+    }
+
+    #[test]
+    fn paths_lose_their_dots() {
+        for (path, tidy) in [
+            ("/src/build/../lib/./a.c", "/src/lib/a.c"),
+            ("/../../etc//passwd", "/etc/passwd"),
+            ("./string/../sysdeps/memcpy.S", "sysdeps/memcpy.S"),
+            ("../../a.c", "../../a.c"),
+            ("", ""),
+        ] {
+            assert_eq!(source_path(path), tidy);
+        }
+    }
+
+    #[test]
+    fn a_long_chain_of_inlined_calls_keeps_its_innermost() {
+        let mut places = Vec::from_iter(0..40);
+        shorten_inlined_calls(&mut places);
+        assert_eq!(places, Vec::from_iter((0..31).chain([39])));
     }
 
     #[test]

@@ -8,16 +8,13 @@ use std::sync::Arc;
 
 use addr2line::{Context, Location};
 use anyhow::{Context as _, Result};
-use flamekeep_profile::symbols::{function_name, shortened};
+use flamekeep_profile::symbols::{function_name, shorten_inlined_calls, source_path};
 use gimli::{DwarfSections, EndianSlice, LittleEndian, SectionId};
 use hashbrown::HashMap;
 use object::{Object, ObjectSection};
 
 use super::Elf;
 use crate::store::{Place, Run};
-
-/// Of a deeper chain of inlined calls, the outer ones and the innermost are kept.
-const MOST_PLACES: usize = 32;
 
 pub type Sections<'a> = DwarfSections<Cow<'a, [u8]>>;
 
@@ -98,10 +95,8 @@ impl<'a> Texts<'a> {
         while let Some(frame) = frames.next()? {
             places.push(self.place(frame.function.map(|function| function.name.slice()), frame.location));
         }
-        if places.len() > MOST_PLACES {
-            places.drain(1..=places.len() - MOST_PLACES);
-        }
         places.reverse();
+        shorten_inlined_calls(&mut places);
         Ok(places)
     }
 
@@ -111,38 +106,8 @@ impl<'a> Texts<'a> {
         let file = file.unwrap_or_default();
         Place {
             function: self.names.entry(symbol).or_insert_with(|| function_name(symbol).into()).clone(),
-            file: self.files.entry_ref(file).or_insert_with(|| shortened(tidied(file)).into()).clone(),
+            file: self.files.entry_ref(file).or_insert_with(|| source_path(file).into()).clone(),
             line: line.unwrap_or(0),
-        }
-    }
-}
-
-/// Without `.`, and without `..` where the path says what that is, as debuginfod spells paths.
-fn tidied(path: &str) -> String {
-    let is_absolute = path.starts_with('/');
-    let mut parts: Vec<&str> = Vec::new();
-    for part in path.split('/').filter(|&part| !matches!(part, "" | ".")) {
-        if part != ".." || (parts.pop_if(|last| *last != "..").is_none() && !is_absolute) {
-            parts.push(part);
-        }
-    }
-    format!("{}{}", if is_absolute { "/" } else { "" }, parts.join("/"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn paths_lose_their_dots() {
-        for (path, tidy) in [
-            ("/src/build/../lib/./a.c", "/src/lib/a.c"),
-            ("/../../etc//passwd", "/etc/passwd"),
-            ("./string/../sysdeps/memcpy.S", "sysdeps/memcpy.S"),
-            ("../../a.c", "../../a.c"),
-            ("", ""),
-        ] {
-            assert_eq!(tidied(path), tidy);
         }
     }
 }

@@ -1,9 +1,9 @@
-//! Where the symbols and `.debug_frame` of a stripped binary may be: a separate file, or MiniDebugInfo.
+//! Where the symbols and DWARF of a stripped binary may be: a separate file, or MiniDebugInfo.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::{Binary, Bytes, Elf, Mapped};
+use super::{Binary, Bytes, Elf, Mapped, Origin};
 use crate::host::RootDir;
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
@@ -17,14 +17,11 @@ pub(super) fn separate(binary: &Binary, elf: &Elf<'_>) -> Option<Bytes> {
     open_separate(binary, elf).map(|(_, bytes)| Bytes::Mapped(bytes))
 }
 
-/// Looks where gdb does: first in the process's own file system, then in ours.
+/// Looks where gdb does.
 pub(super) fn open_separate(binary: &Binary, elf: &Elf<'_>) -> Option<(File, Mapped)> {
     let origin = binary.origin.as_ref()?;
     let link = elf.debug_link();
-    let mut paths = Vec::new();
-    if let Some((first, rest)) = binary.build_id.split_at_checked(2) {
-        paths.push(PathBuf::from(format!("{DEBUG_FOLDER}/.build-id/{first}/{rest}.debug")));
-    }
+    let mut paths = Vec::from_iter(by_build_id(&binary.build_id));
     if let Some(((name, _), folder)) = link.zip(origin.path.parent()) {
         let name = String::from_utf8_lossy(name);
         let mirrored = Path::new(DEBUG_FOLDER).join(folder.strip_prefix("/").unwrap_or(folder));
@@ -39,10 +36,32 @@ pub(super) fn open_separate(binary: &Binary, elf: &Elf<'_>) -> Option<(File, Map
             wanted => debug.build_id == wanted,
         }
     };
+    open_first(origin, &paths, belongs)
+}
+
+/// The file to which `dwz` has moved what `debug` shares with other binaries.
+pub(super) fn supplementary(binary: &Binary, debug: &Elf<'_>) -> Option<Bytes> {
+    let (origin, (path, build_id)) = binary.origin.as_ref().zip(debug.supplementary_link())?;
+    let stated = origin.path.with_file_name(&*String::from_utf8_lossy(path));
+    let belongs = |bytes: &Mapped| Elf::parse(bytes).is_ok_and(|it| it.build_id == build_id);
+    open_first(origin, &[by_build_id(&build_id)?, stated], belongs).map(|(_, bytes)| Bytes::Mapped(bytes))
+}
+
+fn by_build_id(build_id: &str) -> Option<PathBuf> {
+    let (first, rest) = build_id.split_at_checked(2)?;
+    Some(format!("{DEBUG_FOLDER}/.build-id/{first}/{rest}.debug").into())
+}
+
+/// First in the process's own file system, then in ours.
+fn open_first(
+    origin: &Origin,
+    paths: &[PathBuf],
+    belongs: impl Fn(&Mapped) -> bool,
+) -> Option<(File, Mapped)> {
     let own_root = RootDir::of(std::process::id());
     let roots = origin.root.iter().chain(&own_root);
     let mut files = roots.flat_map(|root| paths.iter().filter_map(|path| root.open(path)));
-    files.find_map(|file| origin.room.map(&file).ok().filter(belongs).map(|bytes| (file, bytes)))
+    files.find_map(|file| origin.room.map(&file).ok().filter(&belongs).map(|bytes| (file, bytes)))
 }
 
 fn checksum(bytes: &[u8]) -> Option<u32> {

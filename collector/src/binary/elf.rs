@@ -49,7 +49,7 @@ pub(super) struct Section<'a> {
     pub size: u64,
     /// Has no bytes for a section that takes no room in the file.
     pub span: Span,
-    packed: Option<CompressedData<'a>>,
+    pub packed: Option<CompressedData<'a>>,
 }
 
 impl<'a> Elf<'a> {
@@ -90,7 +90,7 @@ impl<'a> Elf<'a> {
             bytes,
             abi,
             entry: FileAddress(header.e_entry(LE).into()),
-            build_id: build_id.iter().take(64).map(|byte| format!("{byte:02x}")).collect(),
+            build_id: hex(build_id),
             segments: segments.iter().map(segment).collect(),
             sections: sections.iter().map(|it| Section::of(it, names.unwrap_or_default(), bytes)).collect(),
         })
@@ -120,10 +120,14 @@ impl<'a> Elf<'a> {
         self.sections.iter().find(|it| it.name == name.as_bytes() && !it.span.in_file.is_empty())
     }
 
-    /// The content of `.debug_NAME`. If that is compressed, it is unpacked up to `most_bytes`.
+    /// `.debug_NAME`, as the file has it.
+    pub fn stored_debug_section(&self, name: &str) -> Option<&Section<'a>> {
+        self.named(&format!(".debug_{name}")).or_else(|| self.named(&format!(".zdebug_{name}")))
+    }
+
+    /// Its content. If that is compressed, it is unpacked up to `most_bytes`.
     pub fn debug_section(&self, name: &str, most_bytes: usize) -> Option<Cow<'a, [u8]>> {
-        let section =
-            self.named(&format!(".debug_{name}")).or_else(|| self.named(&format!(".zdebug_{name}")))?;
+        let section = self.stored_debug_section(name)?;
         match section.packed {
             Some(packed) if packed.uncompressed_size > most_bytes as u64 => None,
             Some(packed) => packed.decompress().ok(),
@@ -137,6 +141,13 @@ impl<'a> Elf<'a> {
         let name = text_at(link, 0)?;
         let checksum = link.get((name.len() + 1).next_multiple_of(4)..)?.first_chunk()?;
         Some((name, u32::from_le_bytes(*checksum)))
+    }
+
+    /// The path and build id of the file that holds the DWARF which it shares with others.
+    pub fn supplementary_link(&self) -> Option<(&'a [u8], String)> {
+        let link = self.section(".gnu_debugaltlink")?.bytes(self.bytes);
+        let path = text_at(link, 0)?;
+        Some((path, hex(link.get(path.len() + 1..)?)))
     }
 }
 
@@ -161,6 +172,10 @@ impl<'a> Section<'a> {
         let (kind, flags, size) = (header.sh_type(LE), header.sh_flags(LE), header.sh_size(LE).into());
         Self { name, kind, flags, link: header.sh_link(LE) as usize, size, span, packed }
     }
+}
+
+fn hex(build_id: &[u8]) -> String {
+    build_id.iter().take(64).map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The older form: `ZLIB`, the size, and the stream.

@@ -19,4 +19,20 @@ pub enum Flaw {
     Overwritten,
     #[error("its table of Go functions is obfuscated, damaged, or of a newer Go than this collector knows")]
     UnknownGoTable,
+    #[error("its debug information is too large, or cannot be unpacked")]
+    LargeDebugInfo,
+    #[error("its debug information takes too long to read")]
+    SlowDebugInfo,
+    #[error("the debug information of other binaries has taken too long to read")]
+    Busy,
+}
+
+impl Flaw {
+    /// What the binary's frames go without.
+    pub fn lack(self) -> &'static str {
+        match self {
+            Self::LargeDebugInfo | Self::SlowDebugInfo | Self::Busy => "lines and inlined calls",
+            _ => "names or callers",
+        }
+    }
 }

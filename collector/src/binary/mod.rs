@@ -2,6 +2,7 @@
 
 mod cache;
 mod debug_file;
+mod dwarf;
 mod dynamic;
 mod elf;
 mod exports;
@@ -9,6 +10,8 @@ mod files;
 mod flaw;
 mod go;
 mod room;
+mod source_map;
+mod steps;
 mod symbols;
 #[cfg(test)]
 pub mod testing;
@@ -28,6 +31,7 @@ pub use cache::BinaryCache;
 pub use files::BuildFile;
 pub use flaw::Flaw;
 pub use go::{GoFrame, GoTable};
+pub use source_map::{Place, SourceMap};
 pub use symbols::Symbols;
 pub use unwind_tables::UnwindEntry;
 
@@ -152,6 +156,14 @@ impl Binary {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The same bytes, which can outlive it.
+    fn map_again(&self) -> Result<Bytes, Flaw> {
+        match &self.origin {
+            Some(origin) => origin.room.map(&origin.file).map(Bytes::Mapped),
+            None => Ok(Bytes::Owned(self.bytes.to_vec())),
+        }
     }
 
     pub fn address_of(&self, file_offset: u64) -> Option<FileAddress> {

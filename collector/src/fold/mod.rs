@@ -2,6 +2,7 @@
 
 mod addresses;
 mod folded;
+mod stack;
 mod tally;
 mod unattributed;
 mod versions;

@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use super::Tally;
 use super::addresses::Leaves;
 use super::folded::{Folded, StackLine};
+use super::stack::name_stack;
 use super::unattributed::Unattributed;
 use super::versions::{Versions, Work};
 use crate::advice;
@@ -69,7 +70,7 @@ impl Folder {
         if self.profiles.is_empty() {
             namer.keep_to_budgets();
         }
-        namer.start_batch();
+        namer.start_batch(batch.samples.len());
         let mut flawed = Flawed::default();
         let mut stack = Vec::new();
         for sample in &batch.samples {
@@ -82,21 +83,17 @@ impl Folder {
                     "{service} runs {executable} without a perf map, so its compiled code has no names. {fix}"
                 ));
             }
-            stack.clear();
-            stack.push(namer.thread(&sample.thread));
+            let locations = &batch.frames[sample.frames.clone()];
             let stacks = self.profiles.entry((sample.sample_type, sample.identity.clone())).or_default();
-            if !sample.is_whole {
-                stack.push(namer.frames.intern(&Frame::truncated()));
+            if !name_stack(namer, sample, locations, &mut stack) {
                 stacks.quality.truncated_weight += u128::from(sample.period);
                 flawed.truncated += 1;
             }
-            let locations = batch.frames[sample.frames.clone()].iter().rev();
-            stack.extend(locations.map(|location| namer.frame(location, sample.jit.as_ref())));
             if stack.last().is_some_and(|&leaf| namer.frames.is_unnamed(leaf)) {
                 stacks.quality.unnamed_weight += u128::from(sample.period);
                 flawed.unnamed += 1;
             }
-            if let Some(leaf) = batch.frames[sample.frames.clone()].first().filter(|_| self.keeps_addresses) {
+            if let Some(leaf) = locations.first().filter(|_| self.keeps_addresses) {
                 stacks.leaves.resize_with(1, Leaves::default);
                 self.stack_bytes += stacks.leaves[0].add(sample, leaf, stack[0]);
             }

@@ -1,10 +1,12 @@
 //! Turns the locations of an unwound stack into frames with names.
 
+mod by_address;
 mod jit;
 mod jit_maps;
 mod kernel;
 mod namer;
 mod perf_map;
+mod source_maps;
 
 pub use kernel::KernelSymbols;
 pub use namer::{Frames, Namer};

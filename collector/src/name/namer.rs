@@ -1,4 +1,4 @@
-//! Gives each location a frame, and each frame a number. Everything here is a cache with a budget.
+//! Gives each location its frames, and each frame a number. Everything here is a cache with a budget.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -10,15 +10,16 @@ use flamekeep_profile::{CodeAddress, Frame, FrameKind, SourceLine};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
+use super::by_address::{ByAddress, Key, MOST_ADDRESSES};
 use super::jit::jit_name;
 use super::jit_maps::JitMaps;
 use super::kernel::KernelSymbols;
-use crate::binary::{Binary, BinaryId, FileAddress, Flaw, Symbols};
+use super::source_maps::SourceMaps;
+use crate::binary::{Binary, BinaryId, FileAddress, Flaw, Place, Symbols};
 use crate::location::{Function, Location};
 use crate::process::JitProcess;
 
 const FRAME_TEXT_BUDGET: usize = 6 << 20;
-const MOST_ADDRESSES: usize = 114_000;
 const SYMBOL_BUDGET: usize = 12 << 20;
 /// Of each window. The Fleet page has other troubles to show too.
 const MOST_FLAWS: usize = 8;
@@ -53,12 +54,12 @@ impl Frames {
 #[derive(Default)]
 pub struct Namer {
     pub frames: Frames,
-    /// The kernel's addresses have no binary.
-    by_address: HashMap<(Option<BinaryId>, u64), u32>,
+    by_address: ByAddress,
     /// By function, line, and whether it is inlined.
     by_line: HashMap<(u64, u32, bool), u32>,
     threads: HashMap<Arc<str>, u32>,
     symbols: HashMap<BinaryId, LoadedSymbols>,
+    source_maps: SourceMaps,
     /// Asked once a batch.
     intact: HashMap<BinaryId, bool>,
     kernel: Option<(KernelSymbols, Instant)>,
@@ -76,7 +77,8 @@ struct LoadedSymbols {
 }
 
 impl Namer {
-    pub fn start_batch(&mut self) {
+    pub fn start_batch(&mut self, samples: usize) {
+        self.source_maps.count_samples(samples);
         self.batch_number += 1;
         self.intact.clear();
     }
@@ -93,7 +95,7 @@ impl Namer {
     /// A sentence for each binary that could not be read since the last call.
     pub fn take_troubles(&mut self) -> impl Iterator<Item = String> + use<> {
         let flaws = std::mem::take(&mut self.flaws).into_iter();
-        flaws.map(|(name, flaw)| format!("Frames in {name} lack names or callers: {flaw}."))
+        flaws.map(|(name, flaw)| format!("Frames in {name} lack {}: {flaw}.", flaw.lack()))
     }
 
     fn note(&mut self, name: &Arc<str>, flaw: Flaw) {
@@ -102,15 +104,16 @@ impl Namer {
         }
     }
 
-    pub fn frame(&mut self, location: &Location, process: Option<&Arc<JitProcess>>) -> u32 {
-        match location {
-            Location::Binary(binary, address) => {
-                if let Some(flaw) = binary.flaw {
-                    self.note(&binary.name, flaw);
-                }
-                self.cached((Some(binary.id), address.0), |namer| namer.in_binary(binary, *address))
-            }
-            &Location::Kernel(address) => self.cached((None, address), |namer| namer.in_kernel(address)),
+    /// Adds the location's frames, the innermost first.
+    pub fn push_frames(
+        &mut self,
+        location: &Location,
+        process: Option<&Arc<JitProcess>>,
+        stack: &mut Vec<u32>,
+    ) {
+        let frame = match location {
+            Location::Binary(binary, address) => return self.push_native(binary, *address, stack),
+            &Location::Kernel(address) => self.cached(Key::Kernel(address), |namer| namer.in_kernel(address)),
             &Location::Jit(address) => process
                 .and_then(|process| self.in_jit_code(process, address))
                 .unwrap_or_else(|| self.frames.intern(&Frame::unnamed(Frame::JIT_MODULE, None))),
@@ -120,7 +123,8 @@ impl Namer {
             }
             Location::Signal => self.frames.intern(&Frame::marker("[signal]")),
             Location::Runtime { function, line, is_inlined } => self.in_runtime(function, *line, *is_inlined),
-        }
+        };
+        stack.push(frame);
     }
 
     fn in_runtime(&mut self, function: &Function, line: u32, is_inlined: bool) -> u32 {
@@ -139,52 +143,92 @@ impl Namer {
         })
     }
 
-    fn cached(&mut self, key: (Option<BinaryId>, u64), make: impl FnOnce(&mut Self) -> u32) -> u32 {
-        if let Some(&id) = self.by_address.get(&key) {
+    fn cached(&mut self, key: Key, make: impl FnOnce(&mut Self) -> u32) -> u32 {
+        if let Some(&[id]) = self.by_address.get(key) {
             return id;
         }
-        if self.by_address.len() >= MOST_ADDRESSES {
-            self.by_address.clear();
-        }
         let id = make(self);
-        self.by_address.insert(key, id);
+        self.by_address.insert(key, &[id]);
         id
     }
 
-    fn in_binary(&mut self, binary: &Arc<Binary>, address: FileAddress) -> u32 {
+    fn push_native(&mut self, binary: &Arc<Binary>, address: FileAddress, stack: &mut Vec<u32>) {
+        if let Some(flaw) = binary.flaw {
+            self.note(&binary.name, flaw);
+        }
+        let key = Key::Native(binary.id, address);
+        if let Some(frames) = self.by_address.get(key) {
+            return stack.extend(frames);
+        }
+        let before = stack.len();
+        let outcome = self.name_native(binary, address, stack);
+        if let Err(flaw) = outcome {
+            self.note(&binary.name, flaw);
+        }
+        if outcome != Err(Flaw::Busy) {
+            self.by_address.insert(key, &stack[before..]);
+        }
+    }
+
+    /// Adds at least one frame, even if it fails.
+    fn name_native(
+        &mut self,
+        binary: &Arc<Binary>,
+        address: FileAddress,
+        stack: &mut Vec<u32>,
+    ) -> Result<(), Flaw> {
         if !*self.intact.entry(binary.id).or_insert_with(|| binary.is_intact()) {
-            self.note(&binary.name, Flaw::Overwritten);
-            return self.frames.intern(&Frame::unnamed(&binary.name, None));
+            stack.push(self.frames.intern(&Frame::unnamed(&binary.name, None)));
+            return Err(Flaw::Overwritten);
         }
-        let mut function =
-            |name| self.frames.intern(&Frame::new(FrameKind::Function, name, binary.name.clone()));
-        if let Some(name) = binary.go.as_ref().and_then(|table| table.name(binary.bytes(), address)) {
-            return function(shortened(String::from_utf8_lossy(name).into_owned()));
+        let function = |name: Arc<str>| Frame::new(FrameKind::Function, name, binary.name.clone());
+        let go_name = binary.go.as_ref().and_then(|table| table.name(binary.bytes(), address));
+        if go_name.is_none() && binary.is_linkage_stub(address) {
+            stack.push(self.frames.intern(&function(LINKAGE_NAME.into())));
+            return Ok(());
         }
-        if binary.is_linkage_stub(address) {
-            return function(LINKAGE_NAME.to_owned());
-        }
-        let load = || LoadedSymbols {
-            binary: Arc::downgrade(binary),
-            symbols: Symbols::load(binary),
-            last_batch: 0,
+        let in_go = go_name.and_then(|name| Some((binary.function_start(address)?, name)));
+        let symbol = in_go.or_else(|| {
+            let load = || LoadedSymbols {
+                binary: Arc::downgrade(binary),
+                symbols: Symbols::load(binary),
+                last_batch: 0,
+            };
+            let loaded = self.symbols.entry(binary.id).or_insert_with(load);
+            loaded.last_batch = self.batch_number;
+            loaded.symbols.function(binary, address)
+        });
+        let Some((start, symbol)) = symbol else {
+            let address = binary.function_start(address).map(|FileAddress(offset)| CodeAddress {
+                build_id: binary.build_id.clone(),
+                offset,
+                is_file_offset: false,
+            });
+            stack.push(self.frames.intern(&Frame::unnamed(&binary.name, address)));
+            return Ok(());
         };
-        let loaded = self.symbols.entry(binary.id).or_insert_with(load);
-        loaded.last_batch = self.batch_number;
-        match loaded.symbols.function(binary, address) {
-            // Demangling is dear, and most new addresses are in functions that have been seen.
-            Some((FileAddress(start), symbol)) => *self
-                .by_address
-                .entry((Some(binary.id), start))
-                .or_insert_with(|| function(function_name(symbol))),
-            None => {
-                let start = binary.function_start(address);
-                let address = start.map(|FileAddress(offset)| CodeAddress {
-                    build_id: binary.build_id.clone(),
-                    offset,
-                    is_file_offset: false,
-                });
-                self.frames.intern(&Frame::unnamed(&binary.name, address))
+        let name = || match go_name {
+            Some(_) => shortened(String::from_utf8_lossy(symbol).into_owned()).into(),
+            None => function_name(symbol).into(),
+        };
+        match self.source_maps.places(binary, address) {
+            Ok(mut places) if !places.is_empty() => {
+                // By its symbol, so that it merges with the frames of hosts that have no more than that.
+                places[0].function = name();
+                let frame = |place: Place| Frame { source: Some(place.source), ..function(place.function) };
+                stack.extend(places.into_iter().rev().map(|place| self.frames.intern(&frame(place))));
+                Ok(())
+            }
+            outcome => {
+                // Demangling is dear, and most new addresses are in functions that have been seen.
+                let key = Key::Function(binary.id, start);
+                let known = self.by_address.get(key).map(|frames| frames[0]);
+                let frame = known.unwrap_or_else(|| self.frames.intern(&function(name())));
+                if known.is_none() {
+                    self.by_address.insert(key, &[frame]);
+                }
+                stack.push(frame);
+                outcome.map(drop)
             }
         }
     }
@@ -212,7 +256,7 @@ impl Namer {
         if self.saw_loadable_kernel_code
             && self.kernel.take_if(|(_, read)| read.elapsed() > RELOAD_KERNEL_AFTER).is_some()
         {
-            self.by_address.retain(|(binary, _), _| binary.is_some());
+            self.by_address.forget_kernel();
             self.saw_loadable_kernel_code = false;
         }
         self.symbols.retain(|_, loaded| loaded.binary.strong_count() > 0);
@@ -222,6 +266,7 @@ impl Namer {
             let stalest = self.symbols.iter().min_by_key(|(_, loaded)| loaded.last_batch).map(|(&id, _)| id);
             self.symbols.retain(|&id, _| Some(id) != stalest);
         }
+        self.source_maps.forget_closed();
         self.jit_maps.keep_to_budget();
     }
 }

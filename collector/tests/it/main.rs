@@ -33,6 +33,7 @@ mod faults;
 mod go;
 mod goodbye;
 mod import_order;
+mod inlining;
 mod interpreters;
 mod names;
 mod operating;

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::{GoTable, field};
+use super::{GoTable, Version, field};
 use crate::binary::{Elf, FileAddress, Flaw, Span};
 
 /// Far more than any program has, but a crafted file must not keep us searching.
@@ -55,35 +55,47 @@ impl GoTable {
     fn read(elf: &Elf<'_>, span: &Span) -> Option<Self> {
         let (header, start) = (span.bytes(elf.bytes), span.in_file.start);
         let word_bytes = usize::from(elf.abi.word_bytes);
-        let &[version, .., instruction_step, _] = header
+        let &[magic, .., instruction_step, _] = header
             .first_chunk::<8>()
             .filter(|it| it[1..6] == AFTER_VERSION && it[7] == elf.abi.word_bytes)?;
         let word = |index: usize| field(header, 8 + index * word_bytes, word_bytes);
         let part = |index| Some(start + word(index).filter(|&offset| offset < header.len() as u64)? as usize);
-        let (names, value_tables, entries, field_bytes, flags_field) = match version {
-            GO_1_2 => (start, start, start, word_bytes, None),
-            GO_1_16 => (part(2)?, part(5)?, part(6)?, word_bytes, Some(33)),
-            GO_1_18 => (part(3)?, part(6)?, part(7)?, 4, Some(33)),
-            GO_1_20 => (part(3)?, part(6)?, part(7)?, 4, Some(37)),
+        let function_count = word(0).filter(|count| (1..=MOST_FUNCTIONS).contains(count))? as usize;
+        let parts_from = |first: usize| {
+            Some([part(first)?, part(first + 1)?, part(first + 2)?, part(first + 3)?, part(first + 4)?])
+        };
+        let (version, [names, file_offsets, file_names, value_tables, entries]) = match magic {
+            GO_1_2 => {
+                let after_pairs = field(header, 8 + (2 * function_count + 2) * word_bytes, 4)?;
+                (Version::V1_2, [start, start + after_pairs as usize, start, start, start])
+            }
+            GO_1_16 => (Version::V1_16, parts_from(2)?),
+            GO_1_18 => (Version::V1_18, parts_from(3)?),
+            GO_1_20 => (Version::V1_20, parts_from(3)?),
             _ => return None,
         };
         let mut table = Self {
+            version,
+            address: span.address,
+            in_file: start,
+            length: header.len() as u64,
             text_start: 0,
             instruction_step: instruction_step.into(),
-            function_count: word(0).filter(|count| (1..=MOST_FUNCTIONS).contains(count))? as usize,
+            function_count,
             names,
             value_tables,
-            pairs: if version == GO_1_2 { start + 8 + word_bytes } else { entries },
+            file_offsets,
+            file_names,
+            pairs: if version == Version::V1_2 { start + 8 + word_bytes } else { entries },
             entries,
-            field_bytes,
-            flags_field,
+            field_bytes: if version >= Version::V1_18 { 4 } else { word_bytes },
             relocated_starts: Vec::new(),
         };
         let address_of = |offset: usize| span.address.wrapping_add((offset - start) as u64);
         let first = table.start(elf.bytes, 0)?;
         // It has a pair for each function, so its size limits what is allocated below.
         table.start(elf.bytes, table.function_count)?;
-        if matches!(version, GO_1_18 | GO_1_20) {
+        if version >= Version::V1_18 {
             let in_header = || elf.pointer_at(address_of(start + 8 + 2 * word_bytes));
             table.text_start = in_header().or_else(|| text_start_in_module_data(elf, span.address, first))?;
         } else if first == 0 {
@@ -102,7 +114,7 @@ fn text_start_in_module_data(elf: &Elf<'_>, table_address: u64, first_offset: u6
     word(TEXT_WORD).filter(|text| text.checked_add(first_offset) == word(FIRST_FUNCTION_WORD))
 }
 
-fn module_data(elf: &Elf<'_>, table_address: u64) -> Option<u64> {
+pub(super) fn module_data(elf: &Elf<'_>, table_address: u64) -> Option<u64> {
     let pointer = &table_address.to_le_bytes()[..elf.abi.word_bytes.into()];
     let in_data = || {
         let data = elf.loaded().filter(|it| it.is_writable).map(|it| it.span.clone());

@@ -1,12 +1,18 @@
-//! The function table that Go's runtime needs, and that stripping therefore leaves in. It gives names,
-//! and the size of a frame at each instruction. Go's `debug/gosym` and `runtime/symtab.go` define it.
+//! The function table that Go's runtime needs, and that stripping therefore leaves in. It gives names, and
+//! at each instruction the size of the frame, the line and the inlined calls. Go's `debug/gosym` and
+//! `runtime/symtab.go` define it.
 
 mod find;
+mod inline_tree;
+mod lines;
 #[cfg(test)]
 mod tests;
 
 use gimli::{EndianSlice, LittleEndian, Reader};
 
+pub(super) use lines::GoLines;
+
+use super::steps::Steps;
 use super::{FileAddress, text_at};
 
 const LONGEST_VALUE_TABLE: usize = 64 << 10;
@@ -15,22 +21,53 @@ const WRITES_STACK_POINTER: u8 = 2;
 
 /// All offsets are from the start of the file.
 pub struct GoTable {
+    version: Version,
+    /// Those of the table itself.
+    address: u64,
+    in_file: usize,
+    length: u64,
     /// What the functions' starts are relative to.
     text_start: u64,
     instruction_step: u64,
     function_count: usize,
     names: usize,
     value_tables: usize,
+    /// For each file's number, the offset of its name from `file_names`.
+    file_offsets: usize,
+    file_names: usize,
     /// For each function its start and the offset of its entry, and then the end of the last.
     pairs: usize,
     /// What those offsets are from.
     entries: usize,
     /// The size of each half of a pair, and of an entry's first field.
     field_bytes: usize,
-    /// Where in an entry its flags are, after that field. They are zero before Go 1.17.
-    flags_field: Option<usize>,
     /// Takes the place of the pairs' starts, where the linker has left those to the loader.
     relocated_starts: Vec<u64>,
+}
+
+/// By the release that began to write it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Version {
+    V1_2,
+    V1_16,
+    V1_18,
+    V1_20,
+}
+
+impl Version {
+    /// Where an entry's fixed fields end, after its first.
+    fn lists_field(self) -> usize {
+        match self {
+            Self::V1_2 => 32,
+            Self::V1_16 | Self::V1_18 => 36,
+            Self::V1_20 => 40,
+        }
+    }
+
+    /// Where its flags are. They are zero before Go 1.17.
+    fn flags_field(self) -> Option<usize> {
+        (self > Self::V1_2).then(|| self.lists_field() - 3)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -60,7 +97,7 @@ impl GoTable {
 
     pub fn frame(&self, file: &[u8], address: FileAddress) -> Option<GoFrame> {
         let function = self.function(file, address)?;
-        let flags = self.flags_field.map_or(Some(0), |at| function.fields.get(at).copied())?;
+        let flags = self.version.flags_field().map_or(Some(0), |at| function.fields.get(at).copied())?;
         let in_runtime = self.name_of(file, &function)?.strip_prefix(b"runtime.");
         match in_runtime.unwrap_or_default() {
             // These leave the goroutine behind, free to run elsewhere, and clear the frame pointer.
@@ -86,18 +123,28 @@ impl GoTable {
         text_at(file, self.names + field(function.fields, 0, 4)? as usize)
     }
 
-    /// Reads pairs of varints: a zigzag change of the size, and how many instructions it holds for.
     fn frame_size(&self, file: &[u8], function: &Function<'_>, into_function: u64) -> Option<u32> {
-        let table = field(function.fields, 12, 4).filter(|&offset| offset != 0)?;
-        let table = file.get(self.value_tables + table as usize..)?;
+        let mut sizes = self.values(file, field(function.fields, 12, 4)?);
+        u32::try_from(sizes.find(|&(end, _)| into_function < end)?.1).ok()
+    }
+
+    fn value_at(&self, file: &[u8], table: u64, into_function: u64, steps: &Steps) -> Option<i32> {
+        let mut values = self.values(file, table).take_while(|_| steps.take(1).is_some());
+        values.find(|&(end, _)| into_function < end).map(|(_, value)| value)
+    }
+
+    /// Each with how far into the function it holds. A table has pairs of varints: a zigzag change of the
+    /// value, and a number of instructions.
+    fn values(&self, file: &[u8], table: u64) -> impl Iterator<Item = (u64, i32)> {
+        let table = file.get(self.value_tables + table as usize..).filter(|_| table != 0).unwrap_or_default();
         let mut bytes = EndianSlice::new(&table[..table.len().min(LONGEST_VALUE_TABLE)], LittleEndian);
-        let (mut size, mut reached) = (-1_i64, 0_u64);
-        while reached <= into_function {
-            let change = bytes.read_uleb128_u32().ok().filter(|&change| change != 0)?;
-            size += i64::from(change >> 1) ^ -i64::from(change & 1);
-            reached += u64::from(bytes.read_uleb128_u32().ok()?) * self.instruction_step;
-        }
-        u32::try_from(size).ok()
+        let (mut value, mut end) = (-1_i32, 0_u64);
+        std::iter::from_fn(move || {
+            let change = bytes.read_uleb128_u32().ok().filter(|&change| change != 0 || end == 0)?;
+            value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
+            end += u64::from(bytes.read_uleb128_u32().ok()?) * self.instruction_step;
+            Some((end, value))
+        })
     }
 
     fn function<'a>(&self, file: &'a [u8], FileAddress(address): FileAddress) -> Option<Function<'a>> {

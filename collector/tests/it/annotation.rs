@@ -107,7 +107,10 @@ fn of_collectors_that_opt_in_one_sends_each_binary_and_its_debug_file() {
     assert!(collector("--hot-addresses off", 0).finish().success());
     assert_eq!(server.get("symbols")["builds"], serde_json::json!([]));
     let annotate = || server.get("annotate?service=divide&function=divide&to=now%2B1m");
-    assert_eq!(annotate()["missing"][0]["what"], "addresses");
+    // Without addresses there is no build to ask for, only the lines that the frames have.
+    let of_frames = annotate();
+    assert_eq!(of_frames["builds"], serde_json::json!([]));
+    assert!(shares(&of_frames, "lines").any(|(row, share)| row["line"] == 11 && share > 0.0), "{of_frames}");
 
     for mut running in [1, 2, 3].map(|host| collector("--upload-binaries", host)) {
         assert!(running.finish().success());

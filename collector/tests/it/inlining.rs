@@ -5,6 +5,7 @@ use std::fs;
 
 use flamekeep_profile::Frame;
 
+use crate::annotation::{shares, upload_symbols};
 use crate::stacks::assert_whole;
 use crate::support::{Recording, Scratch, Server, run, source, succeeds};
 
@@ -108,6 +109,22 @@ fn debug_information_that_is_too_large_leaves_plain_frames_and_is_reported() {
         log.contains("Frames in inlined lack lines and inlined calls: its debug information is too"),
         "{log}"
     );
+}
+
+#[test]
+fn an_inlined_function_has_hot_lines_and_the_one_that_holds_it_its_instructions() {
+    require!(perf events);
+    let (scratch, server) = (with_c(), Server::start());
+    run(&mut scratch.collector(&format!("--server {} --service shop -- ./inlined 500", server.url)));
+    let annotate = |name: &str| server.get(&format!("annotate?service=shop&function={name}&to=now%2B1m"));
+    let (spin, hot) = (annotate("spin"), line_of("spin.h", "volatile int step"));
+    let is_hot = |line: &serde_json::Value| line["line"] == hot && line["weight"].as_u64() > Some(0);
+    assert!(spin["lines"].as_array().unwrap().iter().any(is_hot), "{spin}");
+
+    upload_symbols(&scratch, &server, &["inlined"]);
+    let work = annotate("work");
+    assert!(shares(&work, "instructions").map(|(_, share)| share).sum::<f64>() > 0.99, "{work}");
+    assert!(shares(&work, "lines").any(|(line, share)| line["line"] == hot && share > 0.8), "{work}");
 }
 
 #[test]

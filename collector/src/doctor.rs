@@ -144,7 +144,9 @@ fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery, 
         &format!("none is missing from the {} programs found", seen.len()),
         &fix,
     );
-    unread.extend(runtimes.close_window().iter().map(|trouble| trouble.escape_debug().to_string()));
+    unread.extend(
+        runtimes.close_window(&mut processes).iter().map(|trouble| trouble.escape_debug().to_string()),
+    );
     if unread.is_empty() {
         report.line("ok", "runtimes", "none that was found lacks names");
     }

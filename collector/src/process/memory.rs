@@ -6,6 +6,9 @@ use std::os::unix::fs::FileExt;
 
 use crate::host::procfs;
 
+/// About a tenth of a second. A sample whose functions are all new takes a few thousand.
+const MOST_PAGES: usize = 50_000;
+
 /// Bound to one program of one process: after an exec or an exit, nothing can be read.
 pub struct Memory {
     file: File,
@@ -16,17 +19,27 @@ pub struct Memory {
 impl Memory {
     pub fn of(pid: u32) -> Option<Self> {
         let open = |id| File::open(format!("/proc/{id}/mem")).ok().filter(|_| procfs::has_memory(id));
-        Some(Self { file: procfs::through_any_thread(pid, open)?, allowance: usize::MAX.into() })
+        Some(Self { file: procfs::through_any_thread(pid, open)?, allowance: MOST_PAGES.into() })
     }
 
-    /// Reads fail once they have taken so many pages. Each takes at least one.
+    /// Adds to the allowance, of which each read takes at least a page.
     pub fn allow(&self, pages: usize) {
-        self.allowance.set(pages);
+        self.allowance.set(MOST_PAGES.min(self.allowance.get().saturating_add(pages)));
+    }
+
+    /// For a read, or for a search of what was read. `None` once the allowance is used up.
+    pub fn charge(&self, bytes: usize) -> Option<()> {
+        self.allowance.get().checked_sub(1 + bytes / 4096).map(|left| self.allowance.set(left))
+    }
+
+    /// Whether the process still runs the same program. Address 0 is then an error, and else the end of a file.
+    pub fn is_alive(&self) -> bool {
+        !matches!(self.file.read_at(&mut [0], 0), Ok(0))
     }
 
     /// As much as is mapped. Returns how much that is.
     pub fn read_some(&self, address: u64, bytes: &mut [u8]) -> Option<usize> {
-        self.allowance.set(self.allowance.get().checked_sub(1 + bytes.len() / 4096)?);
+        self.charge(bytes.len())?;
         let length = self.file.read_at(bytes, address).ok()?;
         #[cfg(test)]
         damage::apply(&mut bytes[..length]);

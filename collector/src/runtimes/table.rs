@@ -13,18 +13,21 @@ use super::interpreter::starts_with_any;
 use super::reader::{Build, Process, Reader, Recognised, Refusal, Runtime, Sampled, Thread};
 use crate::advice;
 use crate::binary::{Binary, BinaryId};
-use crate::host::{RootDir, procfs};
+use crate::discovery::Identity;
+use crate::host::{RootDir, clock, procfs};
 use crate::process::{Memory, ProcessTable};
 use crate::sample::{Sample, UserState};
 use crate::sources::bpf::Walkers;
 
 /// For the caches of all readers, and the functions that they hold.
 const CACHE_BUDGET: usize = 20 << 20;
-/// A sample whose functions are all new takes a few thousand. This is about a tenth of a second.
-const MOST_PAGES_A_SAMPLE: usize = 50_000;
+const READER_BUDGET: usize = 16 << 20;
+/// What each sample adds to its process's allowance: about a tenth of the CPU time that it stands for.
+const PAGES_A_SAMPLE: usize = 500;
 /// So long a process counts as young, and its samples are read at once: it may end at any moment.
 const YOUTH: Duration = Duration::from_secs(2);
 const YOUNG_PATIENCE: Duration = Duration::from_millis(40);
+const SHORTEST_RETRY: Duration = Duration::from_millis(10);
 /// Of each window. The Fleet page has other troubles to show too.
 const MOST_TROUBLES: usize = 8;
 
@@ -32,6 +35,8 @@ const MOST_TROUBLES: usize = 8;
 pub struct Runtimes {
     /// `None` where runtimes are not read. The error says why BPF cannot be used.
     walkers: Option<Result<Rc<Walkers>, String>>,
+    /// In a capture, no other service is read.
+    pub only_service: Option<String>,
     builds: HashMap<BinaryId, (Weak<Binary>, Option<Found>)>,
     processes: HashMap<u32, State>,
     /// Those that may have a runtime which is not read yet.
@@ -49,8 +54,12 @@ type Found = (&'static Runtime, Recognised);
 
 enum State {
     Native,
-    Starting,
-    Unread(String),
+    /// It is asked ever less often, since a program may load a runtime and never start it.
+    Starting {
+        since: Duration,
+        next_try: Duration,
+    },
+    Unread,
     Read(Box<Attached>),
 }
 
@@ -103,22 +112,21 @@ impl Runtimes {
 
     /// Any of them may run another program by now.
     pub fn lost_track(&mut self) {
-        for pid in Vec::from_iter(self.processes.keys().copied()) {
-            self.forget(pid);
-        }
+        let is_known = |state: &State| matches!(state, State::Read(it) if it.process.memory.is_alive());
+        let unknown = self.processes.iter().filter(|(_, state)| !is_known(state));
+        Vec::from_iter(unknown.map(|(&pid, _)| pid)).into_iter().for_each(|pid| self.forget(pid));
     }
 
-    /// Looks at a process that is new.
+    /// Looks at a process that is new, or whose runtime was starting.
     pub fn prepare(&mut self, pid: u32, processes: &mut ProcessTable) {
-        // One that is starting is asked once before the samples of a drain, and once after.
-        let is_due = |state: &State| matches!(state, State::Starting) && !self.awaited.contains(&pid);
+        let is_due = |state: &State| matches!(*state, State::Starting { next_try, .. } if next_try < clock::monotonic());
         if self.walkers.is_some() && self.processes.get(&pid).is_none_or(is_due) {
             self.look_at(pid, processes);
         }
     }
 
     pub fn is_starting(&self, pid: u32) -> bool {
-        matches!(self.processes.get(&pid), Some(State::Starting))
+        matches!(self.processes.get(&pid), Some(State::Starting { .. }))
     }
 
     pub fn is_read(&self, pid: u32) -> bool {
@@ -127,16 +135,12 @@ impl Runtimes {
 
     /// Call `prepare` first.
     pub fn sampled<'a>(&'a mut self, sample: &Sample<'a>, user: &UserState<'a>) -> Option<Sampled<'a>> {
-        let attached = match self.processes.get_mut(&sample.pid)? {
-            State::Read(attached) => attached,
-            State::Starting => {
-                self.awaited.insert(sample.pid);
-                return None;
-            }
-            _ => return None,
-        };
+        let State::Read(attached) = self.processes.get_mut(&sample.pid)? else { return None };
         let Attached { process, reader, number } = &mut **attached;
-        process.memory.allow(MOST_PAGES_A_SAMPLE);
+        process.memory.allow(PAGES_A_SAMPLE);
+        if reader.cache_bytes() > READER_BUDGET {
+            reader.clear_cache();
+        }
         self.patience = Some(reader.patience().min(self.patience.unwrap_or(Duration::MAX)));
         let walked = sample.walked.strip_prefix(&[*number]);
         let (functions, time) = (&mut self.functions, sample.time);
@@ -147,11 +151,9 @@ impl Runtimes {
     /// Returns how long the next samples may wait.
     pub fn finish_drain(&mut self, now: Duration, processes: &mut ProcessTable) -> Duration {
         for pid in std::mem::take(&mut self.awaited) {
-            if self.walkers.is_some() && processes.is_running(pid) {
-                if self.processes.get(&pid).is_none_or(|state| matches!(state, State::Starting)) {
-                    self.look_at(pid, processes);
-                }
-                if matches!(self.processes.get(&pid), Some(State::Starting | State::Read(_))) {
+            if processes.is_running(pid) {
+                self.prepare(pid, processes);
+                if self.is_starting(pid) || self.is_read(pid) {
                     self.young_until = now + YOUTH;
                 }
             }
@@ -161,37 +163,45 @@ impl Runtimes {
     }
 
     /// Returns a sentence for each runtime that could not be read in it.
-    pub fn close_window(&mut self) -> Vec<String> {
+    pub fn close_window(&mut self, processes: &mut ProcessTable) -> Vec<String> {
         self.functions.drop_unused();
         // A build may hold its binary.
         self.builds.retain(|_, (binary, found)| {
             binary.strong_count() > 0
                 && !matches!(found, Some((_, Ok(build))) if Rc::strong_count(build) == 1)
         });
-        let lasting = self.processes.values().filter_map(|state| match state {
-            State::Unread(trouble) => Some(trouble.clone()),
-            _ => None,
-        });
-        self.troubles.extend(lasting);
+        // The causes may have passed: a rule may no longer match, or there may be room again.
+        self.processes.retain(|_, state| !matches!(state, State::Native));
+        let unread = self.processes.extract_if(|_, state| matches!(state, State::Unread));
+        Vec::from_iter(unread).into_iter().for_each(|(pid, _)| self.look_at(pid, processes));
         std::mem::take(&mut self.troubles).into_iter().take(MOST_TROUBLES).collect()
     }
 
     #[cfg(test)]
     pub fn clear_caches(&mut self) {
-        readers(&mut self.processes).for_each(|reader| reader.clear_cache());
+        for attached in attached(&mut self.processes) {
+            attached.reader.clear_cache();
+            attached.process.memory.allow(usize::MAX);
+        }
     }
 
+    /// Clears the largest caches first.
     fn keep_to_budget(&mut self) {
-        let readers = Vec::from_iter(readers(&mut self.processes));
-        if self.functions.bytes() + readers.iter().map(|it| it.cache_bytes()).sum::<usize>() > CACHE_BUDGET {
-            readers.into_iter().max_by_key(|it| it.cache_bytes()).into_iter().for_each(|it| it.clear_cache());
+        let mut readers = Vec::from_iter(attached(&mut self.processes).map(|it| &mut it.reader));
+        readers.sort_unstable_by_key(|reader| reader.cache_bytes());
+        while self.functions.bytes() + readers.iter().map(|it| it.cache_bytes()).sum::<usize>() > CACHE_BUDGET
+            && let Some(largest) = readers.pop()
+        {
+            largest.clear_cache();
             self.functions.drop_unused();
         }
     }
 
     fn look_at(&mut self, pid: u32, processes: &mut ProcessTable) {
         // Nothing is read of a process that is ignored.
-        let Some(identity) = processes.identity(pid) else {
+        let is_wanted =
+            |it: &Arc<Identity>| self.only_service.as_ref().is_none_or(|only| *only == it.service);
+        let Some(identity) = processes.identity(pid).filter(is_wanted) else {
             self.processes.insert(pid, State::Native);
             return;
         };
@@ -202,12 +212,18 @@ impl Runtimes {
         let state = first.map_or(State::Native, |((runtime, build), bias)| {
             match build.map_err(Refusal::Never).and_then(|build| self.attach(pid, build, bias)) {
                 Ok(attached) => State::Read(attached.into()),
-                Err(Refusal::NotYet) => State::Starting,
+                Err(Refusal::NotYet) => {
+                    let now = clock::monotonic();
+                    let since = match self.processes.get(&pid) {
+                        Some(&State::Starting { since, .. }) => since,
+                        _ => now,
+                    };
+                    State::Starting { since, next_try: now + SHORTEST_RETRY.max((now - since) / 16) }
+                }
                 Err(Refusal::Never(cause)) => {
                     let (service, name) = (&identity.service, runtime.name);
-                    let trouble = format!("In {service}, {name} functions have no names: {cause}.");
-                    self.troubles.insert(trouble.clone());
-                    State::Unread(trouble)
+                    self.troubles.insert(format!("In {service}, {name} functions have no names: {cause}."));
+                    State::Unread
                 }
             }
         });
@@ -232,7 +248,6 @@ impl Runtimes {
                 None => Refusal::NotYet,
             }
         })?;
-        memory.allow(MOST_PAGES_A_SAMPLE);
         let process = Process { pid, memory, root: RootDir::of(pid), bias };
         let reader = build.attach(&process)?;
         self.attachments += 1;
@@ -246,9 +261,9 @@ impl Runtimes {
     }
 }
 
-fn readers(processes: &mut HashMap<u32, State>) -> impl Iterator<Item = &mut Box<dyn Reader>> {
+fn attached(processes: &mut HashMap<u32, State>) -> impl Iterator<Item = &mut Attached> {
     processes.values_mut().filter_map(|state| match state {
-        State::Read(attached) => Some(&mut attached.reader),
+        State::Read(attached) => Some(&mut **attached),
         _ => None,
     })
 }

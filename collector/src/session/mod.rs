@@ -15,7 +15,6 @@ use tracing::warn;
 
 use crate::fold::Tally;
 use crate::host::clock;
-use crate::runtimes::Runtimes;
 use crate::sources::perf::{Rate, Record, Sampler};
 use crate::sources::target::Target;
 use crate::unwind::Batch;
@@ -87,9 +86,9 @@ impl Session {
     /// Samples until the supervisor says to stop, or delivery fails. Call `finish` then.
     pub fn run(&mut self, supervisor: &mut impl Supervisor) -> Result<()> {
         let mut second_began = clock::monotonic();
-        self.tracker.runtimes = Runtimes::new(self.sampler.walkers());
-        self.tracker.runtimes.adopt(&self.target.members(), &mut self.tracker.processes);
+        self.tracker.read_runtimes(self.sampler.walkers(), &self.target.members());
         self.attach(self.sampler.settings().rate)?;
+        self.tracker.runtimes.lost_track();
         self.own_cpu = clock::own_cpu();
         loop {
             let was_woken = self.wait(supervisor);

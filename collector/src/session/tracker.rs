@@ -2,6 +2,7 @@
 //!
 //! It never loads symbols, so the rings keep being drained while a large binary is indexed.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use crate::location::{Location, UserStack};
 use crate::process::{CpuAccounting, ProcessTable};
 use crate::runtimes::Runtimes;
 use crate::sample::Sample;
+use crate::sources::bpf::Walkers;
 use crate::sources::counters::Counting;
 use crate::sources::perf::{Event, Record};
 use crate::unwind::{Batch, RawSample, Unwinder};
@@ -93,16 +95,27 @@ impl Tracker {
                 self.processes.exited(pid, tid, now);
             }
             Record::LostSamples(count) => self.lost_samples += count,
-            Record::LostTrack => {
-                self.processes.lost_track();
-                self.runtimes.lost_track();
-            }
+            Record::LostTrack => self.lost_track(),
             Record::Throttle { pid } => {
                 if let Some(identity) = self.processes.identity(pid) {
                     *self.throttles.entry(identity).or_default() += 1;
                 }
             }
         }
+    }
+
+    /// Reads the runtimes of these processes from their first sample on, and of all that come.
+    pub fn read_runtimes(&mut self, walkers: Option<Result<Rc<Walkers>, String>>, running: &[u32]) {
+        self.runtimes = Runtimes::new(walkers);
+        self.runtimes.only_service = self.only_service.clone();
+        self.runtimes.adopt(running, &mut self.processes);
+        // No event tells of their execs and mappings yet.
+        self.processes.lost_track();
+    }
+
+    fn lost_track(&mut self) {
+        self.processes.lost_track();
+        self.runtimes.lost_track();
     }
 
     fn sample(&mut self, sample: &Sample<'_>) {
@@ -115,7 +128,7 @@ impl Tracker {
         if sample_type == self.event.sample_type() {
             self.accounting.sampled(pid, identity.as_ref(), period);
         }
-        let Some(identity) = identity else { return };
+        let Some(identity) = identity else { return self.runtimes.forget(pid) };
         self.samples_taken += 1;
 
         let frames = &mut self.batch.frames;
@@ -175,7 +188,7 @@ impl Tracker {
             by_identity.entry(identity).or_default().throttles = count.into();
         }
         self.processes.start_window(now);
-        let troubles = self.runtimes.close_window();
+        let troubles = self.runtimes.close_window(&mut self.processes);
         let zeros = self.counting.zeros();
         let lost_samples = std::mem::take(&mut self.lost_samples);
         let mut weights: HashMap<Arc<Identity>, u64> = HashMap::default();

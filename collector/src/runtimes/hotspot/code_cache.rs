@@ -26,9 +26,8 @@ pub(super) struct CodeCache {
     /// By their starts. None overlap.
     blobs: BTreeMap<u64, Rc<Blob>>,
     sites: HashMap<u64, Site>,
-    /// The highest compile id seen, and what that was before the samples that are being read were taken.
+    /// The highest compile id seen.
     pub newest: u32,
-    newest_before: u32,
     pub bytes: usize,
     /// Whether a method could not be named since it may have taken the place of another.
     pub has_doubted: bool,
@@ -84,7 +83,7 @@ impl Return {
 impl CodeCache {
     pub fn new(layout: Rc<Layout>, heaps: Heaps, frees: Frees) -> Self {
         let (blobs, sites) = Default::default();
-        Self { layout, heaps, frees, blobs, sites, newest: 0, newest_before: 0, bytes: 0, has_doubted: false }
+        Self { layout, heaps, frees, blobs, sites, newest: 0, bytes: 0, has_doubted: false }
     }
 
     pub fn clear(&mut self) {
@@ -92,9 +91,7 @@ impl CodeCache {
     }
 
     pub fn catch_up(&mut self, thread: &Thread<'_>) {
-        if self.frees.catch_up(thread) {
-            self.newest_before = self.newest;
-        }
+        self.frees.catch_up(thread);
     }
 
     pub fn blob_at(&mut self, thread: &Thread<'_>, address: u64) -> Option<Rc<Blob>> {
@@ -109,8 +106,8 @@ impl CodeCache {
             Rc::new(Blob::read(&self.layout, memory, &header).filter(|it| it.range.contains(&address))?);
         self.frees.read(memory);
         let mut seen = Seen::now(thread, None);
-        // What was queued before a method that we had already seen is older than the sample.
-        if blob.compile_id() <= self.newest_before {
+        // Only compiled methods are freed and replaced.
+        if blob.compile_id() == 0 {
             seen.first = Duration::ZERO;
         }
         blob.seen.set(Some(seen));

@@ -50,13 +50,11 @@ impl Frees {
         Self { counters, is_complete, read_at: clock::monotonic(), changed_at: Duration::ZERO }
     }
 
-    /// Reads the counters unless that was done after the sample. Says whether it did.
-    pub fn catch_up(&mut self, thread: &Thread<'_>) -> bool {
-        let is_behind = self.read_at < thread.time;
-        if is_behind {
+    /// Reads the counters unless that was done after the sample.
+    pub fn catch_up(&mut self, thread: &Thread<'_>) {
+        if self.read_at < thread.time {
             self.read(&thread.process.memory);
         }
-        is_behind
     }
 
     /// Call it after reading something new, which a free since the last call may have put there.

@@ -16,7 +16,6 @@ mod structs;
 mod symbols;
 mod x86;
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,8 +39,6 @@ pub(super) const RUNTIME: Runtime = Runtime { name: "Java", file_names: &["libjv
 
 /// Besides `libjvm.so`, what the `java` command starts a thread with.
 const LAUNCHERS: [&str; 5] = ["libjli.so", "libc.so", "libc-", "libpthread", "ld-musl"];
-/// The budget of all readers is checked only between drains.
-const MOST_CACHE_BYTES: usize = 16 << 20;
 /// After a frame went unnamed because something was freed before we read it.
 const AFTER_DOUBT: Hurry = Hurry { patience: Duration::from_millis(25), lasts: Duration::from_secs(5) };
 /// While new methods keep being compiled, whose names are lost if the process ends before we read them.
@@ -57,7 +54,6 @@ struct HotSpotBuild {
     binary: Arc<Binary>,
     name: Arc<str>,
     symbols: Symbols,
-    layout: OnceCell<Rc<Layout>>,
 }
 
 struct HotSpotReader {
@@ -81,7 +77,7 @@ fn recognise(binary: &Arc<Binary>) -> Option<Recognised> {
         return Some(Err("HotSpot is read only on x86-64".into()));
     }
     let (name, symbols) = (binary.name.clone(), Symbols::of(binary));
-    Some(Ok(Rc::new(HotSpotBuild { binary: binary.clone(), name, symbols, layout: OnceCell::new() })))
+    Some(Ok(Rc::new(HotSpotBuild { binary: binary.clone(), name, symbols })))
 }
 
 impl HotSpotBuild {
@@ -111,12 +107,8 @@ impl HotSpotBuild {
 
 impl Build for HotSpotBuild {
     fn attach(self: Rc<Self>, process: &Process) -> Result<Box<dyn Reader>, Refusal> {
-        let layout = match self.layout.get() {
-            Some(layout) => layout.clone(),
-            None => {
-                self.read_layout(process).map(|layout| self.layout.get_or_init(|| layout.into()).clone())?
-            }
-        };
+        // The tables are writable, so one process must not speak for another.
+        let layout = Rc::new(self.read_layout(process)?);
         let memory = &process.memory;
         let call_stub_return = memory.word(process.address_of(layout.call_stub_return));
         let call_stub_return = call_stub_return.filter(|&address| address != 0).ok_or(Refusal::NotYet)?;
@@ -152,9 +144,6 @@ impl Reader for HotSpotReader {
     }
 
     fn step(&mut self, thread: &mut Thread<'_>, cursor: &mut Cursor, frames: &mut Vec<Location>) -> Step {
-        if self.cache_bytes() > MOST_CACHE_BYTES {
-            self.clear_cache();
-        }
         self.code.catch_up(thread);
         self.methods.frees.catch_up(thread);
         let Some((caller, is_interrupted)) = self.caller(thread, cursor, frames) else { return Step::Cut };

@@ -1,9 +1,11 @@
 //! From the strings of a function to its name and package.
 
+use std::borrow::Cow;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
+use regex::Regex;
 
 use super::files::{PROJECT_FILES, SourceFile};
 use crate::host::RootDir;
@@ -39,6 +41,7 @@ impl Names {
         }
         texts.iter().all(|text| !text.iter().any(u8::is_ascii_control)).then_some(())?;
         let [name, class, path] = texts.map(String::from_utf8_lossy);
+        let (class, path) = (without_hashes(&class), without_hashes(&path));
         let file = (!path.is_empty()).then(|| {
             &*self.files.entry(path.into()).or_insert_with_key(|path| {
                 self.bytes += ENTRY_BYTES + 2 * path.len();
@@ -52,6 +55,15 @@ impl Names {
         self.functions.insert(self.key.as_slice().into(), function.clone());
         Some(function)
     }
+}
+
+/// Symfony's container has a hash of the build in its name, and a view of Laravel one of its absolute path.
+fn without_hashes(text: &str) -> Cow<'_, str> {
+    static HASH: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"((?:^|/cache/\w+/)Container)\w{7}([/\\])|(/framework/views/)[0-9a-f]{32,}")
+            .expect("the pattern is valid")
+    });
+    HASH.replace(text, "$1$2$3")
 }
 
 fn is_project(root: &RootDir, folder: &Path) -> bool {
@@ -76,6 +88,24 @@ fn qualified<'a>(name: &'a str, class: &'a str, file: Option<&'a SourceFile>) ->
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn generated_names_lose_what_differs_between_builds() {
+        let view = format!("/srv/storage/framework/views/{}.php", "9f".repeat(20));
+        let texts = [
+            r"ContainerAb3_x9Z\Kernel",
+            "/srv/var/cache/prod/ContainerAb3_x9Z/a.php",
+            &view,
+            "ContainerBuilder",
+        ];
+        let stable = [
+            r"Container\Kernel",
+            "/srv/var/cache/prod/Container/a.php",
+            "/srv/storage/framework/views/.php",
+            texts[3],
+        ];
+        assert_eq!(texts.map(without_hashes), stable);
+    }
 
     #[test]
     fn a_function_is_named_the_same_in_every_version() {

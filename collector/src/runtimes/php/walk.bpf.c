@@ -15,6 +15,7 @@ struct php_frame {
 enum { PHP_NAME = 8, PHP_CLASS = 16, PHP_CLASS_NAME = 8, PHP_TEXT = 24, PHP_LINE = 24, PHP_INSTRUCTION_BYTES = 32 };
 enum { PHP_GENERATOR_FRAME = 56, PHP_DELEGATE = 152, PHP_PLACEHOLDER = 184 };
 enum { PHP_INTERNAL_FUNCTION = 1, PHP_USER_FUNCTION = 2, PHP_EVAL_CODE = 4, PHP_CALL_TOP = 1 << 17 };
+enum { PHP_FLAGS = 4, PHP_TRAMPOLINE = 1 << 18, PHP_CLOSURE = 1 << 22, PHP_USER_CLASS = 2 };
 
 // In the order of `PhpReader::walker`.
 struct php_settings {
@@ -93,7 +94,10 @@ GLOBAL int php_add_function(u64 address) {
     // An internal function is shorter, and may be the last thing in its mapping.
     if (!read_structure(scratch, address, at->file + 16) && !read_structure(scratch, address, PHP_CLASS + 8)) return 1;
     u64 type = FIELD(scratch, u8, 0), name = FIELD(scratch, u64, PHP_NAME), class = FIELD(scratch, u64, PHP_CLASS);
-    u64 file = 0, start_line = 0;
+    u64 file = 0, start_line = 0, flags = FIELD(scratch, u32, PHP_FLAGS);
+    // What stands in for `__call` is named by whatever string was called, which may be a user's data.
+    if (type == PHP_USER_FUNCTION && flags & PHP_TRAMPOLINE) return 1;
+    if (type == PHP_INTERNAL_FUNCTION && flags & PHP_CLOSURE && (u8)user_word(class) == PHP_USER_CLASS) return 1;
     if (type == PHP_USER_FUNCTION || type == PHP_EVAL_CODE) {
         file = FIELD(scratch, u64, at->file) ?: PHP_UNREADABLE;
         start_line = FIELD(scratch, u32, at->file + 8);

@@ -16,7 +16,9 @@ use crate::runtimes::fields::Fields;
 use crate::runtimes::functions::Declaration;
 use crate::runtimes::reader::{Process, Thread};
 
-const HASHED_BYTES: usize = 64;
+// How much of each is hashed.
+const NAME_BYTES: usize = 64;
+const PATH_BYTES: usize = 192;
 const ENTRY_BYTES: usize = 128;
 
 /// A code object as it was at a sample. Its address alone would soon be that of another.
@@ -25,7 +27,8 @@ pub struct SeenCode {
     pub address: u64,
     pub name: u64,
     pub file: u64,
-    pub name_hash: u32,
+    /// Of its name, and if it starts in the first line, of its path.
+    pub hash: u32,
     pub first_line: u32,
 }
 
@@ -70,6 +73,7 @@ impl Codes {
         let line = match (u32::try_from(offset), line_table) {
             (Ok(offset), Some(table)) => match lines.binary_search_by_key(&offset, |&(offset, _)| offset) {
                 Ok(found) => lines[found].1,
+                Err(_) if thread.process.memory.charge(8 * table.len()).is_none() => 0,
                 Err(place) => {
                     let line = line_at(self.layout.minor, table, seen.first_line, offset.into()).unwrap_or(0);
                     lines.insert(place, (offset, line));
@@ -87,11 +91,13 @@ impl Codes {
     fn read(&mut self, thread: &mut Thread<'_>, seen: SeenCode) -> Option<KnownCode> {
         let process = thread.process;
         let (name, hashed) = self.heap.string(&process.memory, seen.name)?;
-        (name_hash(&hashed) == seen.name_hash).then_some(())?;
-        let (path, _) = self.heap.string(&process.memory, seen.file)?;
+        let (path, hashed_path) = self.heap.string(&process.memory, seen.file)?;
         let line_table = self.line_table(process, seen);
-        // Without the code object, nothing vouches that this string is still the one that it had.
-        (line_table.is_some() || path.ends_with(".py") || path.starts_with("<frozen ")).then_some(())?;
+        let name_hash = text_hash::<NAME_BYTES>(&hashed);
+        let has_path = seen.first_line <= 1;
+        let is_proven = has_path && seen.hash == name_hash ^ text_hash::<PATH_BYTES>(&hashed_path);
+        // Otherwise only the code object vouches for the path. The walker cannot hash what is swapped out.
+        (is_proven || (line_table.is_some() && [name_hash, 0].contains(&seen.hash))).then_some(())?;
         // The interpreter returns from each `__init__` through a frame of this code.
         let is_shim = path == "__init__";
         let module = self.modules.entry(path).or_insert_with_key(|path| {
@@ -127,10 +133,10 @@ fn is_package(process: &Process, folder: &Path) -> bool {
     process.root.as_ref().is_some_and(|root| root.find(&file).is_some())
 }
 
-/// As `python_name_hash` in `walk.bpf.c`.
-fn name_hash(text: &[u8]) -> u32 {
-    let mut padded = [0; HASHED_BYTES];
-    let text = text.iter().take(HASHED_BYTES - 1).take_while(|&&byte| byte != 0);
+/// As `python_text_hash` in `walk.bpf.c`.
+fn text_hash<const BYTES: usize>(text: &[u8]) -> u32 {
+    let mut padded = [0; BYTES];
+    let text = text.iter().take(BYTES - 1).take_while(|&&byte| byte != 0);
     padded.iter_mut().zip(text).for_each(|(to, from)| *to = *from);
     let mix = |hash: u64, word: &[u8; 8]| {
         let product = (hash ^ u64::from_ne_bytes(*word)).wrapping_mul(0x9e37_79b9_7f4a_7c15);

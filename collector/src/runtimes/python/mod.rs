@@ -110,8 +110,8 @@ impl Reader for PythonReader {
                 interpreted.end_run(Some(instruction));
                 continue;
             }
-            let (name_hash, first_line) = ((hash_and_line >> 32) as u32, hash_and_line as u32);
-            let seen = SeenCode { address, name, file, name_hash, first_line };
+            let (hash, first_line) = ((hash_and_line >> 32) as u32, hash_and_line as u32);
+            let seen = SeenCode { address, name, file, hash, first_line };
             interpreted.frames.extend(self.codes.locate(thread, seen, instruction));
             if last & ENDS_RUN != 0 {
                 interpreted.end_run(cframes.next());

@@ -5,6 +5,7 @@
 #define PYTHON_MOST_STATES 2048
 #define PYTHON_FRAME_WORDS 5
 #define PYTHON_NAME_WORDS 8
+#define PYTHON_PATH_WORDS 24
 
 // In the order of `Layout::settings`.
 struct python_settings {
@@ -59,12 +60,14 @@ GLOBAL int python_next_thread(void) {
     return !state[PYTHON_FRAME];
 }
 
-// As `name_hash` in `code.rs`. Addresses are reused at once, so only the text tells two functions apart.
-INLINE u32 python_name_hash(u64 address) {
-    u64 words[PYTHON_NAME_WORDS] = {0}, hash = 0;
-    read_user_text(words, sizeof words, address);
+// As `text_hash` in `code.rs`. Addresses are reused at once, so only the text tells two functions apart.
+INLINE u32 python_text_hash(struct scratch *scratch, u64 address, int count) {
+    u64 *words = (u64 *)scratch->buffer, hash = 0;
 #pragma unroll
-    for (int index = 0; index < PYTHON_NAME_WORDS; index++) {
+    for (int index = 0; index < count; index++) ((volatile u64 *)words)[index] = 0;
+    if (read_user_text(words, 8 * count, address) < 0) return 0;
+#pragma unroll
+    for (int index = 0; index < count; index++) {
         hash = (hash ^ words[index]) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 32;
     }
@@ -94,7 +97,11 @@ GLOBAL int python_next_frame(void) {
     if (!read_structure(scratch, code, at->code_bytes)) return 1;
     words[1] = FIELD(scratch, u64, at->name);
     words[2] = FIELD(scratch, u64, at->file);
-    words[3] = (u64)python_name_hash(words[1] + at->text) << 32 | FIELD(scratch, u32, at->first_line);
+    u64 first_line = FIELD(scratch, u32, at->first_line);
+    u64 hash = python_text_hash(scratch, words[1] + at->text, PYTHON_NAME_WORDS);
+    // The code of every module has the same name.
+    if (first_line <= 1 && hash) hash ^= python_text_hash(scratch, words[2] + at->text, PYTHON_PATH_WORDS);
+    words[3] = hash << 32 | first_line;
     return 1;
 }
 

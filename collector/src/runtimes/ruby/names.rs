@@ -37,7 +37,11 @@ fn without_template_numbers(method: &str) -> &str {
     let stem = method.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_');
     let numbers = &method[stem.len()..];
     let has_hash = numbers.starts_with("__") && numbers.split('_').any(|it| it.len() >= 12);
-    if stem.starts_with('_') && (has_hash || stem == "__tilt") { stem } else { method }
+    if !stem.starts_with('_') || !(has_hash || stem == "__tilt") {
+        return method;
+    }
+    // A gem's template has its whole path in its name.
+    &stem[stem.rfind("_app_views_").unwrap_or(0)..]
 }
 
 #[cfg(test)]
@@ -49,6 +53,7 @@ mod tests {
         for (method, name) in [
             ("_app_views_carts_show_html_erb___2290917364728190041_9120", "_app_views_carts_show_html_erb"),
             ("_app_views_carts_show_html_erb__629091736472819004_12", "_app_views_carts_show_html_erb"),
+            ("__home_a_gems_pager_1_2_app_views_page_erb__629091736472819004_12", "_app_views_page_erb"),
             ("__tilt_1640", "__tilt"),
             ("_reduce_12", "_reduce_12"),
             ("__send__", "__send__"),

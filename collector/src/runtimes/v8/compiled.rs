@@ -28,6 +28,8 @@ type Head = [u8; 16];
 struct Compiled {
     head: Head,
     size: u32,
+    /// Where its table of positions was. Code that is made again may get the same other addresses.
+    table_address: u64,
     function: Rc<ScriptFunction>,
     body: Body,
 }
@@ -74,12 +76,20 @@ impl CompiledCodes {
             address - start < known.size.into()
                 && known.function.id == function.id
                 && heap.memory.array(start - heap.at.instructions) == Some(known.head)
+                && known.head.u64_at(8).and_then(|code| heap.typed(code, heap.at.types.code)).is_some_and(
+                    |code| {
+                        (code.start.u32_at(heap.at.code_size), code.word(heap.at.code_positions))
+                            == (Some(known.size), Some(known.table_address))
+                    },
+                )
         });
         let start = match known {
             Some((&start, _)) => start,
             None => self.read(context, function, address)?,
         };
-        Some(self.known.get(&start)?.frames(context, (address - start) as u32))
+        let known = self.known.get(&start)?;
+        heap.memory.charge(8 * known.bytes())?;
+        Some(known.frames(context, (address - start) as u32))
     }
 
     fn read(
@@ -93,13 +103,14 @@ impl CompiledCodes {
         let (start, code) = (stream + at.instructions, heap.typed(head.u64_at(8)?, at.types.code)?);
         let size = code.start.u32_at(at.code_size).filter(|_| code.word(INSTRUCTION_START) == Some(start))?;
         (address.checked_sub(start)? < size.into()).then_some(())?;
-        let table = heap.byte_array(code.word(at.code_positions)?)?;
+        let table_address = code.word(at.code_positions)?;
+        let table = heap.byte_array(table_address)?;
         let body = match code.start.u32_at(at.code_flags)? & KIND {
             kind if kind == at.baseline_kind => baseline(context, function, &code, &table)?,
             kind if kind > at.baseline_kind => optimised(context, function, &code, table)?,
             _ => return None,
         };
-        let compiled = Compiled { head, size, function: function.clone(), body };
+        let compiled = Compiled { head, size, table_address, function: function.clone(), body };
         self.bytes += compiled.bytes();
         while let Some((&old, _)) = self.known.range(start..start + u64::from(size)).next() {
             self.bytes -= self.known.remove(&old)?.bytes();

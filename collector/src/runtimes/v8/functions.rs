@@ -46,6 +46,7 @@ impl ScriptFunction {
     pub fn line_in_bytecode(&self, heap: Heap<'_>, offset: u32) -> Option<u32> {
         let offset = (offset.checked_add(1)?).saturating_sub(heap.at.bytecodes as u32);
         (offset < self.bytecode_length).then_some(())?;
+        heap.memory.charge(8 * self.positions.len())?;
         Some(self.line_of(position_at(heap.at.node, &self.positions, offset)?))
     }
 
@@ -96,16 +97,18 @@ impl KnownFunctions {
         &mut self,
         heap: Heap<'_>,
         thread: &mut Thread<'_>,
-        &Identified { id, ref shared, ref script }: &Identified,
+        &Identified { id, ref shared, script: ref found }: &Identified,
         name_hash: u32,
     ) -> Option<Rc<ScriptFunction>> {
         let declared = Declared::of(heap, shared)?;
         let bytecode = shared.word(DATA).and_then(|data| bytecode_in(heap, data));
         let positions =
             bytecode.as_ref().and_then(|it| heap.byte_array(it.word(heap.at.bytecode_positions)?));
-        let (script, source) = self.scripts.get((heap, thread.process), id.thread, script, name_hash)?;
+        let (script, source) = self.scripts.get((heap, thread.process), id.thread, found, name_hash)?;
+        let name = &declared.qualified(heap, &script, source, id.literal)?;
+        found.still_has(heap, source)?;
         let function = thread.functions.declared(Declaration {
-            name: &declared.qualified(heap, &script, source, id.literal)?,
+            name,
             package: &script.origin.package,
             file: &script.origin.file,
             start_line: script.line_at(declared.start),

@@ -56,6 +56,12 @@ impl Found {
         let id = object.count(ID).filter(|_| object.kind == heap.at.types.script)?;
         Some(Self { object, id })
     }
+
+    /// Call it after reading the source. The collector may have moved that, and put something else in its place.
+    pub fn still_has(&self, heap: Heap<'_>, source: Text) -> Option<Object> {
+        let now = heap.object(self.object.address + 1).filter(|it| it.count(ID) == Some(self.id))?;
+        (heap.text(now.word(SOURCE)?)? == source).then_some(now)
+    }
 }
 
 #[derive(Default)]
@@ -91,9 +97,7 @@ impl Scripts {
         let name = if name.is_string() { heap.string(name)? } else { String::new() };
         let name_hash = Some(name_hash(&name)).filter(|&hash| fits(hash))?;
         let text = heap.narrowed(source, narrow)?;
-        // The collector may have moved it meanwhile, and put something else in its place.
-        let now = heap.object(found.object.address + 1).filter(|it| it.count(ID) == Some(found.id))?;
-        (heap.text(now.word(SOURCE)?)? == source).then_some(())?;
+        let now = found.still_has(heap, source)?;
         let script = Rc::new(Script {
             origin: Origin::of(&name, |folder| package_in(process.root.as_ref()?, folder)),
             outline: self.shared(Outline::of(&text, !source.is_narrow)),

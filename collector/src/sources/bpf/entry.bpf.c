@@ -14,13 +14,38 @@ struct process {
 MAP(processes, HASH_MAP, 4096, u32, struct process);
 struct { int (*type)[PROGRAM_MAP]; int (*max_entries)[16]; int (*key_size)[4]; int (*value_size)[4]; } walkers SECTION(".maps");
 
-// The device and inode of the collector's pid namespace, unless that is the host's.
-const volatile u64 pid_namespace[2] = {0, 0};
+// The inode of the collector's pid namespace, or 0 if that is the host's.
+const volatile u64 pid_namespace = 0;
+
+#define DEEPEST_NAMESPACE 8
+
+struct ns_common { u32 inum; } OF_KERNEL;
+struct pid_namespace { struct ns_common ns; } OF_KERNEL;
+// Its layout has never changed.
+struct upid { u32 nr; struct pid_namespace *ns; };
+struct pid { u32 level; struct upid numbers[1]; } OF_KERNEL;
+
+// The kernel's helper for this fails for a process in a namespace below the collector's.
+INLINE u32 pid_in_namespace(void) {
+    struct task_struct *task = current_task();
+    struct pid *pid;
+    u32 deepest, inode;
+    read_kernel(&task, sizeof task, &task->group_leader);
+    read_kernel(&pid, sizeof pid, &task->thread_pid);
+    read_kernel(&deepest, sizeof deepest, &pid->level);
+    u8 *numbers = (u8 *)&pid->numbers;
+    for (u32 level = 1; level <= DEEPEST_NAMESPACE && level <= deepest; level++) {
+        struct upid number;
+        read_kernel(&number, sizeof number, numbers + level * sizeof number);
+        read_kernel(&inode, sizeof inode, &number.ns->ns.inum);
+        if (inode == pid_namespace) return number.nr;
+    }
+    return 0;
+}
 
 PROGRAM int entry(void *context) {
-    struct { u32 tid, pid; } ids = {0, current_pid_and_tid() >> 32};
-    if (pid_namespace[1] && current_ids_in(pid_namespace[0], pid_namespace[1], &ids, sizeof ids)) return KEEP_SAMPLE;
-    struct process *process = map_lookup(&processes, &ids.pid);
+    u32 pid = pid_namespace ? pid_in_namespace() : current_pid_and_tid() >> 32;
+    struct process *process = map_lookup(&processes, &pid);
     if (!process) return KEEP_SAMPLE;
     struct scratch *scratch = get_scratch();
     if (!scratch) return KEEP_SAMPLE;

@@ -1,25 +1,24 @@
 //! The BPF programs that run at each sample. A runtime's walker copies what would be gone by the time
 //! the sample is read, such as an interpreter's frames on the heap.
 
+mod kernel;
+
 use std::cell::RefCell;
 use std::fs;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use aya::maps::{Array, HashMap, Map, MapData, ProgramArray};
-use aya::programs::{PerfEvent, ProgramFd};
+use aya::programs::{PerfEvent, ProgramError, ProgramFd};
 use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
-use nix::sys::stat::{major, minor};
+use tracing::debug;
 
 use crate::host::procfs;
 use crate::sys;
 
 /// As in `walker.h`.
 pub const MOST_SETTINGS: usize = 32;
-const CAP_SYS_ADMIN: u32 = 21;
-const CAP_PERFMON: u32 = 38;
-const CAP_BPF: u32 = 39;
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/walkers.o"));
 
@@ -39,6 +38,8 @@ struct State {
     programs: Ebpf,
     /// The walkers that have been needed, in the order of their slots.
     loaded: Vec<&'static str>,
+    /// With the reason. Verifying one again would hold up the rings for nothing.
+    refused: Vec<(&'static str, String)>,
     slots: ProgramArray<MapData>,
     processes: HashMap<MapData, u32, [u64; 2 + MOST_SETTINGS]>,
     outputs: Array<MapData, i32>,
@@ -53,10 +54,9 @@ impl Walkers {
     }
 
     fn load_entry() -> Result<Self> {
-        let has = procfs::has_capability;
-        ensure!(has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON)), "it takes CAP_BPF and CAP_PERFMON");
-        ensure!(fs::exists("/sys/kernel/btf/vmlinux")?, "the kernel lacks CONFIG_DEBUG_INFO_BTF");
-        let namespace = pid_namespace()?;
+        kernel::check()?;
+        let namespace =
+            if procfs::sees_all_processes() { 0 } else { fs::metadata("/proc/self/ns/pid")?.ino() };
         let mut programs = EbpfLoader::new()
             .verifier_log_level(VerifierLogLevel::STATS)
             .override_global("pid_namespace", &namespace, true)
@@ -69,7 +69,7 @@ impl Walkers {
             unreachable!("`walker.h` declares it so")
         };
         let outputs = Map::Array(outputs).try_into()?;
-        let state = State { programs, loaded: Vec::new(), slots, processes, outputs };
+        let state = State { programs, loaded: Vec::new(), refused: Vec::new(), slots, processes, outputs };
         Ok(Self { entry, state: state.into() })
     }
 
@@ -102,7 +102,11 @@ impl State {
         if let Some(slot) = self.loaded.iter().position(|&it| it == name) {
             return Ok(slot);
         }
-        let program = load_program(&mut self.programs, name)?;
+        if let Some((_, reason)) = self.refused.iter().find(|(refused, _)| *refused == name) {
+            bail!("{reason}");
+        }
+        let program = load_program(&mut self.programs, name)
+            .inspect_err(|error| self.refused.push((name, format!("{error:#}"))))?;
         self.slots.set(self.loaded.len() as u32, &program, 0)?;
         self.loaded.push(name);
         Ok(self.loaded.len() - 1)
@@ -111,15 +115,12 @@ impl State {
 
 fn load_program(programs: &mut Ebpf, name: &str) -> Result<ProgramFd> {
     let program: &mut PerfEvent = programs.program_mut(name).context("a program is missing")?.try_into()?;
-    program.load()?;
+    program.load().map_err(|error| match error {
+        ProgramError::LoadError { io_error, verifier_log } => {
+            debug!("{verifier_log}");
+            anyhow!("the kernel refuses the BPF program: {io_error}")
+        }
+        error => error.into(),
+    })?;
     Ok(program.fd()?.try_clone()?)
-}
-
-/// As `entry.bpf.c` takes it. The kernel's own form of a device number differs from that of `stat`.
-fn pid_namespace() -> Result<[u64; 2]> {
-    if procfs::sees_all_processes() {
-        return Ok([0, 0]);
-    }
-    let namespace = fs::metadata("/proc/self/ns/pid")?;
-    Ok([major(namespace.dev()) << 20 | minor(namespace.dev()), namespace.ino()])
 }

@@ -32,7 +32,6 @@ static void *(*const current_task)(void) = (void *)35;
 static long (*const read_user)(void *to, u32 size, u64 from) = (void *)112;
 static long (*const read_kernel)(void *to, u32 size, const void *from) = (void *)113;
 static long (*const read_user_text)(void *to, u32 size, u64 from) = (void *)114;
-static long (*const current_ids_in)(u64 device, u64 inode, void *ids, u32 size) = (void *)120;
 
 // What a program returns to have the kernel write its usual sample.
 #define KEEP_SAMPLE 1
@@ -67,6 +66,8 @@ struct thread_struct {
 
 struct task_struct {
     struct thread_struct thread;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
 } OF_KERNEL;
 
 INLINE struct scratch *get_scratch(void) {

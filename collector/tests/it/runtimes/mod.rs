@@ -10,7 +10,7 @@ use std::path::Path;
 
 use flamekeep_profile::{Frame, FrameKind};
 
-use crate::support::Recording;
+use crate::support::{Recording, Running, Scratch, wait_until};
 
 /// The program in `RUNTIME_BIN`, or else the distribution's, or else the one on the `PATH`.
 fn program(name: &str) -> String {
@@ -19,6 +19,21 @@ fn program(name: &str) -> String {
         Err(_) if Path::new("/usr/bin").join(name).exists() => format!("/usr/bin/{name}"),
         Err(_) => name.to_owned(),
     }
+}
+
+/// Samples a fifth of a second of its CPU time, and ends it.
+fn record_running(scratch: &Scratch, process: &mut Running) -> Recording {
+    let pid = process.0.id();
+    let mut collector = scratch.watch(&mut scratch.collector(&format!("--pid {pid}")));
+    let cpu_ns = || {
+        let figures = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap();
+        figures.split(' ').next().unwrap().parse::<u64>().unwrap()
+    };
+    let end = cpu_ns() + 200_000_000;
+    wait_until("it has run for a while", || cpu_ns() > end);
+    collector.terminate();
+    process.finish();
+    scratch.recording()
 }
 
 impl Recording {

@@ -1,4 +1,4 @@
-use super::{line_of, program};
+use super::{line_of, program, record_running};
 use crate::support::{
     COLLECTOR, Recording, Running, Scratch, as_user, assert_near, has_namespaces, run, source, wait_until,
 };
@@ -112,21 +112,13 @@ fn names_need_not_be_ascii() {
     record("unicode", "0.3").assert_within(";shapes.spin;", ";shapes.größe_价格;shapes.split;", 0.99);
 }
 
-fn watch_running(scratch: &Scratch, mut python: Running, pid: u32) -> Recording {
-    let mut collector = scratch.watch(&mut scratch.collector(&format!("--pid {pid}")));
-    scratch.wait_for_windows(5);
-    collector.terminate();
-    python.finish();
-    scratch.recording()
-}
-
 #[test]
 fn a_process_that_was_already_running_is_read_from_its_first_sample() {
     require!(bpf);
     let scratch = Scratch::new();
-    let python = Running::ready(scratch.command(program("python3")).args([&source(SHAPES), "waiting", "0"]));
-    let pid = python.0.id();
-    let recording = watch_running(&scratch, python, pid);
+    let mut python =
+        Running::ready(scratch.command(program("python3")).args([&source(SHAPES), "waiting", "0"]));
+    let recording = record_running(&scratch, &mut python);
     assert_eq!(recording.share(";shapes.<module>;shapes.waiting;"), 1.0, "{recording:?}");
 }
 
@@ -142,8 +134,13 @@ fn a_package_is_found_in_a_container_and_the_collector_may_be_in_one_too() {
     scratch.shell("mkdir v1");
     let unshare = ["unshare", "--mount", "--pid", "--fork", "--mount-proc"];
     let from_outside = scratch.record(&[&unshare[..], &["sh", "-ec", &script]].concat());
-    let collector = [COLLECTOR, "--event", "cpu-clock", "--output", "out", "--", "sh", "-ec", &script];
-    run(scratch.command(unshare[0]).args(&unshare[1..]).args(collector));
+    let collector = [COLLECTOR, "--event", "cpu-clock", "--output", "out", "--"];
+    run(scratch
+        .command(unshare[0])
+        .args(&unshare[1..])
+        .args(collector)
+        .args(unshare)
+        .args(["sh", "-ec", &script]));
     for recording in [from_outside, scratch.recording()] {
         recording.assert_within(".spin;", ";shop.shapes.spin;", 1.0);
         assert_eq!(&*recording.frames_named("shop.shapes.spin")[0].module, "shop");

@@ -1,7 +1,7 @@
 use std::process::Command;
 
 use super::{line_of, program};
-use crate::support::{Recording, Running, Scratch, assert_near, has_namespaces, run, source, wait_until};
+use crate::support::{Recording, Running, Scratch, assert_near, has_namespaces, run, source};
 
 const SHAPES: &str = "ruby/shapes.rb";
 const SPLIT: &str = ";Object#split;Object#repeat;block in Object#split;Shop::Cart#price;Object#spin;";
@@ -184,16 +184,7 @@ fn a_process_that_was_already_running_is_read_from_its_first_sample() {
     require!(bpf);
     let scratch = Scratch::new();
     let mut ruby = Running::ready(scratch.command(program("ruby")).args([&source(SHAPES), "waiting", "0"]));
-    let mut collector = scratch.watch(&mut scratch.collector(&format!("--pid {}", ruby.0.id())));
-    let cpu_ns = || {
-        let figures = std::fs::read_to_string(format!("/proc/{}/schedstat", ruby.0.id())).unwrap();
-        figures.split(' ').next().unwrap().parse::<u64>().unwrap()
-    };
-    let end = cpu_ns() + 200_000_000;
-    wait_until("it has run for a while", || cpu_ns() > end);
-    collector.terminate();
-    ruby.finish();
-    let recording = scratch.recording();
+    let recording = super::record_running(&scratch, &mut ruby);
     assert_eq!(recording.share(";<main>;Object#waiting;"), 1.0, "{recording:?}");
 }
 

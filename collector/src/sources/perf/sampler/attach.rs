@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use nix::errno::Errno;
 use nix::libc;
 use perf_event_open_sys::bindings::PERF_FLAG_PID_CGROUP;
+use tracing::warn;
 
 use super::Sampler;
 use super::first_events::FirstEvents;
@@ -26,13 +27,18 @@ use crate::{advice, sys};
 impl Sampler {
     /// Replaces all events. A rate cannot be changed in place, since inherited copies would keep the old.
     pub fn attach(&mut self, scope: &Scope<'_>, rate: Rate) -> Result<()> {
-        self.online = OnlineCpus::read()?;
+        if std::mem::replace(&mut self.online, OnlineCpus::read()?) != self.online {
+            // A CPU's events end when it goes offline.
+            self.rings.iter_mut().for_each(|rings| rings.walked = None);
+        }
         for &cpu in &self.online.numbers {
             if self.rings.iter().all(|rings| rings.cpu != cpu) {
                 self.rings.push(CpuRings::new(cpu, self.plan).map_err(|error| explain(error, scope))?);
             }
         }
-        self.open_walker_outputs();
+        if let Err(error) = self.open_walker_outputs() {
+            warn!("on some CPUs, the functions of runtimes have no names: {error:#}");
+        }
         // Hearing of a fork twice does no harm, and missing one does. With samples it is the reverse.
         let _until_replaced = std::mem::take(&mut self.tracking);
         self.stop_sampling();
@@ -58,16 +64,23 @@ impl Sampler {
         .map_err(|error| explain(error, scope))
     }
 
-    pub(super) fn open_walker_outputs(&mut self) {
-        let Some(Ok(walkers)) = self.walkers.clone() else { return };
+    pub(super) fn open_walker_outputs(&mut self) -> Result<()> {
+        let Some(Ok(walkers)) = &self.walkers else { return Ok(()) };
         for rings in
             self.rings.iter_mut().filter(|it| it.walked.is_none() && self.online.numbers.contains(&it.cpu))
         {
-            match WalkerOutput::open(&walkers, rings.cpu, &rings.samples) {
-                Ok(output) => rings.walked = Some(output),
-                Err(error) => self.walkers = Some(Err(format!("BPF cannot write to a ring ({error:#})"))),
-            }
+            rings.walked = Some(WalkerOutput::open(walkers, rings.cpu, &rings.samples)?);
         }
+        Ok(())
+    }
+
+    /// A security module may allow BPF and refuse this, which must not keep us from sampling.
+    pub(super) fn try_walkers(&self) -> Result<()> {
+        let mut attributes = sample_attributes(Settings { rate: Rate::Period(1 << 30), ..self.settings }, 8);
+        attributes.set_disabled(1);
+        let Some(Ok(_)) = &self.walkers else { return Ok(()) };
+        Ok(with_walkers(sys::open_event(attributes, 0, self.online.numbers[0], 0)?, &self.walkers)
+            .map(drop)?)
     }
 
     fn open_on_threads(&mut self, pids: &[u32], scope: &Scope<'_>) -> io::Result<()> {

@@ -75,7 +75,9 @@ impl Sampler {
                 Walkers::load().map(Rc::new).map_err(|error| format!("BPF cannot be used ({error:#})"))
             }),
         };
-        sampler.open_walker_outputs();
+        if let Err(error) = sampler.open_walker_outputs().and_then(|()| sampler.try_walkers()) {
+            sampler.walkers = Some(Err(format!("BPF cannot be used with perf events ({error:#})")));
+        }
         Ok(sampler)
     }
 

@@ -67,7 +67,7 @@ def with_cpu_prof(collector: str, folder: Path, seconds: int) -> tuple[Counter[s
     # Node has the collection of garbage under no function.
     counts: Counter[str] = Counter()
     for frames, samples in harness.collected(folder / "ours"):
-        found = [frame for frame in frames if frame.file or frame.name == "[gc]"]
+        found = [frame for frame in frames if re.search(r"js$|^node:", frame.file) or frame.name == "[gc]"]
         if found and found[-1].file.endswith("typescript.js"):
             counts[f"line {found[-1].start_line}"] += samples
     return counts, theirs

@@ -9,7 +9,7 @@ import harness
 import real_programs
 
 WARM_UP_SECONDS = 30
-UNREAD = {"[java]", "[python]", "[node]", "[ruby]", "[php]", "[jit]"}
+UNREAD = {"[java]", "[python]", "[javascript]", "[ruby]", "[php]", "[jit]"}
 
 
 def quality(path: Path) -> tuple[float, float, float, int]:

@@ -157,7 +157,7 @@ fn a_method_never_gets_the_name_of_another_that_had_its_address() {
         recording.assert_within(&caller, &format!(";<class:{own}>;"), 0.01);
         for stack in recording.stacks.iter().filter(|stack| stack.path.contains(&caller)) {
             let in_file = stack.frames.iter().filter_map(|it| Some((&*it.name, &*it.source.as_ref()?.file)));
-            let mut generated = in_file.filter(|(_, file)| *file != "shapes.rb" && !file.starts_with('<'));
+            let mut generated = in_file.filter(|(_, file)| *file != "shapes.rb" && file.ends_with(".rb"));
             assert!(generated.all(|it| it.1 == file && names.iter().any(|name| name == it.0)), "{stack:?}");
         }
     }

@@ -136,7 +136,7 @@ fn the_search_of_one_class_path_has_bounds() {
     let folder = folder();
     fs::create_dir(folder.path().join("large")).unwrap();
     (0..100).for_each(|name| fs::write(folder.path().join(format!("large/{name}")), "").unwrap());
-    let detour = format!("~/{}:", "lib/../".repeat(100));
+    let detour = format!("~/{}lib:", "lib/../".repeat(100));
     for (entry, too_many) in [("~/gone/*:", 600), ("~/large/*:", 100), (&detour, 100)] {
         let jars_after = |times| files_on(&folder, &format!("{}~/lib/*", entry.repeat(times)));
         assert_eq!([10, too_many].map(jars_after), [2, 0], "{entry}");

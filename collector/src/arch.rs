@@ -44,6 +44,8 @@ pub struct Abi {
     /// `clone`'s system call in musl, and the test that tells the new thread from the old.
     pub clone_code: &'static [u8],
     pub ends_in_call: fn(&[u8; 8]) -> bool,
+    /// Given the code before an instruction, whether its function is known not to have set the frame pointer.
+    pub omits_frame_pointer: fn(&[u8]) -> bool,
 }
 
 pub static X86_64: Abi = Abi {
@@ -64,6 +66,7 @@ pub static X86_64: Abi = Abi {
     // `syscall; test %eax, %eax; jnz`
     clone_code: &[0x0f, 0x05, 0x85, 0xc0, 0x75],
     ends_in_call: ends_in_x86_call,
+    omits_frame_pointer: |_| false,
 };
 
 pub static I386: Abi = Abi {
@@ -88,6 +91,7 @@ pub static I386: Abi = Abi {
     // `int $0x80; test %eax, %eax; jnz`
     clone_code: &[0xcd, 0x80, 0x85, 0xc0, 0x75],
     ends_in_call: ends_in_x86_call,
+    omits_frame_pointer: |_| false,
 };
 
 pub static AARCH64: Abi = Abi {
@@ -108,6 +112,7 @@ pub static AARCH64: Abi = Abi {
     // `svc #0; cbz x0, .+8; ret`
     clone_code: &[0x01, 0, 0, 0xd4, 0x40, 0, 0, 0xb4, 0xc0, 0x03, 0x5f, 0xd6],
     ends_in_call: ends_in_aarch64_call,
+    omits_frame_pointer: omits_aarch64_frame_pointer,
 };
 
 const IN_DWARF_ORDER: [usize; MOST_REGISTERS] = {
@@ -165,4 +170,44 @@ fn ends_in_x86_call(code: &[u8; 8]) -> bool {
 fn ends_in_aarch64_call(code: &[u8; 8]) -> bool {
     let last = u32::from_le_bytes([code[4], code[5], code[6], code[7]]);
     last & 0xfc00_0000 == 0x9400_0000 || last & 0xfeff_f000 == 0xd63f_0000
+}
+
+/// Reads back to the nearest prologue. One that makes a frame record sets x29 after it has saved x30.
+fn omits_aarch64_frame_pointer(code: &[u8]) -> bool {
+    let (_, instructions) = code.as_rchunks();
+    let verdict = |instruction: u32| {
+        let is_pair_on_stack = instruction & 0xfe40_03e0 == 0xa800_03e0;
+        match instruction {
+            // `add x29, sp, #N`
+            _ if instruction & 0xff80_03ff == 0x9100_03fd => Some(false),
+            // `str x30, [sp…]`
+            _ if instruction & 0xfec0_03ff == 0xf800_03fe => Some(true),
+            // `stp`, with x30 first or second
+            _ if is_pair_on_stack && (instruction & 31 == 30 || instruction >> 10 & 31 == 30) => Some(true),
+            _ => None,
+        }
+    };
+    instructions.iter().rev().map(|&bytes| u32::from_le_bytes(bytes)).find_map(verdict).unwrap_or(false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_prologue_tells_whether_aarch64_code_sets_the_frame_pointer() {
+        const SAVE_RECORD: u32 = 0xa9be_7bfd; // stp x29, x30, [sp, #-32]!
+        const SET: u32 = 0x9100_03fd; // mov x29, sp
+        let omits = |code: &[u32]| {
+            omits_aarch64_frame_pointer(&Vec::from_iter(code.iter().flat_map(|it| it.to_le_bytes())))
+        };
+        // str x30, [sp, #-16]!; str x30, [sp, #24]; stp x19, x30, [sp, #16]; stp x30, x19, [sp, #-16]!
+        for save in [SAVE_RECORD, 0xf81f_0ffe, 0xf900_0ffe, 0xa901_7bf3, 0xa9bf_4ffe] {
+            assert!(omits(&[SAVE_RECORD, SET, save]), "{save:x}");
+            // add x29, sp, #16
+            assert!(!omits(&[save, SET]) && !omits(&[save, 0x9100_43fd]), "{save:x}");
+        }
+        // ldp x29, x30, [sp], #32; ldr x30, [sp], #16; stp x19, x20, [sp, #16]; str x30, [x0]
+        assert!(!omits(&[SAVE_RECORD, SET, 0xa8c2_7bfd, 0xf841_07fe, 0xa901_53f3, 0xf900_001e]));
+    }
 }

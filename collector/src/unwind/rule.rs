@@ -7,6 +7,9 @@ use crate::binary::{Binary, FileAddress, GoFrame, UnwindEntry};
 
 /// The dynamic loader's `_start` has no unwind entry, and is about 60 bytes long.
 const ENTRY_CODE_BYTES: u64 = 96;
+/// How far back a prologue is looked for, in code without an unwind entry.
+const PROLOGUE_SEARCH_BYTES: u64 = 4096;
+const FIRST_STUB_BYTES: u64 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
@@ -19,8 +22,10 @@ pub enum Rule {
     FramePointer,
     /// A signal handler's return address. The interrupted registers are this far up the stack.
     SignalReturn(u16),
-    /// The binary says nothing about this code.
-    Unknown,
+    /// The binary says nothing about this code. Where it omits the frame pointer, that is some caller's.
+    Unknown {
+        omits_frame_pointer: bool,
+    },
 }
 
 /// The caller's stack pointer is a register plus an offset.
@@ -57,8 +62,47 @@ impl Rule {
         match binary.unwind_entry(address) {
             Some(entry) => Self::of_entry(binary.abi, &entry, address, context).unwrap_or(Self::Expressions),
             None if is_entry_code() => Self::Outermost,
-            None => Self::Unknown,
+            None => Self::of_bare_code(binary, address),
         }
+    }
+
+    pub fn is_unknown(self) -> bool {
+        matches!(self, Self::Unknown { .. })
+    }
+
+    /// Whether the frame pointer passes over this frame's caller. On aarch64, code that keeps none rarely has
+    /// another use for the register, so a chain that skips frames still ends at the entry point.
+    pub fn is_missing_from_chain(self, abi: &Abi) -> bool {
+        match self {
+            Self::Offsets(offsets) => !abi.call_pushes && offsets.frame_record(abi).is_none(),
+            Self::Unknown { omits_frame_pointer } => omits_frame_pointer,
+            _ => false,
+        }
+    }
+
+    fn of_bare_code(binary: &Binary, FileAddress(address): FileAddress) -> Self {
+        // A thread that is in that system call is past its code, where another function could start.
+        for &(code, offset) in binary.abi.signal_returns {
+            let starts_at = |start| binary.code(FileAddress(start), code.len()) == Some(code);
+            if (1..=code.len() as u64).any(|passed| starts_at(address.wrapping_sub(passed))) {
+                return Self::SignalReturn(offset);
+            }
+        }
+        let omits_frame_pointer = |searched_bytes| {
+            // Only aarch64's code is read, whose instructions are 4 bytes each.
+            let end = address & !3;
+            let before = binary.code_ranges().find(|code| code.contains(&end)).and_then(|code| {
+                let start = code.start.max(end.saturating_sub(searched_bytes));
+                binary.code(FileAddress(start), (end - start) as usize)
+            });
+            before.is_some_and(binary.abi.omits_frame_pointer)
+        };
+        // Linkers describe no stub on aarch64. All leave the stack alone but the first, which saves x30.
+        let is_stub = !binary.abi.call_pushes && binary.is_linkage_stub(FileAddress(address));
+        if is_stub && !omits_frame_pointer(FIRST_STUB_BYTES - 4) {
+            return Self::Offsets(Offsets { base: binary.abi.sp as u8, offset: 0, saved: [0; _] });
+        }
+        Self::Unknown { omits_frame_pointer: omits_frame_pointer(PROLOGUE_SEARCH_BYTES) }
     }
 
     fn of_entry(

@@ -166,8 +166,7 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, '_, F> {
 
     fn caller_of_frameless_leaf(&mut self, registers: &Registers) -> Option<(Location, Registers)> {
         let abi = self.stack.abi;
-        let leaf =
-            (self.code_at)(registers[abi.pc]).filter(|&leaf| self.unwinder.rule(leaf) == Rule::Unknown)?;
+        let leaf = (self.code_at)(registers[abi.pc]).filter(|&leaf| self.unwinder.rule(leaf).is_unknown())?;
         if self.runtime.as_ref().is_some_and(|runtime| runtime.owns(registers[abi.pc], leaf)) {
             return None;
         }
@@ -180,7 +179,7 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, '_, F> {
             // A function with a frame has saved the link register, or has made a call that overwrote it.
             let is_saved = self.stack.return_address_in(registers[abi.fp]) == Some(registers[abi.link]);
             let call = (self.code_at)(caller[abi.pc].checked_sub(1)?)?;
-            if is_saved || self.unwinder.rule(call) == Rule::Unknown {
+            if is_saved || self.unwinder.rule(call).is_unknown() {
                 return None;
             }
         }
@@ -222,6 +221,7 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, '_, F> {
             let stepped = match (rule, code) {
                 (_, Code::Binary(binary, _)) if binary.abi != abi => return Ending::Cut,
                 (Rule::Outermost, _) => return Ending::Whole,
+                (Rule::Unknown { omits_frame_pointer: true }, _) => return Ending::Cut,
                 (Rule::Offsets(mut offsets), _) => {
                     // The callee's record could be anywhere in its frame, but the place of this one's is known.
                     if let Some(record) = offsets.frame_record(abi).filter(|_| !knew_sp) {
@@ -240,7 +240,11 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, '_, F> {
                 }
             };
             if stepped.is_none() {
-                return Ending::LeftTheCopy { pc, fp };
+                return if rule.is_missing_from_chain(abi) {
+                    Ending::Cut
+                } else {
+                    Ending::LeftTheCopy { pc, fp }
+                };
             }
             if !is_interrupted {
                 registers[abi.pc] = registers[abi.link] & abi.address_mask;
@@ -266,8 +270,10 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, '_, F> {
             let address = (u64::from_ne_bytes(bytes) & self.stack.abi.address_mask).wrapping_sub(1);
             let Some(code) = (self.code_at)(address) else { break };
             self.frames.push(Location::of(code, address));
-            if self.unwinder.rule(code) == Rule::Outermost {
-                return true;
+            match self.unwinder.rule(code) {
+                Rule::Outermost => return true,
+                rule if rule.is_missing_from_chain(self.stack.abi) => break,
+                _ => {}
             }
         }
         self.frames.truncate(known);

@@ -77,6 +77,21 @@ fn a_32_bit_program_is_named_and_unwound_through_its_vdso_and_signals() {
 }
 
 #[test]
+#[cfg(target_arch = "aarch64")]
+fn a_32_bit_arm_program_keeps_its_time_and_is_named_in_the_log() {
+    require!(perf events);
+    require!(crate::support::succeeds(&["go", "version"]), "Go");
+    let scratch = Scratch::new();
+    scratch.shell(&format!("GOARCH=arm go build -o orders '{}'", source("orders.go")));
+    require!(scratch.command("./orders").arg("0").status().is_ok_and(|it| it.success()), "32-bit Arm");
+    let log = run(&mut scratch.collector("--output out -- ./orders 1000")).stderr;
+    let (log, recording) = (String::from_utf8_lossy(&log), scratch.recording());
+    assert!(log.contains("Frames in orders lack names or callers: it is not built for"), "{log}");
+    recording.assert_share(";orders;[truncated];", 0.9);
+    crate::support::assert_near("the sampled time", recording.coverage(), 1.0, 0.1);
+}
+
+#[test]
 fn a_binary_that_cannot_be_read_is_named_in_the_log_and_to_the_server() {
     require!(perf events);
     let (scratch, server) = (Scratch::with("raw_code"), Server::start());

@@ -47,14 +47,44 @@ fn through_a_signal_handler() {
     recording.assert_share(";[signal];handler;", 0.9);
 }
 
+/// On aarch64, the code that makes that system call has no unwind table.
+#[test]
+fn from_the_system_call_that_ends_a_signal_handler() {
+    require!(root);
+    let recording = Scratch::with("awkward").record(&["./awkward", "many-signals", "1500"]);
+    let is_whole_return =
+        |it: &&Stack| it.path.contains("sys_rt_sigreturn;") && !it.path.contains("[truncated]");
+    // It shows `[signal]` until the kernel has put the interrupted registers back.
+    let is_right = |it: &Stack| {
+        it.path.contains(";main;keep_raising;raise;")
+            && it.frames.iter().all(|frame| &*frame.module != "[vdso]")
+    };
+    let stacks: Vec<_> = recording.stacks.iter().filter(is_whole_return).collect();
+    assert!(!stacks.is_empty() && stacks.iter().copied().all(is_right), "{recording:?}");
+}
+
+#[test]
+#[cfg(target_arch = "aarch64")]
+fn through_signed_return_addresses() {
+    require!(perf events);
+    let scratch = Scratch::new();
+    scratch.shell(&format!("cc -O2 -mbranch-protection=standard -o awkward '{}'", source("awkward.c")));
+    for (kind, inner) in [("signal", ";[signal];handler;"), ("realigned", ";main;realigned;bottom;")] {
+        let recording = scratch.record(&["./awkward", kind, "400"]);
+        assert_whole(&recording);
+        recording.assert_share(inner, 0.9);
+    }
+}
+
 #[test]
 fn through_the_vdso() {
     require!(perf events);
     let recording = awkward("vdso");
     assert_whole(&recording);
-    let in_vdso =
-        recording.stacks.iter().filter(|stack| stack.frames.iter().any(|frame| &*frame.module == "[vdso]"));
-    assert!(in_vdso.filter(|stack| stack.path.contains(";main;ask_the_time;")).count() > 0, "{recording:?}");
+    let in_vdso = |stack: &&Stack| stack.frames.iter().any(|frame| &*frame.module == "[vdso]");
+    let has_callers = |stack: &Stack| stack.path.contains(";main;ask_the_time;clock");
+    let stacks: Vec<_> = recording.stacks.iter().filter(in_vdso).collect();
+    assert!(!stacks.is_empty() && stacks.iter().copied().all(has_callers), "{recording:?}");
 }
 
 #[test]
@@ -109,7 +139,6 @@ fn a_fiber_is_whole_at_its_first_function() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn code_without_tables_is_a_root_only_where_it_starts_a_thread() {
     require!(perf events);
     let scratch = Scratch::with("bare_clone");

@@ -18,6 +18,15 @@ FUNCTION void interrupted(int flags) {
   AFTER_CALL();
 }
 
+FUNCTION void return_at_once(int unused) {}
+
+/* Spends its time on the way into and out of a handler. */
+FUNCTION void keep_raising(void) {
+  signal(SIGUSR1, return_at_once);
+  while (clock() < milliseconds * (CLOCKS_PER_SEC / 1000))
+    for (int step = 0; step < 100; step++) raise(SIGUSR1);
+}
+
 FUNCTION void ask_the_time(void) {
   struct timespec now;
   while (clock() < milliseconds * (CLOCKS_PER_SEC / 1000))
@@ -46,6 +55,7 @@ int main(int count, char **arguments) {
   milliseconds = atol(arguments[2]);
   if (!strcmp(kind, "signal")) interrupted(0);
   if (!strcmp(kind, "signal-on-other-stack")) interrupted(SA_ONSTACK);
+  if (!strcmp(kind, "many-signals")) keep_raising();
   if (!strcmp(kind, "vdso")) ask_the_time();
   if (!strcmp(kind, "recursion")) recurse(2000);
   if (!strcmp(kind, "too-deep")) recurse(20000);

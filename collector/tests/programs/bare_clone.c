@@ -8,6 +8,7 @@ FUNCTION void work(void) { spin(300); }
 
 void start_child(char *stack), after_system_call(void);
 
+#if defined(__x86_64__)
 __asm__(
     ".text\n"
     ".type start_child, @function\n"
@@ -25,6 +26,24 @@ __asm__(
     "  xor %ebp, %ebp; call work\n"
     "  pop %rbp; ret\n"
     ".size after_system_call, . - after_system_call\n");
+#else
+__asm__(
+    ".text\n"
+    ".type start_child, @function\n"
+    "start_child:\n"
+    "  mov x1, x0; mov x0, 17; mov x8, 220\n" /* clone(SIGCHLD, stack) */
+    "  svc 0; cbz x0, 1f; ret\n"
+    "1: mov x29, 0; bl work\n"
+    "  mov x0, 0; mov x8, 93; svc 0\n" /* exit(0) */
+    ".size start_child, . - start_child\n"
+    ".fill 32, 1, 0\n"
+    ".type after_system_call, @function\n"
+    "after_system_call:\n"
+    "  stp x29, x30, [sp, -16]!; mov x8, 172; svc 0\n" /* getpid() */
+    "  mov x29, 0; bl work\n"
+    "  ldp x29, x30, [sp], 16; ret\n"
+    ".size after_system_call, . - after_system_call\n");
+#endif
 
 int main(void) {
   static _Alignas(16) char stack[32768];

@@ -8,6 +8,8 @@ pub const VERSIONS: std::ops::RangeInclusive<u8> = 9..=15;
 pub const DEBUG_OFFSETS_BYTES: usize = 1024;
 /// No flag of a frame reaches it.
 const NEVER: u64 = 256;
+/// The two of the global lock come before `running_thread`. Each has 40 bytes on x86-64, and 48 on aarch64.
+const MUTEX_BYTES: u64 = size_of::<nix::libc::pthread_mutex_t>() as u64;
 
 /// Offsets in bytes.
 #[derive(Clone, Default)]
@@ -77,7 +79,7 @@ impl Layout {
         let v3_9 = Self {
             minor,
             first_interpreter: 32,
-            running_thread: Some(568),
+            running_thread: Some(488 + 2 * MUTEX_BYTES),
             first_thread: 8,
             is_collecting: 816,
             pthread: 176,
@@ -95,7 +97,7 @@ impl Layout {
         };
         let v3_11 = Self {
             first_interpreter: 40,
-            running_thread: Some(576),
+            running_thread: Some(496 + 2 * MUTEX_BYTES),
             first_thread: 16,
             is_collecting: 848,
             pthread: 152,

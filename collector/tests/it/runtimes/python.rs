@@ -64,7 +64,7 @@ fn a_library_that_calls_back_stands_between_the_two_functions() {
     let called_back = recording.stacks.iter().filter(|stack| stack.path.contains(";shapes.compare;"));
     let in_order = called_back.filter(|stack| {
         let at = |name: &str| stack.frames.iter().position(|frame| frame.name.contains(name));
-        let places = ["shapes.callback", "<lambda>", "ffi_call", "qsort", "shapes.compare"].map(at);
+        let places = ["shapes.callback", "<lambda>", "ffi", "qsort", "shapes.compare"].map(at);
         places[0].is_some() && places.is_sorted()
     });
     let (samples, all) =

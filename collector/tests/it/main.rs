@@ -27,6 +27,7 @@ mod captures;
 mod counters;
 mod counters_at_ends;
 mod counters_when_idle;
+mod cycles;
 mod delivery;
 mod discovery;
 mod faults;

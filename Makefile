@@ -7,11 +7,11 @@ SHELL := bash
 # Another set of packages would give their dependencies other features, and so build them again.
 BUILD_RELEASE := cargo build --locked --release -p flamekeep -p flamekeep-collector -p flamekeep-demo
 
-.PHONY: help setup run test test-runtimes lint dist check-install bench interop
+.PHONY: help setup run test test-runtimes test-aarch64 lint dist check-install bench interop
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Install what building and running need, and nothing else
 	@scripts/setup run
@@ -32,6 +32,10 @@ test: ## Run every test, on real Postgres, perf events and Chromium
 test-runtimes: ## Run the tests of Java, Python, Node, Ruby and PHP on every supported version; needs root and micromamba
 	@scripts/setup test
 	scripts/test-runtimes $(ARGS)
+
+test-aarch64: ## Run the collector's tests on an emulated aarch64 machine that counts cycles; ARGS picks some by name
+	@scripts/setup test-aarch64
+	scripts/test-aarch64 $(ARGS)
 
 lint: ## Check formatting, lints and types, and that generated files are current
 	@scripts/setup lint

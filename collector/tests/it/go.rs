@@ -17,7 +17,13 @@ fn build_mixed(options: &str) -> Scratch {
 fn check_mixed(scratch: &Scratch) {
     let recording = scratch.record(&["./mixed"]);
     recording.assert_share(";runtime.goexit;runtime.main;main.main;main.inGo;", 0.35);
-    recording.assert_share(";main.main;main.callC;", 0.35);
+    // On aarch64, Go drops the frame pointer as it moves to C's stack, so nothing leads back to the goroutine's.
+    let in_c = if cfg!(target_arch = "aarch64") {
+        ";[truncated];runtime.asmcgocall;"
+    } else {
+        ";main.main;main.callC;"
+    };
+    recording.assert_share(in_c, 0.35);
 }
 
 /// lld puts C code before Go's, and leaves pointers for the loader to fill in.

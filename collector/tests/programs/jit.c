@@ -11,9 +11,19 @@
 
 #include "spin.h"
 
+#if defined(__aarch64__)
+/* The frame record is at the top of the frame, as runtimes have it. gcc gives a leaf none. */
+__asm__(
+    ".pushsection template, \"ax\"\n"
+    "  stp x29, x30, [sp, -16]!; mov x29, sp\n"
+    "1: subs x0, x0, 1; b.gt 1b\n"
+    "  ldp x29, x30, [sp], 16; ret\n"
+    ".popsection\n");
+#else
 __attribute__((section("template"), optimize("O0", "no-omit-frame-pointer"))) void count_down(long steps) {
   while (steps > 0) steps--;
 }
+#endif
 extern char __start_template[], __stop_template[];
 
 static FILE *map;

@@ -117,7 +117,9 @@ fn a_perf_map_is_followed_as_it_reuses_an_address() {
 #[test]
 fn a_function_keeps_its_name_however_many_follow_it_in_a_perf_map() {
     require!(perf events);
-    Scratch::with("jit").record(&["./jit", "large"]).assert_share(";main;run;first;", 0.7);
+    let recording = Scratch::with("jit").record(&["./jit", "large"]);
+    // How long writing the map takes depends on the machine.
+    recording.assert_share(";main;run;first;", 0.9 * recording.share(";main;run;").max(0.3));
 }
 
 #[test]

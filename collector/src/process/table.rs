@@ -2,7 +2,7 @@
 //! records, and looked up in `/proc` where they are older than we are.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -153,12 +153,12 @@ impl ProcessTable {
 
     /// Its executable, and the libraries whose names are wanted. Each has how far from its file's
     /// addresses it is loaded.
-    pub fn loaded_binaries(&mut self, pid: u32, is_wanted: fn(&str) -> bool) -> Vec<(Arc<Binary>, u64)> {
+    pub fn loaded_binaries(&mut self, pid: u32, is_wanted: fn(&Path) -> bool) -> Vec<(Arc<Binary>, u64)> {
         self.load_space(pid, pid, 0);
         let Some(Process { space: Some(space), executable, parent, .. }) = self.processes.get(&pid) else {
             return Vec::new();
         };
-        let files = executable.iter().chain(space.files().filter(|file| is_wanted(&file.name.file_name())));
+        let files = executable.iter().chain(space.files().filter(|file| is_wanted(&file.name.path)));
         let loaded = files.filter_map(|file| {
             let binary = file.binary(&mut self.binaries, [pid, *parent])?;
             Some((binary.clone(), file.bias(binary)?))

@@ -1,6 +1,7 @@
 //! Which processes have a runtime, and their readers.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -79,7 +80,7 @@ impl Runtimes {
     pub fn adopt(&mut self, pids: &[u32], processes: &mut ProcessTable) {
         let has_runtime = |&&pid: &&u32| {
             let maps = procfs::maps(pid).unwrap_or_default();
-            maps.iter().any(|(line, it)| it.is_code && is_runtime_file(&line.name.file_name()))
+            maps.iter().any(|(line, it)| it.is_code && is_runtime_file(&line.name.path))
         };
         if self.walkers.is_some() {
             pids.iter().filter(has_runtime).for_each(|&pid| self.look_at(pid, processes));
@@ -95,8 +96,8 @@ impl Runtimes {
         }
     }
 
-    pub fn mapped(&mut self, pid: u32, file_name: &str) {
-        if is_runtime_file(file_name) && !self.is_read(pid) {
+    pub fn mapped(&mut self, pid: u32, path: &Path) {
+        if is_runtime_file(path) && !self.is_read(pid) {
             self.processes.remove(&pid);
             self.awaited.insert(pid);
         }
@@ -268,6 +269,7 @@ fn attached(processes: &mut HashMap<u32, State>) -> impl Iterator<Item = &mut At
     })
 }
 
-fn is_runtime_file(name: &str) -> bool {
+fn is_runtime_file(path: &Path) -> bool {
+    let name = &path.file_name().unwrap_or_default().to_string_lossy();
     RUNTIMES.iter().any(|runtime| starts_with_any(name, runtime.file_names))
 }

@@ -71,7 +71,7 @@ impl Tracker {
             Record::Sample(sample) => self.sample(&sample),
             Record::Map { pid, start, length, offset, device, inode, generation, path } => {
                 let name = MappedName { path: procfs::file_path(path), device, inode, generation };
-                self.runtimes.mapped(pid, &name.file_name());
+                self.runtimes.mapped(pid, &name.path);
                 self.processes
                     .mapped(pid, MapsLine { range: start..start.saturating_add(length), offset, name });
             }

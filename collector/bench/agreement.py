@@ -5,6 +5,7 @@ Each sample counts for its innermost function of the runtime. Samples that have 
 """
 
 import json
+import os
 import re
 import time
 from collections import Counter
@@ -39,10 +40,14 @@ def folded(path: Path, pattern: str, key: Callable[[re.Match[str]], str]) -> Cou
 
 def with_py_spy(collector: str, folder: Path, seconds: int) -> tuple[Counter[str], Counter[str]]:
     py_spy = real_programs.from_pip("py-spy", "py-spy==0.4.1")
-    with real_programs.workload("python", folder) as pids:
+    # py-spy counts a thread that waits for a CPU as running, so the server gets one to itself.
+    *others, last = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, others)
+    with real_programs.workload("python", folder, ("taskset", "--cpu-list", str(last))) as pids:
         with harness.running([collector, *SAMPLING, "--pid", str(pids[-1])], folder):
             options = f"--pid {pids[-1]} --rate {HERTZ} --duration {seconds} --format raw --output theirs"
             harness.run(py_spy, "record", *options.split(), folder=folder)
+    os.sched_setaffinity(0, [*others, last])
     theirs = folded(folder / "theirs", r"(\S+) \((?:.*/)?(.*\.py):\d+\)", lambda match: f"{match[2]} {match[1]}")
     return ours(folder, r"\.py$", lambda frame: f"{Path(frame.file).name} {frame.name.split('.')[-1]}"), theirs
 

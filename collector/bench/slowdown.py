@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What a program pays for being sampled: the interrupt, the copy of its stack, BPF, and the caches that those spoil.
 
-Two copies of a program take turns on one CPU, so both meet the same noise. One is sampled, at ten times the usual
+Two copies of a program take turns on one CPU, so both meet the same noise. One is sampled, at 50 times the usual
 rate. Each counts its work, and the figure is the difference in work for each CPU second, scaled down to 99 Hz.
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import harness
 
-HERTZ = 990
+HERTZ = 4950
 # 40 calls deep.
 PROGRAM = """
 import select, time

@@ -22,7 +22,7 @@ use layout::{DEBUG_OFFSETS_BYTES, Layout, VERSIONS};
 pub(super) const RUNTIME: Runtime =
     Runtime { name: "Python", file_names: &["python", "libpython"], recognise };
 
-/// Exported functions under which source is compiled.
+/// Functions under which source is compiled. A stripped binary names only some of them.
 const COMPILERS: [&str; 5] = [
     "Py_CompileStringObject",
     "_PyAST_Compile",
@@ -76,8 +76,8 @@ impl PythonBuild {
         let layout = Layout::of(minor, binary.code(runtime, DEBUG_OFFSETS_BYTES))?.into();
         let mut interpreter = Interpreter::new(binary, RUNTIME.file_names);
         interpreter.loops.extend(binary.exported_range("_PyEval_EvalFrameDefault"));
-        let compilers = COMPILERS.iter().filter_map(|name| binary.exported_range(name));
-        interpreter.markers.extend(compilers.map(|code| (code, Marker::Compilation)));
+        let compilers = COMPILERS.iter().flat_map(|name| binary.symbols_starting(name).take(4));
+        interpreter.markers.extend(compilers.map(|(_, code)| (code, Marker::Compilation)));
         Some(Self { interpreter, layout, runtime })
     }
 }

@@ -234,7 +234,8 @@ fn names_outlast_moves_and_deoptimisation() {
         record("--deopt-every-n-times=3000 --stress-compaction --gc-interval=200", "deoptimise", "1.5");
     let expected = ";shapes.deoptimise;shapes.repeat;deoptimise.reshape;shapes.total;shapes.spin;";
     recording.assert_within(";shapes.spin;", expected, 0.95);
-    assert!(recording.share_without_flaw(";shapes.repeat;", "[javascript]") > 0.95, "{recording:?}");
+    // Everything moves all the time here, so a function is unnamed until it has once stayed put for a read.
+    assert!(recording.share_without_flaw(";shapes.repeat;", "[javascript]") > 0.8, "{recording:?}");
 }
 
 #[test]

@@ -14,6 +14,7 @@ pub mod ingest;
 pub mod keyring;
 pub mod matchers;
 pub mod metrics;
+pub mod notices;
 pub mod offload;
 pub mod postgres;
 pub mod query;

@@ -30,6 +30,10 @@ impl FromStr for PublicUrl {
 }
 
 impl PublicUrl {
+    pub fn without_last_slash(&self) -> String {
+        self.0.to_string().trim_end_matches('/').to_owned()
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.0.host().is_some_and(is_loopback)
     }

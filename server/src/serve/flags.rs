@@ -6,6 +6,7 @@ use clap::{Args, value_parser};
 use flamekeep_profile::Limits;
 
 use super::network::NetworkFlags;
+use super::notify_flags::NotifyFlags;
 use super::symbol_flags::SymbolFlags;
 use crate::clock::{Clock, DAY, HOUR};
 use crate::store::StoreOptions;
@@ -137,6 +138,8 @@ pub struct ServeFlags {
     pub network: NetworkFlags,
     #[command(flatten)]
     pub symbols: SymbolFlags,
+    #[command(flatten)]
+    pub notify: NotifyFlags,
 }
 
 impl ServeFlags {

@@ -4,6 +4,7 @@ mod background;
 mod database_commands;
 mod flags;
 mod network;
+mod notify_flags;
 mod symbol_flags;
 
 use std::io::{IsTerminal, Write};
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use flamekeep_profile::Limits;
+use futures_util::future::join;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -23,6 +25,7 @@ use crate::captures::{Captures, Dispatch};
 use crate::http::{self, Access, Admission, App, Downloads, Listener};
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
+use crate::notices::Notifier;
 use crate::postgres::{PrivatePostgres, default_data_dir};
 use crate::query::Engine;
 use crate::rules::{self, Rules};
@@ -41,7 +44,8 @@ const IDLE_THREAD_LIFE: Duration = Duration::from_millis(250);
 pub fn run(flags: ServeFlags) -> Result<()> {
     let filter = EnvFilter::try_from_env("FLAMEKEEP_LOG").unwrap_or_else(|_| "info,sqlx=error".into());
     tracing_subscriber::fmt()
-        .with_env_filter(filter)
+        // It would log the secrets in the addresses of --notify.
+        .with_env_filter(filter.add_directive("ureq=off".parse()?))
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr)
@@ -78,6 +82,7 @@ async fn serve_database(
     stop: CancellationToken,
 ) -> Result<()> {
     let rules = flags.rules.as_deref().map(Rules::load).transpose()?;
+    let receivers = flags.notify.receivers()?;
     let Some(store) = stop.run_until_cancelled(Store::open(url, flags.store_options(), flags.clock())).await
     else {
         return Ok(());
@@ -87,6 +92,7 @@ async fn serve_database(
     let access = flags.network.access(address, store.tokens().clone(), data_dir).await?;
     let app = Arc::new(app(flags, &store, access, &stop).await?);
     let scheme = if listener.tls.is_some() { "https" } else { "http" };
+    let notifier = Notifier::open(store.clone(), receivers, flags.network.page_url(scheme, address)).await?;
     // Whoever started the server may have stopped reading.
     let _ = writeln!(std::io::stdout(), "listening on {scheme}://{address}");
 
@@ -96,7 +102,7 @@ async fn serve_database(
         tokio::time::sleep(DRAIN).await;
     };
     tokio::select! {
-        () = http::serve(listener, app.clone(), stop.clone()) => {}
+        _ = join(http::serve(listener, app.clone(), stop.clone()), notifier.run(&app.metrics, &stop)) => {}
         () = background::run(&store, &app.symbols, &app.metrics) => {}
         () = app.captures.dispatch.run() => {}
         () = rules::run(rules.as_ref(), &rules_engine, &app.verdict_cache, &app.metrics.registry) => {}

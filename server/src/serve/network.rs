@@ -112,6 +112,18 @@ impl NetworkFlags {
         Ok(Access { policy, keyring, public_url: self.public_url.clone() })
     }
 
+    /// Where links lead, with no slash at the end.
+    pub fn page_url(&self, scheme: &str, address: SocketAddr) -> String {
+        match &self.public_url {
+            Some(url) => url.without_last_slash(),
+            None if address.ip().is_unspecified() => {
+                let host = std::fs::read_to_string("/proc/sys/kernel/hostname");
+                format!("{scheme}://{}:{}", host.as_deref().unwrap_or("localhost").trim(), address.port())
+            }
+            None => format!("{scheme}://{address}"),
+        }
+    }
+
     fn policy(&self, address: SocketAddr) -> Policy {
         let is_loopback = address.ip().to_canonical().is_loopback();
         if self.no_auth {

@@ -77,7 +77,8 @@ impl From<sqlx::Error> for OpenError {
 impl Store {
     /// Connects, migrates, and makes sure that there are partitions to write to.
     pub async fn open(url: &str, options: StoreOptions, clock: Clock) -> Result<Self, OpenError> {
-        let (target, mut connection) = connect(url, &new_server_name()).await?;
+        let name = new_server_name();
+        let (target, mut connection) = connect(url, &name).await?;
         migrate(&mut connection).await?;
         connection.close().await?;
         // With the default options these come to 18 connections. PgBouncer's default pool has 20, and
@@ -99,6 +100,7 @@ impl Store {
             roster: Mutex::default(),
             status_turn: Default::default(),
             left_behind: Mutex::default(),
+            name,
             options,
             clock,
         });

@@ -16,6 +16,7 @@ mod dictionary;
 mod error;
 mod ids;
 mod lease;
+mod outbox;
 mod read;
 mod readiness;
 mod rollup;
@@ -25,6 +26,7 @@ mod stacks;
 mod status;
 mod tiers;
 mod tokens;
+mod turns;
 mod upgrade;
 mod upkeep;
 mod write;
@@ -53,6 +55,7 @@ pub use damage::{Fate, Finding, check};
 pub use dictionary::{Dictionary, TextHash};
 pub use error::{Result, StoreError};
 pub use ids::{CohortId, Generation, SERIES_GROUP_SIZE, SeriesId, ServiceId};
+pub use outbox::{Delivery, Notice, NoticeKind, ReceiverKey};
 pub use read::{BatchLimit, Granularity, HOST_LABELS, LeftOut, Need, Piece, Reading, ScanPart, Selected};
 pub use readiness::Readiness;
 pub use rollup::{Backlog, Pass};
@@ -62,6 +65,7 @@ pub use stacks::{Depth, Figures, StoredStacks};
 pub use status::Status;
 pub use tiers::{Coverage, FINEST_STEP, STEPS};
 pub use tokens::{Token, TokenCounts, TokenError, TokenStore};
+pub use turns::Turn;
 pub use write::{Entry, KeyBinding, Line, Receipt, Stacks, Written};
 
 #[derive(Clone, Debug)]
@@ -110,6 +114,8 @@ impl Default for StoreOptions {
 pub struct Store(Arc<Shared>, Services);
 
 pub struct Shared {
+    /// What its sessions are called, by which other servers know it.
+    name: String,
     options: StoreOptions,
     clock: Clock,
     /// Separate pools, so that neither queries nor rollups can take an upload's connection.

@@ -179,6 +179,7 @@ pub(super) async fn purge_service(connection: &mut PgConnection, service: Servic
         "receipts",
         "last_profiles",
         "diverse_days",
+        "notices",
         "services",
     ] {
         let delete = format!("DELETE FROM {table} WHERE service_id = $1");

@@ -13,7 +13,7 @@ use super::{Result, Store};
 /// How often a server calls [`Store::end_stopped_sessions`].
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A server that has sent no statement for this long, on any of its connections, has stopped.
-const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 /// A busy pooler may give the same session to the same client a few times by chance.
 const POOLING_ROUNDS: usize = 4;
 

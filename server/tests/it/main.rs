@@ -19,6 +19,7 @@ mod inlined;
 mod last_profiles;
 mod lifecycle;
 mod limits;
+mod notices;
 mod outages;
 mod pgbouncer;
 mod retention;

@@ -25,6 +25,7 @@ impl Store {
             purge_service(connection, ServiceId(service)).await?;
         }
         self.expire_collectors(connection).await?;
+        self.expire_notices(connection).await?;
         sqlx::query!("DELETE FROM damaged_blocks WHERE bucket < $1", retention.write_horizons.oldest())
             .execute(&mut *connection)
             .await?;

@@ -1,4 +1,5 @@
 pub mod database;
+pub mod receiver;
 pub mod server;
 #[path = "../../../../scripts/skip.rs"]
 mod skip;

@@ -36,13 +36,13 @@ pub async fn readyz(State(app): AppState) -> (StatusCode, &'static str) {
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
 pub async fn metrics(State(app): AppState) -> Result<Response, ApiError> {
     let metrics = &app.metrics;
-    app.ingest.update_metrics().await;
+    let ((), of_rules) = tokio::join!(app.ingest.update_metrics(), app.rules.text());
     metrics.waiting_collectors.set(app.captures.dispatch.waiting_collectors() as i64);
     metrics.query_bytes.set(app.engine.memory.used() as i64);
     metrics.download_bytes.set(app.downloads.bytes() as i64);
     let text = TextEncoder::new().encode_to_string(&metrics.registry.gather());
-    Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text.map_err(|error| ApiError::Internal(error.to_string()))?)
-        .into_response())
+    let text = text.map_err(|error| ApiError::Internal(error.to_string()))?;
+    Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text + &of_rules).into_response())
 }
 
 pub async fn observe(State(app): AppState, request: Request, next: Next) -> Response {

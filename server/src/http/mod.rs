@@ -47,7 +47,7 @@ use crate::clock::Clock;
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
 use crate::query::Engine;
-use crate::query::compare::VerdictCache;
+use crate::rules::RuleMetrics;
 use crate::symbols::Symbols;
 pub use access::{Access, Policy};
 pub use admission::Admission;
@@ -61,7 +61,7 @@ pub struct App {
     pub clock: Clock,
     pub ingest: Ingest,
     pub engine: Engine,
-    pub verdict_cache: VerdictCache,
+    pub rules: RuleMetrics,
     pub symbols: Symbols,
     pub captures: Captures,
     pub admission: Admission,

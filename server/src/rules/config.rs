@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use regex::Regex;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::clock::MINUTE;
 use crate::matchers::Matchers;
@@ -22,6 +23,9 @@ pub struct Rules {
     pub(super) functions: Vec<FunctionRule>,
     #[serde(rename = "deployment", default)]
     pub(super) deployments: Vec<DeploymentRule>,
+    /// Of the file. Servers whose files are the same share one evaluation.
+    #[serde(skip)]
+    pub(super) hash: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -71,7 +75,7 @@ impl Rules {
         if let Some(rule) = rules.functions.iter().find(|rule| rule.window_seconds < FINEST_STEP) {
             bail!("the window of {:?} is shorter than {FINEST_STEP}s", rule.name);
         }
-        Ok(rules)
+        Ok(Self { hash: format!("{:016x}", xxh3_64(text.as_bytes())), ..rules })
     }
 }
 

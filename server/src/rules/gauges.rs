@@ -1,8 +1,4 @@
-use std::sync::{Arc, Mutex, PoisonError};
-
-use prometheus::core::{Collector, Desc};
-use prometheus::proto::MetricFamily;
-use prometheus::{GaugeVec, Opts};
+use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
 
 /// What one pass over the rules found.
 pub(super) struct Gauges {
@@ -44,36 +40,12 @@ impl Gauges {
         }
     }
 
-    fn all(&self) -> [&GaugeVec; 5] {
-        [&self.function_cores, &self.function_share, &self.verdict, &self.change, &self.healthy]
-    }
-}
-
-/// Serves the last whole pass, so that a scrape never sees half of one, or a version that has gone.
-#[derive(Clone)]
-pub(super) struct Published {
-    descriptions: Arc<[Desc]>,
-    families: Arc<Mutex<Vec<MetricFamily>>>,
-}
-
-impl Published {
-    pub fn new() -> Self {
-        let descriptions = Gauges::new().all().into_iter().flat_map(Collector::desc).cloned().collect();
-        Self { descriptions, families: Arc::default() }
-    }
-
-    pub fn replace(&self, gauges: &Gauges) {
-        let families = gauges.all().into_iter().flat_map(Collector::collect).collect();
-        *self.families.lock().unwrap_or_else(PoisonError::into_inner) = families;
-    }
-}
-
-impl Collector for Published {
-    fn desc(&self) -> Vec<&Desc> {
-        self.descriptions.iter().collect()
-    }
-
-    fn collect(&self) -> Vec<MetricFamily> {
-        self.families.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    /// In Prometheus's text format.
+    pub fn text(self) -> String {
+        let registry = Registry::new();
+        for gauge in [self.function_cores, self.function_share, self.verdict, self.change, self.healthy] {
+            registry.register(Box::new(gauge)).expect("the names differ");
+        }
+        TextEncoder::new().encode_to_string(&registry.gather()).expect("each family has a name and a metric")
     }
 }

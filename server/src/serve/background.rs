@@ -5,6 +5,8 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use crate::metrics::Metrics;
+use crate::query::Engine;
+use crate::rules::RuleMetrics;
 use crate::store::{HEARTBEAT, Pass, Store, StoreError};
 use crate::symbols::Symbols;
 
@@ -22,6 +24,19 @@ pub async fn run(store: &Store, symbols: &Symbols, metrics: &Metrics) {
             store.save_build_use().await?;
             symbols.fetch_lacking().await
         }),
+    );
+}
+
+/// Never ends. Of all servers, one does each of these.
+pub async fn judge(engine: &Engine, rules: &RuleMetrics, metrics: &Metrics) {
+    let evaluate = async {
+        if let Some(interval) = rules.interval() {
+            repeat("rules", interval, metrics, || rules.evaluate()).await;
+        }
+    };
+    tokio::join!(
+        repeat("verdicts", Duration::from_secs(1), metrics, || engine.judge_deployments()),
+        evaluate
     );
 }
 

@@ -28,9 +28,8 @@ use crate::metrics::Metrics;
 use crate::notices::Notifier;
 use crate::postgres::{PrivatePostgres, default_data_dir};
 use crate::query::Engine;
-use crate::rules::{self, Rules};
+use crate::rules::{RuleMetrics, Rules};
 use crate::store::Store;
-use crate::tokens::Services;
 pub use database_commands::{CheckFlags, CitusFlags, RestoreFlags, check, enable_citus, restore};
 pub use flags::ServeFlags;
 
@@ -90,13 +89,12 @@ async fn serve_database(
     let store = store?;
     let address = listener.socket.local_addr()?;
     let access = flags.network.access(address, store.tokens().clone(), data_dir).await?;
-    let app = Arc::new(app(flags, &store, access, &stop).await?);
+    let app = Arc::new(app(flags, &store, access, rules, &stop).await?);
     let scheme = if listener.tls.is_some() { "https" } else { "http" };
     let notifier = Notifier::open(store.clone(), receivers, flags.network.page_url(scheme, address)).await?;
     // Whoever started the server may have stopped reading.
     let _ = writeln!(std::io::stdout(), "listening on {scheme}://{address}");
 
-    let rules_engine = app.engine.for_reader(Services::default());
     let overdue = async {
         stop.cancelled().await;
         tokio::time::sleep(DRAIN).await;
@@ -105,7 +103,7 @@ async fn serve_database(
         _ = join(http::serve(listener, app.clone(), stop.clone()), notifier.run(&app.metrics, &stop)) => {}
         () = background::run(&store, &app.symbols, &app.metrics) => {}
         () = app.captures.dispatch.run() => {}
-        () = rules::run(rules.as_ref(), &rules_engine, &app.verdict_cache, &app.metrics.registry) => {}
+        () = background::judge(&app.engine, &app.rules, &app.metrics) => {}
         () = overdue => tracing::warn!("stopping with requests unanswered"),
     }
     let closing = async {
@@ -120,7 +118,13 @@ async fn serve_database(
     Ok(())
 }
 
-async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &CancellationToken) -> Result<App> {
+async fn app(
+    flags: &ServeFlags,
+    store: &Store,
+    access: Access,
+    rules: Option<Rules>,
+    stop: &CancellationToken,
+) -> Result<App> {
     let metrics = Arc::new(Metrics::new()?);
     let engine = Engine::new(store.clone(), Budget::new(flags.query_memory.0 as usize));
     Ok(App {
@@ -138,8 +142,8 @@ async fn app(flags: &ServeFlags, store: &Store, access: Access, stop: &Cancellat
             flags.capture_retention,
             Dispatch::new(store.clone(), stop.clone()),
         ),
+        rules: RuleMetrics::new(store.clone(), &engine, rules),
         engine,
-        verdict_cache: Default::default(),
         symbols: flags.symbols.open(store).await?,
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
         downloads: Downloads::new(flags.download_memory.0 as usize, flags.network.client_timeout),

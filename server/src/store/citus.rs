@@ -7,7 +7,7 @@ use super::{OpenError, Result};
 
 /// All are co-located with the first, so one service's statements reach one shard. The other tables
 /// are small, and stay on the coordinator.
-const BY_SERVICE: [&str; 11] = [
+const BY_SERVICE: [&str; 12] = [
     "service_heads",
     "series",
     "dictionaries",
@@ -19,6 +19,7 @@ const BY_SERVICE: [&str; 11] = [
     "receipts",
     "last_profiles",
     "diverse_days",
+    "pending_verdicts",
 ];
 
 /// Distributes the tables, with the data that they hold. Returns those that it had to.

@@ -20,6 +20,7 @@ mod outbox;
 mod read;
 mod readiness;
 mod rollup;
+mod rule_results;
 mod services;
 mod sessions;
 mod stacks;
@@ -29,6 +30,7 @@ mod tokens;
 mod turns;
 mod upgrade;
 mod upkeep;
+mod verdicts;
 mod write;
 
 use std::ops::Deref;
@@ -66,6 +68,7 @@ pub use status::Status;
 pub use tiers::{Coverage, FINEST_STEP, STEPS};
 pub use tokens::{Token, TokenCounts, TokenError, TokenStore};
 pub use turns::Turn;
+pub use verdicts::{PendingVerdicts, VerdictUpdate};
 pub use write::{Entry, KeyBinding, Line, Receipt, Stacks, Written};
 
 #[derive(Clone, Debug)]

@@ -179,6 +179,8 @@ pub(super) async fn purge_service(connection: &mut PgConnection, service: Servic
         "receipts",
         "last_profiles",
         "diverse_days",
+        "pending_verdicts",
+        "verdicts",
         "notices",
         "services",
     ] {

@@ -2362,7 +2362,7 @@ export interface operations {
                 to?: string;
                 /** @description What the weight measures; `cpu` by default. */
                 type?: string;
-                /** @description Whether to compare each service's current version with the one before; true by default. */
+                /** @description Whether to give the verdict on each service's current version; true by default. */
                 verdicts?: boolean;
             };
             header?: never;

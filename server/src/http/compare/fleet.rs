@@ -41,7 +41,7 @@ pub async fn deployments(
         compared: params.compare.unwrap_or(5),
     };
     let all = series.selection(&app, &range.or_ever())?;
-    Ok(Json(engine.deployments(&all, options, &app.verdict_cache).await?))
+    Ok(Json(engine.deployments(&all, options).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -69,7 +69,7 @@ impl FleetParams {
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct VerdictParams {
-    /// Whether to compare each service's current version with the one before; true by default.
+    /// Whether to give the verdict on each service's current version; true by default.
     verdicts: Option<bool>,
 }
 
@@ -88,8 +88,7 @@ pub async fn fleet(
     Params(range): Params<RangeParams>,
     Params(params): Params<VerdictParams>,
 ) -> Result<Json<Fleet>, ApiError> {
-    let verdict_cache = params.verdicts.unwrap_or(true).then_some(&app.verdict_cache);
-    Ok(Json(engine.fleet(&fleet.selection(&app, &caller, &range)?, verdict_cache).await?))
+    Ok(Json(engine.fleet(&fleet.selection(&app, &caller, &range)?, params.verdicts.unwrap_or(true)).await?))
 }
 
 #[derive(Debug, Deserialize, IntoParams)]

@@ -4,7 +4,7 @@ use flamekeep_profile::{Unit, VERSION_LABEL};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{VerdictCache, VerdictSummary, Version};
+use super::{VerdictSummary, Version};
 use crate::clock::{TimeRange, floor_to, seconds_in};
 use crate::query::instances::{count_time_once, instance_keys};
 use crate::query::rate::Meter;
@@ -64,12 +64,7 @@ pub struct Deployment {
 }
 
 impl Engine {
-    pub async fn deployments(
-        &self,
-        all: &Selection,
-        options: DeploymentOptions,
-        verdict_cache: &VerdictCache,
-    ) -> Result<Deployments> {
+    pub async fn deployments(&self, all: &Selection, options: DeploymentOptions) -> Result<Deployments> {
         let selected = self.select(&all.with_versions()).await?;
         let versions = self.versions(all).await?;
         let first_listed = versions.len().saturating_sub(options.limit);
@@ -139,7 +134,7 @@ impl Engine {
             };
             let comparison =
                 match Version::base_of(&versions, index).filter(|_| deployments.len() < options.compared) {
-                    Some(before) => Some(verdict_cache.get(self, all, [&versions[before], version]).await?),
+                    Some(before) => self.verdict(all, [&versions[before], version]).await?,
                     None => None,
                 };
             deployments.push(Deployment {

@@ -3,6 +3,7 @@
 mod deployments;
 mod fleet;
 mod fleet_top;
+mod judging;
 mod replicates;
 mod sides;
 mod verdicts;
@@ -17,7 +18,7 @@ use crate::store::Result;
 pub use deployments::{Deployment, DeploymentOptions, Deployments};
 pub use fleet::{Fleet, FleetSelection, FleetService};
 pub use fleet_top::{FleetFunction, FleetGrouping, FleetTop};
-pub use verdicts::{VerdictCache, VerdictSummary};
+pub use verdicts::{Judgement, VerdictSummary};
 pub use versions::{Pairing, Version};
 
 /// A comparison, with what each side held. Pairs are the base, then the target.

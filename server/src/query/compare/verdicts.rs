@@ -1,23 +1,18 @@
-//! Short verdicts on deployments, remembered because lists ask for many of them again and again.
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+//! Short verdicts on deployments: drawing one, and reading those that [`super::judging`] has stored.
 
 use flamekeep_profile::compare::{Estimate, Options, Verdict};
-use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Version;
-use crate::clock::MINUTE;
 use crate::query::{Engine, Selection};
-use crate::store::Result;
-use crate::tokens::Services;
+use crate::store::{BatchLimit, Result};
 
-const MAX_REMEMBERED: usize = 10_000;
-
-/// While a version grows, its verdict stands until it has this much more data, or is this old.
+/// A verdict stands until one of its versions has this much more data, or less.
 const FRESH_GROWTH: f64 = 0.02;
-const FRESH_SECONDS: i64 = 5 * MINUTE;
+
+/// Whose versions are read at once. Each takes only its totals.
+const SERIES_AT_ONCE: usize = 10_000;
 
 /// A deployment against the one before, in short. `compare` has the rest.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -36,63 +31,62 @@ pub struct VerdictSummary {
     pub function: Option<String>,
 }
 
-/// What its reader reaches, since names depend on that; and the service, type, matchers and two versions.
-type Key = (Services, [String; 5]);
-
-struct Remembered {
-    summary: VerdictSummary,
-    at: i64,
-    /// Of each version, when the verdict was drawn.
+/// A verdict, with what it was drawn from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Judgement {
+    pub summary: VerdictSummary,
+    /// Of each version.
     extents: [Extent; 2],
-    /// The symbol store's revision then, where names that arrive later could change the verdict.
+    /// The symbol store's revision, where names that arrive later could change the verdict.
     symbols: Option<i64>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Extent {
     first_seen: i64,
     weight: f64,
 }
 
-#[derive(Default)]
-pub struct VerdictCache(Mutex<HashMap<Key, Remembered>>);
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredVerdict {
+    /// For a reader who reaches all services.
+    pub judgement: Judgement,
+    /// For any other, who must not see names from other teams' symbols. `None` if there were no symbols at all.
+    pub limited: Option<VerdictSummary>,
+    pub is_notified: bool,
+}
 
-impl VerdictCache {
-    pub async fn get(
+impl Extent {
+    fn of(version: &Version) -> Self {
+        Self { first_seen: version.seen.from, weight: version.totals.amount.weight as f64 }
+    }
+}
+
+impl Judgement {
+    /// Whether it is of these versions, with about the data that they have now.
+    pub(super) fn covers(&self, versions: [&Version; 2]) -> bool {
+        let is_close = |(then, now): (&Extent, Extent)| {
+            then.first_seen == now.first_seen
+                && (now.weight - then.weight).abs() <= FRESH_GROWTH * then.weight
+        };
+        [&self.summary.base_version, &self.summary.target_version] == versions.map(|version| &version.name)
+            && self.extents.iter().zip(versions.map(Extent::of)).all(is_close)
+    }
+}
+
+impl Engine {
+    /// `all` selects the service.
+    pub(super) async fn draw_verdict(
         &self,
-        engine: &Engine,
         all: &Selection,
         versions: [&Version; 2],
     ) -> Result<VerdictSummary> {
-        let (key, now) = ((engine.store.reader().clone(), key(all, versions)), engine.store.clock().now());
-        let extents = versions.map(|version| Extent {
-            first_seen: version.seen.from,
-            weight: version.totals.amount.weight as f64,
-        });
-        let lacks_names = |it: &&Version| it.totals.quality.unnamed_weight > it.totals.amount.weight / 100;
-        let symbols = if versions.iter().any(lacks_names) {
-            Some(engine.store.symbols_revision().await?)
-        } else {
-            None
-        };
-        let is_fresh = |known: &&Remembered| {
-            let is_close = |(then, now): (&Extent, &Extent)| {
-                then.first_seen == now.first_seen
-                    && (now.weight - then.weight).abs() <= FRESH_GROWTH * then.weight
-            };
-            (known.extents == extents && known.symbols == symbols)
-                || (now - known.at < FRESH_SECONDS && known.extents.iter().zip(&extents).all(is_close))
-        };
-        if let Some(known) = self.lock().get(&key).filter(is_fresh) {
-            return Ok(known.summary.clone());
-        }
-
         let names = versions.map(|version| version.name.clone());
-        let pairing = engine.pairing(all, versions, true).await?;
+        let pairing = self.pairing(all, versions, true).await?;
         let options = Options { limit: 1, names: names.clone(), ..Options::default() };
-        let report = engine.compare(pairing.each_ref(), options).await?.comparison.report;
+        let report = self.compare(pairing.each_ref(), options).await?.comparison.report;
         let [base_version, target_version] = names;
-        let summary = VerdictSummary {
+        Ok(VerdictSummary {
             verdict: report.verdict,
             sentence: report.sentence,
             base_version,
@@ -105,36 +99,76 @@ impl VerdictCache {
                 .into_iter()
                 .find(|function| function.significant)
                 .map(|function| function.name),
-        };
-        let mut remembered = self.lock();
-        if remembered.len() >= MAX_REMEMBERED {
-            remembered.clear();
-        }
-        remembered.insert(key, Remembered { summary: summary.clone(), at: now, extents, symbols });
-        Ok(summary)
+        })
     }
 
-    /// However old it is.
-    pub(super) fn last_known(
+    /// `None` if `known` still stands.
+    pub async fn judge_anew(
         &self,
-        reader: &Services,
         all: &Selection,
         versions: [&Version; 2],
-    ) -> Option<VerdictSummary> {
-        self.lock().get(&(reader.clone(), key(all, versions))).map(|known| known.summary.clone())
+        known: Option<&Judgement>,
+    ) -> Result<Option<Judgement>> {
+        let lacks_names = |it: &&Version| it.totals.quality.unnamed_weight > it.totals.amount.weight / 100;
+        let symbols =
+            if versions.iter().any(lacks_names) { Some(self.store.symbols_revision().await?) } else { None };
+        if known.is_some_and(|known| known.covers(versions) && known.symbols == symbols) {
+            return Ok(None);
+        }
+        let summary = self.draw_verdict(all, versions).await?;
+        Ok(Some(Judgement { summary, extents: versions.map(Extent::of), symbols }))
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Key, Remembered>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The stored one if that is of the same data and names, or else a new one.
+    pub(super) async fn verdict(
+        &self,
+        all: &Selection,
+        versions: [&Version; 2],
+    ) -> Result<Option<VerdictSummary>> {
+        let mut stored: Option<StoredVerdict> = None;
+        if all.matchers.is_empty() {
+            let wanted = [(&*all.service, &*versions[1].name)];
+            stored = self.store.verdicts(&all.type_name, &wanted).await?.pop().flatten();
+        }
+        let known = stored.filter(|it| it.limited.is_none() || self.reaches_all()).map(|it| it.judgement);
+        let new = self.judge_anew(all, versions, known.as_ref()).await?;
+        Ok(new.or(known).map(|judgement| judgement.summary))
     }
-}
 
-fn key(all: &Selection, [base, target]: [&Version; 2]) -> [String; 5] {
-    [
-        all.service.clone(),
-        all.type_name.clone(),
-        all.matchers.to_string(),
-        base.name.clone(),
-        target.name.clone(),
-    ]
+    /// For each service with its base and its target, however old it is. This compares nothing.
+    pub(super) async fn stored_verdicts(
+        &self,
+        type_name: &str,
+        wanted: &[Option<(&str, [&str; 2])>],
+    ) -> Result<Vec<Option<VerdictSummary>>> {
+        let targets =
+            Vec::from_iter(wanted.iter().flatten().map(|&(service, [_, target])| (service, target)));
+        let mut stored = self.store.verdicts::<StoredVerdict>(type_name, &targets).await?.into_iter();
+        let summaries = wanted.iter().map(|wanted| {
+            let (_, [base, _]) = wanted.as_ref()?;
+            let StoredVerdict { judgement, limited, .. } = stored.next()??;
+            let summary = limited.filter(|_| !self.reaches_all()).unwrap_or(judgement.summary);
+            (summary.base_version == *base).then_some(summary)
+        });
+        Ok(summaries.collect())
+    }
+
+    /// The stored verdict on the newest version that still runs, for each of `services`, which have one type.
+    pub async fn current_verdicts(&self, services: &[Selection]) -> Result<Vec<Option<VerdictSummary>>> {
+        let Some(first) = services.first() else { return Ok(Vec::new()) };
+        let names = Vec::from_iter(services.iter().map(|all| all.service.clone()));
+        let pair_of = |index: usize| async move {
+            let versions = self.versions(&services[index]).await?;
+            Ok(Version::current_pair(&versions).map(|pair| pair.map(|version| version.name.clone())))
+        };
+        let limit = BatchLimit { range: first.range, series: SERIES_AT_ONCE };
+        let pairs = self.store.query_each(&names, limit, pair_of).await?;
+        let wanted = (names.iter().zip(&pairs))
+            .map(|(name, pair)| Some((name.as_str(), pair.as_ref()?.each_ref().map(String::as_str))));
+        self.stored_verdicts(&first.type_name, &Vec::from_iter(wanted)).await
+    }
+
+    fn reaches_all(&self) -> bool {
+        self.store.reader().only().is_none()
+    }
 }

@@ -26,6 +26,7 @@ impl Store {
         }
         self.expire_collectors(connection).await?;
         self.expire_notices(connection).await?;
+        self.expire_rule_results(connection).await?;
         sqlx::query!("DELETE FROM damaged_blocks WHERE bucket < $1", retention.write_horizons.oldest())
             .execute(&mut *connection)
             .await?;

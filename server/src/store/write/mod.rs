@@ -4,6 +4,7 @@
 //! batch, so a quiet server adds no delay and a busy one shares each commit among many uploads.
 
 mod commit;
+mod deployments;
 mod encode;
 mod head;
 mod keys;

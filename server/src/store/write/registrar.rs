@@ -105,6 +105,11 @@ impl<'a> Registrar<'a> {
         }
     }
 
+    /// Once for each series that is new, or has data on a new day.
+    pub fn changed_cohorts(&self) -> impl Iterator<Item = &Cohort> {
+        self.changed.values().map(|(cohort, _)| &**cohort)
+    }
+
     pub fn into_rows(self) -> Vec<SeriesRow> {
         let json = |labels: BTreeMap<&String, &String>| serde_json::to_string(&labels).unwrap_or_default();
         let rows = self.changed.into_iter().map(|((cohort_id, _), (cohort, series))| SeriesRow {

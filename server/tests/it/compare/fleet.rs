@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{Uploader, assert_near};
-use crate::support::server::Server;
+use crate::support::server::{Server, eventually};
 
 #[test]
 fn the_fleet_ranks_services_and_the_functions_that_they_share() {
@@ -13,6 +13,8 @@ fn the_fleet_ranks_services_and_the_functions_that_they_share() {
     let [from, to] = [0, 24].map(|minute| uploader.time(minute).to_string());
     let range = [("from", &*from), ("to", &*to)];
 
+    let verdict = || server.get("fleet", &range).json()["services"][0]["comparison"]["verdict"].clone();
+    eventually("the deployment is judged", || verdict() == "regressed");
     let fleet = server.get("fleet", &range).json();
     let [shop, search] = &fleet["services"].as_array().unwrap()[..] else { panic!("{fleet}") };
     assert_eq!(

@@ -4,6 +4,7 @@ mod cli;
 mod fleet;
 mod routes;
 mod rules;
+mod stored;
 
 use std::ops::Range;
 

@@ -111,7 +111,7 @@ fn deployments_have_their_hosts_cost_rollout_and_verdict() {
     assert_eq!((rollout.first(), rollout.last()), (Some(&json!(0.0)), Some(&json!(0.5))));
     assert_eq!((&new["comparison"]["function"], &old["comparison"]), (&json!("fn3"), &Value::Null));
 
-    // A remembered verdict gives way to new data.
+    // A stored verdict gives way to new data.
     uploader.deploy("shop", "1.9", 0..2, 12..20, 5.0);
     uploader.deploy("shop", "1.10", 2..4, 12..20, 3.0);
     let list = server.get("deployments", &[("service", "shop")]).json();

@@ -2,6 +2,7 @@ use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
 use super::Uploader;
+use crate::support::database::Database;
 use crate::support::server::{Server, eventually, now};
 use crate::support::skip;
 
@@ -11,6 +12,9 @@ const RULES: &str = r#"
 interval = "1s"
 [[deployment]]
 name = "all"
+[[deployment]]
+name = "some"
+match = 'host=~"web-.*"'
 [[function]]
 name = "third"
 match = 'version="1.10"'
@@ -30,10 +34,13 @@ fn regressed_server(service: &str) -> Server {
 #[test]
 fn rules_export_cores_and_verdicts_and_forget_what_is_gone() {
     let server = regressed_server("sh\"op");
-    let metrics = || server.request("GET", "/metrics", &[], &[], b"").text();
+    // It has no rules of its own.
+    let other = Server::beside(server.database.as_ref().unwrap());
+    let metrics = || other.request("GET", "/metrics", &[], &[], b"").text();
     let wanted = [
         r#"flamekeep_deployment_verdict{base_version="1.9",rule="all",service="sh\"op",verdict="regressed",version="1.10"} 1"#,
         r#"flamekeep_deployment_verdict{base_version="1.9",rule="all",service="sh\"op",verdict="unchanged",version="1.10"} 0"#,
+        r#"flamekeep_deployment_verdict{base_version="1.9",rule="some",service="sh\"op",verdict="regressed",version="1.10"} 1"#,
         r#"flamekeep_function_cores{rule="third",service="sh\"op"} 0.6"#,
         r#"flamekeep_function_share_ratio{rule="third",service="sh\"op"} 0.25"#,
         r#"flamekeep_rule_healthy{rule="third"} 1"#,
@@ -43,6 +50,29 @@ fn rules_export_cores_and_verdicts_and_forget_what_is_gone() {
     });
     server.request("DELETE", "/api/v1/services", &[("service", "sh\"op")], &[], b"");
     eventually("the service's series are gone", || !metrics().contains("service="));
+}
+
+#[test]
+fn servers_with_other_rules_export_their_own_and_one_takes_over_from_another() {
+    let database = Database::for_store();
+    let start = |name: &str| {
+        let rules = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&rules, format!("interval = '1s'\n[[deployment]]\nname = '{name}'")).unwrap();
+        Server::start_on(&database, &["--rules", rules.path().to_str().unwrap()])
+    };
+    let exports = |server: &Server, name: &str| {
+        server.request("GET", "/metrics", &[], &[], b"").text().contains(&format!("{{rule=\"{name}\"}} 1"))
+    };
+    let first = start("one");
+    eventually("the first evaluates", || exports(&first, "one"));
+    let (second, other) = (start("one"), start("two"));
+    eventually("each has its own", || exports(&second, "one") && exports(&other, "two"));
+    assert!(!exports(&second, "two") && !exports(&other, "one"));
+    assert_eq!(database.count("turns WHERE task LIKE 'rules%'"), 2);
+
+    drop(first);
+    database.sql("DELETE FROM rule_results");
+    eventually("the second evaluates", || exports(&second, "one"));
 }
 
 struct Prometheus(Child);

@@ -42,7 +42,7 @@ fn each_of_hundreds_of_services_gets_its_own_figures_from_a_server_that_has_cach
     let selection = scene.fleet_selection((HOUR, HOUR + 2 * MINUTE));
     // With this little memory, only a few are read at once.
     for engine in [&other.engine, &Engine::new(other.store.clone(), Budget::new(100_000))] {
-        let fleet = RUNTIME.block_on(engine.fleet(&selection, None)).unwrap();
+        let fleet = RUNTIME.block_on(engine.fleet(&selection, false)).unwrap();
         assert_eq!(fleet.services.len(), 300);
         assert!(fleet.services.is_sorted_by(|a, b| a.cost >= b.cost));
         for service in &fleet.services {
@@ -74,7 +74,7 @@ fn forty_services_take_as_many_statements_as_two() {
         let (mut selection, before) = (scene.fleet_selection((0, DAY)), count());
         selection.services = Some(Vec::from_iter((0..services).map(|number| format!("s{number}")))).into();
         assert_eq!(
-            RUNTIME.block_on(scene.node.engine.fleet(&selection, None)).unwrap().services.len(),
+            RUNTIME.block_on(scene.node.engine.fleet(&selection, false)).unwrap().services.len(),
             services
         );
         count() - before - 1
@@ -90,7 +90,7 @@ fn a_rate_is_the_services_own_wherever_its_data_lies() {
         for matchers in ["", r#"{host="a"}"#] {
             let mut selection = scene.fleet_selection((0, DAY));
             selection.matchers = matchers.parse().unwrap();
-            let fleet = RUNTIME.block_on(scene.node.engine.fleet(&selection, None)).unwrap();
+            let fleet = RUNTIME.block_on(scene.node.engine.fleet(&selection, false)).unwrap();
             assert_eq!(fleet.services.len(), count, "{when}");
             for FleetService { name, cost, cost_range, .. } in &fleet.services {
                 // The clock runs on between the two answers.
@@ -126,7 +126,7 @@ fn one_services_damage_fails_the_fleet_of_those_who_reach_it() {
     for when in ["read", "left out"] {
         let mut selection = scene.fleet_selection((0, DAY));
         scene.node.store.take_damage_count();
-        match RUNTIME.block_on(scene.node.engine.fleet(&selection, None)) {
+        match RUNTIME.block_on(scene.node.engine.fleet(&selection, false)) {
             Err(StoreError::Damaged(what)) => {
                 assert!(
                     what.contains("the inbox block") && what.contains(r#"the service "s1""#),
@@ -137,7 +137,7 @@ fn one_services_damage_fails_the_fleet_of_those_who_reach_it() {
         }
         assert_eq!(scene.node.store.take_damage_count(), 1, "{when}");
         selection.services = Some(vec!["s0".to_owned(), "s2".to_owned()]).into();
-        let fleet = RUNTIME.block_on(scene.node.engine.fleet(&selection, None)).unwrap();
+        let fleet = RUNTIME.block_on(scene.node.engine.fleet(&selection, false)).unwrap();
         assert_eq!(Vec::from_iter(fleet.services.iter().map(number_of)), [2, 0], "{when}");
         scene.node.pass(HOUR);
     }

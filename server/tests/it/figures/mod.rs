@@ -112,7 +112,7 @@ impl Scene {
     }
 
     fn fleet(&self, range: (i64, i64)) -> Fleet {
-        RUNTIME.block_on(self.node.engine.fleet(&self.fleet_selection(range), None)).unwrap()
+        RUNTIME.block_on(self.node.engine.fleet(&self.fleet_selection(range), false)).unwrap()
     }
 
     /// Checks the data in the inbox, then rolled up, then when only the tiers of 5 minutes and of an hour are left.

@@ -1,6 +1,6 @@
 use flamekeep::budget::Budget;
 use flamekeep::clock::{DAY, HOUR, MINUTE};
-use flamekeep::query::compare::{DeploymentOptions, FleetGrouping, VerdictCache};
+use flamekeep::query::compare::{DeploymentOptions, FleetGrouping};
 
 use super::{SECOND, Scene, assert_close};
 use crate::support::database::RUNTIME;
@@ -195,8 +195,8 @@ fn hosts_that_ran_together_add_up_while_they_ran_whatever_their_pauses() {
     let (engine, range) = (&scene.node.engine, (0, 2 * HOUR));
     scene.in_tiers_to_hours(|tier| {
         let options = DeploymentOptions { limit: 9, compared: 0 };
-        let (all, verdict_cache) = (scene.selection("shop", "", range), VerdictCache::default());
-        let listed = RUNTIME.block_on(engine.deployments(&all, options, &verdict_cache)).unwrap().deployments;
+        let all = scene.selection("shop", "", range);
+        let listed = RUNTIME.block_on(engine.deployments(&all, options)).unwrap().deployments;
         let sides =
             ["in turn", "together"].map(|it| scene.selection("shop", &format!("version={it:?}"), range));
         let compared = RUNTIME.block_on(engine.compare(sides.each_ref(), Default::default())).unwrap();

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use flamekeep::clock::{DAY, HOUR, MINUTE};
 use flamekeep::query::Extent;
-use flamekeep::query::compare::{DeploymentOptions, VerdictCache};
+use flamekeep::query::compare::DeploymentOptions;
 
 use super::{Labels, Scene, assert_close, named};
 use crate::support::database::RUNTIME;
@@ -76,11 +76,9 @@ fn versions_that_send_snapshots_by_turns_share_the_rollout_evenly() {
     for (version, phase) in [("1", 0), ("2", 30)] {
         scene.holds(&[("pod", version), ("version", version)], ("cache", 1000), phase..10 * MINUTE, 60);
     }
-    let (all, verdict_cache) = (scene.selection("shop", "", (0, HOUR)), VerdictCache::default());
+    let all = scene.selection("shop", "", (0, HOUR));
     let options = DeploymentOptions { limit: 9, compared: 0 };
-    for deployment in
-        RUNTIME.block_on(scene.node.engine.deployments(&all, options, &verdict_cache)).unwrap().deployments
-    {
+    for deployment in RUNTIME.block_on(scene.node.engine.deployments(&all, options)).unwrap().deployments {
         assert_eq!(deployment.rollout[3..], [0.5; 55]);
     }
 }
@@ -134,9 +132,9 @@ fn deployments_and_the_sides_of_a_comparison_hold_what_their_pods_hold_together(
         }
     }
     let (engine, range) = (&scene.node.engine, (0, 2 * HOUR));
-    let (all, verdict_cache) = (scene.selection("shop", "", range), VerdictCache::default());
+    let all = scene.selection("shop", "", range);
     let options = DeploymentOptions { limit: 9, compared: 0 };
-    let listed = RUNTIME.block_on(engine.deployments(&all, options, &verdict_cache)).unwrap().deployments;
+    let listed = RUNTIME.block_on(engine.deployments(&all, options)).unwrap().deployments;
     assert_eq!(Vec::from_iter(listed.iter().map(|it| (it.cost, it.instance_cost))), [(6000.0, 3000.0); 2]);
 
     let sides = ["1", "2"].map(|version| scene.selection("shop", &format!("version={version:?}"), range));

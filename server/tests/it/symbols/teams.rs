@@ -276,3 +276,27 @@ fn a_team_that_fills_the_store_pushes_out_its_own_builds() {
     });
     assert_eq!(company.listed(ADMIN), json!([["hoarder"], ["hoarder"], ["shop"], []]));
 }
+
+#[test]
+fn a_stored_verdict_has_only_the_names_that_its_reader_may_see() {
+    let company = Company::new();
+    let (team, frame) = (company.team("cart"), unnamed(&company.id, company.entry));
+    company.symbols(ADMIN, "upload shop");
+    let mut text = "# flamekeep 1\n".to_owned();
+    for (minute, host) in (0..20).flat_map(|minute| (0..4).map(move |host| (minute, host))) {
+        let (start, version) = ((now() - 1800 + 60 * minute) * 1000, 1 + minute / 10);
+        let end = start + 60_000;
+        text += &format!("# profile cart\n# type nanoseconds cpu\n# window {start} {end}\n");
+        text += &format!("# label host={host}\n# label version={version}\n");
+        text += &format!("{frame} {0} {0}0000000\n", 600 * version * version);
+        text.extend((0..9).map(|number| format!("fn{number} 600 6000000000\n")));
+    }
+    company.server.ask(&team, "POST", "/api/v1/profiles", &[], text + "# end\n").json();
+
+    let verdict = |token: &str| company.get(token, "fleet", &[]).json()["services"][0]["comparison"].clone();
+    eventually("it is judged", || verdict(ADMIN)["function"] == "price_cart");
+    assert_eq!(verdict(&team)["verdict"], "regressed");
+    for (route, query) in [("fleet", &[][..]), ("deployments", &[("service", "cart")])] {
+        assert!(!company.get(&team, route, query).json().to_string().contains("price_cart"));
+    }
+}

@@ -5,12 +5,11 @@ mod totals;
 use std::time::Duration;
 
 use flamekeep_profile::Unit;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-use super::{VerdictCache, VerdictSummary, Version};
+use super::{VerdictSummary, Version};
 use crate::clock::{TimeRange, floor_to};
 use crate::matchers::Matchers;
 use crate::query::timeline::step_times;
@@ -21,9 +20,7 @@ use totals::Member;
 
 const SPARKLINE_POINTS: i64 = 60;
 
-const VERDICTS_AT_ONCE: usize = 4;
-
-/// After this, a service gets the verdict that is remembered, if any. The next request goes on from there.
+/// How long a request with matchers spends on verdicts of its own, for the costliest services.
 const VERDICT_TIME: Duration = Duration::from_secs(2);
 
 /// A [`Selection`] of each of many services.
@@ -72,7 +69,8 @@ pub struct FleetService {
     /// The version before it. Where there is one and `comparison` is null, the verdict is still to come.
     #[schema(required)]
     pub previous_version: Option<String>,
-    /// `version` against the one before. In a large fleet it can take a few requests to appear.
+    /// `version` against the one before. It is worked out in the background, a few seconds after a new
+    /// version's first profile. With `match`, a request draws those that it can in two seconds, costliest first.
     #[schema(required)]
     pub comparison: Option<VerdictSummary>,
 }
@@ -85,24 +83,14 @@ struct FleetRow {
 }
 
 impl Engine {
-    pub async fn fleet(&self, fleet: &FleetSelection, verdict_cache: Option<&VerdictCache>) -> Result<Fleet> {
+    pub async fn fleet(&self, fleet: &FleetSelection, with_verdicts: bool) -> Result<Fleet> {
         let totals =
             self.map_fleet(fleet, |member, range| self.fleet_row(member, range, fleet.range.to)).await?;
         let (cost, range) = (totals.cost(), totals.range);
-        let deadline = Instant::now() + VERDICT_TIME;
-        let mut rows = Vec::new();
-        for FleetRow { mut service, to_compare } in totals.members {
-            rows.push(async move {
-                if let Some((verdict_cache, to_compare)) = verdict_cache.zip(to_compare) {
-                    let (all, pair) = &*to_compare;
-                    // Boxed, since it is large and the futures of all rows exist at once.
-                    service.comparison =
-                        Box::pin(self.verdict_by(deadline, verdict_cache, all, pair.each_ref())).await?;
-                }
-                Ok::<_, StoreError>(service)
-            });
-        }
-        let services = stream::iter(rows).buffered(VERDICTS_AT_ONCE).try_collect().await?;
+        let verdicts =
+            if with_verdicts { self.fleet_verdicts(fleet, &totals.members).await? } else { Vec::new() };
+        let mut services = Vec::from_iter(totals.members.into_iter().map(|row| row.service));
+        services.iter_mut().zip(verdicts).for_each(|(service, verdict)| service.comparison = verdict);
         let step = round_step(range, SPARKLINE_POINTS);
         Ok(Fleet {
             seconds: totals.seconds,
@@ -148,32 +136,31 @@ impl Engine {
         Ok(rates.into_iter().zip(times).map(or_idle).collect())
     }
 
-    /// After `deadline`, only the one that is remembered.
-    async fn verdict_by(
+    /// Each row's verdict, in their order.
+    async fn fleet_verdicts(
         &self,
-        deadline: Instant,
-        verdict_cache: &VerdictCache,
-        all: &Selection,
-        pair: [&Version; 2],
-    ) -> Result<Option<VerdictSummary>> {
-        if Instant::now() <= deadline {
-            match verdict_cache.get(self, all, pair).await {
-                // One service that is too large to compare must not take the others' rows with it.
-                Err(StoreError::OverBudget(_)) => {}
-                drawn => return drawn.map(Some),
-            }
+        fleet: &FleetSelection,
+        rows: &[FleetRow],
+    ) -> Result<Vec<Option<VerdictSummary>>> {
+        if fleet.matchers.is_empty() {
+            let wanted = rows.iter().map(|row| {
+                let (all, pair) = row.to_compare.as_deref()?;
+                Some((all.service.as_str(), pair.each_ref().map(|version| version.name.as_str())))
+            });
+            return self.stored_verdicts(&fleet.type_name, &Vec::from_iter(wanted)).await;
         }
-        Ok(verdict_cache.last_known(self.store.reader(), all, pair))
-    }
-
-    /// The newest version that still runs against the one before it, if there are two.
-    pub async fn current_verdict(
-        &self,
-        all: &Selection,
-        verdict_cache: &VerdictCache,
-    ) -> Result<Option<VerdictSummary>> {
-        let versions = self.versions(all).await?;
-        let Some(pair) = Version::current_pair(&versions) else { return Ok(None) };
-        verdict_cache.get(self, all, pair).await.map(Some)
+        // Stored verdicts are of whole services.
+        let (deadline, mut verdicts) = (Instant::now() + VERDICT_TIME, Vec::new());
+        for row in rows {
+            verdicts.push(match row.to_compare.as_deref().filter(|_| Instant::now() <= deadline) {
+                Some((all, pair)) => match self.draw_verdict(all, pair.each_ref()).await {
+                    // One service that is too large to compare must not take the others' rows with it.
+                    Err(StoreError::OverBudget(_)) => None,
+                    drawn => Some(drawn?),
+                },
+                None => None,
+            });
+        }
+        Ok(verdicts)
     }
 }

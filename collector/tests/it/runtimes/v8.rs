@@ -216,7 +216,7 @@ fn a_deep_stack_is_whole_or_says_that_it_is_not() {
 fn a_function_never_gets_the_name_of_another_that_had_its_address() {
     require_node!();
     for flags in ["", "--compact-on-every-full-gc --stress-flush-code"] {
-        let recording = record(&format!("--expose-gc --no-compilation-cache {flags}"), "reuse", "2");
+        let recording = record(&format!("--expose-gc --no-compilation-cache {flags}"), "reuse", "1.2");
         for (caller, own, other) in [(";shapes.asRed;", "red", "tan"), (";shapes.asTan;", "tan", "red")] {
             recording.assert_within(caller, &format!(";{own}.{own};shapes.spin;"), 0.02);
             let mut stacks = recording.stacks.iter().filter(|stack| stack.path.contains(caller));

@@ -120,12 +120,16 @@ def too_deep() -> None:
     descend(2000)
 
 
+keeps_generated = False
+
+
 def run_generated(name: str) -> None:
     scope: dict[str, Any] = {"spin": spin}
     exec(f"class {name}:\n def {name}(): spin(200_000)", scope)
     getattr(scope[name], name)()
-    scope.clear()
-    gc.collect()
+    if not keeps_generated:
+        scope.clear()
+        gc.collect()
 
 
 def as_red() -> None:
@@ -138,6 +142,11 @@ def as_tan() -> None:
 
 def reuse() -> None:
     """Each generated function is freed before the next is made, which gets its addresses."""
+    global keeps_generated
+    repeat(lambda: [work() for work in (as_red, as_tan)])
+    # Whether any of those was still there when its sample was read is luck. These stay.
+    keeps_generated = True
+    gc.disable()
     repeat(lambda: [work() for work in (as_red, as_tan)])
 
 

@@ -113,6 +113,12 @@ const cases = {
       asTan(compile('tan'));
       gc();
     });
+    // Whether any of those was still there when its sample was read is luck. These stay.
+    const [red, tan] = [compile('red'), compile('tan')];
+    repeat(function alternate() {
+      asRed(red);
+      asTan(tan);
+    });
   },
   deoptimise() {
     let round = 0;

@@ -1,5 +1,6 @@
 //! The executables and libraries of profiled processes: one `Binary` a file, however many map it.
 
+mod c_library;
 mod cache;
 mod debug_file;
 mod dwarf;
@@ -27,6 +28,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use flamekeep_profile::symbols::{LINKAGE_SECTIONS, LONGEST_SYMBOL};
 
+pub use c_library::is_c_library;
 pub use cache::BinaryCache;
 pub use files::BuildFile;
 pub use flaw::Flaw;

@@ -7,10 +7,9 @@ use std::path::Path;
 use nix::libc::AT_EXECFN;
 
 use super::Memory;
-use super::address_space::{AddressSpace, Code};
-use crate::binary::BinaryCache;
+use super::address_space::AddressSpace;
+use crate::binary::{BinaryCache, is_c_library};
 use crate::discovery::OwnSettings;
-use crate::host::procfs;
 
 const WORD: usize = size_of::<u64>();
 const MOST_VARIABLES: usize = 4096;
@@ -51,15 +50,10 @@ fn environ_address(
     space: &AddressSpace,
     binaries: &mut BinaryCache,
 ) -> Option<u64> {
-    let maps = procfs::maps(pid)?.into_iter().filter(|(_, permissions)| permissions.is_code);
-    let maps = Vec::from_iter(maps.map(|(line, _)| line));
-    let is_c_library = |name: &str| ["libc.so", "libc-", "ld-musl"].iter().any(|it| name.starts_with(it));
     // An executable that uses the variable may have a copy, which the library then uses too.
-    let own = maps.iter().filter(|line| line.name.path == executable);
-    own.chain(maps.iter().filter(|line| is_c_library(&line.name.file_name()))).find_map(|line| {
-        // A mapping's first and last pages may be shared with other segments.
-        let middle = line.range.start.midpoint(line.range.end);
-        let Code::Binary(binary, in_file) = space.code_at(middle, binaries, [pid, pid])? else { return None };
-        Some(middle.wrapping_sub(in_file.0).wrapping_add(binary.exported(&["environ", "__environ"])?.0))
+    let own = space.files().filter(|file| file.name.path == executable);
+    own.chain(space.files().filter(|file| is_c_library(&file.name.file_name()))).find_map(|file| {
+        let binary = file.binary(binaries, [pid, pid])?;
+        Some(file.bias(binary)?.wrapping_add(binary.exported(&["environ", "__environ"])?.0))
     })
 }

@@ -7,10 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::functions::{Functions, Marker};
-use crate::binary::{Binary, BinaryId, FileAddress};
+use crate::binary::{Binary, BinaryId, FileAddress, is_c_library};
 use crate::location::{Location, UserStack};
-
-pub(super) const C_LIBRARIES: [&str; 4] = ["libc.so", "libc-", "libpthread", "ld-musl"];
 
 /// What is known of an interpreter's binary.
 pub(super) struct Interpreter {
@@ -159,7 +157,7 @@ impl Interpreter {
     fn only_starts(&self, frame: &Location) -> bool {
         self.is_left_out(frame)
             || matches!(frame, Location::Binary(binary, _)
-                if starts_with_any(&binary.name, self.file_names) || starts_with_any(&binary.name, &C_LIBRARIES))
+                if starts_with_any(&binary.name, self.file_names) || is_c_library(&binary.name))
     }
 }
 

@@ -7,7 +7,7 @@ use flamekeep_profile::Frame;
 
 use crate::annotation::{shares, upload_symbols};
 use crate::stacks::assert_whole;
-use crate::support::{Recording, Scratch, Server, run, source, succeeds};
+use crate::support::{Recording, Scratch, Server, line_of, run, source, succeeds};
 
 const C_PATH: &str = ";main;recur;outer;middle;inner;work;spin;";
 const GO_PATH: &str = ";main.main;main.outer;main.middle;main.large;";
@@ -22,11 +22,6 @@ fn with_go(options: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.shell(&format!("go build {options} -o inlined '{}'", source("inlined.go")));
     scratch
-}
-
-fn line_of(program: &str, part: &str) -> u32 {
-    let text = fs::read_to_string(source(program)).unwrap();
-    text.lines().position(|line| line.contains(part)).unwrap() as u32 + 1
 }
 
 fn frames<'a>(recording: &'a Recording, name: &str) -> BTreeSet<&'a Frame> {

@@ -20,10 +20,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::interpreter::starts_with_any;
 use super::reader::{Build, Cursor, Process, Reader, Recognised, Refusal, Runtime, Step, Thread};
 use crate::arch::X86_64;
-use crate::binary::Binary;
+use crate::binary::{Binary, is_c_library};
 use crate::location::{Location, UserStack};
 use crate::process::Code;
 use code_cache::CodeCache;
@@ -37,8 +36,8 @@ use symbols::Symbols;
 
 pub(super) const RUNTIME: Runtime = Runtime { name: "Java", file_names: &["libjvm.so"], recognise };
 
-/// Besides `libjvm.so`, what the `java` command starts a thread with.
-const LAUNCHERS: [&str; 5] = ["libjli.so", "libc.so", "libc-", "libpthread", "ld-musl"];
+/// Besides `libjvm.so` and the C library, what the `java` command starts a thread with.
+const LAUNCHER: &str = "libjli.so";
 /// After a frame went unnamed because something was freed before we read it.
 const AFTER_DOUBT: Hurry = Hurry { patience: Duration::from_millis(25), lasts: Duration::from_secs(5) };
 /// While new methods keep being compiled, whose names are lost if the process ends before we read them.
@@ -173,7 +172,8 @@ impl Reader for HotSpotReader {
         };
         let only_starts = |frame: &Location| {
             build.holds(frame)
-                || matches!(frame, Location::Binary(binary, _) if starts_with_any(&binary.name, &LAUNCHERS))
+                || matches!(frame, Location::Binary(binary, _)
+                    if binary.name.starts_with(LAUNCHER) || is_c_library(&binary.name))
         };
         if frames[outermost + 1..].iter().all(only_starts) {
             frames.truncate(outermost + 1);

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::RubyBuild;
-use crate::binary::FileAddress;
+use crate::binary::{FileAddress, is_c_library};
 use crate::location::{Location, UserStack};
-use crate::runtimes::interpreter::{C_LIBRARIES, Run, starts_with_any};
+use crate::runtimes::interpreter::Run;
 use crate::runtimes::reader::{Cursor, Process, Step, Thread};
 
 /// YJIT's entry saves three registers, and its code a few more around a call.
@@ -92,7 +92,7 @@ fn is_in(frame: &Location, function: u64) -> bool {
 }
 
 fn is_in_library(frame: &Location) -> bool {
-    matches!(frame, Location::Binary(binary, _) if !starts_with_any(&binary.name, &C_LIBRARIES))
+    matches!(frame, Location::Binary(binary, _) if !is_c_library(&binary.name))
 }
 
 /// On x86-64, YJIT's code keeps no frame pointer. All its frames are on Ruby's own stack, so only saved registers

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::binary::{Binary, FileAddress};
+use crate::binary::{Binary, FileAddress, is_c_library};
 use crate::location::Location;
 use crate::runtimes::functions::{Functions, Marker};
 use crate::runtimes::interpreter::starts_with_any;
@@ -36,8 +36,8 @@ const COMPILING: &[&str] = &[
 ];
 const DISPATCHING: &[&str] = &["9Execution", "12_GLOBAL__N_16Invoke", "12_GLOBAL__N_118InvokeWithTryCatch"];
 const BYTECODE_SIZES: &str = "11interpreter9Bytecodes14kBytecodeSizesE";
-/// The files whose frames every call from the event loop has above it.
-const STARTERS: &[&str] = &["node", "libnode", "libuv", "libc.so", "libc-", "libpthread", "ld-musl"];
+/// Besides the C library, the files whose frames every call from the event loop has above it.
+const STARTERS: &[&str] = &["node", "libnode", "libuv"];
 /// The builtins take more than a megabyte.
 const PROBE_STEP: u64 = 1 << 16;
 const MOST_PROBES: usize = 1 << 13;
@@ -96,7 +96,7 @@ impl Natives {
     /// Whether it is Node's own, or the C library's.
     pub fn only_starts(&self, frame: &Location) -> bool {
         matches!(frame, Location::Binary(binary, _)
-            if binary.id == self.binary.id || starts_with_any(&binary.name, STARTERS))
+            if binary.id == self.binary.id || starts_with_any(&binary.name, STARTERS) || is_c_library(&binary.name))
     }
 
     fn role_of(&self, frame: &Location) -> Option<Option<Marker>> {

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use flamekeep_profile::{Frame, FrameKind};
 
-use crate::support::{Recording, Running, Scratch, wait_until};
+use crate::support::{Recording, Running, Scratch, line_of, wait_until};
 
 /// The program in `RUNTIME_BIN`, or else the distribution's, or else the one on the `PATH`.
 fn program(name: &str) -> String {
@@ -64,10 +64,4 @@ impl Recording {
         let sound = self.stacks.iter().filter(|it| it.path.contains(part) && !it.frames.iter().any(is_flaw));
         sound.map(|stack| stack.amount.weight).sum::<u128>() as f64 / self.amount(part).weight as f64
     }
-}
-
-/// The number of the line of a test program that holds `text`.
-fn line_of(program: &str, text: &str) -> u32 {
-    let source = std::fs::read_to_string(crate::support::source(program)).unwrap();
-    1 + source.lines().position(|line| line.contains(text)).unwrap() as u32
 }

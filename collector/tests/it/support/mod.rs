@@ -52,6 +52,12 @@ pub fn has_namespaces() -> bool {
     succeeds(&["unshare", "--mount", "--pid", "--fork", "true"])
 }
 
+/// The number of the line of a test program that holds `text`.
+pub fn line_of(program: &str, text: &str) -> u32 {
+    let source = fs::read_to_string(source(program)).unwrap();
+    1 + source.lines().position(|line| line.contains(text)).unwrap() as u32
+}
+
 pub fn source(name: &str) -> String {
     format!("{}/tests/programs/{name}", env!("CARGO_MANIFEST_DIR"))
 }

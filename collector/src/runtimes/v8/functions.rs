@@ -70,6 +70,10 @@ impl KnownFunctions {
         self.bytes + self.scripts.bytes
     }
 
+    pub fn knows(&self, id: FunctionId) -> bool {
+        self.known.contains_key(&id)
+    }
+
     pub fn seen(
         &mut self,
         heap: Heap<'_>,

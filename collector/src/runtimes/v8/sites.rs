@@ -41,7 +41,7 @@ pub struct Sites {
     functions: KnownFunctions,
     compiled: CompiledCodes,
     map_types: MapTypes,
-    /// How many places have been read from the process.
+    /// How often a function had to be read from the process.
     pub misses: u64,
 }
 
@@ -69,7 +69,7 @@ impl Sites {
         let range = match self.known.get(&key) {
             Some(range) => range.clone(),
             None => {
-                self.misses += 1;
+                self.misses += u64::from(!self.functions.knows(seen.id));
                 let Some(found) = self.read(thread, seen, place) else { return false };
                 if self.locations.len().max(self.known.len()) >= MOST_LOCATIONS {
                     (self.known, self.locations) = Default::default();

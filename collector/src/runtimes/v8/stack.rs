@@ -14,7 +14,7 @@ use crate::runtimes::reader::{Cursor, Process, Reader, Step, Thread};
 use crate::sample::Stack;
 use crate::sources::bpf::Walker;
 
-/// While new places keep turning up, they are read before the collector is likely to have moved them.
+/// While new functions keep turning up, they are read before the collector is likely to have moved them.
 const BUSY_PATIENCE: Duration = Duration::from_millis(50);
 const CALM_SAMPLES: u32 = 20;
 const MOST_COPIES: usize = 256;
@@ -27,7 +27,7 @@ pub struct V8Reader {
     /// Where in the record this sample's next frame is.
     passed: usize,
     is_leaf_native: bool,
-    /// In a row, that have needed no read, and the count of misses before them.
+    /// In a row, that have had no new function, and the count of misses before them.
     calm_samples: (u32, u64),
 }
 

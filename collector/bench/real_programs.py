@@ -31,7 +31,10 @@ def from_pip(program: str, *packages: str) -> str:
 def from_maven(artifact: str) -> Path:
     folder = TOOLS / artifact.split(":")[1]
     if not folder.exists():
-        harness.run("mvn", "--quiet", "dependency:unpack", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}")
+        TOOLS.mkdir(parents=True, exist_ok=True)
+        unpack = ["dependency:unpack", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]
+        # Maven leaves files of its own in the folder that it runs in.
+        harness.run("mvn", "--quiet", *unpack, folder=TOOLS)
     return folder
 
 

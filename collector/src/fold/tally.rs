@@ -26,6 +26,8 @@ pub struct Tally {
     pub lost_samples: u64,
     /// Whether time can have gone unsampled, other than by chance.
     pub has_gaps: bool,
+    /// Whether the kernel can have dropped samples without a word, which it does where they run BPF.
+    pub has_silent_drops: bool,
     /// Whether processes have ended whose time the kernel has charged to nobody.
     pub has_uncharged_children: bool,
     /// The nanoseconds that a sample of a clock weighs.
@@ -57,16 +59,18 @@ impl Tally {
         self.troubles.extend(earlier.troubles);
         self.lost_samples += earlier.lost_samples;
         self.has_gaps |= earlier.has_gaps;
+        self.has_silent_drops |= earlier.has_silent_drops;
         self.has_uncharged_children |= earlier.has_uncharged_children;
     }
 
     /// Clocks and counters are read only once after a stall, so the samples have to say when the work was
     /// done. Gives a tally for each span. Their figures add up to this one's exactly.
     pub fn split(self, spans: &[Span]) -> Vec<Self> {
-        let Self { sample_type, has_gaps, has_uncharged_children, clock_period, .. } = self;
+        let Self { sample_type, has_gaps, has_silent_drops, has_uncharged_children, clock_period, .. } = self;
         let empty = || Self {
             sample_type,
             has_gaps,
+            has_silent_drops,
             has_uncharged_children,
             clock_period,
             zeros: self.zeros.clone(),

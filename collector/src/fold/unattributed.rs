@@ -17,6 +17,7 @@ const LEAST_SAMPLES: i128 = 4;
 const LEAST_PART: i128 = 50;
 /// Samples that once ran ahead of the kernel's figures must not hide a gap long after.
 const MOST_SAMPLES_AHEAD: i128 = 16;
+const MOST_DEVIATIONS: f64 = 5.0;
 /// The kernel gives the time of ended children in such steps, however often we sample.
 const TICK_NS: u64 = 10_000_000;
 
@@ -51,6 +52,9 @@ impl Unattributed {
             }
             _ => return 0,
         };
+        if !tally.has_gaps {
+            return beyond_chance(known as u128, sampled, of_a_sample);
+        }
         self.weight(
             (head.service.clone(), head.labels.clone()),
             known as i128,
@@ -71,6 +75,13 @@ impl Unattributed {
     }
 }
 
+/// Where whole CPUs are sampled, chance decides whose time a sample meets, and a balance would drift by it.
+fn beyond_chance(known: u128, sampled: u128, of_a_sample: u64) -> u64 {
+    let (missing, of_a_sample) = (known.saturating_sub(sampled) as f64, of_a_sample as f64);
+    let by_chance = MOST_DEVIATIONS * (known as f64 * of_a_sample).sqrt();
+    if missing > by_chance.max(known as f64 / LEAST_PART as f64) { missing as u64 } else { 0 }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -83,6 +94,12 @@ mod tests {
             unattributed.weight(Default::default(), known, sampled, 10)
         };
         windows.iter().map(weight).collect()
+    }
+
+    #[test]
+    fn on_whole_cpus_a_gap_must_be_more_than_chance_explains() {
+        let shown = [(200, 0), (10_000, 8_500), (10_000, 8_000), (10_000, 12_000)];
+        assert_eq!(shown.map(|(known, sampled)| beyond_chance(known, sampled, 10)), [0, 0, 2000, 0]);
     }
 
     #[test]

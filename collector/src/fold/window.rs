@@ -166,7 +166,7 @@ impl Folder {
             let profile_type = if is_host { ProfileType::cpu() } else { sample_type.profile_type() };
             let counters = Counters::of(readings);
             let head = SectionHead { service, profile_type, window, labels, quality, counters };
-            if tally.has_gaps && sample_type == tally.sample_type && !is_host {
+            if (tally.has_gaps || tally.has_silent_drops) && sample_type == tally.sample_type && !is_host {
                 let missing = self.unattributed.of_profile(&head, &lines, &tally);
                 lines.extend(self.unattributed_line(missing));
             }

@@ -83,6 +83,7 @@ impl Session {
         let settings = self.sampler.settings();
         Tally {
             has_gaps: self.sampler.take_gaps(),
+            has_silent_drops: self.sampler.runs_walkers(),
             clock_period: settings.rate.clock_period(settings.event),
             ..self.tracker.close_window(now)
         }

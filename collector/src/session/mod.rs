@@ -160,6 +160,7 @@ impl Session {
         });
         batches.resize_with(ends.len(), || std::mem::take(&mut self.tracker.batch));
         self.is_lively = self.tracker.finish_drain(now);
+        self.sampler.run_walkers_if_needed();
         batches
     }
 

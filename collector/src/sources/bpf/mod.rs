@@ -78,6 +78,11 @@ impl Walkers {
         sys::run_program_at(sampling_event, self.entry.as_fd())
     }
 
+    /// Whether a process has needed a walker yet.
+    pub fn are_needed(&self) -> bool {
+        !self.state.borrow().loaded.is_empty()
+    }
+
     pub fn write_to(&self, cpu: u32, output_event: &OwnedFd) -> Result<()> {
         Ok(self.state.borrow_mut().outputs.set(cpu, output_event.as_raw_fd(), 0)?)
     }

@@ -75,6 +75,10 @@ impl PeriodSelector {
         Ok(())
     }
 
+    pub fn events(&self) -> impl Iterator<Item = &OwnedFd> {
+        self.cpus.values().flat_map(|on_cpu| &on_cpu.events).flatten()
+    }
+
     /// The samples that are already in the rings can still be weighed.
     pub fn close(&mut self) {
         self.cpus.values_mut().flat_map(|on_cpu| &mut on_cpu.events).for_each(Vec::clear);

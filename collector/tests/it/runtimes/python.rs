@@ -1,6 +1,7 @@
 use super::{line_of, program, record_running};
 use crate::support::{
-    COLLECTOR, Recording, Running, Scratch, as_user, assert_near, has_namespaces, run, source, wait_until,
+    COLLECTOR, Recording, Running, Scratch, TestCgroup, as_user, assert_near, has_namespaces, run, source,
+    wait_until,
 };
 
 const SHAPES: &str = "python/shapes.py";
@@ -145,6 +146,33 @@ fn a_package_is_found_in_a_container_and_the_collector_may_be_in_one_too() {
         recording.assert_within(".spin;", ";shop.shapes.spin;", 1.0);
         assert_eq!(&*recording.frames_named("shop.shapes.spin")[0].module, "shop");
     }
+}
+
+#[test]
+fn a_cgroup_runs_bpf_only_from_its_first_runtime_on_and_then_counts_the_samples_that_it_costs() {
+    require!(bpf);
+    let cgroup = TestCgroup::v2();
+    require!(cgroup.is_some(), "root and cgroup v2");
+    let (cgroup, scratch) = (cgroup.unwrap(), Scratch::with("lookups"));
+    // A gap in a short window may be chance.
+    let mut in_long_windows =
+        Running::start(scratch.collector("--output long --interval 5m --cgroup").arg(&cgroup.folder));
+    let mut collector = scratch.watch(scratch.collector("--frequency 499 --cgroup").arg(&cgroup.folder));
+    let python = format!("{} '{}' split 1", program("python3"), source(SHAPES));
+    scratch
+        .shell(&format!("cp lookups later; {}; ./lookups 1000 </dev/null; {python}", cgroup.enter("below")));
+    let script = format!("{}; exec ./later 2000", cgroup.enter("below"));
+    let mut later = Running::ready(&mut scratch.script(&script));
+    assert!(collector.terminate().success() && in_long_windows.terminate().success());
+    later.finish();
+
+    let recording = scratch.recording();
+    assert_near("the time in lookups", recording.amount(";lookups;").weight as f64 / 1e9, 1.0, 0.4);
+    let long = Recording::of(&std::fs::read(scratch.path("long")).unwrap());
+    let stacks = long.stacks.iter().chain(&long.unattributed);
+    let of_later: u128 = stacks.filter(|it| it.service == "later").map(|it| it.amount.weight).sum();
+    assert_near("the later time", of_later as f64 / 1e9, 2.0, 0.8);
+    recording.assert_within(";shapes.spin;", &split(), 0.99);
 }
 
 #[test]

@@ -18,6 +18,7 @@ use crate::host::{clock, procfs};
 use crate::sources::bpf::Walkers;
 use crate::sources::perf::attributes::{sample_attributes, tracking_attributes};
 use crate::sources::perf::cpus::OnlineCpus;
+use crate::sources::perf::period_selector::PeriodSelector;
 use crate::sources::perf::rings::CpuRings;
 use crate::sources::perf::short_threads::ShortThreads;
 use crate::sources::perf::walked::WalkerOutput;
@@ -51,6 +52,8 @@ impl Sampler {
         if self.is_inherited {
             self.parents.get_or_insert_default();
         }
+        // A copy that a thread has inherited cannot be given them later.
+        self.runs_walkers = self.is_inherited || self.usable_walkers().is_some_and(|it| it.are_needed());
         // Where the rate follows the events, a flood of them elsewhere on the host would drown the target's.
         if self.is_inherited && rate.samples_a_second(self.settings.event).is_some() {
             self.short_threads.get_or_insert_with(ShortThreads::new).forget_cpu_events();
@@ -62,6 +65,23 @@ impl Sampler {
             Scope::Processes(pids) => self.open_on_threads(pids, scope),
         }
         .map_err(|error| explain(error, scope))
+    }
+
+    /// Where an event has a BPF program, the kernel drops the samples that interrupt another tool's. So a host
+    /// runs ours only from its first process that needs a walker.
+    pub fn run_walkers_if_needed(&mut self) {
+        let Some(walkers) = self.usable_walkers().filter(|it| !self.runs_walkers && it.are_needed()) else {
+            return;
+        };
+        let mut events = self.sampling.iter().chain(self.selector.iter().flat_map(PeriodSelector::events));
+        if let Err(error) = events.try_for_each(|event| walkers.run_at(event)) {
+            warn!("on some CPUs, the functions of runtimes have no names: {error}");
+        }
+        self.runs_walkers = true;
+    }
+
+    pub(super) fn usable_walkers(&self) -> Option<Rc<Walkers>> {
+        self.walkers.clone()?.ok()
     }
 
     pub(super) fn open_walker_outputs(&mut self) -> Result<()> {
@@ -78,9 +98,8 @@ impl Sampler {
     pub(super) fn try_walkers(&self) -> Result<()> {
         let mut attributes = sample_attributes(Settings { rate: Rate::Period(1 << 30), ..self.settings }, 8);
         attributes.set_disabled(1);
-        let Some(Ok(_)) = &self.walkers else { return Ok(()) };
-        Ok(with_walkers(sys::open_event(attributes, 0, self.online.numbers[0], 0)?, &self.walkers)
-            .map(drop)?)
+        let Some(walkers) = self.usable_walkers() else { return Ok(()) };
+        Ok(walkers.run_at(&sys::open_event(attributes, 0, self.online.numbers[0], 0)?)?)
     }
 
     fn open_on_threads(&mut self, pids: &[u32], scope: &Scope<'_>) -> io::Result<()> {
@@ -123,13 +142,14 @@ impl Sampler {
             attributes.set_enable_on_exec(waits_for_exec.into());
         }
         let [tracking, sampling] = attributes;
+        let walkers = self.usable_walkers().filter(|_| self.runs_walkers);
         for rings in self.rings.iter().filter(|rings| self.online.numbers.contains(&rings.cpu)) {
             let open = |attributes, ring: &sys::Ring| {
                 let event = sys::open_event(attributes, target, rings.cpu, flags)?;
                 ring.attach(&event).map(|()| event)
             };
             self.tracking.push(open(tracking, &rings.tracking)?);
-            let open_sampling = |attributes| with_walkers(open(attributes, &rings.samples)?, &self.walkers);
+            let open_sampling = |attributes| with_walkers(open(attributes, &rings.samples)?, &walkers);
             match &mut self.selector {
                 Some(selector) => selector.open(rings.cpu, sampling, open_sampling)?,
                 None => self.sampling.push(open_sampling(sampling)?),
@@ -140,13 +160,14 @@ impl Sampler {
 
     /// Replaces the threads' sampling events if short threads call for it, and the kernel allows it.
     pub(super) fn sample_whole_cpus_if_needed(&mut self, now: Duration) {
+        let walkers = self.usable_walkers();
         let is_needed = |it: &&mut ShortThreads| it.cpu_events.is_empty() && it.need_whole_cpus(now);
         let Some(short_threads) = self.short_threads.as_mut().filter(is_needed) else { return };
         let mut attributes = sample_attributes(self.settings, self.plan.stack_bytes);
         // Until all are open, their samples could not be told from the target's.
         attributes.set_disabled(1);
         let open = |rings: &CpuRings| {
-            let event = with_walkers(sys::open_event(attributes, -1, rings.cpu, 0)?, &self.walkers)?;
+            let event = with_walkers(sys::open_event(attributes, -1, rings.cpu, 0)?, &walkers)?;
             rings.samples.attach(&event)?;
             Ok((sys::event_id(&event)?, event))
         };
@@ -163,8 +184,8 @@ impl Sampler {
     }
 }
 
-fn with_walkers(event: OwnedFd, walkers: &Option<Result<Rc<Walkers>, String>>) -> io::Result<OwnedFd> {
-    walkers.iter().flatten().try_for_each(|walkers| walkers.run_at(&event)).map(|()| event)
+fn with_walkers(event: OwnedFd, walkers: &Option<Rc<Walkers>>) -> io::Result<OwnedFd> {
+    walkers.iter().try_for_each(|walkers| walkers.run_at(&event)).map(|()| event)
 }
 
 fn explain(error: io::Error, scope: &Scope<'_>) -> anyhow::Error {

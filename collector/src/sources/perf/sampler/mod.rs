@@ -41,6 +41,8 @@ pub struct Sampler {
     first_events: Option<FirstEvents>,
     /// `None` where runtimes are not read.
     walkers: Option<Result<Rc<Walkers>, String>>,
+    /// Whether the sampling events run them.
+    runs_walkers: bool,
 }
 
 impl Sampler {
@@ -74,6 +76,7 @@ impl Sampler {
             walkers: settings.with_runtimes.then(|| {
                 Walkers::load().map(Rc::new).map_err(|error| format!("BPF cannot be used ({error:#})"))
             }),
+            runs_walkers: false,
         };
         if let Err(error) = sampler.open_walker_outputs().and_then(|()| sampler.try_walkers()) {
             sampler.walkers = Some(Err(format!("BPF cannot be used with perf events ({error:#})")));
@@ -83,6 +86,10 @@ impl Sampler {
 
     pub fn walkers(&self) -> Option<Result<Rc<Walkers>, String>> {
         self.walkers.clone()
+    }
+
+    pub fn runs_walkers(&self) -> bool {
+        self.runs_walkers && self.usable_walkers().is_some()
     }
 
     pub fn settings(&self) -> Settings {

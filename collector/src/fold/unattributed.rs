@@ -53,7 +53,7 @@ impl Unattributed {
             _ => return 0,
         };
         if !tally.has_gaps {
-            return beyond_chance(known as u128, sampled, of_a_sample);
+            return beyond_chance(known, sampled, of_a_sample);
         }
         self.weight(
             (head.service.clone(), head.labels.clone()),

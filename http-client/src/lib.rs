@@ -2,7 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod download;
+
+use std::io;
 use std::net::IpAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +15,8 @@ use ureq::http::Uri;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::typestate::AgentScope;
 use ureq::{Agent, Proxy};
+
+pub use download::{DownloadError, download, origin, without_password};
 
 /// `None` unless `url` is an HTTP or HTTPS address that a path can be added to.
 pub fn agent_config(url: &str, trusted: RootCerts) -> Option<ConfigBuilder<AgentScope>> {
@@ -33,6 +39,14 @@ pub fn agent_config(url: &str, trusted: RootCerts) -> Option<ConfigBuilder<Agent
         .timeout_connect(Some(Duration::from_secs(10)))
         .user_agent(concat!("flamekeep/", env!("CARGO_PKG_VERSION")));
     Some(config)
+}
+
+/// The certificates in that PEM file, or else the public authorities.
+pub fn trusted(file: Option<&Path>) -> io::Result<RootCerts> {
+    let Some(path) = file else { return Ok(RootCerts::WebPki) };
+    let pem = std::fs::read(path)
+        .map_err(|error| io::Error::other(format!("cannot read {}: {error}", path.display())))?;
+    authorities(&pem).ok_or_else(|| io::Error::other(format!("{} holds no PEM certificate", path.display())))
 }
 
 /// The certificates in a PEM file, to trust in place of the public authorities. `None` if it has none.

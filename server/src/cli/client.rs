@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use flamekeep_http_client::{agent_config, authorities};
+use flamekeep_http_client::{agent_config, trusted};
 use flamekeep_profile::display::printable;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request, Response, StatusCode};
-use ureq::tls::RootCerts;
 use ureq::{Agent, Body};
 
 use crate::time_text::parse_duration;
@@ -62,18 +61,16 @@ impl Connection {
     pub fn open(&self) -> Result<Client> {
         let server = self.server.trim().trim_end_matches('/');
         let server = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
-        let config = agent_config(&server, self.trusted()?).with_context(|| {
+        let config = agent_config(&server, trusted(self.ca_file.as_deref())?).with_context(|| {
             format!("--server takes an address such as http://127.0.0.1:4040, not {:?}", self.server)
         })?;
-        let config = config.timeout_global(Some(Duration::from_secs(self.timeout.into())));
+        let config = config.timeout_global(Some(self.timeout()));
         let token = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
         Ok(Client { agent: config.build().into(), server, token })
     }
 
-    fn trusted(&self) -> Result<RootCerts> {
-        let Some(path) = &self.ca_file else { return Ok(RootCerts::WebPki) };
-        let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        authorities(&pem).with_context(|| format!("{} holds no PEM certificate", path.display()))
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout.into())
     }
 }
 

@@ -5,6 +5,7 @@ mod capture;
 mod client;
 mod compare;
 mod empty;
+mod fetch;
 mod files;
 mod fold;
 mod graph;

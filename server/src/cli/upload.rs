@@ -16,6 +16,7 @@ use ureq::http::Method;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::client::{Client, Connection, Query};
+use super::fetch::{Fetch, shown_name, url_in};
 use crate::clock::TimeRange;
 
 const COMPRESSED_MAGICS: [&[u8]; 2] = [&[0x1f, 0x8b], &[0x28, 0xb5, 0x2f, 0xfd]];
@@ -26,9 +27,10 @@ const COMPRESSED_MAGICS: [&[u8]; 2] = [&[0x1f, 0x8b], &[0x28, 0xb5, 0x2f, 0xfd]]
 Examples:
   flamekeep upload -s checkout -l version=1.5 perf.data
   flamekeep upload -s checkout cpu.pprof heap.pprof
+  flamekeep upload -s checkout http://127.0.0.1:6060/debug/pprof/heap
   py-spy record -f raw -r 100 -o out.folded -- python app.py; flamekeep upload -s app --rate 100 out.folded")]
 pub struct Args {
-    /// The files, plain, gzip or zstd; `-` is standard input
+    /// The files, plain, gzip or zstd; `-` is standard input, and an http or https URL is fetched
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The service. A collector's file names its own, and this replaces them
@@ -58,6 +60,8 @@ pub struct Args {
     /// Makes a repeat of this command count once
     #[arg(long, env = "FLAMEKEEP_IDEMPOTENCY_KEY", value_name = "KEY")]
     idempotency_key: Option<String>,
+    #[command(flatten)]
+    fetch: Fetch,
     #[command(flatten)]
     output: super::Output,
     #[command(flatten)]
@@ -108,8 +112,10 @@ impl Receipt {
 
 pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
-    super::store_each(&args.files, |index, path| {
-        let receipt = send(&args, &client, index, path)?;
+    args.fetch.check(&args.files)?;
+    let names: Vec<PathBuf> = args.files.iter().map(|path| shown_name(path)).collect();
+    super::store_each(&names, |index, path| {
+        let receipt = send(&args, &client, index, &args.files[index])?;
         let range = receipt.range.context("it holds no profile, so nothing was stored")?;
         if args.output.json {
             return Ok(serde_json::to_string(&receipt)?);
@@ -136,7 +142,10 @@ fn send(args: &Args, client: &Client, index: usize, path: &Path) -> Result<Recei
         let headers: Vec<(&str, &str)> = key.iter().map(|key| ("idempotency-key", key.as_str())).collect();
         client.send(Method::POST, "profiles", &query, &headers, body)?.into_json()?.parse()
     };
-    let body = compressed_body(path)?;
+    let body = match url_in(path) {
+        Some(url) => compressed(&args.fetch.get(url, args.connection.timeout())?[..])?,
+        None => compressed_body(path)?,
+    };
     let recording = recording_text(&body);
     let parts = recording.as_deref().map(|text| split_recording(text, &Limits::default())).transpose()?;
     let Some(parts) = parts.flatten() else { return post(key, &body) };
@@ -168,11 +177,16 @@ fn compressed_body(path: &Path) -> Result<Vec<u8>> {
     let is_stdin = path == Path::new("-");
     let input: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut input = BufReader::new(input);
+    if is_perf_data(input.fill_buf()?) && !is_stdin {
+        return Ok(perf_script(path, false, |text| zstd::encode_all(text, 0))??);
+    }
+    compressed(input)
+}
+
+fn compressed(mut input: impl BufRead) -> Result<Vec<u8>> {
     let start = input.fill_buf()?;
     if start.is_empty() {
         bail!("the file is empty");
-    } else if is_perf_data(start) && !is_stdin {
-        Ok(perf_script(path, false, |text| zstd::encode_all(text, 0))??)
     } else if COMPRESSED_MAGICS.iter().any(|magic| start.starts_with(magic)) {
         let mut body = Vec::new();
         input.read_to_end(&mut body)?;

@@ -28,4 +28,5 @@ mod stopped_server;
 mod support;
 mod symbols;
 mod upgrades;
+mod upload_url;
 mod views;

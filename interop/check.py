@@ -3,20 +3,23 @@
 check.py FLAMEKEEP BUILT [CHECK...], where BUILT is the folder that interop/run filled.
 """
 
+import contextlib
 import json
 import os
 import re
 import secrets
+import shutil
+import ssl
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 from recorder import Recorder
 
@@ -27,6 +30,10 @@ class Mismatch(Exception):
     pass
 
 
+class Skipped(Exception):
+    """With what the check needs."""
+
+
 def expect(what: str, got: object, wanted: object) -> None:
     if got != wanted:
         raise Mismatch(f"{what}: wanted {wanted!r}, got {got!r}")
@@ -35,13 +42,17 @@ def expect(what: str, got: object, wanted: object) -> None:
 @dataclass
 class Server:
     url: str
+    # Empty for a server that asks for none.
     token: str
+    flamekeep: str
     built: Path
+    certificate: str | None
 
     def download(self, route: str, **query: str) -> bytes:
-        headers = {"Authorization": f"Bearer {self.token}"}
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         request = Request(f"{self.url}/api/v1/{route}?{urlencode(query)}", headers=headers)
-        with build_opener(ProxyHandler({})).open(request) as reply:
+        tls = HTTPSHandler(context=ssl.create_default_context(cafile=self.certificate))
+        with build_opener(ProxyHandler({}), tls).open(request) as reply:
             return bytes(reply.read())
 
     def text(self, route: str, **query: str) -> str:
@@ -60,10 +71,35 @@ class Server:
 
     def run(self, *command: str | Path, **environment: str) -> str:
         environment = {**os.environ, "SERVER": self.url, "TOKEN": self.token, **environment}
+        if self.certificate:
+            environment["SSL_CERT_FILE"] = self.certificate
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
         if done.returncode != 0:
             raise Mismatch(f"{command[0]} failed: {done.stderr}")
         return done.stdout + done.stderr
+
+
+@contextlib.contextmanager
+def serving(flamekeep: str, built: Path, *, token: str, tls: bool) -> Iterator[Server]:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("FLAMEKEEP_")}
+    environment |= {"FLAMEKEEP_LOG": "error"} | ({"FLAMEKEEP_ADMIN_TOKEN": token} if token else {})
+    with tempfile.TemporaryDirectory() as folder:
+        # As root, the server runs Postgres as another user, who has to get in.
+        os.chmod(folder, 0o755)
+        command = [flamekeep, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data"]
+        if tls:
+            make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=server"
+            files = "-keyout key.pem -out cert.pem -addext subjectAltName=IP:127.0.0.1"
+            subprocess.run(f"{make} {files}".split(), cwd=folder, check=True, capture_output=True)
+            command += ["--tls-cert", f"{folder}/cert.pem", "--tls-key", f"{folder}/key.pem"]
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                assert process.stdout
+                url = process.stdout.readline().removeprefix("listening on ").strip()
+                certificate = f"{folder}/cert.pem" if tls else None
+                yield Server(url or sys.exit("the server did not start"), token, flamekeep, built, certificate)
+            finally:
+                process.terminate()
 
 
 def check_sdk(server: Server, service: str, source: str, types: set[str], *command: str | Path, **more: str) -> str:
@@ -143,6 +179,37 @@ def otlp(server: Server) -> str:
     return "exact stacks and labels over HTTP in protobuf and JSON, and over gRPC"
 
 
+def otlp_tls(server: Server) -> str:
+    with serving(server.flamekeep, server.built, token=server.token, tls=True) as secure:
+        return f"{otlp(secure)}, with TLS"
+
+
+def ebpf(server: Server) -> str:
+    """OpenTelemetry's eBPF profiler, which sends by gRPC with TLS, and has no way to send a token."""
+    profiler = os.environ.get("OTEL_EBPF_PROFILER")
+    if not profiler:
+        raise Skipped("OTEL_EBPF_PROFILER, the path of OpenTelemetry's eBPF profiler")
+    if os.geteuid() != 0 or not shutil.which("php"):
+        raise Skipped("root and PHP")
+    with serving(server.flamekeep, server.built, token="", tls=True) as secure:
+        confine = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", sys.executable, HERE / "confined.py"
+        printed = secure.run(*confine, profiler, secure.url.removeprefix("https://"), server.built / "java")
+        used: dict[str, float] = json.loads(printed.partition("\n")[0])
+        known = {*used, Path(profiler).resolve().name}
+        services = {service["name"].removeprefix("unknown_service:") for service in secure.get("services")["services"]}
+        expect("services from outside the namespace", services - known, set())
+        for executable, seconds in used.items():
+            service = f"unknown_service:{executable}"
+            lines = secure.text("flamegraph", service=service, format="folded").splitlines()
+            weights = {stack: int(weight) / 1e9 for stack, _, weight in (line.rpartition(" ") for line in lines)}
+            total = sum(weights.values())
+            named = sum(weight for stack, weight in weights.items() if re.search("slow_checkout.*;.*price", stack))
+            # It cannot unwind a process until it has read that one's binaries.
+            if not (seconds / 2 < named <= total < seconds * 1.35):
+                raise Mismatch(f"{executable} ran {seconds:.1f} s, and has {total:.1f} s with {named:.1f} s in price")
+    return f"the functions and the CPU time of {', '.join(used)}, over gRPC with TLS"
+
+
 def connect(server: Server) -> str:
     server.run(server.built / "go/connect")
     return "Push and nine queries in protobuf, JSON and gRPC"
@@ -176,32 +243,34 @@ def pgo(server: Server) -> str:
 
 def main() -> int:
     flamekeep, built, *chosen = sys.argv[1:]
-    checks: list[Callable[[Server], str]] = [python, node, go, java, java_otlp, otlp, connect, pprof, pgo]
+    checks: list[Callable[[Server], str]] = [
+        python,
+        node,
+        go,
+        java,
+        java_otlp,
+        otlp,
+        otlp_tls,
+        ebpf,
+        connect,
+        pprof,
+        pgo,
+    ]
     if unknown := set(chosen) - {check.__name__ for check in checks}:
         sys.exit(f"there is no check {', '.join(unknown)}")
     if {"pprof", "pgo"} & set(chosen):
         # They read what it sends.
         chosen.append("go")
-    token, failures = secrets.token_hex(16), 0
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("FLAMEKEEP_")}
-    environment |= {"FLAMEKEEP_ADMIN_TOKEN": token, "FLAMEKEEP_LOG": "error"}
-    with tempfile.TemporaryDirectory() as folder:
-        # As root, the server runs Postgres as another user, who has to get in.
-        os.chmod(folder, 0o755)
-        command = [flamekeep, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data"]
-        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+    failures = 0
+    with serving(flamekeep, Path(built), token=secrets.token_hex(16), tls=False) as server:
+        for check in (check for check in checks if not chosen or check.__name__ in chosen):
             try:
-                assert process.stdout
-                url = process.stdout.readline().removeprefix("listening on ").strip()
-                server = Server(url or sys.exit("the server did not start"), token, Path(built))
-                for check in (check for check in checks if not chosen or check.__name__ in chosen):
-                    try:
-                        print(f"ok    {check.__name__:10} {check(server)}", flush=True)
-                    except Mismatch as mismatch:
-                        print(f"FAIL  {check.__name__:10} {mismatch}", flush=True)
-                        failures += 1
-            finally:
-                process.terminate()
+                print(f"ok    {check.__name__:10} {check(server)}", flush=True)
+            except Skipped as need:
+                failures += subprocess.run([HERE.parent / "scripts/skip", check.__name__, str(need)]).returncode
+            except Mismatch as mismatch:
+                print(f"FAIL  {check.__name__:10} {mismatch}", flush=True)
+                failures += 1
     return failures
 
 

@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pprofile/pprofileotlp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/metadata"
@@ -29,8 +30,12 @@ func main() {
 	post("application/x-protobuf", must(batch("otlp.protobuf").MarshalProto()))
 	post("application/json", must(batch("otlp.json").MarshalJSON()))
 
-	plain := grpc.WithTransportCredentials(insecure.NewCredentials())
-	client := pprofileotlp.NewGRPCClient(must(grpc.NewClient(strings.TrimPrefix(server, "http://"), plain)))
+	scheme, address, _ := strings.Cut(server, "://")
+	transport := insecure.NewCredentials()
+	if scheme == "https" {
+		transport = credentials.NewTLS(nil)
+	}
+	client := pprofileotlp.NewGRPCClient(must(grpc.NewClient(address, grpc.WithTransportCredentials(transport))))
 	request := batch("otlp.grpc")
 	_, err := client.Export(context.Background(), request)
 	if status.Code(err) != codes.Unauthenticated || !strings.Contains(err.Error(), "asks for a token") {

@@ -17,6 +17,8 @@ pub const OTHER_USERS: &str =
 pub const RUNTIME_MEMORY: &str = "its memory cannot be read. Grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
 pub const DELETED_FILES: &str =
     "Grant CAP_CHECKPOINT_RESTORE to read libraries that were deleted or replaced.";
+pub const NETWORK_NAMESPACES: &str =
+    "To scrape processes in containers, grant CAP_SYS_ADMIN; under systemd, also set RestrictNamespaces=net.";
 pub const RINGS: &str = "Grant CAP_IPC_LOCK, or raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb.";
 pub const OPEN_FILES: &str = "Each thread takes two descriptors a CPU, or seven for an event like page-faults without \
      --period: raise `ulimit -Hn`, or use --cgroup.";

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use flamekeep_profile::upload::{UploadHead, UploadWriter};
 
 use crate::binary::{BinaryCache, Symbols};
 use crate::deliver::Outcome;
-use crate::discovery::{Discovery, Facts, Naming};
+use crate::discovery::{Discovery, Facts, Naming, Rules};
 use crate::host::clock;
 use crate::host::procfs;
 use crate::name::KernelSymbols;
@@ -17,6 +18,7 @@ use crate::options::Options;
 use crate::process::{JitProcess, ProcessTable};
 use crate::runtimes::Runtimes;
 use crate::sources::perf::{Access, MAX_STACK_BYTES, Sampler};
+use crate::sources::scrape::{Plan, Scraper, Search, check_namespaces};
 use crate::sources::target::Target;
 use crate::{advice, setup};
 
@@ -36,7 +38,10 @@ pub fn run(options: &Options) -> u8 {
     crate::sources::target::raise_file_limit();
     let mut report = Report::default();
     let rules = report.require("rules", options.rules(), |_| "valid".to_owned());
-    if let Some(access) = report.require("perf events", Access::probe(), |_| "allowed".to_owned()) {
+    let mut members = Vec::new();
+    if !options.only_scrapes
+        && let Some(access) = report.require("perf events", Access::probe(), |_| "allowed".to_owned())
+    {
         check_permissions(&mut report, access);
         let describe =
             |sampler: &Sampler| format!("{} at {}", sampler.settings().event.name, sampler.settings().rate);
@@ -67,17 +72,21 @@ pub fn run(options: &Options) -> u8 {
             Target::describe,
         ) {
             let discovery = Discovery::new(Naming::default(), rules.unwrap_or_default(), &options.host_root);
-            check_processes(&mut report, &target.members(), discovery, Runtimes::new(walkers));
+            members = target.members();
+            check_processes(&mut report, &members, discovery, Runtimes::new(walkers));
         }
+    }
+    if let Ok(rules) = options.rules()
+        && let Err(error) = check_scraping(&mut report, options, rules, &members)
+    {
+        report.require("scraping", Err::<(), _>(error), |()| String::new());
     }
     if options.output.is_none() {
         let describe = |spool: &crate::deliver::Spool| {
             format!("{}, with {} windows waiting", spool.folder().display(), spool.len())
         };
         report.require("spool", options.spool(), describe);
-        report.require("server", check_server(options), |()| {
-            format!("{} takes uploads", setup::without_password(&options.server))
-        });
+        report.require("server", check_server(options), |()| format!("{} takes uploads", options.place()));
     }
     report.has_failure.into()
 }
@@ -151,6 +160,33 @@ fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery, 
         report.line("ok", "runtimes", "none that was found lacks names");
     }
     unread.iter().take(12).for_each(|fix| report.line("warn", "runtimes", fix));
+}
+
+/// Scrapes each target once.
+fn check_scraping(report: &mut Report, options: &Options, rules: Rules, pids: &[u32]) -> Result<()> {
+    let naming = setup::naming(options, None);
+    let plan = Plan::new(&options.scrape, &rules, &naming)?;
+    if plan.has_ports() {
+        match check_namespaces() {
+            Ok(()) => report.line("ok", "containers", "their network namespaces can be entered"),
+            Err(error) => report.line("warn", "containers", &error.to_string()),
+        }
+    }
+    let Some(mut scraper) = Scraper::start(plan, Duration::from_secs(1))? else { return Ok(()) };
+    let mut table = ProcessTable::new(Discovery::new(naming, rules, &options.host_root));
+    let running = pids.iter().map(|&pid| (pid, None)).collect();
+    scraper.close_window(Some(Search::new(&mut table, running, Duration::from_secs(600))));
+    while !scraper.has_tried_all() {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    let (successes, troubles) = (scraper.successes(), scraper.troubles());
+    successes.iter().for_each(|success| report.line("ok", "scraping", success));
+    troubles.iter().for_each(|trouble| report.line("warn", "scraping", trouble));
+    if successes.is_empty() && troubles.is_empty() {
+        report.line("warn", "scraping", "no process that listens is matched by a rule with scrape_port");
+    }
+    ensure!(!options.only_scrapes || !successes.is_empty(), "no target gives a profile");
+    Ok(())
 }
 
 /// An upload without profiles or a host stores nothing, and tests the address and the token.

@@ -21,6 +21,7 @@ mod options;
 mod process;
 mod runtimes;
 mod sample;
+mod scrape_only;
 mod session;
 mod setup;
 mod sources;
@@ -49,6 +50,7 @@ fn main() -> ExitCode {
 
     let outcome = match task {
         Task::Doctor => Ok(doctor::run(&options)),
+        Task::Profile(_) if options.only_scrapes => scrape_only::run(&options),
         Task::Profile(command) => {
             setup::start(&options, command).and_then(|(always_on, session)| always_on.run(session))
         }

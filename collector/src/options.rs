@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use flamekeep_http_client::without_password;
 use flamekeep_profile::Labels;
 
 use crate::captures::CaptureLimits;
-use crate::deliver::{Client, Spool};
+use crate::deliver::{Client, Destination, OutputFile, Spool};
 use crate::discovery::Rules;
 use crate::sources::counters::Wanted;
 use crate::sources::perf::{Event, Rate};
+use crate::sources::scrape::ScrapeOptions;
 
 /// `cli` says what each means.
 pub struct Options {
@@ -41,11 +43,26 @@ pub struct Options {
     pub spool_size: u64,
     pub metrics_listen: Option<SocketAddr>,
     pub captures: CaptureLimits,
+    pub scrape: ScrapeOptions,
+    /// Whether nothing is sampled.
+    pub only_scrapes: bool,
 }
 
 impl Options {
     pub fn rules(&self) -> Result<Rules> {
         self.config.as_deref().map_or_else(|| Ok(Rules::default()), Rules::read)
+    }
+
+    pub fn destination(&self) -> Result<Destination> {
+        match &self.output {
+            Some(path) => Ok(Destination::File(OutputFile::create(path)?)),
+            None => Destination::server(self.client()?, self.spool()?),
+        }
+    }
+
+    /// The destination, for the log.
+    pub fn place(&self) -> String {
+        self.output.as_ref().map_or_else(|| without_password(&self.server), |path| path.display().to_string())
     }
 
     pub fn client(&self) -> Result<Client> {

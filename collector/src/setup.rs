@@ -8,7 +8,7 @@ use tracing::{info, warn};
 
 use crate::always_on::{AlwaysOn, Governor, Signals};
 use crate::captures::{Captures, Inheritance};
-use crate::deliver::{BinaryOffers, Destination, OutputFile};
+use crate::deliver::BinaryOffers;
 use crate::discovery::{Discovery, Naming, command_service};
 use crate::host::procfs;
 use crate::name::KernelSymbols;
@@ -16,6 +16,7 @@ use crate::options::Options;
 use crate::session::{Session, Tracker, Worker};
 use crate::sources::counters::Counting;
 use crate::sources::perf::{Access, Event, Rate, Sampler, Settings};
+use crate::sources::scrape::{Plan, Scraper};
 use crate::sources::target::{self, Target};
 use crate::{advice, metrics};
 
@@ -28,49 +29,32 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Ses
     let rules = options.rules()?;
     ensure!(options.host_root.is_dir(), "--host-root {} is no folder", options.host_root.display());
     let access = Access::probe()?;
-    let command_service = command_service(&command);
+    let naming = naming(options, command_service(&command));
+    let plan = Plan::new(&options.scrape, &rules, &naming)?;
     let target = Target::choose(command, options.cgroup.as_ref(), &options.pids, access)?;
     let settings = settings(options, access)?;
-    let destination = match &options.output {
-        Some(path) => Destination::File(OutputFile::create(path)?),
-        None => Destination::server(options.client()?, options.spool()?)?,
-    };
+    let destination = options.destination()?;
     let offers = if options.upload_binaries { Some(BinaryOffers::start(options.client()?)?) } else { None };
     if let Some(address) = options.metrics_listen {
         metrics::serve(address)?;
     }
     let sampler = Sampler::new(settings)?;
 
-    let labels = options.labels.clone();
-    let own_name = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
-    let host = labels.get("host").filter(|host| !host.is_empty()).cloned().unwrap_or_else(own_name);
-    let defaults = pairs([("host", &host), (SOURCE_LABEL, "collector")]);
-    let counting = Counting::new(
-        &options.counters,
-        access,
-        defaults.clone().into_iter().chain(labels.clone()).collect(),
-    );
-    let mut facts = pairs([
-        ("host", &host),
-        ("version", env!("CARGO_PKG_VERSION")),
-        ("target", &target.describe()),
+    let host = naming.host().to_owned();
+    let labels = naming.defaults.clone().into_iter().chain(naming.labels.clone()).collect();
+    let counting = Counting::new(&options.counters, access, labels);
+    let mut facts = facts(options, &naming, &target.describe());
+    facts.extend(pairs([
         ("event", settings.event.name),
         ("counters", &counting.describe()),
         ("max_captures", &options.captures.max_captures.to_string()),
-        ("interval", &humantime::format_duration(options.interval).to_string()),
-        ("architecture", std::env::consts::ARCH),
-    ]);
-    facts.extend(options.service.clone().map(|service| ("service".to_owned(), service)));
-    let naming = Naming { service: options.service.clone(), command: command_service, defaults, labels };
+    ]));
 
     let why = match (options.event, settings.event) {
         (None, Event::CPU_CLOCK) => " (this machine does not count cycles)",
         _ => "",
     };
-    let place = options
-        .output
-        .as_ref()
-        .map_or_else(|| without_password(&options.server), |path| path.display().to_string());
+    let place = options.place();
     info!(
         "sampling {} with {}{why} at {}, for {place}",
         target.describe(),
@@ -95,6 +79,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Ses
     let always_on = AlwaysOn {
         signals,
         captures: captures.transpose()?,
+        scraper: Scraper::start(plan, options.interval)?,
         governor: options.max_overhead.map(Governor::new),
         configured_rate: settings.rate,
         facts,
@@ -103,6 +88,27 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Ses
         stop_reason: None,
     };
     Ok((always_on, Session::new(target, sampler, tracker, worker, options.interval)))
+}
+
+pub fn naming(options: &Options, command: Option<String>) -> Naming {
+    let labels = options.labels.clone();
+    let own_name = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    let host = labels.get("host").filter(|host| !host.is_empty()).cloned().unwrap_or_else(own_name);
+    let defaults = pairs([("host", &host), (SOURCE_LABEL, "collector")]);
+    Naming { service: options.service.clone(), command, defaults, labels }
+}
+
+/// What every collector tells the server of itself.
+pub fn facts(options: &Options, naming: &Naming, target: &str) -> Labels {
+    let mut facts = pairs([
+        ("host", naming.host()),
+        ("version", env!("CARGO_PKG_VERSION")),
+        ("target", target),
+        ("interval", &humantime::format_duration(options.interval).to_string()),
+        ("architecture", std::env::consts::ARCH),
+    ]);
+    facts.extend(options.service.clone().map(|service| ("service".to_owned(), service)));
+    facts
 }
 
 pub fn settings(options: &Options, access: Access) -> Result<Settings> {
@@ -159,13 +165,6 @@ fn one_service_trouble(target: &Target, is_service_from_variable: bool) -> Optio
          environment. Unset it, or give --service if that is meant."
             .to_owned()
     })
-}
-
-pub fn without_password(url: &str) -> String {
-    match url.split_once("://").zip(url.rsplit_once('@')) {
-        Some(((scheme, _), (_, place))) => format!("{scheme}://{place}"),
-        None => url.to_owned(),
-    }
 }
 
 fn pairs<const N: usize>(pairs: [(&str, &str); N]) -> Labels {

@@ -5,6 +5,7 @@ mod overhead;
 mod signals;
 
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
 
 use anyhow::Result;
 use flamekeep_profile::Labels;
@@ -16,14 +17,19 @@ use crate::captures::Captures;
 use crate::deliver::STOPPED_FACT;
 use crate::fold::Tally;
 use crate::metrics::METRICS;
-use crate::session::{Session, Supervisor, Usage};
+use crate::session::{Session, Supervisor, Tracker, Usage};
 use crate::sources::perf::Rate;
+use crate::sources::scrape::{ScrapedOf, Scraper, Search};
 pub use overhead::Governor;
 pub use signals::Signals;
+
+/// How long a window's end may look for processes to scrape. The rings hold six times as much.
+const SEARCH_TIME: Duration = Duration::from_millis(100);
 
 pub struct AlwaysOn {
     pub signals: Signals,
     pub captures: Option<Captures>,
+    pub scraper: Option<Scraper>,
     pub governor: Option<Governor>,
     pub configured_rate: Rate,
     pub facts: Labels,
@@ -78,6 +84,8 @@ impl AlwaysOn {
         troubles.extend(session.has_lost_counter.then(|| advice::LOST_COUNTER.to_owned()));
         troubles.extend(session.tracker.counting.trouble());
         troubles
+            .extend(self.scraper.iter_mut().flat_map(|scraper| scraper.report(self.stop_reason.is_some())));
+        troubles
     }
 }
 
@@ -112,6 +120,15 @@ impl Supervisor for AlwaysOn {
         };
         collector.insert(name.to_owned(), figure.to_string());
         UploadHead { position: None, collector, troubles: self.troubles(session, tally) }
+    }
+
+    fn take_scraped(&mut self, tracker: &mut Tracker) -> Vec<ScrapedOf> {
+        let Some(scraper) = &mut self.scraper else { return Vec::new() };
+        scraper.close_window(Some(Search::new(
+            &mut tracker.processes,
+            tracker.accounting.identities(),
+            SEARCH_TIME,
+        )))
     }
 
     fn say_goodbye(&self, head: &mut UploadHead) {

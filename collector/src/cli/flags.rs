@@ -9,6 +9,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
 use super::values::{EventChoice, capture_duration, event, interval, percent, service, size};
+use crate::discovery::ProfileKind;
 use crate::sources::counters::Wanted;
 
 /// Samples this host, a cgroup, some processes or a command, and sends the stacks to a Flamekeep server.
@@ -71,7 +72,7 @@ pub struct Flags {
     /// A label for every profile; may be repeated. The variable takes several, with commas between
     #[arg(long = "label", global = true, env = "FLAMEKEEP_LABEL", value_name = "NAME=VALUE")]
     pub label_texts: Vec<String>,
-    /// A TOML file of rules that rename, label and ignore
+    /// A TOML file of rules that rename, label, scrape and ignore
     #[arg(long, global = true, env = "FLAMEKEEP_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Where the host's files are, when the collector runs in a container
@@ -124,6 +125,41 @@ pub struct Flags {
 
     #[command(flatten)]
     pub captures: CaptureFlags,
+    #[command(flatten)]
+    pub scrape: ScrapeFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Scraping")]
+pub struct ScrapeFlags {
+    /// Fetches the profiles of a server of /debug/pprof in each interval; may be repeated. Needs --service or a command
+    #[arg(
+        long,
+        global = true,
+        env = "FLAMEKEEP_SCRAPE",
+        value_name = "URL",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
+    pub scrape: Vec<String>,
+    /// Which of heap, goroutine, mutex, block and cpu to fetch [default: those that it has, but for cpu]
+    #[arg(
+        long,
+        global = true,
+        env = "FLAMEKEEP_SCRAPE_PROFILES",
+        value_name = "LIST",
+        value_delimiter = ','
+    )]
+    pub scrape_profiles: Vec<ProfileKind>,
+    /// Sent to the one server that --scrape names, as a bearer token
+    #[arg(long, global = true, env = "FLAMEKEEP_SCRAPE_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    pub scrape_token: Option<String>,
+    /// PEM certificates to trust for --scrape, in place of the public authorities
+    #[arg(long, global = true, env = "FLAMEKEEP_SCRAPE_CA_FILE", value_name = "FILE")]
+    pub scrape_ca_file: Option<PathBuf>,
+    /// Samples nothing. So does --scrape without a command, --pid or --cgroup
+    #[arg(long, global = true, env = "FLAMEKEEP_SCRAPE_ONLY", value_parser = BoolishValueParser::new())]
+    pub scrape_only: bool,
 }
 
 #[derive(Args, Clone)]

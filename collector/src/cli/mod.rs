@@ -13,7 +13,8 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use crate::captures::CaptureLimits;
 use crate::options::Options;
 use crate::sources::perf::Rate;
-use flags::{Action, Addresses, CaptureFlags, Cli};
+use crate::sources::scrape::ScrapeOptions;
+use flags::{Action, Addresses, CaptureFlags, Cli, ScrapeFlags};
 
 pub enum Task {
     Doctor,
@@ -39,6 +40,12 @@ fn interpret(matches: &ArgMatches) -> Result<(Task, Options)> {
         "--upload-binaries cannot be used with --output"
     );
     let CaptureFlags { max_captures, max_capture_frequency, max_capture_duration } = flags.captures;
+    let ScrapeFlags { mut scrape, scrape_profiles, scrape_token, scrape_ca_file, scrape_only } = flags.scrape;
+    scrape.retain(|url| !url.trim().is_empty());
+    let has_target = !command.is_empty() || !flags.pids.is_empty() || flags.cgroup.is_some();
+    ensure!(!(scrape_only && has_target), "--scrape-only cannot be used with a command, --pid or --cgroup");
+    // All of the host would be sampled as the one service that is scraped.
+    let only_scrapes = scrape_only || (!scrape.is_empty() && !has_target);
     let options = Options {
         server: flags.server,
         token: flags.token,
@@ -65,6 +72,13 @@ fn interpret(matches: &ArgMatches) -> Result<(Task, Options)> {
         spool_size: flags.spool_size,
         metrics_listen: flags.metrics_listen,
         captures: CaptureLimits { max_captures, max_capture_frequency, max_capture_duration },
+        scrape: ScrapeOptions {
+            urls: scrape,
+            profiles: scrape_profiles,
+            token: scrape_token,
+            ca_file: scrape_ca_file,
+        },
+        only_scrapes,
     };
     let task = match action {
         Some(Action::Doctor) => Task::Doctor,
@@ -109,6 +123,8 @@ mod tests {
             (&format!("--label a={long}"), "at most 2048 bytes"),
             ("--label =x", "needs a name"),
             ("--upload-binaries --output out", "cannot be used with"),
+            ("--scrape-only --pid 1", "cannot be used with"),
+            ("--scrape-profiles heap,memory", "use heap, goroutine"),
             ("--max-capture-duration 500ms", "from 1s to 1h"),
         ] {
             let error = options(words).err().expect(words).to_string();

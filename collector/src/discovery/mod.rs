@@ -6,6 +6,7 @@ mod containers;
 mod names;
 mod program;
 mod rules;
+mod scrape_settings;
 mod settings;
 
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ pub use cgroup::Cgroups;
 pub use names::{check_label, check_service};
 pub use program::{Digests, FoundProgram, Interpreter, Program};
 pub use rules::Rules;
+pub use scrape_settings::{PortSettings, ProfileKind, UrlSettings};
 pub use settings::OwnSettings;
 
 use cgroup_namespace::CgroupNamespace;
@@ -41,6 +43,8 @@ pub struct Identity {
     pub build_id: Arc<str>,
     /// Whether it is part of one run of a command.
     pub is_in_command: bool,
+    /// The number of the rule that has it scraped.
+    pub scrape_rule: Option<usize>,
 }
 
 /// What can be known of a process without looking inside it.
@@ -95,7 +99,7 @@ impl Clone for Discovery {
 }
 
 impl Naming {
-    fn host(&self) -> &str {
+    pub fn host(&self) -> &str {
         self.defaults.get("host").map_or("", String::as_str)
     }
 }
@@ -162,14 +166,25 @@ impl Discovery {
             .or_else(|| self.naming.command.clone())
             .unwrap_or_else(|| names::found(by_place.as_deref().unwrap_or(&program)));
         let subject = Subject { facts, container: container.as_deref() };
-        if let Some(rule) = self.rules.first_match(subject, &service) {
+        let rule = self.rules.first_match(subject, &service);
+        let scrape_rule = rule.and_then(|rule| rule.scrape_number());
+        if let Some(rule) = rule {
             service = rule.rename(subject, service)?;
             labels.extend(rule.labels.clone());
         }
         labels.extend(self.naming.labels.clone());
         labels.values_mut().for_each(|value| *value = names::sendable(value));
         let service = names::sendable_service(&service);
-        Some(Identity { service, labels, executable, interpreter, program, build_id, is_in_command })
+        Some(Identity {
+            service,
+            labels,
+            executable,
+            interpreter,
+            program,
+            build_id,
+            is_in_command,
+            scrape_rule,
+        })
     }
 }
 

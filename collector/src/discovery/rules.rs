@@ -1,4 +1,4 @@
-//! The operator's rules to rename, label and ignore. The first that matches a process decides.
+//! The operator's rules to rename, label, scrape and ignore. The first that matches a process decides.
 //!
 //! ```toml
 //! [[rule]]
@@ -8,7 +8,9 @@
 //! ```
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
@@ -16,7 +18,7 @@ use flamekeep_profile::Labels;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 
-use super::{Container, Facts, check_label, check_service};
+use super::{Container, Facts, PortSettings, ProfileKind, UrlSettings, check_label, check_service};
 
 /// In a new name: `$$`, or a group as `${name}` or `$name`.
 static REFERENCE: LazyLock<Regex> =
@@ -34,6 +36,8 @@ pub(super) struct Subject<'a> {
 pub struct Rules {
     #[serde(default, rename = "rule")]
     rules: Vec<Rule>,
+    #[serde(default, rename = "scrape")]
+    urls: Vec<UrlSettings>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -44,6 +48,15 @@ pub(super) struct Rule {
     service: Option<String>,
     pub labels: Labels,
     ignore: bool,
+    scrape_port: Option<NonZeroU16>,
+    scrape_path: Option<String>,
+    scrape_profiles: Option<BTreeSet<ProfileKind>>,
+    scrape_tls_name: Option<String>,
+    scrape_token_file: Option<PathBuf>,
+    scrape_ca_file: Option<PathBuf>,
+    /// From 1.
+    #[serde(skip)]
+    number: usize,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -79,16 +92,36 @@ impl Rules {
     }
 
     pub(super) fn parse(text: &str) -> Result<Self> {
-        let parsed: Self = toml::from_str(text)?;
-        for (rule, number) in parsed.rules.iter().zip(1..) {
+        let mut parsed: Self = toml::from_str(text)?;
+        for (rule, number) in parsed.rules.iter_mut().zip(1..) {
+            rule.number = number;
             let names = rule.service.is_some() || !rule.labels.is_empty();
             ensure!(
                 !(rule.ignore && names),
                 "rule {number} ignores processes, so it cannot also name or label them"
             );
-            rule.check_names().with_context(|| format!("rule {number}"))?;
+            rule.check_names().and(rule.check_scraping()).with_context(|| format!("rule {number}"))?;
         }
         Ok(parsed)
+    }
+
+    pub fn urls(&self) -> &[UrlSettings] {
+        &self.urls
+    }
+
+    /// Each with the number of its rule.
+    pub fn ports(&self) -> impl Iterator<Item = (usize, PortSettings)> {
+        self.rules.iter().filter_map(|rule| {
+            let settings = PortSettings {
+                port: rule.scrape_port?,
+                path: rule.scrape_path.clone(),
+                profiles: rule.scrape_profiles.clone(),
+                tls_name: rule.scrape_tls_name.clone(),
+                token_file: rule.scrape_token_file.clone(),
+                ca_file: rule.scrape_ca_file.clone(),
+            };
+            Some((rule.number, settings))
+        })
     }
 
     /// Whether the process is ignored whatever its service is called.
@@ -106,6 +139,23 @@ impl Rules {
 }
 
 impl Rule {
+    pub fn scrape_number(&self) -> Option<usize> {
+        self.scrape_port.map(|_| self.number)
+    }
+
+    fn check_scraping(&self) -> Result<()> {
+        let [has_token, has_tls] = [self.scrape_token_file.is_some(), self.scrape_tls_name.is_some()];
+        let has_more =
+            self.scrape_path.is_some() || self.scrape_profiles.is_some() || self.scrape_ca_file.is_some();
+        ensure!(self.scrape_port.is_some() || !(has_token || has_tls || has_more), "it needs a scrape_port");
+        ensure!(self.scrape_port.is_none() || !self.ignore, "it cannot scrape the processes that it ignores");
+        ensure!(
+            !has_token || has_tls || self.conditions.cgroup.is_some() || self.conditions.namespace.is_some(),
+            "any process can take a name, and would get the token: match `cgroup` or `namespace`, or set scrape_tls_name"
+        );
+        Ok(())
+    }
+
     fn check_names(&self) -> Result<()> {
         self.labels.iter().try_for_each(|(name, value)| check_label(name, value))?;
         let Some(service) = self.service.as_ref().filter(|name| !name.is_empty()) else { return Ok(()) };

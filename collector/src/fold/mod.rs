@@ -2,6 +2,7 @@
 
 mod addresses;
 mod folded;
+mod scraped;
 mod stack;
 mod tally;
 mod unattributed;

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use crate::discovery::Identity;
 use crate::sample::SampleType;
 use crate::sources::counters::Readings;
+use crate::sources::scrape::ScrapedOf;
 
 #[derive(Default)]
 pub struct Tally {
@@ -34,6 +35,8 @@ pub struct Tally {
     pub clock_period: u64,
     /// Sentences for the log and the Fleet page.
     pub troubles: Vec<String>,
+    /// It is added last, so `absorb` and `split` pass over it.
+    pub scraped: Vec<ScrapedOf>,
 }
 
 /// A part of the time that a tally covers.

@@ -180,7 +180,8 @@ impl Folder {
             sections.push((head, lines, addresses));
         }
         self.troubles.extend(self.namer.take_troubles().chain(tally.troubles));
-        Folded { sections, frames: &self.namer.frames, troubles: std::mem::take(&mut self.troubles) }
+        let scraped = super::scraped::sections(tally.scraped, &self.versions);
+        Folded { sections, scraped, frames: &self.namer.frames, troubles: std::mem::take(&mut self.troubles) }
     }
 
     fn unattributed_line(&mut self, weight: u64) -> Option<StackLine> {

@@ -77,6 +77,12 @@ impl CpuAccounting {
         self.accounts.values().filter(|account| !account.is_outside).map(|account| account.pid)
     }
 
+    /// Each with what it was when it last ran, if it has.
+    pub fn identities(&self) -> Vec<(u32, Option<Arc<Identity>>)> {
+        let inside = self.accounts.values().filter(|account| !account.is_outside);
+        inside.map(|account| (account.pid, account.identity.clone())).collect()
+    }
+
     /// Whether a living process has run as this service.
     pub fn has_seen(&self, service: &str) -> bool {
         self.accounts

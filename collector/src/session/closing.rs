@@ -47,6 +47,7 @@ impl Session {
             tally.split(&spans)
         };
         tallies[0].absorb(std::mem::take(&mut self.carried));
+        tallies[0].scraped = supervisor.take_scraped(&mut self.tracker);
 
         if let Some(last) = windows.last() {
             self.window = OpenWindow::open(self.interval, wall, now, Some(last.end));

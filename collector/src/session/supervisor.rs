@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use flamekeep_profile::upload::UploadHead;
 
-use super::Session;
+use super::{Session, Tracker};
 use crate::fold::Tally;
 use crate::sources::perf::Rate;
+use crate::sources::scrape::ScrapedOf;
 
 pub trait Supervisor {
     /// Asked at each turn of the loop. `was_woken` says whether `wake_fd` is readable.
@@ -25,6 +26,11 @@ pub trait Supervisor {
     /// The facts and troubles to send with a window that is closing.
     fn report(&mut self, _session: &Session, _tally: &Tally) -> UploadHead {
         UploadHead::default()
+    }
+
+    /// The scraped profiles to send with it.
+    fn take_scraped(&mut self, _tracker: &mut Tracker) -> Vec<ScrapedOf> {
+        Vec::new()
     }
 
     /// Adds to the head of the last upload.

@@ -3,4 +3,5 @@
 pub mod bpf;
 pub mod counters;
 pub mod perf;
+pub mod scrape;
 pub mod target;

@@ -196,12 +196,15 @@ pub fn raise_file_limit() {
     }
 }
 
-/// The command gets the limit that it would have had without us, and not our secret.
+/// The command gets the limit that it would have had without us, and not our secrets.
 fn spawn(words: &[OsString]) -> Result<Child, SpawnError> {
     if let (Some(&soft), Ok((_, hard))) = (ORIGINAL_FILE_LIMIT.get(), getrlimit(Resource::RLIMIT_NOFILE)) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
     }
-    let child = Command::new(&words[0]).args(&words[1..]).env_remove("FLAMEKEEP_TOKEN").spawn();
+    let mut command = Command::new(&words[0]);
+    // A URL may hold a password.
+    command.env_remove("FLAMEKEEP_SCRAPE").env_remove("FLAMEKEEP_SCRAPE_TOKEN");
+    let child = command.args(&words[1..]).env_remove("FLAMEKEEP_TOKEN").spawn();
     raise_file_limit();
     child.map_err(|error| SpawnError(words[0].clone(), error))
 }

@@ -42,6 +42,7 @@ mod periods;
 mod processes;
 mod regression;
 mod runtimes;
+mod scraping;
 mod stacks;
 mod stalls;
 mod support;

@@ -50,7 +50,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # Add SYS_ADMIN for nodes whose kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu.
+              # Add SYS_ADMIN for nodes whose kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu,
+              # and for rules with scrape_port, which enter pods' network namespaces.
               add: [PERFMON, BPF, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE, IPC_LOCK]
             # Before 1.36, CRI-O's default profile refuses perf_event_open to a container with just PERFMON.
             seccompProfile: { type: Unconfined }

@@ -137,7 +137,8 @@ def descriptor_sum(pid: int, field: str, kind: str) -> int:
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(OSError):
             fields = dict(line.partition(":")[::2] for line in path.read_text().splitlines())
-            found[fields.get(f"{kind}_id")] = int(fields[field]) if f"{kind}_id" in fields else 0
+            if f"{kind}_id" in fields and field in fields:
+                found[fields[f"{kind}_id"]] = int(fields[field])
     return sum(found.values())
 
 

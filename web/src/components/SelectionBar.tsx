@@ -2,7 +2,8 @@ import type { ReactNode } from "react";
 
 import { navigate, useView } from "../view/navigation";
 import type { Catalog, Selection } from "../view/selection";
-import { pageOf, UNFOCUSED } from "../view/view";
+import { pageOf } from "../view/view";
+import { changeOfType } from "../view/wall";
 import { Select } from "./controls";
 import { LabelFilter } from "./LabelFilter";
 
@@ -29,9 +30,13 @@ export function SelectionBar({ catalog, selection, children }: Props) {
         label="Type"
         value={selection.type}
         options={types.map(({ name }) => [name, name] as const)}
-        onChange={(type) => navigate({ type, ...UNFOCUSED })}
+        onChange={(type) => navigate(changeOfType(view, selection.type, type))}
       />
-      <LabelFilter label="Filter by label" selection={selection} onChange={(match) => navigate({ match })} />
+      <LabelFilter
+        label="Filter by label"
+        selection={{ ...selection, match: view.match }}
+        onChange={(match) => navigate({ match })}
+      />
       {children}
     </div>
   );

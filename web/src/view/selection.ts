@@ -1,6 +1,7 @@
 import type { Service } from "../api/types";
 import { fittedRange, type TimeRange } from "./range";
 import type { View } from "./view";
+import { WALL, wallMatch } from "./wall";
 
 /** The services that the server knows, and when it said so. */
 export interface Catalog {
@@ -20,7 +21,8 @@ export function selectionOf(view: View, { services, now }: Catalog): Selection {
   const service = services.filter((service) => service.name === name);
   const types = service[0]?.types.map((type) => type.name) ?? [];
   const type = view.type || (types.includes("cpu") ? "cpu" : (types[0] ?? "cpu"));
-  return { service: name, type, match: view.match, ...rangeOfView(view, { services: service, now }) };
+  const match = type === WALL ? wallMatch(view) : view.match;
+  return { service: name, type, match, ...rangeOfView(view, { services: service, now }) };
 }
 
 export function rangeOfView({ from, to }: View, { services, now }: Catalog): TimeRange {

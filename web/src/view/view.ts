@@ -20,7 +20,7 @@ const TEXTS = [
   "base", "base_version", "base_from", "base_to", "base_requests",
   "target", "target_version", "target_from", "target_to", "target_requests",
 ] as const;
-const FLAGS = ["live", "invert", "collapse_recursion"] as const;
+const FLAGS = ["live", "invert", "collapse_recursion", "idle"] as const;
 const PATHS = ["focus", "callers_focus"] as const;
 
 /** All that the page shows, as its URL holds it. Names are the API's, and empty text leaves the choice to the page. */
@@ -77,8 +77,8 @@ function readPath(names: string | null, modules: string): FramePath {
 
 /** Another page about the same selection. */
 export function pageOf(view: View, page: View["view"], changes: Partial<View> = {}): View {
-  const { service, type, match, live } = view;
-  const selection = page === "fleet" ? {} : { service, type, match };
+  const { service, type, match, idle, live } = view;
+  const selection = page === "fleet" ? {} : { service, type, match, idle };
   return { ...DEFAULT_VIEW, view: page, live, ...selection, ...changes };
 }
 

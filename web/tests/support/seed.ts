@@ -38,15 +38,17 @@ export interface Section {
   service: string;
   start: number;
   stacks: Stacks;
+  /** In nanoseconds. By default `cpu`. */
+  type?: string;
   labels?: Record<string, string>;
   /** Each as in the upload format: `cycles=9 estimated`. */
   counters?: string[];
 }
 
 export async function upload(server: string, sections: Section[], headers: string[] = []): Promise<void> {
-  const lines = sections.flatMap(({ service, start, stacks, labels = {}, counters = [] }) => [
+  const lines = sections.flatMap(({ service, start, stacks, type = "cpu", labels = {}, counters = [] }) => [
     `# profile ${service}`,
-    "# type nanoseconds cpu",
+    `# type nanoseconds ${type}`,
     `# window ${start * 1000} ${(start + WINDOW_SECONDS) * 1000}`,
     ...Object.entries(labels).map(([name, value]) => `# label ${name}=${escaped(value)}`),
     ...counters.map((counter) => `# counter ${counter}`),

@@ -2,6 +2,7 @@ import type { Summary } from "../../api/types";
 import { Link } from "../../components/controls";
 import { Notice } from "../../components/states";
 import { formatSpan } from "../../format/time";
+import { useView } from "../../view/navigation";
 import { rangeOf } from "../../view/range";
 import type { Catalog, Selection } from "../../view/selection";
 import { DEFAULT_VIEW } from "../../view/view";
@@ -14,6 +15,7 @@ interface Props {
 
 /** Finds the part of a selection that left it empty, and offers to change that part. */
 export function EmptySelection({ catalog, selection: { service, type, match }, summary: { nearest } }: Props) {
+  const view = useView();
   const types = catalog.services.find(({ name }) => name === service)?.types.map(({ name }) => name);
   if (nearest) {
     return (
@@ -41,6 +43,16 @@ export function EmptySelection({ catalog, selection: { service, type, match }, s
         <p>This service reports {types.join(", ")}.</p>
         <Link className="button primary" to={{ type: "" }}>
           Show what it has
+        </Link>
+      </Notice>
+    );
+  }
+  if (match !== view.match) {
+    return (
+      <Notice icon="filter" title="No threads at work">
+        <p>Idle threads are hidden, and the selection has no others.</p>
+        <Link className="button primary" to={{ idle: true }}>
+          Show idle threads
         </Link>
       </Notice>
     );

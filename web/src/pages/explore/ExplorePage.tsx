@@ -1,21 +1,30 @@
-import { LiveToggle } from "../../components/controls";
+import { Link, LiveToggle } from "../../components/controls";
 import { RangePicker } from "../../components/RangePicker";
 import { SelectionBar } from "../../components/SelectionBar";
 import { navigate, useView } from "../../view/navigation";
 import { type Catalog, selectionOf } from "../../view/selection";
+import { changeOfType, WALL } from "../../view/wall";
 import { StacksPanel } from "./StacksPanel";
+import { ThreadStates } from "./ThreadStates";
 import { TimelinePanel } from "./TimelinePanel";
 
 export function ExplorePage({ catalog }: { catalog: Catalog }) {
   const view = useView();
   const selection = selectionOf(view, catalog);
+  const types = catalog.services.find(({ name }) => name === selection.service)?.types ?? [];
   return (
     <div className="page filling">
       <h1 className="visually-hidden">Explore {selection.service}</h1>
       <SelectionBar catalog={catalog} selection={selection}>
+        {selection.type === "cpu" && types.some(({ name }) => name === WALL) && (
+          <Link className="button" to={changeOfType(view, selection.type, WALL)}>
+            Where threads wait
+          </Link>
+        )}
         <RangePicker label="Time range" range={selection} onChange={(range) => navigate(range)} />
         <LiveToggle whenStarted={view.to === "" || view.to === "now" ? {} : { from: "", to: "" }} />
       </SelectionBar>
+      {selection.type === WALL && <ThreadStates selection={selection} />}
       <TimelinePanel selection={selection} />
       <StacksPanel catalog={catalog} selection={selection} />
     </div>

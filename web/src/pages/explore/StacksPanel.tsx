@@ -18,6 +18,7 @@ import { pageOf, pathNames } from "../../view/view";
 import { CallersGraph, FunctionHeading } from "./Callers";
 import { EmptySelection } from "./EmptySelection";
 import { FunctionTable } from "./FunctionTable";
+import { GoroutineNote } from "./GoroutineNote";
 
 /** The flame graph and the table. With a function chosen, the graph is of its callees, below one of its callers. */
 export function StacksPanel({ catalog, selection }: { catalog: Catalog; selection: Selection }) {
@@ -66,6 +67,7 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
             <EmptySelection catalog={catalog} selection={selection} summary={answer} />
           ) : (
             <>
+              <GoroutineNote catalog={catalog} selection={selection} frames={shown.tree.frames} />
               <div className={`panes ${view.panes}`}>
                 {view.panes !== "table" && (
                   <div className="pane">
@@ -99,7 +101,7 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
               <footer className="card-foot">
                 <QualityLine summary={answer} />
                 {answer.quality.unnamed_weight > answer.total.weight / 100 && (
-                  <Link to={pageOf(view, "symbols", selection)}>Missing symbols</Link>
+                  <Link to={pageOf(view, "symbols", { ...selection, match: view.match })}>Missing symbols</Link>
                 )}
                 <KindLegend frames={shown.tree.frames} />
               </footer>

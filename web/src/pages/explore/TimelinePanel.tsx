@@ -15,6 +15,7 @@ import { rangeOf } from "../../view/range";
 import type { Selection } from "../../view/selection";
 import { useTheme } from "../../view/theme";
 import { pageOf } from "../../view/view";
+import { WALL } from "../../view/wall";
 
 /** As many series as have colours that can be told apart. */
 const MAX_SERIES = 8;
@@ -79,6 +80,7 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
 function titleOf(timeline: Answer<"timeline">): string {
   if (timeline.quality.profiles === 1) return `One profile of ${timeline.type}`;
   if (isCpuTime(timeline)) return "CPU cores";
+  if (timeline.type === WALL) return "Threads' time a second";
   return timeline.aggregation === "mean" ? timeline.type : `${timeline.type} a second`;
 }
 

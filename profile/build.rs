@@ -9,8 +9,8 @@ fn main() {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     use protox::prost_reflect::prost_types::field_descriptor_proto::Type;
 
-    /// Strings that we read as bytes, since a name that is not UTF-8 is no reason to lose a profile.
-    const UNCHECKED_STRINGS: [&str; 2] = ["string_table", "string_value"];
+    /// Strings that we read as bytes, since a name that is not UTF-8 is no reason to lose a profile, and an id is no text.
+    const UNCHECKED_STRINGS: [&str; 4] = ["string_table", "string_value", "trace_id", "span_id"];
 
     println!("cargo::rerun-if-changed=proto");
     let mut compiler = protox::Compiler::new(["proto"])?;

@@ -9,6 +9,9 @@ pub const VERSION_LABEL: &str = "version";
 /// Says who measured a profile: `collector`, or the name of an SDK.
 pub const SOURCE_LABEL: &str = "source";
 
+/// The name of a sample's span, as Pyroscope's SDKs label it.
+pub const SPAN_NAME_LABEL: &str = "span_name";
+
 /// The service under which a collector files the counters of its host as a whole. It has no stacks.
 pub const HOST_SERVICE: &str = "[host]";
 

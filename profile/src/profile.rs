@@ -1,4 +1,4 @@
-use crate::{CallTree, Labels, ProfileType, Quality};
+use crate::{CallTree, Labels, ProfileType, Quality, SpanSample};
 
 /// The stacks of one type and label set over one window, as read from a file or a request.
 #[derive(Clone, Debug)]
@@ -10,6 +10,8 @@ pub struct Profile {
     pub counted: Counted,
     pub quality: Quality,
     pub stacks: CallTree,
+    /// The parts of `stacks` that carry a span or trace id, in no order.
+    pub spans: Vec<SpanSample>,
 }
 
 impl Profile {
@@ -21,6 +23,7 @@ impl Profile {
             counted: Counted::InWindow,
             quality: Quality::default(),
             stacks,
+            spans: Vec::new(),
         }
     }
 }

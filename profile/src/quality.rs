@@ -73,6 +73,17 @@ impl Quality {
                 stacks.nodes().find(is_cut).map_or(0, |node| stacks.totals()[node.index()].weight);
         }
     }
+
+    /// Adds to the same figures what one stack of `stacks` shows.
+    pub fn add_stack(&mut self, stacks: &CallTree, leaf: NodeId, weight: u128) {
+        if stacks.frame_at(leaf).kind == FrameKind::Unnamed {
+            self.unnamed_weight += weight;
+        }
+        let root = stacks.ancestry(leaf).last().map(|root| stacks.frame_at(root));
+        if root.is_some_and(|root| root.kind == FrameKind::Marker && *root == Frame::truncated()) {
+            self.truncated_weight += weight;
+        }
+    }
 }
 
 impl AddAssign<&Quality> for Quality {

@@ -2,6 +2,7 @@
 
 mod by_name;
 mod diff;
+mod dot;
 mod folded;
 mod pprof;
 mod speedscope;
@@ -10,6 +11,7 @@ mod svg;
 use crate::{ProfileType, Window};
 
 pub use diff::{DiffColoring, diff_folded, diff_svg};
+pub use dot::dot;
 pub use folded::{Annotations, folded_type_header, write_folded};
 pub use pprof::{pprof, pprof_message};
 pub use speedscope::speedscope;

@@ -130,7 +130,9 @@ pub(super) fn apply(mut parsed: Parsed, options: &ReadOptions) -> Result<Parsed,
             for profile in parsed.profiles.iter_mut().filter(|profile| profile.profile_type.name == *counted)
             {
                 profile.profile_type = measure.profile_type.clone();
-                profile.stacks.map_amounts(|old| Amount::new(old.weight, old.weight.saturating_mul(factor)));
+                let weigh = |old: Amount| Amount::new(old.weight, old.weight.saturating_mul(factor));
+                profile.stacks.map_amounts(weigh);
+                profile.spans.iter_mut().for_each(|sample| sample.amount = weigh(sample.amount));
                 for weight in [&mut profile.quality.unnamed_weight, &mut profile.quality.truncated_weight] {
                     *weight = weight.saturating_mul(factor);
                 }

@@ -18,6 +18,7 @@ pub mod pprof;
 mod profile_set;
 pub mod pyroscope;
 mod skipped;
+mod span_ids;
 mod speedscope;
 mod subtrees;
 mod text;

@@ -7,15 +7,21 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::error::quoted;
+use super::span_ids::SpanIds;
 use super::subtrees::Subtrees;
 use super::{FormatError, Parsed, Work};
-use crate::{Amount, CallTree, Frame, FrameId, Labels, Limits, NodeId, Profile, ProfileType, Window};
+use crate::{
+    Amount, CallTree, Frame, FrameId, Labels, Limits, NodeId, Profile, ProfileType, SpanContext, SpanSample,
+    Window,
+};
 
 /// These name one request, so each would make a series of its own.
 pub(super) const REQUEST_LABELS: [&str; 6] =
     ["span_id", "trace_id", "profile_id", "span id", "trace id", "local root span id"];
 /// Making a node costs several times as much as walking past one.
 const WORK_OF_A_NODE: usize = 8;
+/// A span's stack takes about as much memory as this many nodes.
+const NODES_OF_A_SPAN: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct TypeIndex(u32);
@@ -27,6 +33,8 @@ impl LabelsId {
     pub const NONE: Self = Self(0);
 }
 
+type SpanAmounts = IndexMap<(TypeIndex, LabelsId, NodeId, SpanContext), Amount, RandomState>;
+
 /// Keeps every stack once, and splits them into profiles at the end. It enforces the limits, also
 /// on formats in which a few bytes refer to a long name or a deep stack.
 pub(super) struct ProfileSet<'l> {
@@ -37,6 +45,9 @@ pub(super) struct ProfileSet<'l> {
     /// Names and values, as indices into `texts`.
     label_sets: IndexSet<Vec<(u32, u32)>, RandomState>,
     amounts: IndexMap<(TypeIndex, LabelsId, NodeId), Amount, RandomState>,
+    /// The parts of `amounts` that carry ids. `None` once they have passed the limits.
+    spans: Option<SpanAmounts>,
+    pub span_ids: SpanIds,
     pub work: &'l mut Work,
     has_cut_labels: bool,
 }
@@ -50,6 +61,8 @@ impl<'l> ProfileSet<'l> {
             texts: IndexSet::default(),
             label_sets: IndexSet::from_iter([Vec::new()]),
             amounts: IndexMap::default(),
+            spans: Some(IndexMap::default()),
+            span_ids: SpanIds::default(),
             work,
             has_cut_labels: false,
         }
@@ -146,6 +159,21 @@ impl<'l> ProfileSet<'l> {
         Ok(())
     }
 
+    /// Like [`Self::add`], for a sample that may carry ids.
+    pub fn add_in_span(
+        &mut self,
+        (of, labels): (TypeIndex, LabelsId),
+        stack: NodeId,
+        context: SpanContext,
+        amount: Amount,
+    ) -> Result<(), FormatError> {
+        if let Some(spans) = self.spans.as_mut().filter(|_| !context.is_empty() && !amount.is_zero()) {
+            *spans.entry((of, labels, stack, context)).or_default() += amount;
+            self.spans.take_if(|spans| spans.len() > self.limits.nodes / NODES_OF_A_SPAN);
+        }
+        self.add(of, labels, stack, amount)
+    }
+
     /// A profile for each type and label set that has samples, and one for each snapshot type in
     /// any case. Where labels split the input past the limits, those with the most values go, and
     /// their weight stays.
@@ -154,10 +182,15 @@ impl<'l> ProfileSet<'l> {
         if self.has_cut_labels {
             parsed.warnings.push("sample labels that were too long or too many were left out".to_owned());
         }
+        parsed.warnings.extend(self.span_ids.warning());
+        if self.spans.is_none() {
+            parsed.warnings.push(SpanSample::TOO_MANY.to_owned());
+        }
         if self.types.len() == 1 && self.label_sets.len() == 1 {
             let mut stacks = std::mem::take(&mut self.stacks);
             self.amounts.iter().for_each(|(&(.., node), &amount)| stacks.add(node, amount));
-            parsed.profiles.push(Profile::new(self.types[0].clone(), stacks));
+            let spans = self.span_samples().map(|(.., sample)| sample).collect();
+            parsed.profiles.push(Profile { spans, ..Profile::new(self.types[0].clone(), stacks) });
         } else {
             let names = self.label_names_by_variety();
             let mut dropped = 0;
@@ -186,6 +219,13 @@ impl<'l> ProfileSet<'l> {
         Ok(parsed)
     }
 
+    fn span_samples(&self) -> impl Iterator<Item = (TypeIndex, LabelsId, SpanSample)> {
+        let spans = self.spans.iter().flatten();
+        spans.map(|(&(of, labels, stack, context), &amount)| {
+            (of, labels, SpanSample { context, stack, amount })
+        })
+    }
+
     fn label_names_by_variety(&self) -> Vec<u32> {
         let pairs: BTreeSet<(u32, u32)> = self.label_sets.iter().flatten().copied().collect();
         let mut values = BTreeMap::<u32, usize>::new();
@@ -202,28 +242,35 @@ impl<'l> ProfileSet<'l> {
             .map(|pairs| pairs.iter().copied().filter(|(name, _)| !dropped_labels.contains(name)).collect())
             .map(|pairs| kept_sets.insert_full(pairs).0)
             .collect();
-        let mut series = BTreeMap::<(TypeIndex, usize), Vec<(NodeId, Amount)>>::new();
+        let mut series = BTreeMap::<(TypeIndex, usize), (Vec<(NodeId, Amount)>, Vec<SpanSample>)>::new();
         for (&(of, labels, node), &amount) in &self.amounts {
-            series.entry((of, kept[labels.0 as usize])).or_default().push((node, amount));
+            series.entry((of, kept[labels.0 as usize])).or_default().0.push((node, amount));
             if series.len() > self.limits.profiles {
                 return None;
             }
+        }
+        for (of, labels, sample) in self.span_samples() {
+            series.entry((of, kept[labels.0 as usize])).or_default().1.push(sample);
         }
 
         let mut subtrees = Subtrees::new(&self.stacks);
         let mut label_bytes = 0;
         let mut profiles = Vec::new();
-        for ((of, labels), stacks) in series {
+        for ((of, labels), (stacks, mut spans)) in series {
             let labels: Labels = (kept_sets[labels].iter())
                 .map(|&(name, value)| (self.text(name).to_owned(), self.text(value).to_owned()))
                 .collect();
-            let stacks = subtrees.of(&stacks);
+            let stacks = subtrees.of(&stacks, &mut spans);
             *nodes += stacks.node_count();
             label_bytes += labels.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
             if *nodes > self.limits.nodes || label_bytes > self.limits.decompressed_bytes {
                 return None;
             }
-            profiles.push(Profile { labels, ..Profile::new(self.types[of.0 as usize].clone(), stacks) });
+            profiles.push(Profile {
+                labels,
+                spans,
+                ..Profile::new(self.types[of.0 as usize].clone(), stacks)
+            });
         }
         Some(profiles)
     }

@@ -1,6 +1,6 @@
 //! Makes trees of some of another tree's stacks.
 
-use crate::{Amount, CallTree, FrameId, NodeId};
+use crate::{Amount, CallTree, FrameId, NodeId, SpanSample};
 
 /// Each tree costs what it holds, however large the whole is: an input may split into thousands.
 pub(super) struct Subtrees<'t> {
@@ -22,7 +22,8 @@ impl<'t> Subtrees<'t> {
         }
     }
 
-    pub fn of(&mut self, stacks: &[(NodeId, Amount)]) -> CallTree {
+    /// `spans` are parts of `stacks`, and get the nodes of the new tree.
+    pub fn of(&mut self, stacks: &[(NodeId, Amount)], spans: &mut [SpanSample]) -> CallTree {
         let Self { whole, nodes, frames, copied } = self;
         let mut tree = CallTree::default();
         for &(leaf, _) in stacks {
@@ -39,6 +40,7 @@ impl<'t> Subtrees<'t> {
         for &(leaf, amount) in stacks {
             tree.add(nodes[leaf.index()], amount);
         }
+        spans.iter_mut().for_each(|sample| sample.stack = nodes[sample.stack.index()]);
         for node in copied.drain(..) {
             nodes[node.index()] = NodeId::ROOT;
             frames[whole.frame_id(node).index()] = None;

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::client::Connection;
 use super::selection::Selection;
+use super::spans::SpanIds;
 use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::{Output, Service, empty, names, print, warn};
@@ -45,6 +46,8 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
+    spans: SpanIds,
+    #[command(flatten)]
     connection: Connection,
 }
 
@@ -65,7 +68,7 @@ pub fn run(args: Args) -> Result<()> {
             .with_each("build_id", &args.build_id);
     let client = args.connection.open()?;
     names::check_selection(&client, &args.service.service, &args.selection)?;
-    let json = client.get("annotate", &query)?.into_json()?;
+    let json = client.get("annotate", &args.spans.add_to(query))?.into_json()?;
     if args.output.json {
         print(json.text())?;
     }

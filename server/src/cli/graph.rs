@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::client::{Answer, Client, Connection, Query};
 use super::selection::{Selection, Shape, Sides};
+use super::spans::SpanIds;
 use super::{empty, names};
 
 const NO_SUCH_STACK: &str =
@@ -34,6 +35,8 @@ pub struct FlamegraphArgs {
     type_header: bool,
     #[command(flatten)]
     download: Download,
+    #[command(flatten)]
+    spans: SpanIds,
 }
 
 /// Save two deployments, or any two selections, as one flame graph
@@ -79,7 +82,7 @@ struct Download {
 pub fn flamegraph(args: FlamegraphArgs) -> Result<()> {
     let (client, download) = (args.download.connection.open()?, &args.download);
     names::check_selection(&client, &args.service.service, &download.selection)?;
-    let selection = || download.selection.query().with("service", &args.service.service);
+    let selection = || args.spans.add_to(download.selection.query()).with("service", &args.service.service);
     let query = selection().with("type_header", args.type_header);
     if let Some(graph) = download.ask(&client, "flamegraph", query, args.format.as_deref())? {
         return download.save(graph);

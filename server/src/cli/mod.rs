@@ -14,11 +14,13 @@ mod names;
 mod render;
 mod selection;
 mod sources;
+mod spans;
 mod stat;
 mod symbols;
 mod table;
 mod token;
 mod top;
+mod top_labels;
 mod upload;
 
 use std::io::{self, BufRead, Write};
@@ -34,6 +36,7 @@ pub enum Command {
     Services(inventory::ServicesArgs),
     Deployments(inventory::DeploymentsArgs),
     Top(top::Args),
+    Spans(spans::Args),
     Stat(stat::Args),
     Flamegraph(graph::FlamegraphArgs),
     Diff(graph::DiffArgs),
@@ -72,6 +75,7 @@ pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode>
         Command::Services(args) => inventory::services(args),
         Command::Deployments(args) => inventory::deployments(args),
         Command::Top(args) => top::run(args),
+        Command::Spans(args) => spans::run(args),
         Command::Stat(args) => stat::run(args),
         Command::Flamegraph(args) => graph::flamegraph(args),
         Command::Diff(args) => graph::diff(args),

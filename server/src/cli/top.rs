@@ -7,9 +7,10 @@ use serde::Deserialize;
 
 use super::client::Connection;
 use super::selection::Selection;
+use super::spans::SpanIds;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, empty, names, print, warn};
+use super::{Output, empty, names, print, top_labels, warn};
 use crate::clock::{TimeRange, rfc3339};
 use crate::query::compare::{FleetFunction, FleetTop};
 use crate::query::{Aggregation, Rate, Total};
@@ -23,6 +24,7 @@ const SERVICES_SHOWN: usize = 3;
 Examples:
   flamekeep top -s checkout --from now-15m
   flamekeep top -s checkout --order total -m 'host=\"web-3\"'
+  flamekeep top -s checkout --by endpoint
   flamekeep top --group module --from now-1d        # which library costs the fleet most")]
 pub struct Args {
     /// The service [default: all of them]
@@ -37,6 +39,9 @@ pub struct Args {
     /// Count an inlined call as one of its function or, with --service, fold it into its caller [default: show]
     #[arg(long, env = "FLAMEKEEP_INLINED", value_parser = ["show", "fold"], requires_if("fold", "service"))]
     inlined: Option<String>,
+    /// With --service, rank the values of this label instead of functions
+    #[arg(long, env = "FLAMEKEEP_BY", value_name = "LABEL", requires = "service", conflicts_with_all = ["group", "order", "inlined"])]
+    by: Option<String>,
     /// How many rows
     #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 20)]
     limit: usize,
@@ -44,6 +49,8 @@ pub struct Args {
     output: Output,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    spans: SpanIds,
     #[command(flatten)]
     connection: Connection,
 }
@@ -80,8 +87,12 @@ struct Function {
 pub fn run(args: Args) -> Result<()> {
     let query = args.selection.query().with("limit", args.limit).with_each("group", &args.group);
     let query = query.with_each("service", &args.service).with_each("order", &args.order);
-    let query = query.with_each("inlined", &args.inlined);
-    let route = if args.service.is_some() { "top" } else { "fleet/top" };
+    let query = args.spans.add_to(query).with_each("inlined", &args.inlined).with_each("by", &args.by);
+    let route = match (&args.service, &args.by) {
+        (None, _) => "fleet/top",
+        (Some(_), None) => "top",
+        (Some(_), Some(_)) => "top/labels",
+    };
     let client = args.connection.open()?;
     names::check_selection_or_fleet(&client, args.service.as_deref(), &args.selection)?;
     let json = client.get(route, &query)?.into_json()?;
@@ -90,7 +101,11 @@ pub fn run(args: Args) -> Result<()> {
     }
     if args.service.is_some() {
         empty::check_totals(&json)?;
-        return if args.output.json { Ok(()) } else { json.parse::<Top>()?.print() };
+        return match args.by {
+            _ if args.output.json => Ok(()),
+            Some(_) => top_labels::print_values(&json),
+            None => json.parse::<Top>()?.print(),
+        };
     }
     let fleet: FleetTop = json.parse()?;
     fleet.warnings.iter().for_each(|warning| warn(warning));

@@ -10,6 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::error::ErrorBody;
 use super::params::{Params, RangeParams, SeriesParams, given};
+use super::spans::SpanParams;
 use super::{ApiError, App, AppState};
 use crate::offload::offload;
 use crate::query::annotate::{Annotated, Annotation, Lack, Question};
@@ -44,7 +45,7 @@ pub struct AnnotatedFunction {
 #[utoipa::path(
     get,
     path = "/api/v1/annotate",
-    params(SeriesParams, RangeParams, AnnotateParams),
+    params(SeriesParams, RangeParams, SpanParams, AnnotateParams),
     responses((status = OK, body = AnnotatedFunction), (status = "default", body = ErrorBody)),
 )]
 pub async fn annotate(
@@ -52,9 +53,10 @@ pub async fn annotate(
     engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
+    Params(spans): Params<SpanParams>,
     Params(params): Params<AnnotateParams>,
 ) -> Result<Response, ApiError> {
-    let selection = series.selection(&app, &range)?;
+    let selection = spans.narrow(series.selection(&app, &range)?)?;
     let question = Question {
         function: FunctionName { name: params.function, module: given(params.module) },
         process: given(params.process),

@@ -10,6 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::error::ErrorBody;
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count, given};
+use super::spans::SpanParams;
 use super::{ApiError, AppState, export};
 use crate::offload::offload;
 use crate::query::{Answer, Detail, Engine, Extent, Summary, Total};
@@ -80,7 +81,7 @@ pub struct FlameNodes {
 #[utoipa::path(
     get,
     path = "/api/v1/flamegraph",
-    params(SeriesParams, RangeParams, FunctionParams, ViewParams, FlameGraphParams),
+    params(SeriesParams, RangeParams, SpanParams, FunctionParams, ViewParams, FlameGraphParams),
     responses(
         (status = OK, content(
             (FlameGraph = "application/json"),
@@ -91,16 +92,18 @@ pub struct FlameNodes {
         (status = "default", body = ErrorBody),
     ),
 )]
+#[expect(clippy::too_many_arguments, reason = "each is an extractor")]
 pub async fn flamegraph(
     State(app): AppState,
     engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
+    Params(spans): Params<SpanParams>,
     Params(function): Params<FunctionParams>,
     Params(view): Params<ViewParams>,
     Params(params): Params<FlameGraphParams>,
 ) -> Result<Response, ApiError> {
-    let (selection, mut view) = (series.selection(&app, &range)?, view.view(function));
+    let (selection, mut view) = (spans.narrow(series.selection(&app, &range)?)?, view.view(function));
     let format = params.format.unwrap_or_default();
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)?;
     let search = given(params.search).map(|pattern| search_pattern(&pattern)).transpose()?;

@@ -9,10 +9,11 @@ use utoipa::{IntoParams, ToSchema};
 use super::access::Caller;
 use super::error::ErrorBody;
 use super::params::{Params, RangeParams, SeriesParams, count, given};
+use super::spans::SpanParams;
 use super::{ApiError, AppState};
 use crate::clock::TimeRange;
 use crate::query::Label;
-use crate::store::{Collector, Coverage, Service, Status};
+use crate::store::{Collector, Coverage, Selected, Service, Status};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Services {
@@ -81,19 +82,21 @@ pub struct LabelList {
 #[utoipa::path(
     get,
     path = "/api/v1/labels",
-    params(SeriesParams, RangeParams, LabelsParams),
+    params(SeriesParams, RangeParams, SpanParams, LabelsParams),
     responses((status = OK, body = LabelList), (status = "default", body = ErrorBody)),
 )]
 pub async fn labels(
     State(app): AppState,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
+    Params(spans): Params<SpanParams>,
     Params(params): Params<LabelsParams>,
 ) -> Result<Json<LabelList>, ApiError> {
     let (range, matchers) = (range.range_or_ever(&app)?, series.matchers()?);
     let limit = count("limit", params.limit, 1000, 1_000_000)?;
     let selected =
         app.engine.series(&series.service, given(series.type_name).as_deref(), &matchers, range).await?;
+    let selected = spans.filter()?.into_iter().fold(selected, Selected::in_spans);
     let (labels, range) = app.engine.labels(selected, range, limit).await?;
     Ok(Json(LabelList { range, labels }))
 }

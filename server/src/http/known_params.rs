@@ -59,7 +59,7 @@ impl KnownParams {
 }
 
 fn would_narrow(route: &str, name: &str) -> bool {
-    ["base", "target", "process"].iter().any(|prefix| name.starts_with(prefix))
+    ["base", "target", "process", "span", "trace"].iter().any(|prefix| name.starts_with(prefix))
         || (name == "service" && route.starts_with("/api/v1/fleet"))
 }
 

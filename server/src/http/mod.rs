@@ -23,9 +23,12 @@ mod page;
 mod params;
 mod profiles;
 mod public_url;
+mod spans;
 mod symbols;
 mod timeline;
 mod top;
+mod top_labels;
+mod trace_url;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,6 +58,8 @@ pub use connections::{Listener, Tls};
 pub use downloads::Downloads;
 use error::ApiError;
 pub use public_url::PublicUrl;
+pub use spans::ListedSpan;
+pub use trace_url::TraceUrl;
 
 /// What handlers work with.
 pub struct App {
@@ -68,6 +73,7 @@ pub struct App {
     pub downloads: Downloads,
     pub metrics: Arc<Metrics>,
     pub access: Access,
+    pub trace_url: Option<TraceUrl>,
     /// How long a client may be idle, or lag.
     pub client_timeout: Duration,
 }
@@ -95,6 +101,8 @@ fn query_routes() -> Routes {
     Routes::new()
         .routes(routes!(flamegraph::flamegraph))
         .routes(routes!(top::top))
+        .routes(routes!(top_labels::top_labels))
+        .routes(routes!(spans::spans))
         .routes(routes!(timeline::timeline))
         .routes(routes!(counters::counters))
         .routes(routes!(inventory::services))

@@ -104,6 +104,7 @@ impl SeriesParams {
         Ok(Selection {
             matchers: self.matchers()?,
             range: range.range(app)?,
+            spans: None,
             service: self.service,
             type_name: given(self.type_name).unwrap_or_else(|| ProfileType::CPU_NAME.to_owned()),
         })

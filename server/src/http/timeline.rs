@@ -5,6 +5,7 @@ use utoipa::IntoParams;
 
 use super::error::ErrorBody;
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, StepParam, count, given};
+use super::spans::SpanParams;
 use super::{ApiError, AppState};
 use crate::query::{Engine, Inlined, Timeline, TimelineOptions};
 
@@ -23,14 +24,16 @@ pub struct TimelineParams {
 #[utoipa::path(
     get,
     path = "/api/v1/timeline",
-    params(SeriesParams, RangeParams, FunctionParams, StepParam, TimelineParams),
+    params(SeriesParams, RangeParams, SpanParams, FunctionParams, StepParam, TimelineParams),
     responses((status = OK, body = Timeline), (status = "default", body = ErrorBody)),
 )]
+#[expect(clippy::too_many_arguments, reason = "each is an extractor")]
 pub async fn timeline(
     State(app): AppState,
     engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
+    Params(spans): Params<SpanParams>,
     Params(function): Params<FunctionParams>,
     Params(step): Params<StepParam>,
     Params(params): Params<TimelineParams>,
@@ -42,5 +45,5 @@ pub async fn timeline(
         function: function.function(),
         inlined: params.inlined.unwrap_or_default(),
     };
-    Ok(Json(engine.timeline(&series.selection(&app, &range)?, &options).await?))
+    Ok(Json(engine.timeline(&spans.narrow(series.selection(&app, &range)?)?, &options).await?))
 }

@@ -7,6 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::error::ErrorBody;
 use super::flamegraph::{FrameName, MAX_NODES};
 use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParams, count};
+use super::spans::SpanParams;
 use super::{ApiError, AppState};
 use crate::offload::offload;
 use crate::query::{Answer, Engine, Summary};
@@ -53,19 +54,21 @@ pub struct TopFunction {
 #[utoipa::path(
     get,
     path = "/api/v1/top",
-    params(SeriesParams, RangeParams, FunctionParams, ViewParams, TopParams),
+    params(SeriesParams, RangeParams, SpanParams, FunctionParams, ViewParams, TopParams),
     responses((status = OK, body = Top), (status = "default", body = ErrorBody)),
 )]
+#[expect(clippy::too_many_arguments, reason = "each is an extractor")]
 pub async fn top(
     State(app): AppState,
     engine: Engine,
     Params(series): Params<SeriesParams>,
     Params(range): Params<RangeParams>,
+    Params(spans): Params<SpanParams>,
     Params(function): Params<FunctionParams>,
     Params(view): Params<ViewParams>,
     Params(params): Params<TopParams>,
 ) -> Result<Response, ApiError> {
-    let (selection, view) = (series.selection(&app, &range)?, view.view(function));
+    let (selection, view) = (spans.narrow(series.selection(&app, &range)?)?, view.view(function));
     let limit = count("limit", params.limit, 100, MAX_NODES)?;
     let (answer, mut costs) = engine.functions(&selection, &view).await?;
     let reply = offload(move || {

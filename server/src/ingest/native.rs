@@ -97,6 +97,7 @@ impl NativeRequest {
                 quality,
                 counters,
                 stacks,
+                spans: Vec::new(),
                 addresses,
                 estimates_cpu,
             };

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use flamekeep_profile::capture::captured_service;
 use flamekeep_profile::formats::FormatError;
 use flamekeep_profile::{
-    Amount, Frame, HOST_SERVICE, Limits, Profile, ProfileType, Unit, UnixMillis, Window,
+    Amount, Counted, Frame, HOST_SERVICE, Limits, Profile, ProfileType, SpanSample, Unit, UnixMillis, Window,
 };
 
 use super::IngestError;
@@ -12,6 +12,8 @@ use crate::store::{CollectorReport, Entry, FINEST_STEP, Receipt, Stacks};
 
 const MAX_AHEAD: i64 = 10 * MINUTE;
 const MAX_WINDOW: i64 = 366 * DAY;
+/// What a span takes while it is written, apart from its stacks.
+const SPAN_BYTES: usize = 512;
 
 /// The profiles of one request, each checked and ready to be stored.
 pub struct Prepared {
@@ -31,6 +33,7 @@ pub struct Prepared {
     /// Roughly the memory that it holds.
     pub(super) bytes: usize,
     label_bytes: usize,
+    span_bytes: usize,
 }
 
 #[derive(Default)]
@@ -55,12 +58,14 @@ impl Prepared {
             collector: None,
             bytes: 0,
             label_bytes: 0,
+            span_bytes: 0,
         }
     }
 
     /// Refuses a profile whose window is beyond retention or in the future.
     pub fn add(&mut self, service: &str, profile: Profile) -> Result<(), IngestError> {
-        let Profile { profile_type, labels, window, counted, quality, stacks } = profile;
+        let keeps_spans = self.keeps_spans(&profile);
+        let Profile { profile_type, labels, window, counted, quality, stacks, spans } = profile;
         let names: usize = stacks.frames().map(|frame| size_of::<Frame>() + frame.name.len()).sum();
         self.bytes += names + stacks.node_count() * 2 * size_of::<Amount>();
         self.has_undated |= window.is_none();
@@ -73,6 +78,7 @@ impl Prepared {
             quality,
             counters: Default::default(),
             stacks: Stacks::Tree(stacks),
+            spans: if keeps_spans { spans } else { Vec::new() },
             addresses: Default::default(),
             estimates_cpu: false,
         };
@@ -126,6 +132,29 @@ impl Prepared {
             TimeRange { from, to: entry.window.end.seconds().max(from + FINEST_STEP) }
         });
         ranges.reduce(TimeRange::spanning)
+    }
+
+    /// A snapshot, or a count from the start of a process, is no cost of the span that it names.
+    fn keeps_spans(&mut self, Profile { profile_type, counted, stacks, spans, .. }: &Profile) -> bool {
+        if spans.is_empty()
+            || profile_type.is_snapshot()
+            || matches!(counted, Counted::SinceProcessStart { .. })
+        {
+            return false;
+        }
+        // A few bytes of an upload can put a deep stack into one more span.
+        let before = self.span_bytes;
+        for sample in spans {
+            if self.span_bytes > self.limits.decompressed_bytes {
+                if !self.warnings.iter().any(|warning| warning == SpanSample::TOO_MANY) {
+                    self.warnings.push(SpanSample::TOO_MANY.to_owned());
+                }
+                return false;
+            }
+            self.span_bytes += SPAN_BYTES + 2 * stacks.ancestry(sample.stack).count();
+        }
+        self.bytes += self.span_bytes - before;
+        true
     }
 
     /// Each profile gets a copy of the request's labels.

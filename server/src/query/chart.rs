@@ -82,6 +82,13 @@ pub struct Point {
     pub value: f64,
 }
 
+impl Point {
+    /// Its part of an answer's total.
+    pub(super) fn weight(&self, is_snapshot: bool) -> u128 {
+        if is_snapshot { self.value.round() as u128 } else { self.started.weight }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Line {
     /// Empty for a label that the series lack.

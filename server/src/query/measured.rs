@@ -7,18 +7,21 @@ use super::instances::{RunningCost, count_time_once};
 use super::rate::{Meter, Rate, SpreadWeight};
 use super::snapshots::Snapshots;
 use super::{Engine, Selection};
-use crate::clock::TimeRange;
-use crate::store::{Coverage, Result, Selected, Totals};
+use crate::clock::{MINUTE, TimeRange, floor_to};
+use crate::store::{Coverage, FINEST_STEP, Result, Selected, SpanFilter, Totals};
 
 /// The page puts the files that are dropped on it into this service, with the label [`UPLOADED_LABEL`].
 pub(super) const UPLOADS_SERVICE: &str = "uploads";
 pub(super) const UPLOADED_LABEL: &str = "uploaded";
 
+/// How long before a range the profile of a span is looked for. No SDK has longer windows.
+const LONGEST_LEAD: i64 = 5 * MINUTE;
+
 pub struct Measured {
     pub selection: Selection,
     pub profile_type: ProfileType,
     pub coverage: Coverage,
-    /// `None` if none of the range can have arrived. Its `per_weight` waits for an answer's total.
+    /// `None` if none of the range can have arrived, and for spans. Its `per_weight` waits for an answer's total.
     pub rate: Option<Rate>,
     /// For a snapshot type, its weights are in proportion to the level.
     pub(super) selected: Selected,
@@ -55,6 +58,13 @@ impl Engine {
     pub async fn measure(&self, selection: &Selection, by: &[String]) -> Result<Measured> {
         let all = self.select_all_sources(selection).await?;
         let per_series = by.iter().any(|label| all.is_instance_label(label));
+        if selection.spans.as_ref().is_some_and(SpanFilter::names_ids) {
+            // A link from a trace has the span's own time, and its profile starts before that.
+            let lead = all.longest_window_seconds().min(LONGEST_LEAD);
+            let range =
+                TimeRange { from: floor_to(selection.range.from - lead, FINEST_STEP), ..selection.range };
+            return self.measure_selected(&Selection { range, ..selection.clone() }, all, per_series).await;
+        }
         let asked = all.coverage(selection.range, per_series);
         let measured = self.measure_selected(selection, all.clone(), per_series).await?;
         if measured.coverage.from <= asked.from {
@@ -96,6 +106,9 @@ impl Engine {
             reaching: Totals::default(),
             started: None,
         };
+        if selection.spans.is_some() {
+            return Ok(measured);
+        }
         if measured.profile_type.is_snapshot() {
             return self.with_level(measured).await;
         }

@@ -9,12 +9,14 @@ mod filter;
 mod functions;
 mod instances;
 mod inventory;
+mod label_costs;
 mod labels;
 mod lives;
 mod measured;
 mod rate;
 mod snapshots;
 mod sources;
+mod spans;
 mod stacks;
 mod summary;
 mod timeline;
@@ -27,17 +29,19 @@ use std::sync::Arc;
 use crate::budget::Budget;
 use crate::clock::TimeRange;
 use crate::matchers::Matchers;
-use crate::store::{Coverage, Granularity, Piece, Result, ScanPart, Selected, Store, Totals};
+use crate::store::{Coverage, Granularity, Piece, Result, ScanPart, Selected, SpanFilter, Store, Totals};
 use crate::tokens::Services;
 pub use chart::{Axis, Chart, ChartOptions, Figure, Line};
 pub use counters::{CounterReading, CounterReport, CounterTimeline};
 pub use filter::StackFilter;
 pub use flamekeep_profile::view::{Detail, FunctionName, Inlined, View};
 pub use instances::RunningCost;
+pub use label_costs::{LabelCost, LabelCosts};
 pub use labels::Label;
 pub use measured::Measured;
 pub use rate::Rate;
 pub use sources::Sources;
+pub use spans::{SpanCost, SpanCosts};
 pub use stacks::{Answer, Extent};
 pub use summary::{Aggregation, QualityReport, Summary, Total};
 pub use timeline::{Timeline, TimelineOptions, TimelineSeries, round_step};
@@ -51,6 +55,8 @@ pub struct Selection {
     pub type_name: String,
     pub matchers: Matchers,
     pub range: TimeRange,
+    /// `None` for all samples, in a span or not.
+    pub spans: Option<SpanFilter>,
 }
 
 #[derive(Clone)]
@@ -80,8 +86,9 @@ impl Engine {
 
     /// For lists of what there is. Its sums may count some work twice.
     pub async fn select_all_sources(&self, selection: &Selection) -> Result<Selected> {
-        let Selection { service, type_name, matchers, range } = selection;
-        self.store.select(service, Some(type_name), matchers, *range).await
+        let Selection { service, type_name, matchers, range, spans } = selection;
+        let selected = self.store.select(service, Some(type_name), matchers, *range).await?;
+        Ok(spans.clone().into_iter().fold(selected, Selected::in_spans))
     }
 
     /// Reads no stacks.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Engine, Measured, Rate, Selection, Sources};
-use crate::clock::{TimeRange, floor_to};
-use crate::store::{Coverage, Granularity, Piece, Result, Selected, Totals};
+use crate::clock::{TimeRange, floor_to, rfc3339};
+use crate::store::{Coverage, Granularity, Piece, Result, Selected, SpanFilter, Totals};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Summary {
@@ -17,7 +17,7 @@ pub struct Summary {
     pub aggregation: Aggregation,
     pub range: Coverage,
     pub total: Total,
-    /// Null where none of the range can have arrived yet, and for a dropped file that gives no duration.
+    /// Null where none of the range can have arrived yet, for spans, and for a dropped file that gives no duration.
     #[schema(required)]
     pub rate: Option<Rate>,
     pub sources: Sources,
@@ -84,7 +84,9 @@ impl Engine {
             totals.map_weights(|weight| Rescale::new(sum, level.round() as u128).scale(weight));
         }
         let (mut warnings, mut nearest) = (Vec::new(), None);
-        if totals.quality.profiles == 0 {
+        if totals.quality.profiles == 0 && selection.spans.is_some() && !selected.is_empty() {
+            warnings.push(why_no_spans(selection, selected, profile_type));
+        } else if totals.quality.profiles == 0 {
             nearest = self.nearest(selection, coverage.range()).await?;
             warnings.push(if measured.reaching.seen.is_some() {
                 "no profile starts in this range, though a longer one reaches into it".to_owned()
@@ -111,8 +113,8 @@ impl Engine {
     }
 
     async fn nearest(&self, selection: &Selection, asked: TimeRange) -> Result<Option<TimeRange>> {
-        let selected =
-            self.select_all_sources(&Selection { range: TimeRange::EVER, ..selection.clone() }).await?;
+        let ever = Selection { range: TimeRange::EVER, spans: None, ..selection.clone() };
+        let selected = self.select_all_sources(&ever).await?;
         let distance = move |seen: &TimeRange| (asked.from - seen.to).max(seen.from - asked.to);
         let fold = move |best: &mut Option<TimeRange>, piece: Piece<'_>| {
             *best = best.iter().copied().chain(piece.totals.seen).min_by_key(distance);
@@ -140,6 +142,20 @@ fn why_empty(selection: &Selection, selected: &Selected, has_data_elsewhere: boo
         "there is no data in this range".to_owned()
     } else {
         "the matchers select none of the service's series".to_owned()
+    }
+}
+
+fn why_no_spans(selection: &Selection, selected: &Selected, profile_type: &ProfileType) -> String {
+    let oldest = selected.coverage(TimeRange::EVER, false).from;
+    if profile_type.is_snapshot() {
+        format!("{} is a snapshot, and those keep no spans", profile_type.name)
+    } else if selection.range.to <= oldest {
+        format!("spans are kept as long as 10-second detail, which reaches back to {}", rfc3339(oldest))
+    } else if selection.spans.as_ref().is_some_and(SpanFilter::names_ids) {
+        "no sample in this range has that id: the range must hold the span's time, and a short span may have no sample"
+            .to_owned()
+    } else {
+        "no sample in this range has a span or trace id".to_owned()
     }
 }
 

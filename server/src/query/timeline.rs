@@ -104,8 +104,7 @@ impl Engine {
         });
         let mut chart_options = ChartOptions { by, filter, ..ChartOptions::default() };
         let is_snapshot = measured.profile_type.is_snapshot();
-        let weight =
-            |point: &Point| if is_snapshot { point.value.round() as u128 } else { point.started.weight };
+        let weight = |point: &Point| point.weight(is_snapshot);
         let rank = |line: &Line| {
             let sum = line.points.values().map(weight).fold(0, u128::saturating_add);
             (line.labels.is_empty(), Reverse(sum), line.labels.clone())

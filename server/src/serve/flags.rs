@@ -9,6 +9,7 @@ use super::network::NetworkFlags;
 use super::notify_flags::NotifyFlags;
 use super::symbol_flags::SymbolFlags;
 use crate::clock::{Clock, DAY, HOUR};
+use crate::http::TraceUrl;
 use crate::store::StoreOptions;
 use crate::time_text::{parse_duration, parse_seconds, parse_time};
 
@@ -26,6 +27,10 @@ pub struct ServeFlags {
     /// Export functions' cores and deployments' verdicts on /metrics, by the rules in this TOML file.
     #[arg(long, env = "FLAMEKEEP_RULES", value_name = "FILE")]
     pub rules: Option<PathBuf>,
+    /// Link spans to a tracing system, by an address that holds {trace} or {span}. It may also
+    /// hold {service}, and {from} and {to} in Unix milliseconds.
+    #[arg(long, env = "FLAMEKEEP_TRACE_URL", value_name = "URL")]
+    pub trace_url: Option<TraceUrl>,
 
     /// How long to keep 10-second detail. Retention is stored in the database [at first: 2d]
     #[arg(long, env = "FLAMEKEEP_RETENTION_10S", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]

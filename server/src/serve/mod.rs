@@ -148,6 +148,7 @@ async fn app(
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),
         downloads: Downloads::new(flags.download_memory.0 as usize, flags.network.client_timeout),
         access,
+        trace_url: flags.trace_url.clone(),
         client_timeout: flags.network.client_timeout,
         metrics,
     })

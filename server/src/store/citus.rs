@@ -7,7 +7,7 @@ use super::{OpenError, Result};
 
 /// All are co-located with the first, so one service's statements reach one shard. The other tables
 /// are small, and stay on the coordinator.
-const BY_SERVICE: [&str; 12] = [
+const BY_SERVICE: [&str; 13] = [
     "service_heads",
     "series",
     "dictionaries",
@@ -17,6 +17,7 @@ const BY_SERVICE: [&str; 12] = [
     "pending_rollups",
     "damaged_blocks",
     "receipts",
+    "span_blocks",
     "last_profiles",
     "diverse_days",
     "pending_verdicts",

@@ -58,7 +58,9 @@ pub use dictionary::{Dictionary, TextHash};
 pub use error::{Result, StoreError};
 pub use ids::{CohortId, Generation, SERIES_GROUP_SIZE, SeriesId, ServiceId};
 pub use outbox::{Delivery, Notice, NoticeKind, ReceiverKey};
-pub use read::{BatchLimit, Granularity, HOST_LABELS, LeftOut, Need, Piece, Reading, ScanPart, Selected};
+pub use read::{
+    BatchLimit, Granularity, HOST_LABELS, LeftOut, Need, Piece, Reading, ScanPart, Selected, SpanFilter,
+};
 pub use readiness::Readiness;
 pub use rollup::{Backlog, Pass};
 pub use services::{Service, ServiceType, TooManyServices};

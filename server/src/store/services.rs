@@ -177,6 +177,7 @@ pub(super) async fn purge_service(connection: &mut PgConnection, service: Servic
         "dictionaries",
         "series",
         "receipts",
+        "span_blocks",
         "last_profiles",
         "diverse_days",
         "pending_verdicts",

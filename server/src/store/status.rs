@@ -32,7 +32,7 @@ pub struct RetentionStatus {
 pub struct ServiceSpace {
     pub name: String,
     pub bytes: i64,
-    /// The inbox, each tier of rollups, the dictionaries and the series.
+    /// The inbox, each tier of rollups, the spans, the dictionaries and the series.
     pub parts: Vec<PartSpace>,
 }
 
@@ -59,6 +59,7 @@ impl Store {
                FROM (
                    SELECT service_id, tier, NULL AS part, octet_length(totals) + octet_length(stacks) + coalesce(octet_length(pages), 0) + coalesce(octet_length(addresses), 0) AS bytes FROM blocks
                    UNION ALL SELECT service_id, -1, 'inbox', octet_length(totals) + octet_length(stacks) + coalesce(octet_length(pages), 0) + coalesce(octet_length(addresses), 0) FROM inbox
+                   UNION ALL SELECT service_id, 99, 'spans', octet_length(ids) + octet_length(totals) + octet_length(stacks) + coalesce(octet_length(pages), 0) FROM span_blocks
                    UNION ALL SELECT service_id, 100, 'dictionaries', octet_length(data) FROM dictionary_chunks
                    UNION ALL SELECT service_id, 101, 'series', octet_length(cohort_labels || instance_labels) FROM series
                ) AS stored GROUP BY 1, 2, 3 ORDER BY 1, 2"#

@@ -188,7 +188,7 @@ fn counters_stay_exact_through_every_rollup() {
     for seconds in [60, 3 * DAY, 100 * DAY, 0] {
         for (matchers, task_clock, share) in [("", 40_000, 0.25), (r#"host=~"h0|h1""#, 20_000, 0.5)] {
             let (service, type_name, matchers) = ("shop".into(), "cpu".into(), matchers.parse().unwrap());
-            let selection = Selection { service, type_name, matchers, range: TimeRange::EVER };
+            let selection = Selection { service, type_name, matchers, range: TimeRange::EVER, spans: None };
             let report = RUNTIME.block_on(node.engine.counters(&selection, None)).unwrap().report;
             let cycles = report.readings.iter().find(|reading| reading.name == "cycles").unwrap();
             assert_eq!(report.counters["task-clock"], Some(task_clock));

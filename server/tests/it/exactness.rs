@@ -184,6 +184,7 @@ impl World {
                     type_name: "cpu".into(),
                     matchers: matchers.parse().unwrap(),
                     range: asked,
+                    spans: None,
                 };
                 let (addresses, range) = retried(|_| node.addresses(&selection)).await;
                 let mut expected = HotAddresses::default();

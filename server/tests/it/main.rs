@@ -24,6 +24,7 @@ mod outages;
 mod pgbouncer;
 mod retention;
 mod skips;
+mod spans;
 mod stopped_server;
 mod support;
 mod symbols;

@@ -61,7 +61,13 @@ fn send(node: &Node, at: i64, labels: &[(&str, &str)], sent: &Sent, all: &mut Se
 
 fn selection(matchers: &str) -> Selection {
     let matchers = matchers.parse().unwrap();
-    Selection { service: "shop".into(), type_name: "cpu".into(), matchers, range: TimeRange::EVER }
+    Selection {
+        service: "shop".into(),
+        type_name: "cpu".into(),
+        matchers,
+        range: TimeRange::EVER,
+        spans: None,
+    }
 }
 
 fn viewed(sent: &Sent, view: &View) -> Sent {

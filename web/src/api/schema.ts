@@ -330,6 +330,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/spans": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * The costliest spans
+         * @description The total is that of all the selection's samples that carry a span or trace id.
+         */
+        get: operations["spans"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/status": {
         parameters: {
             query?: never;
@@ -501,6 +521,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/top/labels": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The heaviest values of a label */
+        get: operations["top_labels"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/capabilities.v1.FeatureFlagsService/GetFeatureFlags": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Always empty */
+        post: operations["pyroscope_feature_flags"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/healthz": {
         parameters: {
             query?: never;
@@ -603,6 +657,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/pyroscope/render": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A flame graph and its timeline, or a call graph */
+        get: operations["pyroscope_render"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/pyroscope/render-diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Two flame graphs as one */
+        get: operations["pyroscope_render_diff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/querier.v1.QuerierService/Diff": {
         parameters: {
             query?: never;
@@ -697,7 +785,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Always `unimplemented`: single profiles are not kept */
+        /** Always empty, so that Profiles Drilldown offers no heatmap */
         post: operations["pyroscope_heatmap"];
         delete?: never;
         options?: never;
@@ -731,7 +819,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Always `unimplemented`: spans are not kept */
+        /** A flame graph of some spans */
         post: operations["pyroscope_span_profile"];
         delete?: never;
         options?: never;
@@ -801,6 +889,57 @@ export interface paths {
         get: operations["readyz"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/settings.v1.RecordingRulesService/ListRecordingRules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Always empty */
+        post: operations["pyroscope_recording_rules"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/settings.v1.SettingsService/Get": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The settings of Profiles Drilldown */
+        post: operations["pyroscope_settings"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/settings.v1.SettingsService/Set": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Always `unimplemented`: the settings are fixed */
+        post: operations["pyroscope_set_settings"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1523,12 +1662,49 @@ export interface components {
             truncated: boolean;
             values: string[];
         };
+        LabelCost: {
+            samples: number;
+            /** @description Null for the profiles that lack the label. */
+            value: string | null;
+            weight: number;
+        };
+        LabelCosts: components["schemas"]["Summary"] & {
+            label: string;
+            /** @description Of the values beyond the limit. */
+            other_weight: number;
+            /** @description Heaviest first. */
+            values: components["schemas"]["LabelCost"][];
+        };
         LabelList: {
             labels: components["schemas"]["Label"][];
             range: components["schemas"]["Coverage"];
         };
         /** @enum {string} */
         Lack: "samples" | "addresses" | "names" | "code" | "lines" | "sources";
+        ListedSpan: {
+            /**
+             * Format: int64
+             * @description The start of the first profile that holds it.
+             */
+            from: number;
+            labels: {
+                [key: string]: string;
+            };
+            samples: number;
+            span: string | null;
+            /**
+             * Format: int64
+             * @description The end of the last.
+             */
+            to: number;
+            trace: string | null;
+            /** @description In the tracing system. Null without `--trace-url`, and where that needs an id which the samples lack. */
+            url: string | null;
+            /** @description With `function`, of the stacks that pass through it. */
+            weight: number;
+            /** @description Of all the span's stacks in the range. */
+            whole_weight: number;
+        };
         Missing: {
             /** @description Of the files that would help. */
             build_id: string | null;
@@ -1634,7 +1810,7 @@ export interface components {
             /** Format: int64 */
             bytes: number;
             name: string;
-            /** @description The inbox, each tier of rollups, the dictionaries and the series. */
+            /** @description The inbox, each tier of rollups, the spans, the dictionaries and the series. */
             parts: components["schemas"]["PartSpace"][];
         };
         ServiceType: {
@@ -1658,6 +1834,10 @@ export interface components {
             counted: string[];
             /** @description Those that are not counted at times when another measured the same instances. */
             left_out: string[];
+        };
+        SpanList: components["schemas"]["Summary"] & {
+            /** @description Heaviest first. */
+            spans: components["schemas"]["ListedSpan"][];
         };
         Status: {
             backlog: components["schemas"]["Backlog"];
@@ -1827,8 +2007,12 @@ export interface operations {
                 /** @description Only the stacks that have this root frame: the name of a process or thread. */
                 process?: string;
                 service: string;
+                /** @description Only the samples of this span, by its id in hexadecimal. Several are joined by commas. */
+                span?: string;
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
+                /** @description Only the samples of this trace, likewise. Beside `span` it is passed over, since many samples name no trace. */
+                trace?: string;
                 /** @description What the weight measures; `cpu` by default. */
                 type?: string;
             };
@@ -2317,8 +2501,12 @@ export interface operations {
                 /** @description For JSON: a regular expression. `matched` sums the stacks with a name that it finds, trimmed or not. */
                 search?: string;
                 service: string;
+                /** @description Only the samples of this span, by its id in hexadecimal. Several are joined by commas. */
+                span?: string;
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
+                /** @description Only the samples of this trace, likewise. Beside `span` it is passed over, since many samples name no trace. */
+                trace?: string;
                 /** @description What the weight measures; `cpu` by default. */
                 type?: string;
                 /** @description For folded stacks: start with a line that states the type and its unit, which an upload reads. */
@@ -2438,8 +2626,12 @@ export interface operations {
                 /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
                 match?: string;
                 service: string;
+                /** @description Only the samples of this span, by its id in hexadecimal. Several are joined by commas. */
+                span?: string;
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
+                /** @description Only the samples of this trace, likewise. Beside `span` it is passed over, since many samples name no trace. */
+                trace?: string;
                 /** @description What the weight measures; `cpu` by default. */
                 type?: string;
             };
@@ -2646,6 +2838,53 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    spans: {
+        parameters: {
+            query: {
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Only the stacks that pass through the function of this name. */
+                function?: string;
+                /** @description How many spans, 20 by default. */
+                limit?: number;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                /** @description The module of `function`; any by default. */
+                module?: string;
+                service: string;
+                /** @description Only the samples of this span, by its id in hexadecimal. Several are joined by commas. */
+                span?: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description Only the samples of this trace, likewise. Beside `span` it is passed over, since many samples name no trace. */
+                trace?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SpanList"];
+                };
             };
             default: {
                 headers: {
@@ -2908,6 +3147,8 @@ export interface operations {
                 /** @description The module of `function`; any by default. */
                 module?: string;
                 service: string;
+                /** @description Only the samples of this span, by its id in hexadecimal. Several are joined by commas. */
+                span?: string;
                 /**
                  * @description Seconds, or a duration such as `5m`. It is raised to what the data allows; by default there are up
                  *     to 400 steps.
@@ -2915,6 +3156,8 @@ export interface operations {
                 step?: string;
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
+                /** @description Only the samples of this trace, likewise. Beside `span` it is passed over, since many samples name no trace. */
+                trace?: string;
                 /** @description What the weight measures; `cpu` by default. */
                 type?: string;
             };
@@ -3052,8 +3295,12 @@ export interface operations {
                 module?: string;
                 order?: components["schemas"]["TopOrder"];
                 service: string;
+                /** @description Only the samples of this span, by its id in hexadecimal. Several are joined by commas. */
+                span?: string;
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
+                /** @description Only the samples of this trace, likewise. Beside `span` it is passed over, since many samples name no trace. */
+                trace?: string;
                 /** @description What the weight measures; `cpu` by default. */
                 type?: string;
             };
@@ -3077,6 +3324,85 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    top_labels: {
+        parameters: {
+            query: {
+                /** @description The label whose values to rank, such as `endpoint`. */
+                by: string;
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description Only the stacks that pass through the function of this name. */
+                function?: string;
+                /** @description How many values, 100 by default. */
+                limit?: number;
+                /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
+                match?: string;
+                /** @description The module of `function`; any by default. */
+                module?: string;
+                service: string;
+                /** @description Only the samples of this span, by its id in hexadecimal. Several are joined by commas. */
+                span?: string;
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description Only the samples of this trace, likewise. Beside `span` it is passed over, since many samples name no trace. */
+                trace?: string;
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LabelCosts"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    pyroscope_feature_flags: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
                 };
             };
         };
@@ -3240,6 +3566,82 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_render: {
+        parameters: {
+            query: {
+                /** @description `avg` for timelines of the mean profile. */
+                aggregation?: string;
+                /** @description `dot` for a call graph; anything else gives JSON. */
+                format?: string;
+                /** @description A Unix time, `now` or `now-1h`. An hour before `until` by default. */
+                from?: string;
+                /** @description A label, whose heaviest values each get a timeline in `groups`. */
+                groupBy?: string;
+                maxNodes?: number;
+                /** @description A type's id and a selector: `process_cpu:cpu:nanoseconds:cpu:nanoseconds{service_name="shop"}`. */
+                query: string;
+                until?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, never>;
+                    "text/plain": string;
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_render_diff: {
+        parameters: {
+            query: {
+                leftFrom?: string;
+                leftQuery: string;
+                leftUntil?: string;
+                maxNodes?: number;
+                rightFrom?: string;
+                rightQuery: string;
+                rightUntil?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, never>;
+                };
             };
             default: {
                 headers: {
@@ -3604,6 +4006,96 @@ export interface operations {
                 };
                 content: {
                     "text/plain": string;
+                };
+            };
+        };
+    };
+    pyroscope_recording_rules: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
+                };
+            };
+        };
+    };
+    pyroscope_set_settings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": Record<string, never>;
+                "application/proto": string;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorDetail"];
                 };
             };
         };

@@ -4,6 +4,7 @@
 //! so one damaged upload would end a server.
 
 mod chunk;
+mod contexts;
 mod input;
 mod metadata;
 mod sampling;
@@ -12,9 +13,10 @@ mod stacks;
 use std::collections::BTreeMap;
 
 use super::measure::period_ns;
-use super::{FormatError, LabelsId, Parsed, ProfileSet, Work};
+use super::{FormatError, Parsed, ProfileSet, Work};
 use crate::{Amount, Labels, Limits, ProfileType, Unit, UnixMillis, Window};
 use chunk::{Chunk, Record};
+use contexts::Contexts;
 use sampling::Sampling;
 use stacks::StackTraces;
 
@@ -24,6 +26,8 @@ pub struct JfrOptions {
     pub rate_hz: Option<f64>,
     /// The labels of the events that carry each `contextId`, as Pyroscope's agent records them.
     pub contexts: BTreeMap<i64, Labels>,
+    /// What each `spanName` stands for.
+    pub span_names: BTreeMap<i64, String>,
 }
 
 /// Reads a recording that has been decompressed. An idle program gives no profiles.
@@ -32,16 +36,13 @@ pub fn read(mut recording: &[u8], options: &JfrOptions, limits: &Limits) -> Resu
     let mut reader = Reader {
         limits,
         set: ProfileSet::new(limits, &mut work),
-        contexts: BTreeMap::new(),
+        contexts: Contexts::new(options),
         fallback_ns: options.rate_hz.map(period_ns).transpose()?,
         sampling: Sampling::default(),
         stacks: StackTraces::default(),
         lost_samples: 0,
         has_jdk_samples: false,
     };
-    for (&id, labels) in &options.contexts {
-        reader.contexts.insert(id, reader.set.labels_id(labels)?);
-    }
     let (mut start_ns, mut end_ns) = (i64::MAX, 0);
     while !recording.is_empty() {
         let chunk = Chunk::read(&mut recording, limits)?;
@@ -70,7 +71,7 @@ pub fn read(mut recording: &[u8], options: &JfrOptions, limits: &Limits) -> Resu
 struct Reader<'l> {
     limits: &'l Limits,
     set: ProfileSet<'l>,
-    contexts: BTreeMap<i64, LabelsId>,
+    contexts: Contexts<'l>,
     fallback_ns: Option<u64>,
     sampling: Sampling,
     stacks: StackTraces,
@@ -135,10 +136,9 @@ impl Reader<'_> {
         if amount.weight > Amount::MAX_INPUT {
             return Err(FormatError::too_heavy());
         }
-        let context = if self.contexts.is_empty() { None } else { event.integer("contextId")? };
-        let labels = context.and_then(|id| self.contexts.get(&id).copied()).unwrap_or(LabelsId::NONE);
+        let (labels, span) = self.contexts.of_event(event, &mut self.set)?;
         let stack = self.stacks.of_event(event, &mut self.set, self.limits)?;
         let type_id = self.set.type_id(profile_type)?;
-        self.set.add(type_id, labels, stack, amount)
+        self.set.add_in_span((type_id, labels), stack, span, amount)
     }
 }

@@ -5,6 +5,7 @@ mod tables;
 use hashbrown::{HashMap, HashSet};
 
 use super::measure::SAMPLES;
+use super::span_ids::put_in_span;
 pub use super::wire::messages::otlp as proto;
 use super::wire::{Delivery, Encoding};
 use super::{FormatError, Parsed, ProfileSet, REQUEST_LABELS, Work, pprof};
@@ -67,6 +68,7 @@ fn read_scope(
         let scale = Scale::of(profile, tables, &stated)?;
         let mut parsed =
             read_profile(profile, &scale, labels.get(THREAD), tables, &delivery.limits, &mut delivery.work)?;
+        put_in_span(&mut parsed, &labels);
 
         let Limits { label_bytes, .. } = delivery.limits;
         labels.retain(|name, _| is_label(name));
@@ -118,7 +120,9 @@ fn read_profile(
         tables.spend(leaf_first.len())?;
         let stack = set.stack(NodeId::ROOT, leaf_first.iter().rev().copied())?;
         let labels = set.labels_id(attributes.iter().filter(|(name, _)| is_label(name)))?;
-        set.add(type_id, labels, stack, scale.amount(sample)?)?;
+        let linked = tables.link(sample.link_index, &mut set.span_ids)?;
+        let context = linked.or(set.span_ids.of_labels(&attributes));
+        set.add_in_span((type_id, labels), stack, context, scale.amount(sample)?)?;
     }
     let nanos = |nanos: u64| i64::try_from(nanos).unwrap_or(i64::MAX);
     let mut parsed =

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::{invalid, proto};
 use crate::formats::names::{frame_name, module_name};
 use crate::formats::pprof::{binary_address, measured_type};
+use crate::formats::span_ids::SpanIds;
 use crate::formats::wire::take;
 use crate::formats::{FormatError, Work};
-use crate::{CodeAddress, Frame, FrameKind, Labels, Limits, ProfileType, SourceLine};
+use crate::{CodeAddress, Frame, FrameKind, Labels, Limits, ProfileType, SourceLine, SpanContext};
 
 const FRAME_TYPE: &str = "profile.frame.type";
 const BUILD_ID: &str = "process.executable.build_id.gnu";
@@ -91,6 +92,26 @@ impl<'r> Tables<'r> {
             frames.push(Frame::unnamed(&module, (location.address != 0).then_some(address)));
         }
         Ok(frames)
+    }
+
+    /// Its ids are bytes in protobuf, and hexadecimal text in JSON.
+    pub fn link(&self, index: i32, ids: &mut SpanIds) -> Result<SpanContext, FormatError> {
+        if index == 0 {
+            return Ok(SpanContext::default());
+        }
+        let Some(proto::Link { trace_id, span_id }) =
+            self.entry(&self.dictionary.link_table, "link", index)?
+        else {
+            return Ok(SpanContext::default());
+        };
+        self.spend(trace_id.len() + span_id.len())?;
+        let (span, trace) = (span_id[..].try_into().ok(), trace_id[..].try_into().ok());
+        let as_text = SpanContext {
+            span: span.map_or_else(|| ids.id(&String::from_utf8_lossy(span_id)), |_| None),
+            trace: trace.map_or_else(|| ids.id(&String::from_utf8_lossy(trace_id)), |_| None),
+        };
+        Ok(SpanContext::new(span.map_or(0, u64::from_be_bytes), trace.map_or(0, u128::from_be_bytes))
+            .or(as_text))
     }
 
     pub fn attributes(&self, indices: &[i32]) -> Result<Labels, FormatError> {

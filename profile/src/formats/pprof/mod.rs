@@ -94,9 +94,10 @@ pub(super) fn convert(
         let labels = (sample.labels.iter())
             .map(|label| Ok((tables.string(label.key)?, tables.string(label.str)?)))
             .collect::<Result<Vec<_>, FormatError>>()?;
+        let context = set.span_ids.of_labels(labels.iter().copied());
         let labels = set.labels_id(labels)?;
         for column in &columns {
-            set.add(column.type_id, labels, stack, column.amount(sample.values)?)?;
+            set.add_in_span((column.type_id, labels), stack, context, column.amount(sample.values)?)?;
         }
     }
     let window = window_of(header.time_nanos, header.duration_nanos).map(|stated| values.window(stated));

@@ -14,7 +14,7 @@ use crate::formats::measure::SAMPLES;
 use crate::formats::pprof::Subtracted;
 use crate::formats::wire::{Delivery, check_protobuf_size, take};
 use crate::formats::{self, Format, FormatError, Parsed, ReadOptions, decompress};
-use crate::{Labels, Limits, UnixMillis, Window};
+use crate::{Limits, UnixMillis, Window};
 
 type TypeAndUnit<'a> = (&'a str, &'static str);
 
@@ -127,7 +127,7 @@ impl Ingest {
                 read_pprof(&body, &family(&parts.sample_type_config)?, subtracted, &mut delivery)?
             }
             IngestFormat::Jfr => {
-                let options = JfrOptions { rate_hz: self.rate(), contexts: contexts(&parts.labels, limits)? };
+                let options = JfrOptions { rate_hz: self.rate(), ..jfr_labels(&parts.labels, limits)? };
                 jfr::read(&body, &options, limits)?
             }
         };
@@ -224,7 +224,7 @@ struct Context {
     labels: BTreeMap<i64, i64>,
 }
 
-fn contexts(part: &[u8], limits: &Limits) -> Result<BTreeMap<i64, Labels>, FormatError> {
+fn jfr_labels(part: &[u8], limits: &Limits) -> Result<JfrOptions, FormatError> {
     let damaged = |cause: &str| FormatError::new(format!("the part labels is not valid: {cause}"));
     let plain = decompress(part, limits)?;
     check_protobuf_size(&plain, limits)?;
@@ -240,5 +240,7 @@ fn contexts(part: &[u8], limits: &Limits) -> Result<BTreeMap<i64, Labels>, Forma
         let pairs = labels.into_iter().map(|(name, value)| Ok((text(name)?, text(value)?)));
         Ok((id, pairs.collect::<Result<_, FormatError>>()?))
     });
-    labelled.collect()
+    let contexts = labelled.collect::<Result<_, FormatError>>()?;
+    let span_names = strings.iter().map(|(&key, name)| (key, String::from_utf8_lossy(name).into_owned()));
+    Ok(JfrOptions { contexts, span_names: span_names.collect(), rate_hz: None })
 }

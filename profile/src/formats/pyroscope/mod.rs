@@ -14,6 +14,7 @@ pub use params::{Name, parse_time};
 pub use type_id::TypeId;
 
 use super::pprof::{Negatives, Subtracted};
+use super::span_ids::put_in_span;
 use super::wire::{Delivery, take};
 use super::{FormatError, Parsed, REQUEST_LABELS, decompress, pprof};
 use crate::Labels;
@@ -48,11 +49,12 @@ fn read_pprof(
 
 /// Gives each profile the request's labels, which win over those of its samples.
 fn deliver(
-    parsed: Parsed,
+    mut parsed: Parsed,
     labels: &Labels,
     default_service: &str,
     delivery: &mut Delivery,
 ) -> Result<(), FormatError> {
+    put_in_span(&mut parsed, labels);
     delivery.add(parsed, |profile| {
         profile.labels.extend(labels.clone().into_iter().filter(|(_, value)| !value.is_empty()));
         profile.labels.retain(|name, _| !name.starts_with("__") && !REQUEST_LABELS.contains(&name.as_str()));

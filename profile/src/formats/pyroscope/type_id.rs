@@ -57,6 +57,15 @@ impl TypeId {
         ProfileType::new(name, Unit::from_name(&self.unit).unwrap_or(Unit::Count))
     }
 
+    /// The `units` and the `sampleRate` by which Pyroscope's JSON says what weights are.
+    pub fn units_and_rate(&self) -> (&str, u32) {
+        match self.unit.as_str() {
+            "nanoseconds" if self.type_name == ProfileType::CPU_NAME => (SAMPLES, 1_000_000_000),
+            "count" => ("objects", 100),
+            unit => (unit, 100),
+        }
+    }
+
     /// How one of our types is listed.
     pub fn describe(profile_type: &ProfileType) -> querier::ProfileType {
         let escaped = profile_type.name.replace('%', "%25").replace(':', "%3A").replace('{', "%7B");

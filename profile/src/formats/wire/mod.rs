@@ -113,7 +113,7 @@ impl Delivery {
                 profile.labels.iter().map(|(name, value)| 64 + name.len() + value.len()).sum();
             let Limits { profiles, nodes, decompressed_bytes, .. } = &mut self.limits;
             take(profiles, 1)?;
-            take(nodes, profile.stacks.node_count())?;
+            take(nodes, profile.stacks.node_count() + profile.spans.len())?;
             take(decompressed_bytes, labels + service.len())?;
             self.profiles.push((service, profile));
         }

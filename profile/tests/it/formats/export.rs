@@ -88,3 +88,18 @@ fn pprof_keeps_lines_start_lines_and_inlining() {
     let call_of_mix = proto::Line { function_id: hash.id, line: 18 };
     assert!(message.location.iter().any(|location| location.line.get(1) == Some(&call_of_mix)));
 }
+
+#[test]
+fn a_call_graph_counts_a_recursive_call_once_and_keeps_names_as_text() {
+    let tree = tree(&[(&["main", "a\"\\l", "a\"\\l", "a\"\\l"], 60), (&["main", "rare", "a\"\\l"], 40)]);
+    let text = export::dot(&tree, &info("cpu", Unit::Nanoseconds), 2);
+    let wanted = [
+        r#"N1 [label="a\"\\l\nself 100 ns (100.0%)\ntotal 100 ns (100.0%)"]"#,
+        r#"N2 [label="main\nself 0 ns (0.0%)\ntotal 100 ns (100.0%)"]"#,
+        r#"N1 -> N1 [label="60 ns (60.0%)"]"#,
+        r#"N2 -> N1 [label="60 ns (60.0%)"]"#,
+        r#"N2 -> N1 [label="40 ns (40.0%)" style=dotted]"#,
+        "}",
+    ];
+    assert_eq!(Vec::from_iter(text.lines().skip(3)), wanted);
+}

@@ -11,6 +11,7 @@ mod pprof;
 mod properties;
 mod pyroscope;
 mod saved;
+mod spans;
 mod speedscope;
 mod wire;
 

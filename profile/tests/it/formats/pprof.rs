@@ -20,7 +20,7 @@ fn value_type(message: &mut Profile, text: &str) -> ValueType {
 }
 
 /// Samples of one stack: `main`, which inlines `mix`, which calls an address with no symbol.
-fn message(types: &[&str], samples: &[&[i64]]) -> Profile {
+pub fn message(types: &[&str], samples: &[&[i64]]) -> Profile {
     let mut message = Profile { string_table: vec![vec![]], ..Profile::default() };
     message.sample_type = types.iter().map(|text| value_type(&mut message, text)).collect();
     for (id, name) in [(70, "main"), (9, "mix")] {
@@ -41,7 +41,7 @@ fn message(types: &[&str], samples: &[&[i64]]) -> Profile {
     message
 }
 
-fn label(message: &mut Profile, sample: usize, name: &str, value: &str) {
+pub fn label(message: &mut Profile, sample: usize, name: &str, value: &str) {
     let label = Label { key: string(message, name), str: string(message, value), ..Label::default() };
     message.sample[sample].label.push(label);
 }

@@ -50,6 +50,8 @@ const RULES: &[(&str, &str, Rule)] = &[
     (POST, "/api/v1/profiles", Needs(Ingest, Filtered)),
     (GET, "/api/v1/flamegraph", Needs(Read, Named)),
     (GET, "/api/v1/top", Needs(Read, Named)),
+    (GET, "/api/v1/top/labels", Needs(Read, Named)),
+    (GET, "/api/v1/spans", Needs(Read, Named)),
     (GET, "/api/v1/timeline", Needs(Read, Named)),
     (GET, "/api/v1/labels", Needs(Read, Named)),
     (GET, "/api/v1/counters", Needs(Read, Named)),
@@ -94,6 +96,12 @@ const RULES: &[(&str, &str, Rule)] = &[
     (POST, "/querier.v1.QuerierService/Diff", Needs(Read, Filtered)),
     (POST, "/querier.v1.QuerierService/SelectMergeSpanProfile", Needs(Read, Filtered)),
     (POST, "/querier.v1.QuerierService/SelectHeatmap", Needs(Read, Filtered)),
+    (GET, "/pyroscope/render", Needs(Read, Filtered)),
+    (GET, "/pyroscope/render-diff", Needs(Read, Filtered)),
+    (POST, "/settings.v1.SettingsService/Get", Needs(Read, Filtered)),
+    (POST, "/settings.v1.SettingsService/Set", Needs(Read, Filtered)),
+    (POST, "/settings.v1.RecordingRulesService/ListRecordingRules", Needs(Read, Filtered)),
+    (POST, "/capabilities.v1.FeatureFlagsService/GetFeatureFlags", Needs(Read, Filtered)),
 ];
 
 pub fn rule(method: &Method, path: &str) -> Option<Rule> {

@@ -9,6 +9,17 @@ use flamekeep_profile::formats::otlp::proto::Status;
 use super::rpc::{Codec, GRPC_STATUS};
 use crate::http::error::{ErrorDetail, header_safe, refusal};
 
+/// Pyroscope's services, also those of which we have no method: `unimplemented` is what its clients expect there.
+const CONNECT_PATHS: [&str; 7] = [
+    "/push.v1.",
+    "/querier.v1.",
+    "/settings.v1.",
+    "/capabilities.v1.",
+    "/adhocprofiles.v1.",
+    "/vcs.v1.",
+    "/pyroscope/render",
+];
+
 #[derive(Clone, Copy)]
 enum Protocol {
     Ingest,
@@ -34,7 +45,7 @@ impl Protocol {
             Some(codec) if codec.is_grpc => Some(Self::Grpc(codec)),
             Some(codec) if path == "/v1development/profiles" => Some(Self::OtlpHttp(codec)),
             _ if path == "/ingest" || path == "/pyroscope/ingest" => Some(Self::Ingest),
-            _ => (path.starts_with("/push.v1.") || path.starts_with("/querier.v1.")).then_some(Self::Connect),
+            _ => CONNECT_PATHS.iter().any(|start| path.starts_with(start)).then_some(Self::Connect),
         }
     }
 

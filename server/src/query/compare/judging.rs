@@ -102,6 +102,7 @@ impl Engine {
             type_name: pending.type_name.clone(),
             matchers: Matchers::default(),
             range: TimeRange::EVER,
+            spans: None,
         };
         let (effort, now) = (Effort::of(&all.type_name), self.now());
         let versions = self.versions(&all).await?;

@@ -6,6 +6,7 @@ mod bytes;
 mod chunk;
 mod counters;
 mod pages;
+mod span_ids;
 mod totals;
 
 pub use addresses::{MAX_ADDRESSES, PackedAddresses, SortedAddresses, pack_addresses, sum_addresses};
@@ -15,4 +16,5 @@ pub use bytes::{
 };
 pub use chunk::{Chunk, EncodedChunk, Link};
 pub use pages::{Page, PageWriter, Part, Place, Run};
+pub use span_ids::{decode_span_ids, encode_span_ids, span_bytes, trace_bytes};
 pub use totals::{SeriesSet, Totals};

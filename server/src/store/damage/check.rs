@@ -6,6 +6,7 @@ use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::salvage::{Salvage, replace_dictionary};
+use super::spans::{DamagedSpans, discard_spans, find_damaged_spans};
 use super::{BlockPlace, left_out};
 use crate::clock::{TimeRange, floor_to};
 use crate::store::catalog::verify_series;
@@ -43,6 +44,7 @@ struct Damage {
     addresses: Vec<(BlockPlace, Generation, i64)>,
     /// Each with the number of links that its blocks need.
     dictionaries: Vec<(Generation, u32)>,
+    spans: Vec<DamagedSpans>,
 }
 
 /// Of one service, or of all. Servers may go on running. Each finding is reported at once, since an error
@@ -143,6 +145,8 @@ async fn find(connection: &mut PgConnection, service: ServiceId) -> Result<Damag
     places.sort_by_key(|(place, _)| (place.bucket, place.tier, place.owner_id));
     places.dedup();
     damage.descriptions.extend(places.iter().map(|(place, cause)| format!("{cause}, in {place}")));
+    damage.spans = find_damaged_spans(&mut snapshot, service).await?;
+    damage.descriptions.extend(damage.spans.iter().map(|row| row.description.clone()));
 
     let stored = sqlx::query_scalar!("SELECT generation FROM dictionaries WHERE service_id = $1", service.0);
     for generation in stored.fetch_all(&mut *snapshot).await? {
@@ -186,6 +190,7 @@ async fn discard(connection: &mut PgConnection, service: ServiceId, damage: &Dam
             .await?;
         }
     }
+    discard_spans(&mut transaction, service, &damage.spans).await?;
     let recorded = left_out(&mut transaction, service, TimeRange::EVER).await?;
     let places = recorded.iter().map(|(place, _)| place).chain(damage.rows.iter().map(|(place, ..)| place));
     for place in places.filter(|place| place.tier.is_some_and(Tier::is_per_type)) {

@@ -5,6 +5,7 @@
 
 mod check;
 mod salvage;
+mod spans;
 
 use std::fmt;
 use std::sync::atomic::Ordering;

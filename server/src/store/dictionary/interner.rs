@@ -1,7 +1,7 @@
 //! Turns frames into what a stack's key holds of them, for a writer that does not hold the dictionary itself.
 
 use flamekeep_profile::upload::{StackLine, decode_frame, encode_frame};
-use flamekeep_profile::{Amount, CallTree, Frame, FrameId};
+use flamekeep_profile::{Amount, CallTree, Frame, FrameId, NodeId};
 use hashbrown::HashMap;
 
 use super::text_hash::TextHash;
@@ -27,6 +27,26 @@ pub struct Interner {
     added: Chunk,
     dictionary_bytes: usize,
     scratch: Vec<u8>,
+}
+
+/// Packs any of the stacks of a tree whose frames are in the dictionary.
+pub struct TreeKeys<'t> {
+    tree: &'t CallTree,
+    /// Each node's function, and its part of a key.
+    nodes: Vec<(FrameId, (u32, u32))>,
+    link_count: u32,
+}
+
+impl TreeKeys<'_> {
+    pub fn pack(&self, stacks: impl Iterator<Item = (NodeId, Amount)>) -> PackedStacks {
+        let (mut sorter, mut leaf_first) = (StackSorter::default(), Vec::new());
+        for (leaf, amount) in stacks {
+            leaf_first.clear();
+            leaf_first.extend(self.tree.ancestry(leaf).map(|node| self.nodes[node.index()].1));
+            sorter.push(leaf_first.iter().rev().copied(), amount);
+        }
+        sorter.finish(self.link_count)
+    }
 }
 
 impl Default for Interner {
@@ -125,6 +145,10 @@ impl Interner {
 
     /// `map` may change each stack's amount.
     pub fn pack_tree(&mut self, tree: &CallTree, mut map: impl FnMut(Amount) -> Amount) -> PackedStacks {
+        self.keys_of(tree).pack(tree.stacks().map(|(leaf, amount)| (leaf, map(amount))))
+    }
+
+    pub fn keys_of<'t>(&mut self, tree: &'t CallTree) -> TreeKeys<'t> {
         let mut places: Vec<Option<Place>> = vec![None; tree.frames().len()];
         let mut nodes = Vec::with_capacity(tree.node_count());
         nodes.push((Dictionary::ROOT, (0, 0)));
@@ -134,13 +158,7 @@ impl Interner {
             let rank = self.rank(nodes[tree.parent(node).index()].0, function);
             nodes.push((function, (rank, number)));
         }
-        let (mut sorter, mut leaf_first) = (StackSorter::default(), Vec::new());
-        for (leaf, amount) in tree.stacks() {
-            leaf_first.clear();
-            leaf_first.extend(tree.ancestry(leaf).map(|node| nodes[node.index()].1));
-            sorter.push(leaf_first.iter().rev().copied(), map(amount));
-        }
-        sorter.finish(self.link_count())
+        TreeKeys { tree, nodes, link_count: self.link_count() }
     }
 
     /// A frame that is new must then be given to [`Self::rank`]: the number of links alone says how much of

@@ -8,6 +8,7 @@ mod scan;
 mod select;
 mod selector;
 mod snapshot;
+mod spans;
 mod stack_scan;
 
 use std::collections::BTreeMap;
@@ -17,12 +18,15 @@ use flamekeep_profile::ProfileType;
 use hashbrown::{HashMap, HashSet};
 
 use super::tiers::{Chain, Horizons, Tier};
-use super::{Cohort, CohortId, Coverage, Series, SeriesId, SeriesSet, ServiceId, Store};
+use super::{
+    Cohort, CohortId, Coverage, Dictionary, Generation, Result, Series, SeriesId, SeriesSet, ServiceId, Store,
+};
 use crate::clock::{TimeRange, floor_to};
 pub use batch::BatchLimit;
 pub use left_out::{LeftOut, Reading};
 pub use plan::ScanPart;
 pub use scan::{Granularity, Need, Piece};
+pub use spans::SpanFilter;
 
 pub const HOST_LABELS: [&str; 4] = ["host", "host.name", "hostname", "k8s.node.name"];
 
@@ -41,6 +45,8 @@ pub struct Selected {
     /// Whether it is all that the service has of one type, so that the sums over the type can answer.
     is_whole_type: bool,
     reads_addresses: bool,
+    /// If given, scans read these spans and no sums.
+    spans: Option<Arc<SpanFilter>>,
     left_out: Option<Arc<LeftOut>>,
     /// What each series' weights are multiplied by. Those that it lacks weigh nothing.
     factors: Option<Arc<HashMap<SeriesId, u128>>>,
@@ -186,6 +192,21 @@ impl Selected {
         cuts.sort_unstable();
         let parts = cuts.windows(2).map(|ends| TimeRange { from: ends[0], to: ends[1] }.within(range));
         parts.filter(|range| !range.is_empty()).map(|range| ScanPart { range, slice_seconds }).collect()
+    }
+
+    /// With at least `link_count` links, and named with the symbols that are stored now.
+    async fn dictionary(
+        &self,
+        service: ServiceId,
+        generation: Generation,
+        link_count: u32,
+    ) -> Result<Dictionary> {
+        let mut dictionary = self.store.cached_dictionary(service, generation);
+        if dictionary.link_count() < link_count {
+            let mut connection = self.store.lookups.acquire().await?;
+            dictionary = self.store.dictionary_with(&mut connection, service, generation, link_count).await?;
+        }
+        self.store.with_late_names((service, &self.service_name), generation, dictionary).await
     }
 
     /// The chain whose buckets bound a scan. Cohorts that are whole are read from their own sums anyway.

@@ -1,5 +1,6 @@
 use std::sync::{Arc, LazyLock};
 
+use flamekeep_profile::SpanContext;
 use futures_util::TryFutureExt;
 use tokio_util::sync::CancellationToken;
 
@@ -62,6 +63,8 @@ pub struct Piece<'a> {
     pub cohort: &'a Cohort,
     /// `None` for a sum over the cohort.
     pub series: Option<&'a Series>,
+    /// Empty unless the selection is [`Selected::in_spans`].
+    pub span: SpanContext,
     /// Its thinned weight is 0 unless the reader needs stacks.
     pub totals: &'a Totals,
     /// Empty unless the granularity has a need. They are named with the symbols that are stored now.
@@ -116,12 +119,14 @@ impl Selected {
             return Ok(state);
         };
         let folder = Folder { selector: Arc::new(Selector { selected: self.clone(), plan }), state, fold };
-        if let Some(batch) = Batch::current().filter(|_| !reads.with_stacks && !reads.with_addresses) {
+        let reads_totals = !reads.with_stacks && !reads.with_addresses && self.spans.is_none();
+        if let Some(batch) = Batch::current().filter(|_| reads_totals) {
             return Ok(batch.scan((service, self), reads, folder, Folder::add_totals).await.state);
         }
-        let folder = match granularity.need {
-            None => folder.read_totals(service, reads).await,
-            Some(need) => folder.read_stacks(service, reads, need).await,
+        let folder = match (&self.spans, granularity.need) {
+            (Some(filter), need) => folder.read_spans((service, filter), reads, need).await,
+            (None, None) => folder.read_totals(service, reads).await,
+            (None, Some(need)) => folder.read_stacks(service, reads, need).await,
         };
         if matches!(folder, Err(StoreError::Damaged(_)))
             && has_newer_schema(&mut *self.store.lookups.acquire().await?).await?
@@ -193,7 +198,7 @@ impl<State, Fold: FnMut(&mut State, Piece<'_>) -> Result<()>> Folder<State, Fold
         stacks: StoredStacks<'_>,
         need: Option<Need>,
     ) -> Result<()> {
-        let TakenMember { cohort_id, cohort, series, ref totals, stored_weight, .. } = *member;
+        let TakenMember { cohort_id, cohort, series, span, ref totals, stored_weight, .. } = *member;
         let stacks = stacks.scaled(stored_weight, totals.amount.weight);
         let named_late = if totals.quality.unnamed_weight > 0 { stacks.weight_named_late()? } else { 0 };
         let thinned_weight = totals.quality.thinned_weight;
@@ -208,6 +213,7 @@ impl<State, Fold: FnMut(&mut State, Piece<'_>) -> Result<()>> Folder<State, Fold
             cohort_id,
             cohort,
             series,
+            span,
             totals: changed.as_ref().unwrap_or(totals),
             stacks,
             thinned_weight,

@@ -66,6 +66,7 @@ impl Store {
                 longest_window_seconds,
                 is_whole_type: type_name.is_some() && matchers.is_empty(),
                 reads_addresses: false,
+                spans: None,
                 left_out: None,
                 factors: None,
             }

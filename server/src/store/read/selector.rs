@@ -1,6 +1,6 @@
 //! Says which members of the rows that a scan reads count, and for how much.
 
-use flamekeep_profile::{HotAddresses, Rescale};
+use flamekeep_profile::{HotAddresses, Rescale, SpanContext};
 
 use super::Selected;
 use super::plan::{Plan, Taken};
@@ -19,6 +19,7 @@ pub(super) struct TakenMember<'a> {
     pub cohort_id: CohortId,
     pub cohort: &'a Cohort,
     pub series: Option<&'a Series>,
+    pub span: SpanContext,
     /// As they count, which its stacks have yet to be scaled to.
     pub totals: Totals,
     pub stored_weight: u128,
@@ -64,6 +65,7 @@ impl Selector {
             cohort_id,
             cohort,
             series,
+            span: SpanContext::default(),
             totals,
             stored_weight,
             index,

@@ -88,16 +88,7 @@ impl<State, Fold: FnMut(&mut State, Piece<'_>) -> Result<()>> StackScan<'_, Stat
     }
 
     fn dictionary(&self, generation: Generation, link_count: u32) -> Result<Dictionary> {
-        let (selected, service) = (&self.folder.selector.selected, self.service);
-        self.snapshot.wait(async {
-            let mut dictionary = selected.store.cached_dictionary(service, generation);
-            if dictionary.link_count() < link_count {
-                let mut connection = selected.store.lookups.acquire().await?;
-                dictionary =
-                    selected.store.dictionary_with(&mut connection, service, generation, link_count).await?;
-            }
-            selected.store.with_late_names((service, &selected.service_name), generation, dictionary).await
-        })
+        self.snapshot.wait(self.folder.selector.selected.dictionary(self.service, generation, link_count))
     }
 
     /// The parts of a member's bytes that the reader is sure to want.

@@ -3,8 +3,9 @@
 use sqlx::{Connection, PgConnection};
 
 use super::Retention;
-use crate::clock::{DAY, HOUR};
+use crate::clock::{DAY, HOUR, MINUTE};
 use crate::store::services::{purge_service, retire_service};
+use crate::store::tiers::Tier;
 use crate::store::{Result, ServiceId, Store};
 
 /// A profile may start ten minutes ahead of the server that takes it, whose clock may be off too.
@@ -33,8 +34,21 @@ impl Store {
         sqlx::query!("DELETE FROM diverse_days WHERE day < $1", retention.write_horizons.oldest())
             .execute(&mut *connection)
             .await?;
+        expire_spans(connection, retention.write_horizons.of(Tier::Cohort10s)).await?;
         self.expire_last_profiles(connection).await?;
         self.expire_receipts(connection).await
+    }
+}
+
+/// A few minutes to a statement, since one that is interrupted loses its work.
+async fn expire_spans(connection: &mut PgConnection, horizon: i64) -> Result<()> {
+    loop {
+        let oldest =
+            sqlx::query_scalar!("SELECT min(bucket) FROM span_blocks").fetch_one(&mut *connection).await?;
+        let Some(oldest) = oldest.filter(|&oldest| oldest < horizon) else { return Ok(()) };
+        sqlx::query!("DELETE FROM span_blocks WHERE bucket < $1", horizon.min(oldest + 5 * MINUTE))
+            .execute(&mut *connection)
+            .await?;
     }
 }
 

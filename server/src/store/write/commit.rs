@@ -7,6 +7,7 @@ use super::deployments::types_to_judge;
 use super::encode::{Encoder, InboxRow};
 use super::head::Head;
 use super::registrar::Registrar;
+use super::spans::insert_spans;
 use super::{Job, Receipt, Written};
 use crate::clock::{DAY, floor_to};
 use crate::offload::offload;
@@ -88,7 +89,7 @@ impl Store {
         let generation = Generation(head.generation);
 
         let store = self.clone();
-        let (mut head, interner, chunk, written, rows, series, last, to_judge) = offload(move || {
+        let (mut head, interner, chunk, written, rows, spans, series, last, to_judge) = offload(move || {
             let catalog = catalog.read();
             let mut encoder = Encoder::new(
                 Registrar::new(&catalog, &store.options, head.next_series_group),
@@ -100,14 +101,14 @@ impl Store {
                 .iter_mut()
                 .map(|job| encoder.add(&mut job.entries, job.receipt.is_some_and(is_repeat)))
                 .collect();
-            let rows = encoder.take_rows();
+            let (rows, spans) = (encoder.take_rows(), encoder.span_rows);
             let to_judge =
                 types_to_judge(&encoder.registrar, &catalog, &rows, head.last_bucket, store.clock.now());
             head.next_series_group = encoder.registrar.next_series_group;
             let series = encoder.registrar.into_rows();
             head.link_count = interner.link_count() as i32;
             let chunk = interner.take_additions();
-            (head, interner, chunk, written, rows, series, last, to_judge)
+            (head, interner, chunk, written, rows, spans, series, last, to_judge)
         })
         .await;
 
@@ -125,6 +126,9 @@ impl Store {
             rows.iter().map(|row| row.longest_window_seconds).fold(head.longest_window_seconds, i64::max);
         if !rows.is_empty() {
             insert_rows(transaction, service, generation, rows).await?;
+        }
+        if !spans.is_empty() {
+            insert_spans(transaction, service, generation, &spans).await?;
         }
         if !to_judge.is_empty() {
             self.ask_for_verdicts(transaction, service, &to_judge).await?;

@@ -7,6 +7,7 @@ use flamekeep_profile::{Amount, Frame, ProfileType, Quality, Rescale};
 
 use super::last_profiles::LastProfiles;
 use super::registrar::Registrar;
+use super::spans::SpanRow;
 use super::{Entry, Line, Stacks, Written};
 use crate::clock::{DAY, TimeRange, ceil_to, floor_to};
 use crate::store::codec::{EncodedBlock, Member, SortedAddresses, pack_addresses};
@@ -26,11 +27,12 @@ pub struct Encoder<'a> {
     interner: &'a mut Interner,
     last: &'a mut LastProfiles,
     members: BTreeMap<(CohortId, i64), Vec<Member>>,
+    pub span_rows: Vec<SpanRow>,
 }
 
 impl<'a> Encoder<'a> {
     pub fn new(registrar: Registrar<'a>, interner: &'a mut Interner, last: &'a mut LastProfiles) -> Self {
-        Self { registrar, interner, last, members: BTreeMap::new() }
+        Self { registrar, interner, last, members: BTreeMap::new(), span_rows: Vec::new() }
     }
 
     /// A repeat is only described, so that it gets the reply that the first attempt got.
@@ -142,7 +144,11 @@ impl<'a> Encoder<'a> {
             seen: Some(TimeRange { from, to: (ceil_to(entry.window.end.0, 1000) / 1000).max(from + 1) }),
             series: SeriesSet::of(series),
         };
-        let members = self.members.entry((cohort, floor_to(from, FINEST_STEP))).or_default();
+        let place = (cohort, floor_to(from, FINEST_STEP));
+        if let (Stacks::Tree(tree), [_, ..]) = (&entry.stacks, entry.spans.as_slice()) {
+            self.span_rows.push(SpanRow::new(place, &totals, (tree, &entry.spans), self.interner));
+        }
+        let members = self.members.entry(place).or_default();
         members.push(Member { totals, stacks, addresses: pack_addresses(addresses) });
     }
 }

@@ -11,6 +11,7 @@ mod keys;
 mod last_profiles;
 mod receipts;
 mod registrar;
+mod spans;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -20,7 +21,7 @@ use std::time::Duration;
 
 use flamekeep_profile::counters::Counters;
 use flamekeep_profile::{
-    Amount, CallTree, Counted, HotAddresses, Labels, ProfileType, Quality, UnixMillis, Window,
+    Amount, CallTree, Counted, HotAddresses, Labels, ProfileType, Quality, SpanSample, UnixMillis, Window,
 };
 use futures_util::FutureExt;
 use hashbrown::{HashMap, HashSet};
@@ -48,6 +49,8 @@ pub struct Entry {
     pub quality: Quality,
     pub counters: Counters,
     pub stacks: Stacks,
+    /// Parts of a [`Stacks::Tree`].
+    pub spans: Vec<SpanSample>,
     pub addresses: HotAddresses,
     /// Whether to share its charged CPU time out over its stacks, as a profile of the type `cpu`.
     pub estimates_cpu: bool,

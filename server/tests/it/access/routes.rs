@@ -28,7 +28,12 @@ fn scope_of(route: &str) -> Option<&'static str> {
         _ if WITHOUT_A_TOKEN.contains(&route) => None,
         _ if WITH_INGEST.contains(&route) => Some("ingest"),
         "GET /api/v1/tokens" => Some("admin"),
-        _ if route.starts_with("GET ") || route.starts_with("POST /querier.v1.") => Some("read"),
+        _ if ["GET ", "POST /querier.v1.", "POST /settings.v1.", "POST /capabilities.v1."]
+            .iter()
+            .any(|start| route.starts_with(start)) =>
+        {
+            Some("read")
+        }
         _ => Some("admin"),
     }
 }

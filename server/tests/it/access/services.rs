@@ -78,8 +78,22 @@ fn no_route_shows_it_another_service() {
     assert!(get("/api/v1/fleet/top").text().contains("shop_work"));
     let top = server.ask(&limited, "GET", "/api/v1/top", &[("service", "shop")], "").json();
     assert_eq!(top["total"]["weight"], 1000);
+    for (route, names) in
+        [("/pyroscope/render", &["query"][..]), ("/pyroscope/render-diff", &["leftQuery", "rightQuery"])]
+    {
+        let query =
+            Vec::from_iter(names.iter().map(|&name| (name, "process_cpu:cpu:nanoseconds:cpu:nanoseconds{}")));
+        let shows = |token| server.ask(token, "GET", route, &query, "").json().to_string().contains(SECRET);
+        assert_eq!([shows(ADMIN), shows(&limited)], [true, false], "{route}");
+    }
     // Their answers hold figures and no names.
-    for route in ["/api/v1/timeline", "/api/v1/counters", "/api/v1/annotate", "/api/v1/symbols/missing"] {
+    for route in [
+        "/api/v1/timeline",
+        "/api/v1/spans",
+        "/api/v1/counters",
+        "/api/v1/annotate",
+        "/api/v1/symbols/missing",
+    ] {
         assert!(
             server
                 .ask(&limited, "GET", route, &[("service", SECRET)], "")

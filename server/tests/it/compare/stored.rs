@@ -145,7 +145,7 @@ fn deployments_use_a_stored_verdict_only_for_the_same_data() {
     scene.database.sql("UPDATE verdicts SET verdict = replace(verdict, 'fn3', 'stored')");
     let blamed = |matchers: &str| {
         let (service, type_name, matchers) = ("shop".into(), "cpu".into(), matchers.parse().unwrap());
-        let all = Selection { service, type_name, matchers, range: TimeRange::EVER };
+        let all = Selection { service, type_name, matchers, range: TimeRange::EVER, spans: None };
         let listed = scene.node.engine.deployments(&all, DeploymentOptions { limit: 1, compared: 1 });
         RUNTIME.block_on(listed).unwrap().deployments.remove(0).comparison.unwrap().function.unwrap()
     };

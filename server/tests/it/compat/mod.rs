@@ -1,5 +1,6 @@
 //! The routes of other systems. `make interop` tries them with the released clients.
 
+mod drilldown;
 mod querier;
 mod uploads;
 

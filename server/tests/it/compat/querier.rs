@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 use super::check_refusal;
 use crate::support::server::{Query, Reply, Server, now};
 
-const CPU: &str = "process_cpu:cpu:nanoseconds:cpu:nanoseconds";
+pub const CPU: &str = "process_cpu:cpu:nanoseconds:cpu:nanoseconds";
 
 /// A collector's `shop` in two versions for a minute from `start`, and an SDK's `till` for a tenant.
-struct Fleet {
-    server: Server,
-    start: i64,
+pub struct Fleet {
+    pub server: Server,
+    pub start: i64,
 }
 
 impl Fleet {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (server, start) = (Server::start(), now() / 3600 * 3600 - 7200);
         for window in 0..6 {
             let from = (start + 10 * window) * 1000;
@@ -154,7 +154,7 @@ fn graphs_hold_the_selected_stacks_in_every_form() {
     check_refusal(&graph(json!({"labelSelector": "{host"})), 400, "invalid_argument", "matchers");
     check_refusal(&graph(json!({"profileTypeID": "cpu"})), 400, "invalid_argument", "not a profile type");
     check_refusal(&graph(json!({"end": 5})), 400, "invalid_argument", "is after `end`");
-    check_refusal(&graph(json!({"spanSelector": ["a1"]})), 501, "unimplemented", "no single profile");
+    check_refusal(&graph(json!({"profileIdSelector": ["a1"]})), 501, "unimplemented", "no single profile");
     check_refusal(&fleet.reply("AnalyzeQuery", &[], json!({})), 501, "unimplemented", "no route");
 }
 

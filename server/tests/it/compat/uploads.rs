@@ -169,7 +169,7 @@ fn every_route_of_another_system_is_listed_and_asks_for_the_token() {
         (paths.iter().filter(|(path, it)| !path.starts_with("/api/") && it["post"].is_object()))
             .map(|(path, _)| path)
             .collect();
-    assert_eq!(foreign.len(), 16);
+    assert_eq!(foreign.len(), 20);
     for path in foreign {
         assert_eq!(server.post_json(path, &[], &json!({})).status, 401, "{path}");
         let signed = server.post_json(path, &[("authorization", "Basic YW55OnNlY3JldA==")], &json!({}));

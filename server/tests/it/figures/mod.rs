@@ -74,6 +74,7 @@ impl Scene {
             type_name: self.type_name.into(),
             matchers: matchers.parse().unwrap(),
             range: self.range(from, to),
+            spans: None,
         }
     }
 

@@ -30,6 +30,7 @@ pub fn entry(at: i64, labels: &[(&str, &str)], stacks: &Folded) -> Entry {
         quality: Quality::default(),
         counters: Default::default(),
         stacks: Stacks::Tree(tree),
+        spans: Vec::new(),
         addresses: Default::default(),
         estimates_cpu: false,
     }
@@ -56,6 +57,7 @@ impl Node {
             type_name: "cpu".into(),
             matchers: matchers.parse().unwrap(),
             range,
+            spans: None,
         };
         let answer = self.engine.stacks(&selection, &View::default(), Extent::Whole).await?;
         let name =

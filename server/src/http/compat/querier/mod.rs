@@ -1,8 +1,10 @@
-//! Pyroscope's `querier.v1`, which Grafana's data source calls.
+//! Pyroscope's `querier.v1`, and the other routes that Grafana's data source and Profiles Drilldown call.
 
 mod inventory;
+mod render;
 mod scope;
 mod series;
+mod settings;
 mod stacks;
 
 use axum::http::HeaderMap;
@@ -43,7 +45,7 @@ macro_rules! methods {
         )*
 
         pub fn routes() -> Routes {
-            Routes::new()$(.routes(routes!($handler)))*
+            render::routes()$(.routes(routes!($handler)))*
         }
     };
 }
@@ -85,19 +87,27 @@ methods! {
     "/querier.v1.QuerierService/Diff"
     pyroscope_diff(DiffRequest) => stacks::diff;
 
-    /// Always `unimplemented`: spans are not kept
+    /// A flame graph of some spans
     "/querier.v1.QuerierService/SelectMergeSpanProfile"
-    pyroscope_span_profile(Empty) => of_single_profiles;
+    pyroscope_span_profile(SelectMergeSpanProfileRequest) => stacks::span_graph;
 
-    /// Always `unimplemented`: single profiles are not kept
+    /// Always empty, so that Profiles Drilldown offers no heatmap
     "/querier.v1.QuerierService/SelectHeatmap"
-    pyroscope_heatmap(Empty) => of_single_profiles;
-}
+    pyroscope_heatmap(Empty) => settings::nothing;
 
-async fn of_single_profiles(_: &mut Asker, _: Empty) -> Result<Empty, ApiError> {
-    Err(not_kept())
-}
+    /// The settings of Profiles Drilldown
+    "/settings.v1.SettingsService/Get"
+    pyroscope_settings(Empty) => settings::get;
 
-fn not_kept() -> ApiError {
-    ApiError::NotFound("Flamekeep keeps sums of profiles, and no single profile, span or trace".to_owned())
+    /// Always `unimplemented`: the settings are fixed
+    "/settings.v1.SettingsService/Set"
+    pyroscope_set_settings(Empty) => settings::set;
+
+    /// Always empty
+    "/settings.v1.RecordingRulesService/ListRecordingRules"
+    pyroscope_recording_rules(Empty) => settings::nothing;
+
+    /// Always empty
+    "/capabilities.v1.FeatureFlagsService/GetFeatureFlags"
+    pyroscope_feature_flags(Empty) => settings::nothing;
 }

@@ -84,7 +84,8 @@ impl Asker {
                     labels.get(if name == FAMILY { "__name__" } else { name }).map(String::as_str)
                 }) {
                     let (service, type_name) = (service.clone(), profile_type.name.clone());
-                    let selection = Selection { service, type_name, matchers: stored.clone(), range };
+                    let selection =
+                        Selection { service, type_name, matchers: stored.clone(), range, spans: None };
                     scopes.push(Scope { selection, profile_type, implied_labels: labels });
                 }
             }

@@ -46,7 +46,7 @@ pub async fn select(
             .find(|it| it * 1000 <= step_ms)
             .unwrap_or(FINEST_STEP),
     };
-    let path = call_site(request.stack_trace_selector.as_ref());
+    let path = call_site(request.stack_trace_selector.as_ref())?;
     let options = ChartOptions {
         by: request.group_by.clone(),
         only: None,

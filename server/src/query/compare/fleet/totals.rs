@@ -64,7 +64,7 @@ impl Engine {
                     // Files that were dropped on the page are no work of the fleet's.
                     matchers = matchers.and_equal(UPLOADED_LABEL, "");
                 }
-                found.each.push(Selection { service: service.name, type_name, matchers, range });
+                found.each.push(Selection { service: service.name, type_name, matchers, range, spans: None });
             } else {
                 found
                     .warnings

@@ -6,6 +6,7 @@ import { pageOf } from "../view/view";
 import { changeOfType } from "../view/wall";
 import { Select } from "./controls";
 import { LabelFilter } from "./LabelFilter";
+import { SpanChips } from "./SpanChips";
 
 interface Props {
   catalog: Catalog;
@@ -37,6 +38,7 @@ export function SelectionBar({ catalog, selection, children }: Props) {
         selection={{ ...selection, match: view.match }}
         onChange={(match) => navigate({ match })}
       />
+      <SpanChips selection={selection} />
       {children}
     </div>
   );

@@ -13,6 +13,8 @@ export interface Selection extends TimeRange {
   service: string;
   type: string;
   match: string;
+  span?: string;
+  trace?: string;
 }
 
 /** Fills in what the view leaves open. */
@@ -23,6 +25,11 @@ export function selectionOf(view: View, { services, now }: Catalog): Selection {
   const type = view.type || (types.includes("cpu") ? "cpu" : (types[0] ?? "cpu"));
   const match = type === WALL ? wallMatch(view) : view.match;
   return { service: name, type, match, ...rangeOfView(view, { services: service, now }) };
+}
+
+/** For the pages that can show one span or trace. */
+export function spanSelectionOf(view: View, catalog: Catalog): Selection {
+  return { ...selectionOf(view, catalog), span: view.span, trace: view.trace };
 }
 
 export function rangeOfView({ from, to }: View, { services, now }: Catalog): TimeRange {

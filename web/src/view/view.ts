@@ -6,6 +6,7 @@ const CHOICES = {
   group: ["function", "module", "process"],
   inlined: ["show", "fold"],
   sort: ["self", "total", "name"],
+  table: ["functions", "labels", "spans"],
   panes: ["both", "graph", "table"],
   graph: ["diff", "sides"],
   scale: ["adjusted", "share", "absolute"],
@@ -16,7 +17,7 @@ const CHOICES = {
 // prettier-ignore
 const TEXTS = [
   "service", "type", "match", "from", "to", "by", "search", "function", "module",
-  "process", "build_id", "at", "capture",
+  "process", "build_id", "at", "capture", "span", "trace",
   "base", "base_version", "base_from", "base_to", "base_requests",
   "target", "target_version", "target_from", "target_to", "target_requests",
 ] as const;

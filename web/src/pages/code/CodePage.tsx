@@ -3,7 +3,7 @@ import { RangePicker } from "../../components/RangePicker";
 import { SelectionBar } from "../../components/SelectionBar";
 import { Loaded } from "../../components/states";
 import { navigate, useView } from "../../view/navigation";
-import { type Catalog, selectionOf } from "../../view/selection";
+import { type Catalog, spanSelectionOf } from "../../view/selection";
 import { EmptySelection } from "../explore/EmptySelection";
 import { AnnotationPanel } from "./AnnotationPanel";
 import { DrillDown, functionsIn } from "./DrillDown";
@@ -14,7 +14,7 @@ const MAX_FUNCTIONS = 3000;
 /** From a service to a process, a module and a function, and then to its lines and instructions. */
 export function CodePage({ catalog }: { catalog: Catalog }) {
   const view = useView();
-  const selection = selectionOf(view, catalog);
+  const selection = spanSelectionOf(view, catalog);
   const query = useApi("top", { ...selection, focus: view.process.replaceAll(";", ":"), limit: MAX_FUNCTIONS });
   return (
     <div className="page filling">

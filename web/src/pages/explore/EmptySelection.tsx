@@ -14,7 +14,8 @@ interface Props {
 }
 
 /** Finds the part of a selection that left it empty, and offers to change that part. */
-export function EmptySelection({ catalog, selection: { service, type, match }, summary: { nearest } }: Props) {
+export function EmptySelection({ catalog, selection, summary: { nearest, warnings } }: Props) {
+  const { service, type, match, span, trace } = selection;
   const view = useView();
   const types = catalog.services.find(({ name }) => name === service)?.types.map(({ name }) => name);
   if (nearest) {
@@ -43,6 +44,16 @@ export function EmptySelection({ catalog, selection: { service, type, match }, s
         <p>This service reports {types.join(", ")}.</p>
         <Link className="button primary" to={{ type: "" }}>
           Show what it has
+        </Link>
+      </Notice>
+    );
+  }
+  if (span || trace) {
+    return (
+      <Notice icon="search" title={`No samples of this ${span ? "span" : "trace"}`}>
+        <p className="capitalized">{warnings[0]}.</p>
+        <Link className="button primary" to={{ span: "", trace: "" }}>
+          Show all samples
         </Link>
       </Notice>
     );

@@ -2,7 +2,7 @@ import { Link, LiveToggle } from "../../components/controls";
 import { RangePicker } from "../../components/RangePicker";
 import { SelectionBar } from "../../components/SelectionBar";
 import { navigate, useView } from "../../view/navigation";
-import { type Catalog, selectionOf } from "../../view/selection";
+import { type Catalog, spanSelectionOf } from "../../view/selection";
 import { changeOfType, WALL } from "../../view/wall";
 import { StacksPanel } from "./StacksPanel";
 import { ThreadStates } from "./ThreadStates";
@@ -10,7 +10,7 @@ import { TimelinePanel } from "./TimelinePanel";
 
 export function ExplorePage({ catalog }: { catalog: Catalog }) {
   const view = useView();
-  const selection = selectionOf(view, catalog);
+  const selection = spanSelectionOf(view, catalog);
   const types = catalog.services.find(({ name }) => name === selection.service)?.types ?? [];
   return (
     <div className="page filling">

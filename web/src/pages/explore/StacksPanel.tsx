@@ -17,8 +17,8 @@ import type { Catalog, Selection } from "../../view/selection";
 import { pageOf, pathNames } from "../../view/view";
 import { CallersGraph, FunctionHeading } from "./Callers";
 import { EmptySelection } from "./EmptySelection";
-import { FunctionTable } from "./FunctionTable";
 import { GoroutineNote } from "./GoroutineNote";
+import { TablePane } from "./TablePane";
 
 /** The flame graph and the table. With a function chosen, the graph is of its callees, below one of its callers. */
 export function StacksPanel({ catalog, selection }: { catalog: Catalog; selection: Selection }) {
@@ -96,7 +96,7 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
                     />
                   </div>
                 )}
-                {view.panes !== "graph" && <FunctionTable selection={selection} />}
+                {view.panes !== "graph" && <TablePane selection={selection} />}
               </div>
               <footer className="card-foot">
                 <QualityLine summary={answer} />

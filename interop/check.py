@@ -24,6 +24,8 @@ from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 from recorder import Recorder
 
 HERE = Path(__file__).parent
+# Each shop runs fast_lookup in this span.
+SPAN = "f0f067aa0ba902b7"
 
 
 class Mismatch(Exception):
@@ -117,6 +119,7 @@ def check_sdk(server: Server, service: str, source: str, types: set[str], *comma
         expect(f"the total of {name}", top["total"]["weight"], weight)
     expect("functions", server.workload(service), ["slow_checkout", "fast_lookup"])
     expect("functions under a label", server.workload(service, match='{endpoint="checkout"}'), ["slow_checkout"])
+    expect("functions in a span", server.workload(service, span=SPAN), ["fast_lookup"])
     labels = server.labels(service)
     expect("labels", [labels.get(name) for name in ("region", "tenant", "source")], [["eu-west"], ["team-a"], [source]])
     return f"{len(sent)} uploads; exact totals of {', '.join(sorted(sums))}"

@@ -1,3 +1,4 @@
+import io.pyroscope.javaagent.ProfilerSdk;
 import io.pyroscope.labels.v2.LabelsSet;
 import io.pyroscope.labels.v2.Pyroscope;
 
@@ -6,10 +7,13 @@ public class Shop {
     static volatile byte[] kept;
 
     public static void main(String[] arguments) throws InterruptedException {
+        ProfilerSdk sdk = new ProfilerSdk();
         // The agent does not sample while it writes a window, which on a busy machine takes seconds.
         for (int round = 0; round < 8; round++) {
             Pyroscope.LabelsWrapper.run(new LabelsSet("endpoint", "checkout"), Shop::slow_checkout);
+            sdk.setTracingContext(0xf0f067aa0ba902b7L, 0);
             fast_lookup();
+            sdk.setTracingContext(0, 0);
             contend();
         }
         // Until the last window has gone.

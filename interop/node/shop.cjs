@@ -26,7 +26,7 @@ Pyroscope.init({
 });
 Pyroscope.start();
 Pyroscope.wrapWithLabels({ endpoint: "checkout" }, slow_checkout);
-fast_lookup();
+Pyroscope.wrapWithLabels({ span_id: "f0f067aa0ba902b7" }, fast_lookup);
 const kept = Array.from({ length: 200_000 }, (_, id) => ({ id }));
 // The heap is sent only when a window ends.
 setTimeout(() => Pyroscope.stop().then(() => (kept.length = 0)), 3000);

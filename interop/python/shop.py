@@ -32,7 +32,8 @@ pyroscope.configure(
 )
 with pyroscope.tag_wrapper({"endpoint": "checkout"}):
     slow_checkout()
-fast_lookup()
+with pyroscope.tag_wrapper({"span_id": "f0f067aa0ba902b7"}):
+    fast_lookup()
 kept = [bytes(1000) for _ in range(20_000)]
 # Until the last window has gone.
 time.sleep(3)

@@ -38,7 +38,9 @@ func main() {
 	pyroscope.TagWrapper(context.Background(), pyroscope.Labels("endpoint", "checkout"), func(context.Context) {
 		slow_checkout()
 	})
-	fast_lookup()
+	pyroscope.TagWrapper(context.Background(), pyroscope.Labels("span_id", "f0f067aa0ba902b7"), func(context.Context) {
+		fast_lookup()
+	})
 	contend()
 	kept = append(kept, make([]byte, 32<<20))
 	runtime.GC()

@@ -15,6 +15,8 @@ pub const WHOLE_HOST: &str =
 pub const OTHER_USERS: &str =
     "Grant CAP_PERFMON, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH to profile other users' processes.";
 pub const RUNTIME_MEMORY: &str = "its memory cannot be read. Grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
+pub const WAITING_STACKS: &str = "kernel.yama.ptrace_scope hides the stacks of waiting threads: at 1, all but \
+     those of a command. Grant CAP_SYS_PTRACE, and keep it below 3.";
 pub const DELETED_FILES: &str =
     "Grant CAP_CHECKPOINT_RESTORE to read libraries that were deleted or replaced.";
 pub const NETWORK_NAMESPACES: &str =

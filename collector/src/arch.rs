@@ -14,6 +14,9 @@ pub const MOST_PRESERVED: usize = 12;
 /// Takes what i386 has no DWARF number for.
 const UNUSED: usize = MOST_REGISTERS - 1;
 
+/// In place of a value that the source of a stack cannot see. It is no valid address.
+pub const UNKNOWN_REGISTER: u64 = 0xdead << 48;
+
 pub type Registers = [u64; MOST_REGISTERS];
 
 /// How one kind of program calls functions and takes signals.
@@ -115,7 +118,7 @@ pub static AARCH64: Abi = Abi {
     omits_frame_pointer: omits_aarch64_frame_pointer,
 };
 
-const IN_DWARF_ORDER: [usize; MOST_REGISTERS] = {
+pub const IN_DWARF_ORDER: [usize; MOST_REGISTERS] = {
     let mut order = [0; MOST_REGISTERS];
     let mut register = 0;
     while register < MOST_REGISTERS {

@@ -20,6 +20,7 @@ use crate::runtimes::Runtimes;
 use crate::sources::perf::{Access, MAX_STACK_BYTES, Sampler};
 use crate::sources::scrape::{Plan, Scraper, Search, check_namespaces};
 use crate::sources::target::Target;
+use crate::sources::wall::Threads;
 use crate::{advice, setup};
 
 const CAP_SYS_ADMIN: u32 = 21;
@@ -66,6 +67,9 @@ pub fn run(options: &Options) -> u8 {
             ),
             None => {}
         }
+        if options.wall_frequency.is_some() {
+            check_wall(&report, options);
+        }
         if let Some(target) = report.require(
             "target",
             Target::choose(Vec::new(), options.cgroup.as_ref(), &options.pids, access),
@@ -105,6 +109,22 @@ fn check_permissions(report: &mut Report, access: Access) {
     );
     report.advise("kernel stacks", access.kernel, "can be sampled", advice::KERNEL);
     report.advise("kernel names", KernelSymbols::are_visible(), "can be read", advice::KERNEL_NAMES);
+}
+
+fn check_wall(report: &Report, options: &Options) {
+    match Threads::open(options.reads_runtimes).as_ref().map(Threads::lack_of_bpf) {
+        Ok(None) => report.line("ok", "wall", "threads are listed by BPF"),
+        Ok(Some(cause)) => {
+            let effect =
+                "Waiting threads have no kernel frames, some of their stacks are cut, and they cost more";
+            report.line("warn", "wall", &format!("{effect}: BPF cannot list them ({cause})."));
+        }
+        Err(error) => report.line("warn", "wall", &format!("There are no wall profiles: {error:#}.")),
+    }
+    let most_scope = if procfs::has_capability(CAP_SYS_PTRACE) { 2 } else { 0 };
+    if procfs::sysctl("yama/ptrace_scope").is_some_and(|scope| scope > most_scope) {
+        report.line("warn", "wall", advice::WAITING_STACKS);
+    }
 }
 
 fn check_processes(report: &mut Report, pids: &[u32], mut discovery: Discovery, mut runtimes: Runtimes) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flamekeep_profile::Frame;
+use flamekeep_profile::{Frame, FrameKind};
 
 use crate::binary::{Binary, FileAddress, Flaw};
 use crate::process::Code;
@@ -17,6 +17,8 @@ pub enum Location {
     Kernel(u64),
     /// Where a signal handler interrupted the thread.
     Signal,
+    /// In place of the stack of a thread that ran without a sample.
+    Unattributed,
     /// In a function of a runtime, whose name was read while the process still had it. An unknown line is 0.
     Runtime {
         function: Arc<Function>,
@@ -44,6 +46,25 @@ impl Location {
 
     pub fn at_line(function: Arc<Function>, line: u32) -> Self {
         Self::Runtime { function, line, is_inlined: false }
+    }
+
+    pub fn is_runtime_function(&self) -> bool {
+        matches!(self, Self::Runtime { function, .. } if function.frame.kind != FrameKind::Marker)
+    }
+
+    /// Tells it from all other locations that exist at the same time.
+    pub fn key(&self) -> (usize, u64) {
+        match self {
+            Self::Binary(binary, address) => (Arc::as_ptr(binary).addr(), address.0),
+            Self::Unreadable(name, _) => (name.as_ptr().addr(), 0),
+            Self::Runtime { function, line, is_inlined } => {
+                (Arc::as_ptr(function).addr(), u64::from(*line) << 1 | u64::from(*is_inlined))
+            }
+            Self::Jit(address) => (0, *address),
+            Self::Kernel(address) => (1, *address),
+            Self::Signal => (2, 0),
+            Self::Unattributed => (3, 0),
+        }
     }
 }
 

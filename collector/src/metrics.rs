@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use prometheus::core::Collector;
-use prometheus::{Counter, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
+use prometheus::{Counter, Gauge, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
 use ureq::http::Uri;
 
 use crate::host::clock;
@@ -33,6 +33,7 @@ pub struct Metrics {
     pub processes: IntGauge,
     pub binaries: IntGauge,
     pub frequency: IntGauge,
+    pub wall_frequency: Gauge,
     pub ring_bytes: IntGauge,
     pub profiled_seconds: Counter,
     cpu_seconds: Counter,
@@ -82,6 +83,10 @@ impl Metrics {
             processes: gauge("processes", "Processes being followed."),
             binaries: gauge("binaries", "Executables and libraries held open."),
             frequency: gauge("frequency_hertz", "Samples a second on each CPU; zero under a fixed period."),
+            wall_frequency: add(
+                &registry,
+                Gauge::new("wall_frequency_hertz", "Looks a second at every thread."),
+            ),
             ring_bytes: gauge("ring_bytes", "Memory shared with the kernel."),
             profiled_seconds: add(
                 &registry,

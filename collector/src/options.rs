@@ -32,6 +32,8 @@ pub struct Options {
     /// `None` for the best event that gives CPU time.
     pub event: Option<Event>,
     pub rate: Rate,
+    /// In hertz. `None` for no `wall` profiles.
+    pub wall_frequency: Option<f64>,
     pub keeps_addresses: bool,
     pub wants_precise_addresses: bool,
     pub reads_runtimes: bool,

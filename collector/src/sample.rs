@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flamekeep_profile::ProfileType;
+use flamekeep_profile::{ProfileType, Unit};
 
 use crate::arch::{self, Abi, Registers};
 
@@ -15,6 +15,44 @@ pub enum SampleType {
     Cycles,
     /// Occurrences of another event, by perf's name.
     Event(&'static str),
+    /// Nanoseconds of a thread's life.
+    Wall(State),
+}
+
+/// What a thread is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum State {
+    Running,
+    /// It waits for a CPU, or its cgroup is throttled.
+    Runnable,
+    Disk,
+    Lock,
+    Network,
+    Sleep,
+    Other,
+    /// It waits for work.
+    Idle,
+    /// On a condition variable or the like, which only the stack can tell from `Idle`. Else it is `Lock`.
+    Condition,
+    /// On a socket that may be a listening one, likewise. Else it is `Network`.
+    Poll,
+}
+
+impl State {
+    pub const LABEL: &str = "state";
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Runnable => "runnable",
+            Self::Disk => "disk",
+            Self::Lock | Self::Condition => "lock",
+            Self::Network | Self::Poll => "network",
+            Self::Sleep => "sleep",
+            Self::Other => "other",
+            Self::Idle => "idle",
+        }
+    }
 }
 
 impl SampleType {
@@ -23,7 +61,12 @@ impl SampleType {
             Self::Cpu => ProfileType::cpu(),
             Self::Cycles => ProfileType::of_event("cycles"),
             Self::Event(name) => ProfileType::of_event(name),
+            Self::Wall(_) => ProfileType::new("wall", Unit::Nanoseconds),
         }
+    }
+
+    pub fn is_wall(self) -> bool {
+        matches!(self, Self::Wall(_))
     }
 }
 

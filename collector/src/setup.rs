@@ -13,11 +13,12 @@ use crate::discovery::{Discovery, Naming, command_service};
 use crate::host::procfs;
 use crate::name::KernelSymbols;
 use crate::options::Options;
-use crate::session::{Session, Tracker, Worker};
+use crate::session::{Session, Tracker, Wall, Worker};
 use crate::sources::counters::Counting;
 use crate::sources::perf::{Access, Event, Rate, Sampler, Settings};
 use crate::sources::scrape::{Plan, Scraper};
 use crate::sources::target::{self, Target};
+use crate::sources::wall::Threads;
 use crate::{advice, metrics};
 
 /// The kernel's timer will not fire more often.
@@ -63,6 +64,12 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Ses
     );
     let mut troubles = lasting_troubles(&target, access);
     troubles.extend(one_service_trouble(&target, options.is_service_from_variable));
+    let wall = options.wall_frequency.and_then(|hertz| {
+        let threads = Threads::open(options.reads_runtimes);
+        let threads =
+            threads.inspect_err(|error| troubles.push(format!("There are no wall profiles: {error:#}.")));
+        Some(Wall::new(threads.ok()?, hertz, settings.event))
+    });
     troubles.iter().for_each(|trouble| warn!("{trouble}"));
 
     let discovery = Discovery::new(naming, rules, &options.host_root);
@@ -73,7 +80,7 @@ pub fn start(options: &Options, command: Vec<OsString>) -> Result<(AlwaysOn, Ses
         Captures::listen(options.client()?, options.captures, inheritance)
     });
     let mut tracker = Tracker::new(discovery, settings.event);
-    tracker.counting = counting;
+    (tracker.counting, tracker.wall) = (counting, wall);
 
     let worker = Worker::start(keeps_addresses, destination, offers)?;
     let always_on = AlwaysOn {

@@ -12,7 +12,7 @@ const MARK: &str = "@capture-";
 pub struct Order {
     pub id: String,
     pub service: String,
-    /// `auto`, or one of perf's generic names.
+    /// `auto`, `wall`, or one of perf's generic names.
     pub event: String,
     /// In hertz.
     pub frequency: u32,

@@ -17,7 +17,7 @@ use crate::captures::Captures;
 use crate::deliver::STOPPED_FACT;
 use crate::fold::Tally;
 use crate::metrics::METRICS;
-use crate::session::{Session, Supervisor, Tracker, Usage};
+use crate::session::{Session, Supervisor, Tracker, Usage, Wall};
 use crate::sources::perf::Rate;
 use crate::sources::scrape::{ScrapedOf, Scraper, Search};
 pub use overhead::Governor;
@@ -119,6 +119,10 @@ impl Supervisor for AlwaysOn {
             Rate::Period(events) => ("period", events),
         };
         collector.insert(name.to_owned(), figure.to_string());
+        if let Some(hertz) = session.tracker.wall.as_ref().map(Wall::frequency) {
+            METRICS.wall_frequency.set(hertz);
+            collector.insert("wall_frequency".to_owned(), ((hertz * 100.0).round() / 100.0).to_string());
+        }
         UploadHead { position: None, collector, troubles: self.troubles(session, tally) }
     }
 

@@ -19,6 +19,7 @@ pub struct CaptureLimits {
 pub struct Granted {
     /// `None` for the event that gives CPU time.
     pub event: Option<Event>,
+    pub is_wall: bool,
     pub hertz: u32,
     pub seconds: u32,
     /// A sentence for each thing that was cut.
@@ -31,7 +32,8 @@ impl CaptureLimits {
         ensure!(running < self.max_captures.into(), "It is running {running} already, its --max-captures.");
         ensure!(order.frequency > 0 && order.seconds > 0, "The order has no frequency, or no length.");
         let named = || order.event.parse().map_err(|_| anyhow!("It does not know this event. Upgrade it."));
-        let event = (order.event != "auto").then(named).transpose()?;
+        let is_wall = order.event == "wall";
+        let event = (order.event != "auto" && !is_wall).then(named).transpose()?;
         let hertz = order.frequency.min(self.max_capture_frequency).min(kernel_hertz);
         let seconds = order.seconds.min(self.max_capture_duration.as_secs() as u32);
         let limit = if hertz == self.max_capture_frequency {
@@ -43,7 +45,7 @@ impl CaptureLimits {
             (hertz < order.frequency).then(|| format!("Held to {hertz} Hz by {limit}.")),
             (seconds < order.seconds).then(|| format!("Held to {seconds} s by --max-capture-duration.")),
         ];
-        Ok(Granted { event, hertz, seconds, notes: notes.into_iter().flatten().collect() })
+        Ok(Granted { event, is_wall, hertz, seconds, notes: notes.into_iter().flatten().collect() })
     }
 }
 
@@ -68,7 +70,13 @@ mod tests {
         let within = limits.grant(&order("cycles", 500, 60), 1, 1000).unwrap();
         assert_eq!(
             within,
-            Granted { event: Some(Event::CYCLES), hertz: 500, seconds: 60, notes: Vec::new() }
+            Granted {
+                event: Some(Event::CYCLES),
+                is_wall: false,
+                hertz: 500,
+                seconds: 60,
+                notes: Vec::new()
+            }
         );
         let greedy = limits.grant(&order("auto", u32::MAX, u32::MAX), 0, 1000).unwrap();
         assert_eq!((greedy.event, greedy.hertz, greedy.seconds, greedy.notes.len()), (None, 500, 60, 2));

@@ -12,12 +12,15 @@ use super::limits::Granted;
 use super::{Inheritance, Shared};
 use crate::deliver::Destination;
 use crate::host::clock;
-use crate::session::{Session, Supervisor, Tracker, Worker};
+use crate::session::{Session, Supervisor, Tracker, Wall, Worker};
 use crate::sources::perf::{Event, Rate, Sampler, Settings, can_sample_precisely_twice};
 use crate::sources::target::Target;
+use crate::sources::wall::Threads;
 
 /// How often the result grows, and how soon a deleted capture ends.
 const WINDOW: Duration = Duration::from_secs(5);
+/// The most at which CPUs are sampled for the stacks of running threads.
+const HERTZ_FOR_WALL: u32 = 199;
 /// The server takes reports of up to 4 KiB.
 const LONGEST_MESSAGE: usize = 500;
 
@@ -88,7 +91,8 @@ impl Shared {
         let event =
             granted.event.or(Some(always_on.event).filter(gives_cpu_time)).unwrap_or(Event::CPU_CLOCK);
         access.check(event)?;
-        let rate = Rate::Frequency(granted.hertz.into());
+        let hertz = if granted.is_wall { granted.hertz.min(HERTZ_FOR_WALL) } else { granted.hertz };
+        let rate = Rate::Frequency(hertz.into());
         let is_precise = always_on.precision > 0 && can_sample_precisely_twice();
         let precision = if is_precise { access.precision(event, rate) } else { 0 };
         let settings =
@@ -96,6 +100,10 @@ impl Shared {
         let sampler = Sampler::new(settings)?;
         let mut tracker = Tracker::new(discovery.clone(), event);
         tracker.only_service = Some(order.service.clone());
+        if granted.is_wall {
+            let wall = Wall::new(Threads::open(always_on.with_runtimes)?, granted.hertz.into(), event);
+            (tracker.wall, tracker.is_only_wall) = (Some(wall), true);
+        }
         let destination = Destination::capture(self.server.clone(), &order.id);
         let worker = Worker::start(*keeps_addresses, destination, None)?;
         let mut session = Session::new(target, sampler, tracker, worker, WINDOW);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
-use super::values::{EventChoice, capture_duration, event, interval, percent, service, size};
+use super::values::{EventChoice, capture_duration, event, interval, percent, service, size, wall_frequency};
 use crate::discovery::ProfileKind;
 use crate::sources::counters::Wanted;
 
@@ -88,6 +88,9 @@ pub struct Flags {
     /// Takes a sample every N events (nanoseconds, for a clock), in place of a frequency
     #[arg(long, global = true, env = "FLAMEKEEP_PERIOD", value_name = "N", conflicts_with = "frequency", value_parser = value_parser!(u64).range(1..1 << 63))]
     pub period: Option<u64>,
+    /// How often a second to look at every thread, for `wall` profiles; 0 turns them off [default: 1, or 0 with --output]
+    #[arg(long, global = true, env = "FLAMEKEEP_WALL_FREQUENCY", value_name = "HZ", value_parser = wall_frequency)]
+    pub wall_frequency: Option<f64>,
     /// Whether to record the instruction of each sample, for annotation
     #[arg(
         long,

@@ -46,6 +46,8 @@ fn interpret(matches: &ArgMatches) -> Result<(Task, Options)> {
     ensure!(!(scrape_only && has_target), "--scrape-only cannot be used with a command, --pid or --cgroup");
     // All of the host would be sampled as the one service that is scraped.
     let only_scrapes = scrape_only || (!scrape.is_empty() && !has_target);
+    // Whoever adds up a file's stacks expects them to be of one type.
+    let wall_frequency = flags.wall_frequency.unwrap_or(if flags.output.is_some() { 0.0 } else { 1.0 });
     let options = Options {
         server: flags.server,
         token: flags.token,
@@ -61,6 +63,7 @@ fn interpret(matches: &ArgMatches) -> Result<(Task, Options)> {
         host_root: flags.host_root,
         event: flags.event.0,
         rate: flags.period.map_or(Rate::Frequency(flags.frequency), Rate::Period),
+        wall_frequency: Some(wall_frequency).filter(|&hertz| hertz > 0.0),
         keeps_addresses: flags.hot_addresses != Addresses::Off,
         wants_precise_addresses: flags.hot_addresses == Addresses::Precise,
         reads_runtimes: !flags.native_only,
@@ -125,6 +128,7 @@ mod tests {
             ("--upload-binaries --output out", "cannot be used with"),
             ("--scrape-only --pid 1", "cannot be used with"),
             ("--scrape-profiles heap,memory", "use heap, goroutine"),
+            ("--wall-frequency nan", "from 0.01 to 1000"),
             ("--max-capture-duration 500ms", "from 1s to 1h"),
         ] {
             let error = options(words).err().expect(words).to_string();

@@ -65,6 +65,11 @@ pub fn percent(text: &str) -> Result<f64, String> {
         .ok_or_else(|| "give a percentage above 0, such as 0.5".to_owned())
 }
 
+pub fn wall_frequency(text: &str) -> Result<f64, String> {
+    let hertz = text.parse().ok().filter(|hertz| *hertz == 0.0 || (0.01..=1000.0).contains(hertz));
+    hertz.ok_or_else(|| "give a number from 0.01 to 1000, or 0 for no wall profiles".to_owned())
+}
+
 pub fn size(text: &str) -> Result<u64, String> {
     let bytes = text.parse().ok().map(|ByteSize(bytes)| bytes);
     bytes.filter(|&bytes| bytes < 1 << 50).ok_or_else(|| "give a size such as 64MiB or 1.5GB".to_owned())

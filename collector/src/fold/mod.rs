@@ -4,6 +4,7 @@ mod addresses;
 mod folded;
 mod scraped;
 mod stack;
+mod state;
 mod tally;
 mod unattributed;
 mod versions;

@@ -31,6 +31,10 @@ pub struct Tally {
     pub has_silent_drops: bool,
     /// Whether processes have ended whose time the kernel has charged to nobody.
     pub has_uncharged_children: bool,
+    /// Whether the processes were not chosen, but are all that a host or a user has.
+    pub is_of_host: bool,
+    /// Whether the samples of `sample_type` were taken only for the stacks of running threads.
+    pub is_only_wall: bool,
     /// The nanoseconds that a sample of a clock weighs.
     pub clock_period: u64,
     /// Sentences for the log and the Fleet page.
@@ -69,12 +73,23 @@ impl Tally {
     /// Clocks and counters are read only once after a stall, so the samples have to say when the work was
     /// done. Gives a tally for each span. Their figures add up to this one's exactly.
     pub fn split(self, spans: &[Span]) -> Vec<Self> {
-        let Self { sample_type, has_gaps, has_silent_drops, has_uncharged_children, clock_period, .. } = self;
+        let Self {
+            sample_type,
+            has_gaps,
+            has_silent_drops,
+            has_uncharged_children,
+            is_of_host,
+            is_only_wall,
+            clock_period,
+            ..
+        } = self;
         let empty = || Self {
             sample_type,
             has_gaps,
             has_silent_drops,
             has_uncharged_children,
+            is_of_host,
+            is_only_wall,
             clock_period,
             zeros: self.zeros.clone(),
             troubles: self.troubles.clone(),

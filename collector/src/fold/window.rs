@@ -2,29 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use flamekeep_profile::counters::{Counter, Counters, Reading};
 use flamekeep_profile::upload::SectionHead;
 use flamekeep_profile::{
     Frame, HOST_SERVICE, HotAddresses, Labels, ProfileType, Quality, VERSION_LABEL, Window,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Tally;
 use super::addresses::Leaves;
 use super::folded::{Folded, StackLine};
 use super::stack::name_stack;
+use super::state::state_of;
 use super::unattributed::Unattributed;
 use super::versions::{Versions, Work};
 use crate::advice;
 use crate::discovery::Identity;
+use crate::location::Location;
 use crate::name::Namer;
-use crate::sample::SampleType;
+use crate::sample::{SampleType, State};
 use crate::unwind::Batch;
 
 /// A window that reaches either is closed early: the first bounds our memory, the second the upload.
 const STACK_BUDGET: usize = 8 << 20;
 const TEXT_BUDGET: usize = 64 << 20;
+
+type Profiles = HashMap<(SampleType, Arc<Identity>), FoldedStacks>;
 
 #[derive(Default)]
 pub struct Folder {
@@ -32,7 +37,7 @@ pub struct Folder {
     namer: Namer,
     versions: Versions,
     unattributed: Unattributed,
-    profiles: HashMap<(SampleType, Arc<Identity>), FoldedStacks>,
+    profiles: Profiles,
     stack_bytes: usize,
     text_bytes: usize,
     troubles: BTreeSet<String>,
@@ -49,9 +54,10 @@ struct FoldedStacks {
     readings: Vec<(Counter, Reading)>,
 }
 
-/// Counts samples of a batch.
+/// Counts the samples that perf events took of a batch.
 #[derive(Default)]
-pub struct Flawed {
+pub struct SampleCounts {
+    pub samples: u64,
     pub truncated: u64,
     pub unnamed: u64,
 }
@@ -65,13 +71,13 @@ impl Folder {
         self.stack_bytes > STACK_BUDGET || self.text_bytes > TEXT_BUDGET
     }
 
-    pub fn add(&mut self, batch: &Batch) -> Flawed {
+    pub fn add(&mut self, batch: &Batch) -> SampleCounts {
         let namer = &mut self.namer;
         if self.profiles.is_empty() {
             namer.keep_to_budgets();
         }
         namer.start_batch(batch.samples.len());
-        let mut flawed = Flawed::default();
+        let mut counts = SampleCounts::default();
         let mut stack = Vec::new();
         for sample in &batch.samples {
             let Identity { service, executable, .. } = &*sample.identity;
@@ -84,30 +90,39 @@ impl Folder {
                 ));
             }
             let locations = &batch.frames[sample.frames.clone()];
-            let stacks = self.profiles.entry((sample.sample_type, sample.identity.clone())).or_default();
-            if !name_stack(namer, sample, locations, &mut stack) {
+            let is_whole = name_stack(namer, sample, locations, &mut stack);
+            let mut sample_type = sample.sample_type;
+            if let SampleType::Wall(state) = &mut sample_type {
+                let has_runtime = locations.iter().any(Location::is_runtime_function);
+                let roles = stack.iter().rev().map(|&frame| namer.frames.role(frame));
+                *state = state_of(*state, roles, has_runtime, is_whole);
+            }
+            let is_counted = u64::from(!sample_type.is_wall());
+            counts.samples += is_counted;
+            let stacks = self.profiles.entry((sample_type, sample.identity.clone())).or_default();
+            if !is_whole {
                 stacks.quality.truncated_weight += u128::from(sample.period);
-                flawed.truncated += 1;
+                counts.truncated += is_counted;
             }
             if stack.last().is_some_and(|&leaf| namer.frames.is_unnamed(leaf)) {
                 stacks.quality.unnamed_weight += u128::from(sample.period);
-                flawed.unnamed += 1;
+                counts.unnamed += is_counted;
             }
-            if let Some(leaf) = locations.first().filter(|_| self.keeps_addresses) {
+            if let Some(leaf) = locations.first().filter(|_| self.keeps_addresses && !sample_type.is_wall()) {
                 stacks.leaves.resize_with(1, Leaves::default);
                 self.stack_bytes += stacks.leaves[0].add(sample, leaf, stack[0]);
             }
-            stacks.samples += 1;
+            stacks.samples += sample.count;
             if let Some((samples, weight)) = stacks.amounts.get_mut(&stack[..]) {
-                *samples += 1;
+                *samples += sample.count;
                 *weight = weight.saturating_add(sample.period);
             } else {
-                stacks.amounts.insert(stack[..].into(), (1, sample.period));
+                stacks.amounts.insert(stack[..].into(), (sample.count, sample.period));
                 self.stack_bytes += 4 * stack.len() + 64;
                 self.text_bytes += stack.iter().map(|&frame| namer.frames.text(frame).len()).sum::<usize>();
             }
         }
-        flawed
+        counts
     }
 
     pub fn close(&mut self, window: Window, mut tally: Tally) -> Folded<'_> {
@@ -117,11 +132,13 @@ impl Folder {
         for identity in tally.times.keys().chain(counted) {
             profiles.entry((tally.sample_type, identity.clone())).or_default();
         }
-        let tallied = profiles.iter().filter(|((sample_type, _), _)| *sample_type == tally.sample_type);
-        self.versions.observe(tallied.map(|((_, identity), stacks)| {
-            let time = tally.times.get(identity).copied().unwrap_or_default();
-            (&**identity, Work::new(stacks.samples, time))
-        }));
+        if tally.is_of_host {
+            leave_out_dormant(&mut profiles);
+        }
+        self.observe_versions(&profiles, &tally);
+        if tally.is_only_wall {
+            profiles.retain(|(sample_type, _), _| sample_type.is_wall());
+        }
         for (identity, quality) in tally.by_identity.drain() {
             profiles.entry((tally.sample_type, identity)).and_modify(|stacks| stacks.quality += &quality);
         }
@@ -134,11 +151,16 @@ impl Folder {
             if !labels.contains_key(VERSION_LABEL) {
                 labels.extend(self.versions.of(&identity).map(|version| (VERSION_LABEL.to_owned(), version)));
             }
+            if let SampleType::Wall(state) = sample_type {
+                labels.insert(State::LABEL.to_owned(), state.name().to_owned());
+            }
             labels.retain(|_, value| !value.is_empty());
             series.entry((sample_type, identity.service.clone(), labels)).or_default().absorb(stacks);
         }
-        for stacks in series.values_mut().filter(|stacks| stacks.samples == 0 && stacks.readings.is_empty()) {
-            stacks.readings.extend(tally.zeros.clone());
+        for ((sample_type, ..), stacks) in &mut series {
+            if stacks.samples == 0 && stacks.readings.is_empty() && !sample_type.is_wall() {
+                stacks.readings.extend(tally.zeros.clone());
+            }
         }
 
         // The kernel does not say whose samples it lost, so they are shared out like those that came.
@@ -184,9 +206,31 @@ impl Folder {
         Folded { sections, scraped, frames: &self.namer.frames, troubles: std::mem::take(&mut self.troubles) }
     }
 
+    /// Waiting is no work, but a service that only waits has a version too.
+    fn observe_versions(&mut self, profiles: &Profiles, tally: &Tally) {
+        let tallied = || profiles.iter().filter(|((sample_type, _), _)| *sample_type == tally.sample_type);
+        let working = HashSet::from_iter(tallied().map(|((_, identity), _)| &identity.service));
+        let waiting = profiles.keys().filter(|(kind, it)| kind.is_wall() && !working.contains(&it.service));
+        let work = tallied().map(|((_, identity), stacks)| {
+            let time = tally.times.get(identity).copied().unwrap_or_default();
+            (&**identity, Work::new(stacks.samples, time))
+        });
+        let no_work = waiting.map(|(_, identity)| (&**identity, Work::new(0, Duration::ZERO)));
+        self.versions.observe(work.chain(no_work));
+    }
+
     fn unattributed_line(&mut self, weight: u64) -> Option<StackLine> {
         (weight > 0).then(|| ([self.namer.frames.intern(&Frame::unattributed())].into(), (0, weight)))
     }
+}
+
+/// Most of a host's daemons sleep for hours. They have no `cpu` profile then, and get none of `wall` either,
+/// unless they are stuck.
+fn leave_out_dormant(profiles: &mut Profiles) {
+    let is_at_rest = |it| matches!(it, SampleType::Wall(State::Idle | State::Sleep | State::Other));
+    let awake = profiles.keys().filter(|(sample_type, _)| !is_at_rest(*sample_type));
+    let awake = HashSet::from_iter(awake.map(|(_, identity)| identity.service.clone()));
+    profiles.retain(|(_, identity), _| awake.contains(&identity.service));
 }
 
 impl FoldedStacks {

@@ -24,6 +24,10 @@ pub fn own_cpu() -> Duration {
     read(ClockId::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+pub fn thread_cpu() -> Duration {
+    read(ClockId::CLOCK_THREAD_CPUTIME_ID)
+}
+
 /// The CPU time of all of a process's threads, until its parent has waited for it.
 pub fn process_cpu(pid: u32) -> Option<Duration> {
     clock_getcpuclockid(Pid::from_raw(pid as i32)).and_then(ClockId::now).ok().map(Duration::from)

@@ -6,7 +6,9 @@ mod jit_maps;
 mod kernel;
 mod namer;
 mod perf_map;
+mod roles;
 mod source_maps;
 
 pub use kernel::KernelSymbols;
 pub use namer::{Frames, Namer};
+pub use roles::Role;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use flamekeep_profile::symbols::{LINKAGE_NAME, function_name, shortened};
-use flamekeep_profile::upload::encode_frame;
+use flamekeep_profile::upload::{decode_frame, encode_frame};
 use flamekeep_profile::{CodeAddress, Frame, FrameKind, SourceLine};
 use foldhash::HashMap;
 use indexmap::IndexMap;
@@ -14,6 +14,7 @@ use super::by_address::{ByAddress, Key, MOST_ADDRESSES};
 use super::jit::jit_name;
 use super::jit_maps::JitMaps;
 use super::kernel::KernelSymbols;
+use super::roles::Role;
 use super::source_maps::SourceMaps;
 use crate::binary::{Binary, BinaryId, FileAddress, Flaw, Place, Symbols};
 use crate::location::{Function, Location};
@@ -30,6 +31,8 @@ const RELOAD_KERNEL_AFTER: Duration = Duration::from_secs(300);
 #[derive(Default)]
 pub struct Frames {
     texts: IndexMap<Box<str>, bool, foldhash::fast::RandomState>,
+    /// Of those that have been asked for.
+    roles: HashMap<u32, Role>,
     bytes: usize,
 }
 
@@ -44,6 +47,14 @@ impl Frames {
 
     pub fn text(&self, id: u32) -> &str {
         self.texts.get_index(id as usize).map_or("", |(text, _)| text)
+    }
+
+    pub fn role(&mut self, id: u32) -> Role {
+        if let Some(&role) = self.roles.get(&id) {
+            return role;
+        }
+        let role = Role::of(&decode_frame(self.text(id).as_bytes()));
+        *self.roles.entry(id).or_insert(role)
     }
 
     pub fn is_unnamed(&self, id: u32) -> bool {
@@ -122,6 +133,7 @@ impl Namer {
                 self.frames.intern(&Frame::unnamed(file_name, None))
             }
             Location::Signal => self.frames.intern(&Frame::marker("[signal]")),
+            Location::Unattributed => self.frames.intern(&Frame::unattributed()),
             Location::Runtime { function, line, is_inlined } => self.in_runtime(function, *line, *is_inlined),
         };
         stack.push(frame);

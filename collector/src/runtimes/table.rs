@@ -18,7 +18,7 @@ use crate::discovery::Identity;
 use crate::host::{RootDir, clock, procfs};
 use crate::process::{Memory, ProcessTable};
 use crate::sample::{Sample, UserState};
-use crate::sources::bpf::Walkers;
+use crate::sources::bpf::{Walker, Walkers};
 
 /// For the caches of all readers, and the functions that they hold.
 const CACHE_BUDGET: usize = 20 << 20;
@@ -132,6 +132,12 @@ impl Runtimes {
 
     pub fn is_read(&self, pid: u32) -> bool {
         matches!(self.processes.get(&pid), Some(State::Read(_)))
+    }
+
+    /// With the number that its records are to start with.
+    pub fn walker(&self, pid: u32) -> Option<(Walker, u64)> {
+        let State::Read(attached) = self.processes.get(&pid)? else { return None };
+        Some((attached.reader.walker()?, attached.number))
     }
 
     /// Call `prepare` first.

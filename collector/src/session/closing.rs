@@ -27,6 +27,14 @@ impl Session {
     ) -> Usage {
         let (mut windows, ends): (Vec<Window>, Vec<Duration>) = self.window.overdue(now).into_iter().unzip();
         let mut batches = self.drain(now, &ends);
+        self.tracker.look(Duration::MAX);
+        if let Some(wall) = &mut self.tracker.wall {
+            let missed = batches.iter_mut().zip(ends.iter().copied());
+            for (batch, end) in missed.chain([(&mut self.tracker.batch, now)]) {
+                let samples = wall.close_window(end, batch);
+                self.tracker.samples_taken += if self.tracker.is_only_wall { samples } else { 0 };
+            }
+        }
         let tally = self.take_tally(now);
         self.check_counter(&tally);
         let own_cpu = clock::own_cpu();
@@ -59,6 +67,7 @@ impl Session {
         } else {
             (self.tracker.batch, self.carried) = batches.pop().zip(tallies.pop()).unwrap_or_default();
         }
+        self.tracker.wall.iter_mut().for_each(|wall| wall.open_window(now, self.window.due));
 
         let mut heads: Vec<UploadHead> = vec![head; windows.len()];
         if let Some(head) = heads.last_mut().filter(|_| is_last) {
@@ -85,6 +94,7 @@ impl Session {
         Tally {
             has_gaps: self.sampler.take_gaps(),
             has_silent_drops: self.sampler.runs_walkers(),
+            is_of_host: matches!(self.target, Target::Host | Target::OwnProcesses),
             clock_period: settings.rate.clock_period(settings.event),
             ..self.tracker.close_window(now)
         }

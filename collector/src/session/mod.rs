@@ -5,6 +5,7 @@ mod closing;
 mod schedule;
 mod supervisor;
 mod tracker;
+mod wall;
 mod worker;
 
 use std::time::Duration;
@@ -21,6 +22,7 @@ use crate::unwind::Batch;
 use schedule::OpenWindow;
 pub use supervisor::{Supervisor, Usage};
 pub use tracker::Tracker;
+pub use wall::Wall;
 pub use worker::Worker;
 
 /// Waking up costs as much as several samples do, so the rings are left to fill for a while.
@@ -31,6 +33,8 @@ const LIVELY_PACE: Duration = Duration::from_millis(40);
 const WATCHFUL_PACE: Duration = Duration::from_millis(4);
 /// A process is not yet gone when its exit is recorded.
 const EXIT_TIME: Duration = Duration::from_millis(200);
+/// A look at very many threads pauses this often, so that the rings do not overflow.
+const LOOKING_TIME: Duration = Duration::from_millis(50);
 /// A smaller batch waits for up to a second, to spare the worker a wake-up.
 const HAND_OVER_FRAMES: usize = 16_000;
 
@@ -90,6 +94,7 @@ impl Session {
         self.attach(self.sampler.settings().rate)?;
         self.tracker.runtimes.lost_track();
         self.own_cpu = clock::own_cpu();
+        self.tracker.wall.iter_mut().for_each(|wall| wall.open_window(clock::monotonic(), self.window.due));
         loop {
             let was_woken = self.wait(supervisor);
             let is_last = supervisor.should_stop(self, was_woken) || self.worker.has_failed();
@@ -107,6 +112,7 @@ impl Session {
                 self.adjust(rate);
             } else {
                 self.drain(now, &[]);
+                self.tracker.look(LOOKING_TIME);
                 let batch = &mut self.tracker.batch;
                 let is_due = batch.has_jit_code || batch.frames.len() > HAND_OVER_FRAMES || is_second_over;
                 if is_due && !batch.samples.is_empty() {
@@ -131,7 +137,9 @@ impl Session {
             false => CALM_PACE,
         };
         let pace = pace.min(self.tracker.patience);
-        let pause = self.window.due.min(supervisor.deadline()).saturating_sub(clock::monotonic()).min(pace);
+        let look = self.tracker.wall.as_ref().map_or(Duration::MAX, Wall::due);
+        let pause =
+            self.window.due.min(supervisor.deadline()).min(look).saturating_sub(clock::monotonic()).min(pace);
         let wake_fd = supervisor.wake_fd();
         let samples = self.sampler.sample_fds(pause).chain(self.tracker.counting.fds());
         let tracking = self.sampler.tracking_fds().filter(|_| !self.is_lively);

@@ -9,6 +9,7 @@ use std::time::Duration;
 use flamekeep_profile::Quality;
 use foldhash::HashMap;
 
+use super::Wall;
 use crate::discovery::{Discovery, Identity};
 use crate::fold::Tally;
 use crate::host::procfs::{self, MappedName, MapsLine};
@@ -33,6 +34,11 @@ pub struct Tracker {
     pub samples_taken: u64,
     /// How long samples may wait in the rings, for the sake of runtimes.
     pub patience: Duration,
+    pub wall: Option<Wall>,
+    /// In a capture of `wall`, samples only give running threads their stacks.
+    pub is_only_wall: bool,
+    /// Records up to this time have been taken.
+    pub(super) drained_at: Duration,
     unwinder: Unwinder,
     user_stack: UserStack,
     event: Event,
@@ -52,6 +58,9 @@ impl Tracker {
             samples_taken: 0,
             patience: Duration::MAX,
             runtimes: Runtimes::default(),
+            wall: None,
+            is_only_wall: false,
+            drained_at: Duration::ZERO,
             unwinder: Unwinder::new(),
             user_stack: UserStack::default(),
             event,
@@ -63,6 +72,7 @@ impl Tracker {
 
     pub fn take(&mut self, record: Record<'_>, now: Duration) {
         self.saw_process_records |= !matches!(record, Record::Sample(_));
+        self.wall.iter_mut().for_each(|wall| wall.follow(&record));
         match record {
             // The idle task, and anything outside our pid namespace.
             Record::Sample(Sample { pid: 0, .. })
@@ -124,13 +134,31 @@ impl Tracker {
         if pid == u32::MAX {
             return;
         }
-        let identity = self.processes.identity(pid).filter(|it| is_wanted(it, self.only_service.as_deref()));
+        let identity = self.identity(pid);
         if sample_type == self.event.sample_type() {
             self.accounting.sampled(pid, identity.as_ref(), period);
         }
         let Some(identity) = identity else { return self.runtimes.forget(pid) };
+        let unwound = self.unwind(sample, identity);
+        if let Some(wall) = &mut self.wall {
+            wall.sampled(pid, tid, &unwound, &self.batch.frames[unwound.frames.clone()]);
+        }
+        if self.is_only_wall {
+            return self.batch.frames.truncate(unwound.frames.start);
+        }
         self.samples_taken += 1;
+        self.batch.has_jit_code |= unwound.jit.is_some();
+        self.batch.samples.push(unwound);
+    }
 
+    /// `None` for a process that is not profiled.
+    pub(super) fn identity(&mut self, pid: u32) -> Option<Arc<Identity>> {
+        self.processes.identity(pid).filter(|it| is_wanted(it, self.only_service.as_deref()))
+    }
+
+    /// Adds its frames to the batch, but not the sample.
+    pub(super) fn unwind(&mut self, sample: &Sample<'_>, identity: Arc<Identity>) -> RawSample {
+        let &Sample { sample_type, pid, tid, period, .. } = sample;
         let frames = &mut self.batch.frames;
         let first = frames.len();
         for (depth, &bytes) in sample.kernel_chain.iter().enumerate() {
@@ -145,8 +173,7 @@ impl Tracker {
             self.user_stack.is_whole
         });
         let has_jit_code = frames[first..].iter().any(|frame| matches!(frame, Location::Jit(_)));
-        self.batch.has_jit_code |= has_jit_code;
-        self.batch.samples.push(RawSample {
+        RawSample {
             sample_type,
             identity,
             thread: self.processes.thread_name(pid, if tid == u32::MAX { pid } else { tid }),
@@ -155,12 +182,22 @@ impl Tracker {
             frames: first..frames.len(),
             is_whole,
             is_exact: sample.is_exact,
+            count: 1,
             period,
-        });
+        }
+    }
+
+    /// Looks at all threads if that is due, for at most about `patience`.
+    pub(super) fn look(&mut self, patience: Duration) {
+        if let Some(mut wall) = self.wall.take() {
+            wall.look(self, patience);
+            self.wall = Some(wall);
+        }
     }
 
     /// Says whether processes have been starting, ending or mapping code.
     pub fn finish_drain(&mut self, now: Duration) -> bool {
+        self.drained_at = now;
         self.processes.look_at_new_code();
         self.counting.drain(&mut self.processes);
         self.processes.forget_exited(now, |pid| self.runtimes.forget(pid));
@@ -206,6 +243,7 @@ impl Tracker {
             zeros,
             lost_samples,
             troubles,
+            is_only_wall: self.is_only_wall,
             ..Tally::default()
         }
     }

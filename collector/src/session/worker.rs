@@ -49,12 +49,12 @@ impl Worker {
                 for message in queue {
                     match message {
                         Message::Samples(batch) => {
-                            let flawed = folder.add(&batch);
+                            let counts = folder.add(&batch);
                             // The metrics are of the always-on sampling.
                             if !matches!(destination, Destination::Capture { .. }) {
-                                METRICS.samples.inc_by(batch.samples.len() as u64);
-                                METRICS.truncated_samples.inc_by(flawed.truncated);
-                                METRICS.unnamed_samples.inc_by(flawed.unnamed);
+                                METRICS.samples.inc_by(counts.samples);
+                                METRICS.truncated_samples.inc_by(counts.truncated);
+                                METRICS.unnamed_samples.inc_by(counts.unnamed);
                             }
                             offers.iter().for_each(|offers| offers.note(&batch));
                         }

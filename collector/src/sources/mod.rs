@@ -5,3 +5,4 @@ pub mod counters;
 pub mod perf;
 pub mod scrape;
 pub mod target;
+pub mod wall;

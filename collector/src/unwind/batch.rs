@@ -16,6 +16,7 @@ pub struct Batch {
     pub has_jit_code: bool,
 }
 
+#[derive(Clone)]
 pub struct RawSample {
     pub sample_type: SampleType,
     pub identity: Arc<Identity>,
@@ -28,5 +29,7 @@ pub struct RawSample {
     pub is_whole: bool,
     /// Whether the hardware recorded the very instruction.
     pub is_exact: bool,
+    /// How many samples it sums. Only those of `wall` are other than one.
+    pub count: u64,
     pub period: u64,
 }

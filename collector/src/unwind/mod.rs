@@ -6,6 +6,7 @@
 
 mod batch;
 mod chain;
+mod prologue;
 mod roots;
 mod rule;
 mod step;

@@ -4,9 +4,9 @@ use foldhash::HashMap;
 use gimli::UnwindContext;
 
 use super::chain::{chain_after, chain_from};
-use super::roots;
 use super::rule::Rule;
-use crate::arch::Registers;
+use super::{prologue, roots};
+use crate::arch::{Registers, UNKNOWN_REGISTER};
 use crate::binary::{BinaryId, FileAddress};
 use crate::location::{Location, UserStack};
 use crate::process::Code;
@@ -226,6 +226,11 @@ impl<'c, F: FnMut(u64) -> Option<Code<'c>>> Walk<'_, '_, F> {
                     // The callee's record could be anywhere in its frame, but the place of this one's is known.
                     if let Some(record) = offsets.frame_record(abi).filter(|_| !knew_sp) {
                         (offsets.base, offsets.offset) = (abi.fp as u8, -record as i32);
+                    }
+                    if usize::from(offsets.base) == abi.fp && fp == UNKNOWN_REGISTER {
+                        self.certain = self.certain.min(self.frames.len());
+                        let found = prologue::frame_pointer(code, &offsets, sp, stack, &mut self.code_at);
+                        registers[abi.fp] = found.unwrap_or(fp);
                     }
                     stack.step_by_offsets(&mut registers, offsets)
                 }

@@ -24,7 +24,8 @@ fn every_window_is_sent_with_the_token_the_clock_and_its_size() {
     require!(perf events);
     let (server, scratch) = (MockServer::start(|_| "200 OK"), Scratch::with("split"));
     let options = format!(
-        "--server {}/ --token sesame --counters off --interval 100ms --label host=h1 --label zone=a,b -- sh -c",
+        "--server {}/ --token sesame --counters off --wall-frequency 0 --interval 100ms \
+         --label host=h1 --label zone=a,b -- sh -c",
         server.url
     );
     let mut collector = Running::ready(scratch.collector(&options).arg("./split 200; cat; ./split 200"));

@@ -50,4 +50,5 @@ mod targets;
 mod tls;
 mod totals;
 mod upgrades;
+mod wall;
 mod whole_path;

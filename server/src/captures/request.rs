@@ -32,7 +32,7 @@ pub struct CaptureRequest {
     pub matchers: String,
     /// How many hosts to choose.
     pub max_hosts: usize,
-    /// `auto`, or one of perf's generic names.
+    /// `auto`, `wall`, or one of perf's generic names.
     pub event: String,
     /// In hertz.
     pub frequency: u32,
@@ -67,7 +67,7 @@ impl Default for CaptureRequest {
 impl CaptureRequest {
     pub(super) fn check(&self) -> Result<(), RequestError> {
         let is_name = |name: &String| (1..=LONGEST_NAME).contains(&name.len()) && !name.contains('\0');
-        let is_event = matches!(self.event.as_str(), "auto" | "cpu-clock")
+        let is_event = matches!(self.event.as_str(), "auto" | "wall" | "cpu-clock")
             || self.event.parse().is_ok_and(|counter: Counter| counter.raw_code().is_none());
         let fault = if !is_name(&self.service) {
             format!("`service` names the service to sample, in at most {LONGEST_NAME} bytes")
@@ -80,7 +80,7 @@ impl CaptureRequest {
         } else if !self.hosts.is_empty() && !self.matchers.trim().is_empty() {
             "give `hosts` or `match`, not both".to_owned()
         } else if !is_event {
-            "`event` is auto or one of perf's generic names, such as cpu-clock, cycles or page-faults"
+            "`event` is auto, wall, or one of perf's generic names, such as cpu-clock, cycles or page-faults"
                 .to_owned()
         } else if !(1..=MOST_HERTZ).contains(&self.frequency) {
             format!("`frequency` is from 1 to {MOST_HERTZ} Hz")

@@ -26,6 +26,7 @@ const FUNCTIONS_SHOWN: usize = 10;
 #[command(after_help = "\
 Examples:
   flamekeep capture -s checkout
+  flamekeep capture -s checkout --event wall --frequency 99
   flamekeep capture -s checkout --host web-3 --event page-faults --duration 1m
   flamekeep capture -s checkout -m 'version=\"1.5\"' --max-hosts 3 --no-wait
 
@@ -48,10 +49,10 @@ pub struct Args {
     /// How many hosts to choose
     #[arg(long, env = "FLAMEKEEP_MAX_HOSTS", value_name = "N", default_value_t = CaptureRequest::default().max_hosts)]
     max_hosts: usize,
-    /// `auto` for CPU time, or one of perf's generic names
+    /// `auto` for CPU time, `wall` for all of each thread's time, or one of perf's generic names
     #[arg(long, env = "FLAMEKEEP_CAPTURE_EVENT", default_value_t = CaptureRequest::default().event)]
     event: String,
-    /// Samples a second on each busy CPU
+    /// Samples a second on each busy CPU, or for `wall` of each thread
     #[arg(long, env = "FLAMEKEEP_CAPTURE_FREQUENCY", value_name = "HZ", default_value_t = CaptureRequest::default().frequency)]
     frequency: u32,
     /// For how long

@@ -1120,7 +1120,7 @@ export interface components {
         };
         /** @description All that a server can ask of a collector. It names no file, process or command. */
         CaptureOrder: {
-            /** @description `auto`, or one of perf's generic names. */
+            /** @description `auto`, `wall`, or one of perf's generic names. */
             event: string;
             /**
              * Format: int32
@@ -1158,7 +1158,7 @@ export interface components {
         /** @description Only `service` is required. */
         CaptureRequest: {
             /**
-             * @description `auto`, or one of perf's generic names.
+             * @description `auto`, `wall`, or one of perf's generic names.
              * @default auto
              */
             event: string;

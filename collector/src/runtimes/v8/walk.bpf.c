@@ -32,15 +32,6 @@ struct v8_frame {
     u64 next_exit, unused[2], bytecode_offset, bytecode, argument_count, function, marker, caller, return_address;
 };
 
-struct v8_registers {
-    u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, call, ip, cs, flags, sp, ss;
-};
-
-struct task_struct___v8 {
-    void *stack;
-    u64 start_time;
-} OF_KERNEL;
-
 // Stacks repeat themselves. What is remembered holds for one sample, except the hash of a script's name.
 struct v8_walk {
     u64 sample, sp, fp, pc, bytecode, bytecode_offset;
@@ -299,28 +290,14 @@ GLOBAL int v8_next_frame(void) {
     return 1;
 }
 
-// The kernel keeps them at the top of the thread's own stack. That is twice as large under KASAN, and ends in two
-// spare words under FRED. A helper that knows came only with kernel 5.15.
-INLINE int v8_user_registers(struct task_struct___v8 *task, struct v8_registers *registers) {
-    u8 *stack;
-    read_kernel(&stack, sizeof stack, &task->stack);
-#pragma unroll
-    for (int index = 0; index < 4; index++) {
-        read_kernel(registers, sizeof *registers, stack + (16384 << index / 2) - 16 * (index % 2) - sizeof *registers);
-        if ((u16)registers->cs == 0x33 && (u16)registers->ss == 0x2b) return 1;
-    }
-    return 0;
-}
-
 PROGRAM int v8(void *context) {
     struct scratch *scratch = get_scratch();
     struct v8_walk *walk = v8_get_walk();
     if (!scratch || !walk) return KEEP_SAMPLE;
-    struct task_struct___v8 *task = current_task();
     // The verifier adds up the stacks of all functions in a chain of calls.
-    struct v8_registers *registers = (void *)scratch->buffer;
-    if (!v8_user_registers(task, registers)) return KEEP_SAMPLE;
-    u64 sp = registers->sp, pc = registers->ip, called = registers->di, started;
+    struct saved_registers *registers = (void *)scratch->buffer;
+    if (!user_registers(registers)) return KEEP_SAMPLE;
+    u64 sp = registers->sp, pc = registers->ip, called = registers->di;
     walk->sample++;
     walk->sp = sp;
     walk->searched = sp & ~7ULL;
@@ -342,11 +319,16 @@ PROGRAM int v8(void *context) {
     v8_write_site(sites, pc, v8_function_at(walk, called));
     v8_write_site(sites + V8_SITE_WORDS, top[3], v8_function_at(walk, top[0]));
     v8_write_site(sites + 2 * V8_SITE_WORDS, top[4], v8_function_at(walk, 0));
-    read_kernel(&started, sizeof started, &task->start_time);
     scratch->words[0] = walk->is_whole;
-    scratch->words[1] = started ^ current_pid_and_tid() << 40;
+    scratch->words[1] = thread_start_time() ^ current_pid_and_tid() << 40;
     scratch->words[2] = sp;
     return send(context, scratch);
+}
+
+#else
+
+PROGRAM int v8(void *context) {
+    return KEEP_SAMPLE;
 }
 
 #endif

@@ -2,9 +2,6 @@
 
 #include "walker.h"
 
-// The kernel lets only programs with a licence that suits its own read a process's memory.
-char licence[] SECTION("license") = "Dual BSD/GPL";
-
 struct process {
     u64 walker;
     u64 attachment;
@@ -18,12 +15,6 @@ struct { int (*type)[PROGRAM_MAP]; int (*max_entries)[16]; int (*key_size)[4]; i
 const volatile u64 pid_namespace = 0;
 
 #define DEEPEST_NAMESPACE 8
-
-struct ns_common { u32 inum; } OF_KERNEL;
-struct pid_namespace { struct ns_common ns; } OF_KERNEL;
-// Its layout has never changed.
-struct upid { u32 nr; struct pid_namespace *ns; };
-struct pid { u32 level; struct upid numbers[1]; } OF_KERNEL;
 
 // The kernel's helper for this fails for a process in a namespace below the collector's.
 INLINE u32 pid_in_namespace(void) {

@@ -11,10 +11,16 @@ const CAP_SYS_ADMIN: u32 = 21;
 const CAP_PERFMON: u32 = 38;
 const CAP_BPF: u32 = 39;
 
-pub(super) fn check() -> Result<()> {
+/// For any program.
+pub fn check_loadable() -> Result<()> {
     let may_load = has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
     ensure!(may_load, "it takes CAP_BPF and CAP_PERFMON");
     ensure!(fs::exists("/sys/kernel/btf/vmlinux")?, "the kernel lacks CONFIG_DEBUG_INFO_BTF");
+    Ok(())
+}
+
+pub(super) fn check() -> Result<()> {
+    check_loadable()?;
     let system = uname()?;
     let version = upstream_version(&system.release().to_string_lossy(), &system.version().to_string_lossy());
     ensure!(!can_freeze(version), "it can freeze this kernel: upgrade to Linux 6.1.36, 6.3.10 or later");

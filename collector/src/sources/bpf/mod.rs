@@ -15,10 +15,8 @@ use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
 use tracing::debug;
 
 use crate::host::procfs;
-use crate::sys;
-
-/// As in `walker.h`.
-pub const MOST_SETTINGS: usize = 32;
+use crate::sys::{self, MOST_SETTINGS};
+pub use kernel::check_loadable;
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/walkers.o"));
 

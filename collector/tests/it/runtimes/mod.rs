@@ -13,7 +13,7 @@ use flamekeep_profile::{Frame, FrameKind};
 use crate::support::{Recording, Running, Scratch, line_of, wait_until};
 
 /// The program in `RUNTIME_BIN`, or else the distribution's, or else the one on the `PATH`.
-fn program(name: &str) -> String {
+pub fn program(name: &str) -> String {
     match std::env::var("RUNTIME_BIN") {
         Ok(folder) => format!("{folder}/{name}"),
         Err(_) if Path::new("/usr/bin").join(name).exists() => format!("/usr/bin/{name}"),

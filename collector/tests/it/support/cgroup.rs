@@ -18,6 +18,16 @@ impl TestCgroup {
         Self::below_mount(|kind, options| kind == "cgroup" && options.contains("name=systemd"))
     }
 
+    /// One that may run for 10 ms of every 50.
+    pub fn throttled() -> Option<Self> {
+        let has_cpu =
+            |kind: &str, options: &str| kind == "cgroup" && options.split(',').any(|it| it == "cpu");
+        let cgroup = Self::below_mount(has_cpu).or_else(Self::v2)?;
+        let set = |file, value| fs::write(cgroup.folder.join(file), value);
+        let by_v1 = || set("cpu.cfs_period_us", "50000").and_then(|()| set("cpu.cfs_quota_us", "10000"));
+        set("cpu.max", "10000 50000").or_else(|_| by_v1()).is_ok().then_some(cgroup)
+    }
+
     fn below_mount(is_wanted: impl Fn(&str, &str) -> bool) -> Option<Self> {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let mounts = fs::read_to_string("/proc/mounts").ok()?;

@@ -73,12 +73,12 @@ impl Scratch {
         Self(folder)
     }
 
-    /// With `NAME.c` built as `NAME`, optimised and without frame pointers.
-    pub fn with(name: &str) -> Self {
-        let scratch = Self::new();
+    /// With `NAME.c` or `FOLDER/NAME.c` built as `NAME`, optimised and without frame pointers.
+    pub fn with(path: &str) -> Self {
+        let (scratch, name) = (Self::new(), path.rsplit('/').next().unwrap());
         scratch.shell(&format!(
             "cc -O2 -fomit-frame-pointer -pthread -Wl,--build-id -o {name} '{}.c'",
-            source(name)
+            source(path)
         ));
         scratch
     }

@@ -11,11 +11,15 @@ pub struct Recording {
     pub stacks: Vec<Stack>,
     /// The time that no sample stands for, which is not among `stacks`.
     pub unattributed: Vec<Stack>,
+    /// Those of `wall`, whose sections are not among `sections` either.
+    pub wall: Vec<Stack>,
 }
 
 pub struct Stack {
     pub window: Window,
     pub service: String,
+    /// Empty unless it is of `wall`.
+    pub state: String,
     pub frames: Vec<Frame>,
     /// The frames' names, each with `;` on both sides.
     pub path: String,
@@ -24,14 +28,18 @@ pub struct Stack {
 
 impl std::fmt::Debug for Stack {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        writeln!(formatter, "{} {:.900} {}", self.service, self.path, self.amount.samples)
+        writeln!(formatter, "{} {} {:.900} {}", self.service, self.state, self.path, self.amount.samples)
     }
 }
 
 impl Recording {
     pub fn of(compressed: &[u8]) -> Self {
-        let text = zstd::decode_all(compressed).unwrap();
-        let upload = read_upload(&text, &Limits::default()).unwrap();
+        Self::try_of(compressed).unwrap()
+    }
+
+    pub fn try_of(compressed: &[u8]) -> anyhow::Result<Self> {
+        let text = zstd::decode_all(compressed)?;
+        let upload = read_upload(&text, &Limits::default())?;
         let mut stacks = Vec::new();
         for section in &upload.sections {
             for line in &section.lines {
@@ -40,6 +48,7 @@ impl Recording {
                 stacks.push(Stack {
                     window: section.head.window,
                     service: section.head.service.clone(),
+                    state: section.head.labels.get("state").cloned().unwrap_or_default(),
                     frames,
                     path,
                     amount: line.amount,
@@ -47,9 +56,11 @@ impl Recording {
             }
         }
         let heads = upload.sections.into_iter().map(|section| section.head);
+        let heads = heads.filter(|head| head.profile_type.name != "wall");
+        let (wall, stacks): (_, Vec<Stack>) = stacks.into_iter().partition(|stack| !stack.state.is_empty());
         let (of_host, sections) = heads.partition(|head| head.service == HOST_SERVICE);
         let (unattributed, stacks) = stacks.into_iter().partition(|stack| stack.path == ";[unattributed];");
-        Self { head: upload.head, sections, of_host, stacks, unattributed }
+        Ok(Self { head: upload.head, sections, of_host, stacks, unattributed, wall })
     }
 
     /// Of the stacks whose path holds `part`.

@@ -1,5 +1,7 @@
 //! Raw system calls and shared memory: the only module with `unsafe` in it.
 
+mod walker;
+
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io;
@@ -13,6 +15,8 @@ use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::unistd::{SysconfVar, sysconf};
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, perf_event_attr, perf_event_mmap_page};
+
+pub use walker::{MOST_SETTINGS, REGISTER_WORDS, WaitingThread, run_walker};
 
 pub fn page_size() -> usize {
     sysconf(SysconfVar::PAGE_SIZE).ok().flatten().expect("Linux has a page size") as usize

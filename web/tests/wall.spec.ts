@@ -16,8 +16,8 @@ const THREADS: Record<"running" | "network" | "lock" | "idle", Record<string, nu
 
 /** Long before the other tests' data, which it would otherwise add to. */
 async function openService(page: Page, server: { url: string; deployed: number }, service: string, threads = THREADS) {
-  const sections = [0, 30].flatMap((seconds) => {
-    const start = server.deployed - 86_400 + seconds;
+  const from = server.deployed - 86_400;
+  const sections = [from, from + 30].flatMap((start) => {
     const ofState = ([state, stacks]: [string, Record<string, number>]) => ({ labels: { state }, stacks });
     return [
       { service, start, stacks: threads.running },
@@ -25,7 +25,7 @@ async function openService(page: Page, server: { url: string; deployed: number }
     ];
   });
   await upload(server.url, sections);
-  await open(page, { view: "explore", service });
+  await open(page, { view: "explore", service, from: String(from), to: String(from + 60) });
   await page.getByRole("link", { name: "Where threads wait" }).click();
 }
 

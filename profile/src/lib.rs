@@ -18,6 +18,7 @@ pub mod formats;
 mod frame;
 mod labels;
 mod limits;
+mod package;
 mod profile;
 mod profile_type;
 mod quality;

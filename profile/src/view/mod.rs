@@ -15,7 +15,7 @@ mod viewer;
 pub use flame::{Bar, flame, heaviest_nodes, pre_order};
 pub use functions::{FunctionCost, FunctionSums, MatchingSum, function_costs, ranked};
 pub use heaviest::HeaviestNodes;
-pub use options::{Detail, FunctionName, Grouping, Inlined, View, is_inlined, module_of};
+pub use options::{Detail, FunctionName, Grouping, Inlined, View, is_inlined, module_of, package_of};
 pub use sample::StackSample;
 pub use stack::{Renamed, Stack, StackSink, WholeStack, add_tree};
 pub use viewer::Viewer;

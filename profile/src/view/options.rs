@@ -14,6 +14,8 @@ pub enum Grouping {
     Function,
     /// A run of calls within one module.
     Module,
+    /// A run of calls within one package, such as `encoding/json`, `com.fasterxml.jackson` or `django`.
+    Package,
     /// The root frame alone: from a collector or `perf script`, the name of the process or thread.
     Process,
 }
@@ -75,9 +77,11 @@ impl View {
     }
 
     /// Whether stacks must come with their own frames, and not with one frame for each function. Only a call's
-    /// own frame says whether it was inlined.
+    /// own frame says whether it was inlined, and has the file that may tell its package.
     pub fn needs_lines(&self) -> bool {
-        self.detail == Detail::Lines || (self.inlined == Inlined::Fold && self.grouping != Grouping::Process)
+        self.detail == Detail::Lines
+            || self.grouping == Grouping::Package
+            || (self.inlined == Inlined::Fold && self.grouping != Grouping::Process)
     }
 
     /// This view of a tree, with nothing trimmed.
@@ -102,6 +106,15 @@ impl View {
 
 pub fn is_inlined(frame: &Frame) -> bool {
     frame.source.as_ref().is_some_and(|source| source.is_inlined)
+}
+
+pub fn package_of(frame: &Frame) -> Frame {
+    match (frame.kind, frame.package()) {
+        (FrameKind::Thread | FrameKind::Marker, _) => frame.function(),
+        (_, None) => Frame::marker("[no package]"),
+        (FrameKind::Kernel, Some(package)) => Frame::new(FrameKind::Kernel, &*package, &*package),
+        (_, Some(package)) => Frame::new(FrameKind::Function, &*package, &*package),
+    }
 }
 
 pub fn module_of(frame: &Frame) -> Frame {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::{Detail, Grouping, Inlined, Stack, StackSink, View, is_inlined, module_of};
+use super::{Detail, Grouping, Inlined, Stack, StackSink, View, is_inlined, module_of, package_of};
 use crate::{Amount, CallTree, Frame, FrameId, FrameKind};
 
 /// What a view makes of one of its source's frames.
@@ -88,6 +88,7 @@ impl Viewer {
         let is_folded = *inlined == Inlined::Fold && is_inlined(frame);
         let mut frame = match (grouping, detail) {
             (Grouping::Module, _) => module_of(frame),
+            (Grouping::Package, _) => package_of(frame),
             (_, Detail::Lines) => frame.clone(),
             _ => frame.function(),
         };
@@ -135,7 +136,10 @@ impl Viewer {
             let is_kept = match self.stack.last() {
                 // A root has no caller to be folded into.
                 _ if shown.is_folded && !self.lengths.is_empty() => false,
-                Some(last) => last.id != shown.id || !(*collapse_recursion || *grouping == Grouping::Module),
+                Some(last) => {
+                    last.id != shown.id
+                        || !(*collapse_recursion || matches!(grouping, Grouping::Module | Grouping::Package))
+                }
                 None => shown.is_function || function.is_none() || *invert,
             };
             if is_kept {

@@ -12,7 +12,7 @@ use super::selection::Selection;
 use super::spans::SpanIds;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, Service, empty, names, print, warn};
+use super::{Service, TableOutput, empty, names, print, warn};
 use crate::query::Total;
 use crate::query::annotate::{AnnotatedInstruction, AnnotatedLine, Annotation, Lack};
 
@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(long, env = "FLAMEKEEP_SHOW", default_value = "both", value_parser = ["both", "lines", "instructions"])]
     show: String,
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -69,14 +69,12 @@ pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
     names::check_selection(&client, &args.service.service, &args.selection)?;
     let json = client.get("annotate", &args.spans.add_to(query))?.into_json()?;
-    if args.output.json {
-        print(json.text())?;
-    }
+    args.output.print(&client, "annotate", Some(&*args.show).filter(|&it| it == "instructions"), &json)?;
     empty::check_totals(&json)?;
     let (summary, annotation): (Summary, Annotation) = (json.parse()?, json.parse()?);
     if let Some(missing) = annotation.missing.iter().rfind(|missing| missing.what == Lack::Samples) {
         bail!("{}", printable(&missing.message));
-    } else if args.output.json {
+    } else if args.output.is_chosen() {
         return Ok(());
     }
     summary.warnings.iter().for_each(|warning| warn(warning));

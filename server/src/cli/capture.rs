@@ -13,7 +13,7 @@ use super::client::{Answer, Client, Connection, Query};
 use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::top::Top;
-use super::{Output, Service, names, print};
+use super::{Output, Service, TableOutput, names, print};
 use crate::captures::{Capture, CaptureRequest, CaptureState, HostCapture};
 use crate::clock::rfc3339;
 use crate::time_text::parse_duration;
@@ -84,7 +84,7 @@ pub struct ListArgs {
     #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 20)]
     limit: usize,
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     connection: Connection,
 }
@@ -161,7 +161,7 @@ fn print_result(client: &Client, capture: &Capture) -> Result<()> {
     let query = Query::default().with("service", &result.service).with("type", &result.type_name);
     let query = query.with("from", result.from).with("to", result.to).with("limit", FUNCTIONS_SHOWN);
     print(&format!("\nIn any query, it is the service {}\n", printable(&result.service)))?;
-    client.get("top", &query)?.into_json()?.parse::<Top>()?.print()
+    client.get("top", &query)?.into_json()?.parse::<Top>()?.print(None)
 }
 
 pub fn list(args: ListArgs) -> Result<()> {
@@ -179,8 +179,8 @@ pub fn list(args: ListArgs) -> Result<()> {
         names::check_service(&client, service)?;
     }
     let json = answer?;
-    if args.output.json {
-        return print(json.text());
+    if args.output.is_chosen() {
+        return args.output.print(&client, "captures", None, &json);
     }
     let row = |Capture { order, state, created_at, hosts, samples, result, .. }: Capture| {
         let what = format!("{} at {} Hz for {} s", order.event, order.frequency, order.seconds);

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request, Response, StatusCode};
 use ureq::{Agent, Body};
 
+use crate::price::{CorePrice, Price};
 use crate::time_text::parse_duration;
 
 #[derive(Debug, clap::Args)]
@@ -101,6 +102,10 @@ impl Client {
         };
         let response = response.map_err(|error| self.unreachable(&error))?;
         if response.status().is_success() { Ok(Answer(response)) } else { Err(self.refusal(response)) }
+    }
+
+    pub fn core_price(&self) -> Result<Option<CorePrice>> {
+        Ok(self.get("price", &Query::default())?.into_json()?.parse::<Price>()?.core)
     }
 
     /// The error says why the server is not ready.

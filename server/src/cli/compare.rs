@@ -12,9 +12,10 @@ use serde::Deserialize;
 
 use super::client::Connection;
 use super::selection::{Selection, Sides};
-use super::table::{Align, Table, markdown_text};
+use super::table::{Align, Table, markdown_text, monthly};
 use super::{names, print, stat};
 use crate::clock::{TimeRange, rfc3339};
+use crate::price::CorePrice;
 use crate::query::CounterReading;
 
 /// 1 is any error, and 2 is clap's for wrong arguments.
@@ -47,7 +48,7 @@ pub struct Args {
     #[arg(long, env = "FLAMEKEEP_COMPARE_FORMAT", value_enum, default_value_t = Format::Table)]
     format: Format,
     #[command(flatten)]
-    output: super::Output,
+    output: super::TableOutput,
     /// How many functions to list
     #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 10)]
     limit: usize,
@@ -103,15 +104,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
         client.get("compare", &query.with("limit", args.limit).with("tolerance", tolerance))?.into_json()?;
     let (report, context): (Report, Context) = (json.parse()?, json.parse()?);
     let link = client.page(&context.page);
-    let text = match if args.output.json { Format::Json } else { args.format } {
-        Format::Table => text(&report, &context, &link),
-        Format::Markdown => markdown(&report, &context, &link),
+    let price = client.core_price()?;
+    let text = match if args.output.is_chosen() { Format::Json } else { args.format } {
+        Format::Table => text(&report, &context, &link, price.as_ref()),
+        Format::Markdown => markdown(&report, &context, &link, price.as_ref()),
         // Spliced in as text, since a parser would round the 128-bit sums.
         Format::Json => {
             format!("{{\"link\":{},{}", serde_json::to_string(&link)?, &json.text().trim_start()[1..])
         }
     };
-    print(&text)?;
+    if args.output.is_csv() {
+        args.output.print_text("compare", None, &text, price.as_ref())?;
+    } else {
+        print(&text)?;
+    }
     let Some(limit) = args.fail_above else { return Ok(ExitCode::SUCCESS) };
     let status = gate(&report, limit, tolerance);
     if status == EXIT_INCONCLUSIVE && report.verdict != Verdict::Inconclusive {
@@ -139,10 +145,10 @@ fn gate(report: &Report, limit: f64, tolerance: f64) -> u8 {
     }
 }
 
-fn text(report: &Report, context: &Context, link: &str) -> String {
+fn text(report: &Report, context: &Context, link: &str, price: Option<&CorePrice>) -> String {
     let mut parts = vec![printable(&report.sentence).into_owned()];
     if !report.functions.is_empty() {
-        parts.extend([sides_table(report, context).text(), functions_table(report).text()]);
+        parts.extend([sides_table(report, context).text(), functions_table(report, price).text()]);
     }
     parts.extend(stat::side_by_side(&context.base.readings, &context.target.readings).map(|it| it.text()));
     parts.push(
@@ -153,11 +159,11 @@ fn text(report: &Report, context: &Context, link: &str) -> String {
     parts.join("\n\n")
 }
 
-fn markdown(report: &Report, context: &Context, link: &str) -> String {
+fn markdown(report: &Report, context: &Context, link: &str, price: Option<&CorePrice>) -> String {
     let (verdict, reason) = report.sentence.split_once(':').unwrap_or((&report.sentence, ""));
     let mut parts = vec![format!("**{}:**{}", markdown_text(verdict), markdown_text(reason))];
     if !report.functions.is_empty() {
-        parts.extend([sides_table(report, context).markdown(), functions_table(report).markdown()]);
+        parts.extend([sides_table(report, context).markdown(), functions_table(report, price).markdown()]);
     }
     parts
         .extend(stat::side_by_side(&context.base.readings, &context.target.readings).map(|it| it.markdown()));
@@ -191,7 +197,7 @@ fn sides_table(report: &Report, context: &Context) -> Table<7> {
     Table::new(columns, [row("base", &context.base), row("target", &context.target)])
 }
 
-fn functions_table(report: &Report) -> Table<8> {
+fn functions_table(report: &Report, price: Option<&CorePrice>) -> Table<9> {
     use Align::{Left, Right};
     let row = |function: &FunctionChange| {
         let sign = if function.change.value > 0.0 { "+" } else { "" };
@@ -203,6 +209,7 @@ fn functions_table(report: &Report) -> Table<8> {
             cost_text(function.expected, ""),
             cost_text(function.target, ""),
             format!("{sign}{}", cost_text(function.change.value, "")),
+            monthly(price, &report.cost_unit, function.change.value),
             percent.map_or_else(|| from_nothing.to_owned(), |percent| percent_text(percent.value)),
             percent.map(interval_text).unwrap_or_default(),
             describe(function),
@@ -215,11 +222,12 @@ fn functions_table(report: &Report) -> Table<8> {
         ("At this load", Right),
         ("After", Right),
         (&*change, Right),
+        ("A month", Right),
         ("Percent", Right),
         ("95% interval", Right),
         ("Function", Left),
     ];
-    Table::new(columns, report.functions.iter().map(row))
+    Table::new(columns, report.functions.iter().map(row)).optional(&["A month"])
 }
 
 fn describe(function: &FunctionChange) -> String {

@@ -11,8 +11,8 @@ use super::client::{Connection, Query};
 use super::names::{self, Services};
 use super::selection::Selection;
 use super::table::Align::{Left, Right};
-use super::table::Table;
-use super::{Output, Service, print, warn};
+use super::table::{Table, monthly};
+use super::{Service, TableOutput, print, warn};
 use crate::clock::rfc3339;
 use crate::query::compare::{Deployment, Deployments};
 use crate::store::{self, Status};
@@ -24,15 +24,16 @@ use crate::store::{self, Status};
 )]
 pub struct ServicesArgs {
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     connection: Connection,
 }
 
 pub fn services(args: ServicesArgs) -> Result<()> {
-    let json = args.connection.open()?.get("services", &Query::default())?.into_json()?;
-    if args.output.json {
-        return print(json.text());
+    let client = args.connection.open()?;
+    let json = client.get("services", &Query::default())?.into_json()?;
+    if args.output.is_chosen() {
+        return args.output.print(&client, "services", None, &json);
     }
     let Services { services } = json.parse()?;
     if services.is_empty() {
@@ -62,7 +63,7 @@ pub struct DeploymentsArgs {
     #[arg(long, env = "FLAMEKEEP_COMPARE", value_name = "COUNT", default_value_t = 5)]
     compare: usize,
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -79,14 +80,15 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
     let client = args.connection.open()?;
     names::check_selection(&client, &args.service.service, &args.selection)?;
     let json = client.get("deployments", &query)?.into_json()?;
-    if args.output.json {
-        return print(json.text());
+    if args.output.is_chosen() {
+        return args.output.print(&client, "deployments", None, &json);
     }
     let list: Deployments = json.parse()?;
     list.warnings.iter().for_each(|warning| warn(warning));
     if list.deployments.is_empty() {
         return Ok(());
     }
+    let price = client.core_price()?;
     let row = |it: &Deployment| {
         let verdict = it.comparison.as_ref().map(|summary| match &summary.function {
             Some(function) => {
@@ -101,6 +103,7 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
             it.hosts.to_string(),
             format!("{:.0}%", 100.0 * it.rollout.last().unwrap_or(&0.0)),
             cost_text(it.cost, &list.cost_unit),
+            monthly(price.as_ref(), &list.cost_unit, it.cost),
             cost_text(it.instance_cost, &list.cost_unit),
             verdict.unwrap_or_default(),
         ]
@@ -112,10 +115,11 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
         ("Hosts", Right),
         ("Rollout", Right),
         ("While it ran", Right),
+        ("A month", Right),
         ("For each instance", Right),
         ("Against the one before", Left),
     ];
-    print(&Table::new(columns, list.deployments.iter().map(row)).text())
+    print(&Table::new(columns, list.deployments.iter().map(row)).optional(&["A month"]).text())
 }
 
 /// Show retention, the rollup backlog, and the space that each service takes
@@ -123,15 +127,16 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
 #[command(after_help = "Examples:\n  flamekeep status\n  flamekeep status --json | jq '.services[0].parts'")]
 pub struct StatusArgs {
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     connection: Connection,
 }
 
 pub fn status(args: StatusArgs) -> Result<()> {
-    let json = args.connection.open()?.get("status", &Query::default())?.into_json()?;
-    if args.output.json {
-        return print(json.text());
+    let client = args.connection.open()?;
+    let json = client.get("status", &Query::default())?.into_json()?;
+    if args.output.is_chosen() {
+        return args.output.print(&client, "status", None, &json);
     }
     let Status { database_bytes, backlog, retention, services, .. } = json.parse()?;
     let size = |bytes: i64| display::weight(bytes.unsigned_abs().into(), &ProfileType::new("", Unit::Bytes));

@@ -11,6 +11,7 @@ mod fold;
 mod graph;
 mod inventory;
 mod names;
+mod output;
 mod render;
 mod selection;
 mod sources;
@@ -29,6 +30,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use flamekeep_profile::display::printable;
+
+use output::TableOutput;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

@@ -97,7 +97,7 @@ pub struct Shape {
     #[arg(long, env = "FLAMEKEEP_INLINED", value_parser = ["show", "fold"])]
     inlined: Option<String>,
     /// What one frame stands for
-    #[arg(long, env = "FLAMEKEEP_GROUP", value_parser = ["function", "module", "process"])]
+    #[arg(long, env = "FLAMEKEEP_GROUP", value_parser = ["function", "module", "package", "process"])]
     group: Option<String>,
     /// Start every stack at this function
     #[arg(long, env = "FLAMEKEEP_FUNCTION", value_name = "NAME")]

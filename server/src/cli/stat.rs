@@ -10,7 +10,7 @@ use super::client::Connection;
 use super::selection::Selection;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, Service, empty, names, print, warn};
+use super::{Service, TableOutput, empty, names, print, warn};
 use crate::clock::{TimeRange, rfc3339};
 use crate::query::CounterReading;
 use crate::time_text::parse_duration;
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, env = "FLAMEKEEP_STEP", value_name = "DURATION", value_parser = parse_duration)]
     step: Option<u32>,
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -60,13 +60,11 @@ pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
     names::check_selection(&client, &args.service.service, &args.selection)?;
     let json = client.get("counters", &query)?.into_json()?;
-    if args.output.json {
-        print(json.text())?;
-    }
+    args.output.print(&client, "counters", args.step.map(|_| "series"), &json)?;
     let answer: Answer = json.parse()?;
     if answer.readings.is_empty() {
         return Err(json.parse::<empty::Summary>()?.why_empty());
-    } else if args.output.json {
+    } else if args.output.is_chosen() {
         return Ok(());
     }
     answer.warnings.iter().for_each(|warning| warn(warning));

@@ -14,7 +14,7 @@ use super::selection::Selection;
 use super::sources::SourceRoot;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, names, print, warn};
+use super::{Output, TableOutput, names, print, warn};
 use crate::clock::rfc3339;
 use crate::query::{UnnamedModule, UnnamedModules};
 use crate::store::Build;
@@ -66,7 +66,7 @@ struct ListArgs {
     #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 20)]
     limit: usize,
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     connection: Connection,
 }
@@ -116,8 +116,13 @@ pub fn run(args: Args) -> Result<()> {
 
 impl ListArgs {
     fn show(&self, route: &str, query: Query, text: impl Fn(&Json) -> Result<String>) -> Result<()> {
-        let json = self.connection.open()?.get(route, &query.with("limit", self.limit))?.into_json()?;
-        if self.output.json { print(json.text()) } else { print(&text(&json)?) }
+        let client = self.connection.open()?;
+        let json = client.get(route, &query.with("limit", self.limit))?.into_json()?;
+        if self.output.is_chosen() {
+            self.output.print(&client, route, None, &json)
+        } else {
+            print(&text(&json)?)
+        }
     }
 }
 

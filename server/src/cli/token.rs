@@ -10,7 +10,7 @@ use ureq::http::Method;
 use super::client::{Client, Connection, Query};
 use super::table::Align::Left;
 use super::table::Table;
-use super::{Output, print, warn};
+use super::{TableOutput, print, warn};
 use crate::clock::rfc3339;
 use crate::postgres;
 use crate::store::{Token, TokenStore};
@@ -51,7 +51,7 @@ pub enum Command {
 #[derive(Debug, clap::Args)]
 pub struct ListArgs {
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     place: Place,
 }
@@ -83,7 +83,10 @@ pub fn run(command: Command) -> Result<()> {
         }
         Command::List(ListArgs { output, place }) => {
             let tokens = place.open()?.list()?;
-            print(&if output.json { serde_json::to_string(&tokens)? } else { table(tokens) })
+            if output.is_chosen() {
+                return output.print_text("tokens", None, &serde_json::to_string(&tokens)?, None);
+            }
+            print(&table(tokens))
         }
         Command::Revoke { name, place } => {
             place.open()?.revoke(&name)?;

@@ -9,9 +9,10 @@ use super::client::Connection;
 use super::selection::Selection;
 use super::spans::SpanIds;
 use super::table::Align::{Left, Right};
-use super::table::Table;
-use super::{Output, empty, names, print, top_labels, warn};
+use super::table::{Table, monthly};
+use super::{TableOutput, empty, names, print, top_labels, warn};
 use crate::clock::{TimeRange, rfc3339};
+use crate::price::{CORES, CorePrice};
 use crate::query::compare::{FleetFunction, FleetTop};
 use crate::query::{Aggregation, Rate, Total};
 
@@ -25,16 +26,16 @@ Examples:
   flamekeep top -s checkout --from now-15m
   flamekeep top -s checkout --order total -m 'host=\"web-3\"'
   flamekeep top -s checkout --by endpoint
-  flamekeep top --group module --from now-1d        # which library costs the fleet most")]
+  flamekeep top --group package --from now-1d       # which library costs the fleet most")]
 pub struct Args {
     /// The service [default: all of them]
     #[arg(long, short, env = "FLAMEKEEP_SERVICE", value_name = "NAME")]
     service: Option<String>,
     /// What one row stands for; a process needs --service
-    #[arg(long, env = "FLAMEKEEP_GROUP", value_parser = ["function", "module", "process"], requires_if("process", "service"))]
+    #[arg(long, env = "FLAMEKEEP_GROUP", value_parser = ["function", "module", "package", "process"], requires_if("process", "service"))]
     group: Option<String>,
-    /// With --service, sort by a function's own cost, or by that with its callees [default: self]
-    #[arg(long, env = "FLAMEKEEP_ORDER", value_parser = ["self", "total"], requires = "service")]
+    /// Sort by a function's own cost, or by that with its callees [default: self]
+    #[arg(long, env = "FLAMEKEEP_ORDER", value_parser = ["self", "total"])]
     order: Option<String>,
     /// Count an inlined call as one of its function or, with --service, fold it into its caller [default: show]
     #[arg(long, env = "FLAMEKEEP_INLINED", value_parser = ["show", "fold"], requires_if("fold", "service"))]
@@ -46,7 +47,7 @@ pub struct Args {
     #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 20)]
     limit: usize,
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -96,15 +97,14 @@ pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
     names::check_selection_or_fleet(&client, args.service.as_deref(), &args.selection)?;
     let json = client.get(route, &query)?.into_json()?;
-    if args.output.json {
-        print(json.text())?;
-    }
+    args.output.print(&client, route, None, &json)?;
+    let price = if args.output.is_chosen() { None } else { client.core_price()? };
     if args.service.is_some() {
         empty::check_totals(&json)?;
         return match args.by {
-            _ if args.output.json => Ok(()),
-            Some(_) => top_labels::print_values(&json),
-            None => json.parse::<Top>()?.print(),
+            _ if args.output.is_chosen() => Ok(()),
+            Some(_) => top_labels::print_values(&json, price.as_ref()),
+            None => json.parse::<Top>()?.print(price.as_ref()),
         };
     }
     let fleet: FleetTop = json.parse()?;
@@ -113,11 +113,12 @@ pub fn run(args: Args) -> Result<()> {
         !fleet.functions.is_empty(),
         "no service has data of this type in this range; `flamekeep services` lists what there is"
     );
-    if args.output.json { Ok(()) } else { print_fleet(&fleet) }
+    let by_total = args.order.as_deref() == Some("total");
+    if args.output.is_chosen() { Ok(()) } else { print_fleet(&fleet, by_total, price.as_ref()) }
 }
 
 impl Top {
-    pub fn print(&self) -> Result<()> {
+    pub fn print(&self, price: Option<&CorePrice>) -> Result<()> {
         self.warnings.iter().for_each(|warning| warn(warning));
         if self.functions.is_empty() {
             return Ok(());
@@ -125,12 +126,23 @@ impl Top {
         let profile_type = ProfileType::new(&self.type_name, self.unit);
         let weight = |weight: u128| display::weight(weight, &profile_type);
         let share = |weight: u128| format!("{:.1}%", 100.0 * weight as f64 / self.total.weight.max(1) as f64);
+        let has_rate = self.aggregation == Aggregation::Sum && self.quality.duration_ms > 0;
+        let rate = self.rate.as_ref().filter(|_| has_rate);
+        let in_cores = |weight: u128| {
+            let cores = rate.filter(|rate| rate.unit == CORES).map(|rate| weight as f64 * rate.per_weight);
+            cores.map(|cores| [cost_text(cores, ""), monthly(price, CORES, cores)]).unwrap_or_default()
+        };
         let row = |it: &Function| {
+            let ([own_cores, own_money], [total_cores, total_money]) = (in_cores(it.own), in_cores(it.total));
             [
                 weight(it.own),
                 share(it.own),
+                own_cores,
+                own_money,
                 weight(it.total),
                 share(it.total),
+                total_cores,
+                total_money,
                 it.module.clone(),
                 it.name.clone(),
             ]
@@ -138,14 +150,17 @@ impl Top {
         let columns = [
             ("Self", Right),
             ("", Right),
+            ("Cores", Right),
+            ("A month", Right),
             ("Total", Right),
             ("", Right),
+            ("Cores", Right),
+            ("A month", Right),
             ("Module", Left),
             ("Function", Left),
         ];
         let (from, to) = (rfc3339(self.range.from), rfc3339(self.range.to));
-        let has_rate = self.aggregation == Aggregation::Sum && self.quality.duration_ms > 0;
-        let rate = self.rate.as_ref().filter(|_| has_rate).map(|rate| {
+        let rate = rate.map(|rate| {
             let over = if rate.while_running { "while it ran" } else { "on average" };
             format!(", {} {over}", cost_text(rate.value, &rate.unit))
         });
@@ -154,18 +169,16 @@ impl Top {
         print(&format!(
             "{}\n\n{}",
             display::printable(&heading),
-            Table::new(columns, self.functions.iter().map(row)).text()
+            Table::new(columns, self.functions.iter().map(row)).optional(&["Cores", "A month"]).text()
         ))
     }
 }
 
-fn print_fleet(top: &FleetTop) -> Result<()> {
+fn print_fleet(top: &FleetTop, by_total: bool, price: Option<&CorePrice>) -> Result<()> {
     let row = |it: &FleetFunction| {
-        let named = it
-            .services
-            .iter()
-            .take(SERVICES_SHOWN)
-            .map(|share| format!("{} {}", share.name, cost_text(share.self_cost, "")));
+        let named = it.services.iter().take(SERVICES_SHOWN).map(|it| {
+            format!("{} {}", it.name, cost_text(if by_total { it.total_cost } else { it.self_cost }, ""))
+        });
         let more = it
             .service_count
             .checked_sub(SERVICES_SHOWN)
@@ -175,12 +188,24 @@ fn print_fleet(top: &FleetTop) -> Result<()> {
         [
             cost_text(it.self_cost, ""),
             format!("{:.1}%", it.self_percent),
+            monthly(price, &top.cost_unit, it.self_cost),
             cost_text(it.total_cost, ""),
+            format!("{:.1}%", it.total_percent),
+            monthly(price, &top.cost_unit, it.total_cost),
             services,
             it.name.clone(),
         ]
     };
-    let columns = [("Self", Right), ("", Right), ("Total", Right), ("Services", Left), ("Name", Left)];
+    let columns = [
+        ("Self", Right),
+        ("", Right),
+        ("A month", Right),
+        ("Total", Right),
+        ("", Right),
+        ("A month", Right),
+        ("Services", Left),
+        ("Name", Left),
+    ];
     let heading = format!(
         "{} on average from {} to {}",
         cost_text(top.cost, &top.cost_unit),
@@ -190,6 +215,6 @@ fn print_fleet(top: &FleetTop) -> Result<()> {
     print(&format!(
         "{}\n\n{}",
         display::printable(&heading),
-        Table::new(columns, top.functions.iter().map(row)).text()
+        Table::new(columns, top.functions.iter().map(row)).optional(&["A month"]).text()
     ))
 }

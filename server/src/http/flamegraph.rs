@@ -57,6 +57,10 @@ pub struct FrameName {
     pub name: String,
     pub module: String,
     pub kind: FrameKind,
+    /// Only where there is no module, and the name tells it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub package: Option<String>,
 }
 
 /// Columns of equal length, in pre-order with siblings sorted by name. Node 0 is the root.
@@ -170,6 +174,7 @@ pub fn frame_table(tree: &CallTree, uses: impl Iterator<Item = FrameId>) -> (Vec
 
 impl From<&Frame> for FrameName {
     fn from(frame: &Frame) -> Self {
-        Self { name: frame.name.to_string(), module: frame.module.to_string(), kind: frame.kind }
+        let package = frame.module.is_empty().then(|| frame.package()).flatten();
+        Self { name: frame.name.to_string(), module: frame.module.to_string(), kind: frame.kind, package }
     }
 }

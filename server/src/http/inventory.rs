@@ -12,6 +12,7 @@ use super::params::{Params, RangeParams, SeriesParams, count, given};
 use super::spans::SpanParams;
 use super::{ApiError, AppState};
 use crate::clock::TimeRange;
+use crate::price::Price;
 use crate::query::Label;
 use crate::store::{Collector, Coverage, Selected, Service, Status};
 
@@ -117,6 +118,16 @@ pub struct Collectors {
 )]
 pub async fn collectors(State(app): AppState) -> Result<Json<Collectors>, ApiError> {
     Ok(Json(Collectors { collectors: app.ingest.collectors().await? }))
+}
+
+/// What a core costs, to show any cost in cores as money
+#[utoipa::path(
+    get,
+    path = "/api/v1/price",
+    responses((status = OK, body = Price), (status = "default", body = ErrorBody)),
+)]
+pub async fn price(State(app): AppState) -> Json<Price> {
+    Json(Price { core: app.core_price.clone() })
 }
 
 /// Retention, the rollup backlog, and the space that each service and tier takes

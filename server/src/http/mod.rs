@@ -10,6 +10,7 @@ mod compare;
 mod compat;
 mod connections;
 mod counters;
+mod csv;
 mod downloads;
 mod error;
 mod export;
@@ -49,6 +50,7 @@ use crate::captures::Captures;
 use crate::clock::Clock;
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
+use crate::price::CorePrice;
 use crate::query::Engine;
 use crate::rules::RuleMetrics;
 use crate::symbols::Symbols;
@@ -74,6 +76,7 @@ pub struct App {
     pub metrics: Arc<Metrics>,
     pub access: Access,
     pub trace_url: Option<TraceUrl>,
+    pub core_price: Option<CorePrice>,
     /// How long a client may be idle, or lag.
     pub client_timeout: Duration,
 }
@@ -91,7 +94,7 @@ type Routes = OpenApiRouter<Arc<App>>;
         flamekeep_profile::view::Grouping,
         flamekeep_profile::view::Inlined,
         flamegraph::Format,
-        top::Order
+        crate::query::compare::Order
     ))
 )]
 struct Api;
@@ -119,6 +122,7 @@ fn other_routes() -> Routes {
     Routes::new()
         .routes(routes!(profiles::upload))
         .routes(routes!(inventory::status))
+        .routes(routes!(inventory::price))
         .routes(routes!(inventory::delete_service))
         .merge(symbols::upload_routes())
         .routes(routes!(health::healthz))
@@ -133,6 +137,7 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
     let mut document =
         Routes::with_openapi(Api::openapi()).merge(query_routes()).merge(other_routes()).into_openapi();
     access::describe(&mut document);
+    csv::describe(&mut document);
     document
 }
 
@@ -145,9 +150,11 @@ fn router(app: Arc<App>) -> Router {
     let document = openapi();
     let known_params = known_params::KnownParams::of(&document);
     let document = Bytes::from(document.to_json().expect("the document can be written as JSON"));
+    let as_csv = middleware::from_fn_with_state(app.clone(), csv::convert);
     let routes = Router::from(query_routes())
+        .route_layer(as_csv.clone())
         .route_layer(middleware::from_fn_with_state(app.clone(), admission::admit))
-        .merge(other_routes())
+        .merge(Router::from(other_routes()).route_layer(as_csv))
         .route_layer(middleware::from_fn_with_state(known_params, known_params::check))
         .route("/", get(page::index))
         .route("/api/v1/openapi.json", get(([(CONTENT_TYPE, "application/json")], document)))

@@ -10,17 +10,8 @@ use super::params::{FunctionParams, Params, RangeParams, SeriesParams, ViewParam
 use super::spans::SpanParams;
 use super::{ApiError, AppState};
 use crate::offload::offload;
+use crate::query::compare::Order;
 use crate::query::{Answer, Engine, Summary};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = TopOrder)]
-pub enum Order {
-    #[default]
-    #[serde(rename = "self")]
-    Own,
-    Total,
-}
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -48,6 +39,11 @@ pub struct TopFunction {
     total: u128,
     self_samples: u128,
     total_samples: u128,
+    /// Its part of `rate`, in that one's unit: for `cpu`, cores.
+    #[schema(required)]
+    self_cost: Option<f64>,
+    #[schema(required)]
+    total_cost: Option<f64>,
 }
 
 /// The heaviest functions
@@ -76,12 +72,15 @@ pub async fn top(
         if params.order == Some(Order::Total) {
             costs.sort_by_key(|cost| std::cmp::Reverse(cost.total.weight));
         }
+        let per_weight = summary.rate.as_ref().map(|rate| rate.per_weight);
         let functions = costs.iter().take(limit).map(|cost| TopFunction {
             frame: tree.frame(cost.frame).into(),
             own: cost.own.weight,
             total: cost.total.weight,
             self_samples: cost.own.samples,
             total_samples: cost.total.samples,
+            self_cost: per_weight.map(|it| it * cost.own.weight as f64),
+            total_cost: per_weight.map(|it| it * cost.total.weight as f64),
         });
         Ok(Json(Top { summary, functions: functions.collect() }).into_response())
     });

@@ -4,18 +4,33 @@ use flamekeep_profile::view::{FunctionCost, FunctionSums, Renamed};
 use flamekeep_profile::{Amount, Frame, FrameId, is_build_id};
 use hashbrown::HashSet;
 
-use crate::store::{Depth, Figures, Generation, Piece, Result};
+use crate::store::{Depth, Figures, Generation, Need, Piece, Result};
 
 /// The class of the frames that a reader does not ask about.
 pub(super) const NO_CLASS: FrameId = FrameId(0);
+
+/// What a frame's class may depend on.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum ClassedBy {
+    #[default]
+    Function,
+    Module,
+    /// Also its file, of which the stored figures know nothing.
+    Frame,
+}
+
+impl ClassedBy {
+    pub fn need(self) -> Need {
+        if self == Self::Frame { Need::Stacks(Depth::Lines) } else { Need::Functions }
+    }
+}
 
 /// Works out a piece's costs by classes of frames, such as functions, modules, or those that match a pattern.
 #[derive(Default)]
 pub(super) struct CostReader {
     /// Of the pieces so far whose totals it had to estimate from thinned stacks.
     pub thinned_weight: u128,
-    /// Whether each class is a module.
-    by_module: bool,
+    classed_by: ClassedBy,
     generation: Option<Generation>,
     /// By the dictionary's frame id.
     classes: Vec<Option<FrameId>>,
@@ -23,8 +38,8 @@ pub(super) struct CostReader {
 }
 
 impl CostReader {
-    pub fn new(by_module: bool) -> Self {
-        Self { by_module, ..Self::default() }
+    pub fn new(classed_by: ClassedBy) -> Self {
+        Self { classed_by, ..Self::default() }
     }
 
     /// A stack counts once for a class, however many of its frames are in that.
@@ -33,7 +48,7 @@ impl CostReader {
         piece: &Piece<'_>,
         mut classify: impl FnMut(&Frame) -> FrameId,
     ) -> Result<Vec<FunctionCost>> {
-        let Self { thinned_weight, by_module, generation, classes, sums } = self;
+        let Self { thinned_weight, classed_by, generation, classes, sums } = self;
         if generation.replace(piece.generation) != Some(piece.generation) {
             classes.clear();
         }
@@ -44,10 +59,13 @@ impl CostReader {
                 *classes[frame.index()].insert(classify(dictionary.frame(frame)))
             })
         };
-        let pick = |figures: Figures| if *by_module { figures.modules } else { figures.functions };
+        let pick = |figures: Figures| {
+            if *classed_by == ClassedBy::Module { figures.modules } else { figures.functions }
+        };
 
         let mut summed = None;
-        if let Some(figures) = piece.stacks.figures()? {
+        let has_figures = *classed_by != ClassedBy::Frame;
+        if has_figures && let Some(figures) = piece.stacks.figures()? {
             let (mixes_builds, stored) = (figures.mixes_builds, pick(figures));
             let (costs, shared) = add_up(sums, &stored, &mut class_of);
             if shared.is_empty() {
@@ -60,7 +78,8 @@ impl CostReader {
             summed = Some(costs);
         }
         // Only the stacks tell how often two functions of a class are in one of them.
-        piece.stacks.walk(Depth::Functions, &mut Renamed(sums, &mut class_of))?;
+        let depth = if has_figures { Depth::Functions } else { Depth::Lines };
+        piece.stacks.walk(depth, &mut Renamed(sums, &mut class_of))?;
         let mut joint = sums.take();
         joint.retain(|cost| cost.frame != NO_CLASS);
         let Some(summed) = summed.filter(|_| piece.thinned_weight > 0) else { return Ok(joint) };

@@ -3,12 +3,12 @@
 use flamekeep_profile::view::{self, FunctionCost, FunctionSums, Grouping, View, Viewer};
 use flamekeep_profile::{Frame, FrameId};
 
-use super::costs::CostReader;
+use super::costs::{ClassedBy, CostReader};
 use super::walk::{Pass, StackSet};
 use super::{Answer, Engine, Measured, Selection, Summary};
 use crate::budget::Reservation;
 use crate::offload::offload;
-use crate::store::{Granularity, Need, Piece, Result, Totals};
+use crate::store::{Granularity, Piece, Result, Totals};
 
 /// With a class's name and its row of the answer, its sums take about this many times as much.
 const BYTES_FOR_EACH_SUMMED: usize = 6;
@@ -29,8 +29,9 @@ impl Engine {
         let has_figures =
             view.keeps_every_stack() && view.grouping != Grouping::Process && !view.needs_lines();
         let (found, viewer) = if has_figures {
-            let by_module = view.grouping == Grouping::Module;
-            self.class_costs(&measured, by_module, Viewer::new(view), Viewer::intern).await?
+            let classed_by =
+                if view.grouping == Grouping::Module { ClassedBy::Module } else { ClassedBy::Function };
+            self.class_costs(&measured, classed_by, Viewer::new(view), Viewer::intern).await?
         } else {
             let pass = Pass::new(view, FunctionSums::default(), self.memory.reservation());
             let pass = StackSet::of(&measured).walk(pass, |sums, _| sums.bytes()).await?;
@@ -52,20 +53,19 @@ impl Engine {
     ) -> Result<(Summary, u128)> {
         let measured = self.measure(selection, &[]).await?;
         let classify = move |(): &mut (), frame: &Frame| FrameId(matches(frame).into());
-        let (found, ()) = self.class_costs(&measured, false, (), classify).await?;
+        let (found, ()) = self.class_costs(&measured, ClassedBy::Function, (), classify).await?;
         Ok((found.summary, found.costs.first().map_or(0, |cost| cost.total.weight)))
     }
 
-    /// A stack counts once for a class, however many of its frames are in that. With `by_module`, all the
-    /// frames of a module must have one class.
+    /// A stack counts once for a class, however many of its frames are in that.
     pub(super) async fn class_costs<Classes: Send + 'static>(
         &self,
         measured: &Measured,
-        by_module: bool,
+        classed_by: ClassedBy,
         classes: Classes,
         classify: impl Fn(&mut Classes, &Frame) -> FrameId + Send + 'static,
     ) -> Result<(ClassCosts, Classes)> {
-        let mut reader = CostReader::new(by_module);
+        let mut reader = CostReader::new(classed_by);
         let state = (classes, FunctionSums::default(), Totals::default(), self.memory.reservation());
         let fold = move |state: &mut (Classes, FunctionSums, Totals, Reservation), piece: Piece<'_>| {
             let (classes, sums, totals, memory) = state;
@@ -76,7 +76,7 @@ impl Engine {
             totals.quality.thinned_weight += std::mem::take(&mut reader.thinned_weight);
             Ok(memory.grow_to(BYTES_FOR_EACH_SUMMED * sums.bytes())?)
         };
-        let (range, granularity) = (measured.coverage.range(), Granularity::whole(Need::Functions));
+        let (range, granularity) = (measured.coverage.range(), Granularity::whole(classed_by.need()));
         let ((classes, sums, totals, memory), _) =
             measured.selected.scan(range, granularity, state, fold).await?;
         Ok((self.summed_costs(measured, sums, totals, memory).await?, classes))

@@ -10,6 +10,7 @@ use super::notify_flags::NotifyFlags;
 use super::symbol_flags::SymbolFlags;
 use crate::clock::{Clock, DAY, HOUR};
 use crate::http::TraceUrl;
+use crate::price::CorePrice;
 use crate::store::StoreOptions;
 use crate::time_text::{parse_duration, parse_seconds, parse_time};
 
@@ -31,6 +32,9 @@ pub struct ServeFlags {
     /// hold {service}, and {from} and {to} in Unix milliseconds.
     #[arg(long, env = "FLAMEKEEP_TRACE_URL", value_name = "URL")]
     pub trace_url: Option<TraceUrl>,
+    /// Show cores as money a month too, at this price for a core: 0.04 (dollars an hour), €0.04/hour or 29.50CHF/month.
+    #[arg(long, env = "FLAMEKEEP_CORE_PRICE", value_name = "PRICE")]
+    pub core_price: Option<CorePrice>,
 
     /// How long to keep 10-second detail. Retention is stored in the database [at first: 2d]
     #[arg(long, env = "FLAMEKEEP_RETENTION_10S", value_parser = retention, value_name = "DURATION", help_heading = "Retention")]

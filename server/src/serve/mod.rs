@@ -149,6 +149,7 @@ async fn app(
         downloads: Downloads::new(flags.download_memory.0 as usize, flags.network.client_timeout),
         access,
         trace_url: flags.trace_url.clone(),
+        core_price: flags.core_price.clone(),
         client_timeout: flags.network.client_timeout,
         metrics,
     })

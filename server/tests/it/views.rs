@@ -77,11 +77,11 @@ fn viewed(sent: &Sent, view: &View) -> Sent {
         let is_kept = |&depth: &usize| view.inlined == Inlined::Show || !is_inlined(stack, depth);
         let mut stack: Vec<u16> = (0..stack.len()).filter(is_kept).map(|depth| stack[depth]).collect();
         match view.grouping {
-            Grouping::Module => stack.iter_mut().for_each(|number| *number %= 7),
+            Grouping::Module | Grouping::Package => stack.iter_mut().for_each(|number| *number %= 7),
             Grouping::Process => stack.truncate(1),
             Grouping::Function => {}
         }
-        if view.collapse_recursion || view.grouping == Grouping::Module {
+        if view.collapse_recursion || matches!(view.grouping, Grouping::Module | Grouping::Package) {
             stack.dedup();
         }
         if let Some(function) = &view.function {
@@ -157,6 +157,7 @@ fn views() -> Vec<View> {
         View { focus: names("f0;f25;f150;f175"), ..plain() },
         View { focus: names("f9"), ..plain() },
         View { grouping: Grouping::Module, ..plain() },
+        View { grouping: Grouping::Package, ..plain() },
         View { grouping: Grouping::Process, ..plain() },
         View { collapse_recursion: true, focus: names("f0;f3"), ..plain() },
         View { function: function(), ..plain() },

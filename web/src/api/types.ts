@@ -14,6 +14,7 @@ export type Params<Name extends Route> = [QueryOf<Getter<`/api/v1/${Name}`>>] ex
 
 export type Receipt = Json<paths["/api/v1/profiles"]["post"]>;
 export type Grant = NonNullable<Answer<"session">["grant"]>;
+export type CorePrice = NonNullable<Answer<"price">["core"]>;
 export type Service = Answer<"services">["services"][number];
 export type Label = Answer<"labels">["labels"][number];
 export type Collector = Answer<"collectors">["collectors"][number];

@@ -8,6 +8,7 @@ const FORMATS = {
   folded: { text: "Folded stacks", extension: "folded" },
   pprof: { text: "pprof", extension: "pb.gz" },
   speedscope: { text: "speedscope", extension: "speedscope.json" },
+  csv: { text: "CSV", extension: "csv" },
 } as const;
 
 export type Format = keyof typeof FORMATS;
@@ -48,7 +49,9 @@ export function DownloadMenu({ downloads }: { downloads: readonly Download[] }) 
 
 /** Folded stacks get the line that states their unit, so that the file can be opened here again. */
 export function inEveryFormat(params: Params<"flamegraph">): Download["urls"] {
-  const urlOf = (format: Format) =>
+  const urlOf = (format: Exclude<Format, "csv">) =>
     apiUrl("flamegraph", { ...params, format, ...(format === "folded" && { type_header: true }) });
-  return Object.fromEntries((Object.keys(FORMATS) as Format[]).map((format) => [format, urlOf(format)]));
+  return Object.fromEntries(
+    (["svg", "folded", "pprof", "speedscope"] as const).map((format) => [format, urlOf(format)]),
+  );
 }

@@ -37,7 +37,8 @@ export function TreeOptions({ children }: { children?: ReactNode }) {
             value={group}
             options={[
               ["function", "function"],
-              ["module", "module or package"],
+              ["module", "module"],
+              ["package", "package"],
               ["process", "process"],
             ]}
             onChange={(group) => navigate({ group, function: "", module: "", ...UNFOCUSED })}

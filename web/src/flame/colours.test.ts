@@ -9,18 +9,9 @@ function hueOf(frame: Partial<Frame>): string | undefined {
 
 test("a module has one hue, and so has a package where there are no modules", () => {
   expect(hueOf({ name: "read", module: "libc.so.6" })).toBe(hueOf({ name: "memcpy", module: "libc.so.6" }));
-  expect(hueOf({ name: "serde::de::visit" })).toBe(hueOf({ name: "<serde::Error>::new" }));
-});
-
-test.each([
-  ["com.shop.cart.Cart.price", "com.shop.cart"],
-  ["java/util/HashMap$Node.hash", "java.util"],
-  ["django.db.models.Model.save", "django"],
-  ["Shop::Cart#price", "Shop"],
-  ["Integer#times", "Integer"],
-  ["Laravel\\Http\\Kernel::handle", "Laravel"],
-])("%s has the colour of %s, with that module or with none", (name, module) => {
-  expect(hueOf({ name })).toBe(hueOf({ module }));
+  for (const name of ["serde", "java.util", "django", "encoding/json"]) {
+    expect(hueOf({ package: name })).toBe(hueOf({ module: name }));
+  }
 });
 
 test("garbage collection and compilation each have a dark colour of their own, in both themes", () => {

@@ -43,7 +43,7 @@ export function frameColour(frame: Frame, theme: Theme): string {
     case "jit":
       return tint(JIT_HUE, 0.075);
     case "function":
-      return tint(MODULE_HUES[hash(frame.module || packageOf(frame.name)) % MODULE_HUES.length] ?? 0);
+      return tint(MODULE_HUES[hash(frame.package ?? frame.module) % MODULE_HUES.length] ?? 0);
     case "unnamed":
       return oklch(theme === "light" ? 0.84 : 0.7, 0, 0);
     case "thread":
@@ -60,12 +60,6 @@ export function changeColour(strength: number, theme: Theme): string {
   const size = Math.round(Math.min(1, Math.abs(strength)) * 16) / 16;
   const lightness = theme === "light" ? 0.925 - 0.21 * size ** 1.5 : 0.33 + 0.38 * size ** 1.5;
   return oklch(lightness, size ** 0.8 * (strength > 0 ? 0.17 : 0.13), strength > 0 ? MORE_HUE : LESS_HUE);
-}
-
-/** Stands in for the module where the input names none: a Java class's package, or else the name's first scope. */
-function packageOf(name: string): string {
-  const ofJava = /^((?:com|org|net|io|javax?|jdk|sun)(?:[./][a-z]\w*)+)[./][A-Z][\w$]*\./.exec(name)?.[1];
-  return ofJava?.replaceAll("/", ".") ?? /^[<&]*(\w+(?:\/\w+){0,2})(?:::|[./\\#])/.exec(name)?.[1] ?? "";
 }
 
 function oklch(lightness: number, chroma: number, hue: number): string {

@@ -4,6 +4,7 @@ import type { Answer, CounterReading } from "../api/types";
 import { useApi } from "../api/useApi";
 import { Timeline } from "../charts/Timeline";
 import { Link, LiveToggle } from "../components/controls";
+import { CsvLink } from "../components/CsvLink";
 import { RangePicker } from "../components/RangePicker";
 import { SelectionBar } from "../components/SelectionBar";
 import { Command, Loaded, Notice } from "../components/states";
@@ -30,6 +31,11 @@ export function CountersPage({ catalog }: { catalog: Catalog }) {
             Whole hosts
           </Link>
         )}
+        <CsvLink
+          route="counters"
+          params={{ ...selection, table: "series" }}
+          title={`Counters of ${selection.service}`}
+        />
         <RangePicker label="Time range" range={selection} onChange={(range) => navigate(range)} />
         <LiveToggle whenStarted={view.to === "" || view.to === "now" ? {} : { from: "", to: "" }} />
       </SelectionBar>

@@ -1,9 +1,11 @@
 import type { Answer, Deployment } from "../api/types";
 import { useApi } from "../api/useApi";
+import { useMonthly } from "../api/useMonthly";
 import { extentOf, IntervalBar } from "../charts/IntervalBar";
 import { Sparkline } from "../charts/Sparkline";
 import { CollectorCommand } from "../components/CollectorCommand";
 import { Link, LiveToggle } from "../components/controls";
+import { CsvLink } from "../components/CsvLink";
 import { SelectionBar } from "../components/SelectionBar";
 import { Loaded, Notice } from "../components/states";
 import { VerdictBadge } from "../components/VerdictBadge";
@@ -24,7 +26,8 @@ const MAX_JUDGED = 10;
 export function DeploymentsPage({ catalog }: { catalog: Catalog }) {
   const selection = selectionOf(useView(), catalog);
   const { service, type, match } = selection;
-  const query = useApi("deployments", { service, type, match, limit: MAX_LISTED, compare: MAX_JUDGED });
+  const params = { service, type, match, limit: MAX_LISTED, compare: MAX_JUDGED };
+  const query = useApi("deployments", params);
   return (
     <div className="page">
       <SelectionBar catalog={catalog} selection={selection}>
@@ -34,6 +37,8 @@ export function DeploymentsPage({ catalog }: { catalog: Catalog }) {
         <header className="card-head">
           <h1 className="ellipsis">Deployments of {service}</h1>
           <span className="muted">Each against the one before, adjusted for traffic</span>
+          <span className="spacer" />
+          <CsvLink route="deployments" params={params} title={`Deployments of ${service}`} />
         </header>
         <Loaded query={query}>
           {(answer) =>
@@ -58,6 +63,7 @@ export function DeploymentsPage({ catalog }: { catalog: Catalog }) {
 function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
   const view = useView();
   const { service, deployments, cost_unit, range } = answer;
+  const monthly = useMonthly(cost_unit);
   const extent = extentOf(deployments.flatMap(({ comparison }) => comparison?.change_percent ?? []));
   const exploring = ({ version, first_seen, last_seen }: Deployment) =>
     pageOf(view, "explore", {
@@ -102,8 +108,12 @@ function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
               <td className="number">
                 {formatCost(deployment.cost, cost_unit)}
                 <p className="muted">{deployment.hosts > 0 && formatCount(deployment.hosts, "host")}</p>
+                {monthly && <p className="muted">{monthly(deployment.cost)} a month</p>}
               </td>
-              <td className="number">{formatCost(deployment.instance_cost, cost_unit)}</td>
+              <td className="number">
+                {formatCost(deployment.instance_cost, cost_unit)}
+                {monthly && <p className="muted">{monthly(deployment.instance_cost)} a month</p>}
+              </td>
               <td>
                 {comparison && (
                   <Link to={comparing} title={comparison.sentence}>

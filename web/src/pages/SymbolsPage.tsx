@@ -1,6 +1,7 @@
 import type { Answer } from "../api/types";
 import { useApi } from "../api/useApi";
 import { Select } from "../components/controls";
+import { CsvLink } from "../components/CsvLink";
 import { RangePicker } from "../components/RangePicker";
 import { Command, Loaded } from "../components/states";
 import { symbolsCommand } from "../format/command";
@@ -37,6 +38,12 @@ export function SymbolsPage({ catalog }: { catalog: Catalog }) {
         <header className="card-head">
           <h2>Missing symbols</h2>
           <span className="muted">An upload names the profiles that are already stored, too.</span>
+          <span className="spacer" />
+          <CsvLink
+            route="symbols/missing"
+            params={{ service, type, match, ...range, limit: MAX_ROWS }}
+            title="Missing symbols"
+          />
         </header>
         <Loaded query={missing}>{(answer) => <MissingTable answer={answer} />}</Loaded>
       </section>
@@ -44,6 +51,8 @@ export function SymbolsPage({ catalog }: { catalog: Catalog }) {
         <header className="card-head">
           <h2>Stored builds</h2>
           <span className="muted">The {MAX_ROWS} most recently used.</span>
+          <span className="spacer" />
+          <CsvLink route="symbols" params={{ limit: MAX_ROWS }} title="Stored builds" />
         </header>
         <Loaded query={stored}>{(answer) => <BuildTable answer={answer} />}</Loaded>
       </section>

@@ -3,7 +3,7 @@ import type { FramePath } from "../flame/tree";
 /** The values of each parameter that has a fixed set. The first is its default. */
 const CHOICES = {
   view: ["fleet", "explore", "code", "counters", "compare", "deployments", "captures", "symbols"],
-  group: ["function", "module", "process"],
+  group: ["function", "module", "package", "process"],
   inlined: ["show", "fold"],
   sort: ["self", "total", "name"],
   table: ["functions", "labels", "spans"],

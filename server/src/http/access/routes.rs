@@ -60,6 +60,7 @@ const RULES: &[(&str, &str, Rule)] = &[
     (GET, "/api/v1/deployments", Needs(Read, Named)),
     (GET, "/api/v1/fleet", Needs(Read, Filtered)),
     (GET, "/api/v1/fleet/top", Needs(Read, Filtered)),
+    (GET, "/api/v1/price", Needs(Read, Filtered)),
     (GET, "/api/v1/services", Needs(Read, Filtered)),
     (DELETE, "/api/v1/services", Needs(Admin, Named)),
     (GET, "/api/v1/collectors", Needs(Read, Whole)),

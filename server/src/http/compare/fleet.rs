@@ -9,7 +9,9 @@ use crate::http::error::ErrorBody;
 use crate::http::params::{Params, RangeParams, SeriesParams, count, given};
 use crate::http::{ApiError, App, AppState};
 use crate::query::Engine;
-use crate::query::compare::{DeploymentOptions, Deployments, Fleet, FleetGrouping, FleetSelection, FleetTop};
+use crate::query::compare::{
+    DeploymentOptions, Deployments, Fleet, FleetGrouping, FleetSelection, FleetTop, Order,
+};
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -95,11 +97,12 @@ pub async fn fleet(
 #[into_params(parameter_in = Query)]
 pub struct FleetTopParams {
     group: Option<FleetGrouping>,
+    order: Option<Order>,
     /// How many, 50 by default.
     limit: Option<usize>,
 }
 
-/// The functions or modules that cost most over all services, and the services in which they do
+/// The functions, modules or packages that cost most over all services, and the services in which they do
 #[utoipa::path(
     get,
     path = "/api/v1/fleet/top",
@@ -117,7 +120,12 @@ pub async fn fleet_top(
     let limit = count("limit", params.limit, 50, 10_000)?;
     Ok(Json(
         engine
-            .fleet_top(&fleet.selection(&app, &caller, &range)?, params.group.unwrap_or_default(), limit)
+            .fleet_top(
+                &fleet.selection(&app, &caller, &range)?,
+                params.group.unwrap_or_default(),
+                params.order.unwrap_or_default(),
+                limit,
+            )
             .await?,
     ))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use flamekeep_profile::view::{FunctionCost, module_of};
+use flamekeep_profile::view::{FunctionCost, module_of, package_of};
 use flamekeep_profile::{Frame, FrameId, FrameKind, Unit};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::FleetSelection;
 use crate::offload::offload;
 use crate::query::Engine;
-use crate::query::costs::NO_CLASS;
+use crate::query::costs::{ClassedBy, NO_CLASS};
 use crate::store::{Coverage, Result, TextHash, lock};
 
 /// How many services are named for each function.
@@ -29,6 +29,18 @@ pub enum FleetGrouping {
     #[default]
     Function,
     Module,
+    Package,
+}
+
+/// Which of a function's costs ranks it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = TopOrder)]
+pub enum Order {
+    #[default]
+    #[serde(rename = "self")]
+    Own,
+    Total,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -42,7 +54,7 @@ pub struct FleetTop {
     pub seconds: i64,
     /// Of the whole fleet.
     pub cost: f64,
-    /// Costliest self first.
+    /// Costliest first.
     pub functions: Vec<FleetFunction>,
     pub warnings: Vec<String>,
 }
@@ -54,6 +66,10 @@ pub struct FleetFunction {
     /// Empty where it differs between services.
     pub module: String,
     pub kind: FrameKind,
+    /// Only where there is no module, and the name tells it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub package: Option<String>,
     #[serde(rename = "self")]
     pub own: u128,
     pub total: u128,
@@ -61,6 +77,7 @@ pub struct FleetFunction {
     pub total_cost: f64,
     /// Of the whole fleet.
     pub self_percent: f64,
+    pub total_percent: f64,
     pub service_count: usize,
     /// The ten in which it costs most.
     pub services: Vec<FleetShare>,
@@ -98,18 +115,25 @@ impl Engine {
         &self,
         fleet: &FleetSelection,
         grouping: FleetGrouping,
+        order: Order,
         limit: usize,
     ) -> Result<FleetTop> {
         let mut totals = self.fleet_totals(fleet).await?;
         let mut warnings = std::mem::take(&mut totals.warnings);
-        let (names, by_module) = (Arc::<Mutex<Names>>::default(), grouping == FleetGrouping::Module);
-        let classify = move |names: &mut Arc<Mutex<Names>>, frame: &Frame| match frame.kind {
-            FrameKind::Thread => NO_CLASS,
-            _ if by_module => lock(names).class_of(&module_of(frame)),
-            _ => lock(names).class_of(frame),
+        let names = Arc::<Mutex<Names>>::default();
+        let classed_by = match grouping {
+            FleetGrouping::Function => ClassedBy::Function,
+            FleetGrouping::Module => ClassedBy::Module,
+            FleetGrouping::Package => ClassedBy::Frame,
+        };
+        let classify = move |names: &mut Arc<Mutex<Names>>, frame: &Frame| match grouping {
+            _ if frame.kind == FrameKind::Thread => NO_CLASS,
+            FleetGrouping::Function => lock(names).class_of(frame),
+            FleetGrouping::Module => lock(names).class_of(&module_of(frame)),
+            FleetGrouping::Package => lock(names).class_of(&package_of(frame)),
         };
         let read = |service: usize| {
-            self.class_costs(&totals.members[service].measured, by_module, names.clone(), classify)
+            self.class_costs(&totals.members[service].measured, classed_by, names.clone(), classify)
         };
         let mut reads = stream::iter(0..totals.members.len()).map(read).buffered(SERVICES_AT_ONCE);
         let (mut sums, mut memory) = (Vec::<Sum>::new(), self.memory.reservation());
@@ -119,15 +143,17 @@ impl Engine {
             memory.grow_to(count * FUNCTION_BYTES)?;
             if found.summary.quality.thinned_weight > 0 {
                 let name = &totals.members[service].measured.selection.service;
-                warnings.push(format!(
-                    "{name}: the totals of names that several of its functions share are estimates"
-                ));
+                let what = match classed_by {
+                    ClassedBy::Frame => "costs of its packages",
+                    _ => "totals of names that several of its functions share",
+                };
+                warnings.push(format!("{name}: the {what} are estimates"));
             }
             let per_weight = found.summary.rate.map_or(0.0, |rate| rate.per_weight);
             sums = offload(move || {
                 sums.resize(count, Sum::default());
                 for cost in found.costs.iter().filter(|cost| !cost.total.is_zero()) {
-                    sums[cost.frame.index() - 1].add(service, cost, per_weight);
+                    sums[cost.frame.index() - 1].add(service, cost, per_weight, order);
                 }
                 sums
             })
@@ -141,12 +167,13 @@ impl Engine {
                 Vec::from_iter(frames.into_iter().zip(sums).filter(|(_, sum)| sum.service_count > 0));
             functions.sort_unstable_by(|(a_frame, a), (b_frame, b)| {
                 let by_weight = || (b.own, b.total, &a_frame.name).cmp(&(a.own, a.total, &b_frame.name));
-                b.costs[0].total_cmp(&a.costs[0]).then_with(by_weight)
+                order.rank(b.costs)[0].total_cmp(&order.rank(a.costs)[0]).then_with(by_weight)
             });
             functions.truncate(limit);
             functions
         });
         let cost = totals.cost();
+        let percent = |part: f64| if cost > 0.0 { 100.0 * part / cost } else { 0.0 };
         let share = |([self_cost, total_cost], service): ([f64; 2], usize)| FleetShare {
             name: totals.members[service].measured.selection.service.clone(),
             self_cost,
@@ -156,11 +183,13 @@ impl Engine {
             name: frame.name.to_string(),
             module: frame.module.to_string(),
             kind: frame.kind,
+            package: frame.module.is_empty().then(|| frame.package()).flatten(),
             own: sum.own,
             total: sum.total,
             self_cost: sum.costs[0],
             total_cost: sum.costs[1],
-            self_percent: if cost > 0.0 { 100.0 * sum.costs[0] / cost } else { 0.0 },
+            self_percent: percent(sum.costs[0]),
+            total_percent: percent(sum.costs[1]),
             service_count: sum.service_count,
             services: sum.services.into_iter().map(share).collect(),
         };
@@ -196,17 +225,28 @@ impl Names {
     }
 }
 
+impl Order {
+    /// Self and total, with the one that decides first.
+    fn rank(self, [own, total]: [f64; 2]) -> [f64; 2] {
+        if self == Self::Own { [own, total] } else { [total, own] }
+    }
+}
+
 impl Sum {
-    fn add(&mut self, service: usize, cost: &FunctionCost, per_weight: f64) {
+    fn add(&mut self, service: usize, cost: &FunctionCost, per_weight: f64, order: Order) {
         let costs = [cost.own, cost.total].map(|amount| amount.weight as f64 * per_weight);
         self.own = self.own.saturating_add(cost.own.weight);
         self.total = self.total.saturating_add(cost.total.weight);
         self.costs = [self.costs[0] + costs[0], self.costs[1] + costs[1]];
         self.service_count += 1;
-        if self.services.get(SERVICES_LISTED - 1).is_none_or(|(least, _)| *least < costs) {
+        if self
+            .services
+            .get(SERVICES_LISTED - 1)
+            .is_none_or(|(least, _)| order.rank(*least) < order.rank(costs))
+        {
             self.services.truncate(SERVICES_LISTED - 1);
-            self.services
-                .insert(self.services.partition_point(|(other, _)| *other >= costs), (costs, service));
+            let place = self.services.partition_point(|(other, _)| order.rank(*other) >= order.rank(costs));
+            self.services.insert(place, (costs, service));
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::offload::offload;
 use crate::store::Result;
 pub use deployments::{Deployment, DeploymentOptions, Deployments};
 pub use fleet::{Fleet, FleetSelection, FleetService};
-pub use fleet_top::{FleetFunction, FleetGrouping, FleetTop};
+pub use fleet_top::{FleetFunction, FleetGrouping, FleetTop, Order};
 pub use verdicts::{Judgement, VerdictSummary};
 pub use versions::{Pairing, Version};
 

@@ -1,5 +1,6 @@
 use flamekeep_profile::{ProfileType, Quality, Unit};
 
+use crate::price::CORES;
 use crate::store::Totals;
 
 /// Turns weights into costs that can be compared across ranges of different lengths.
@@ -36,7 +37,7 @@ impl Meter {
         let ProfileType { name, unit } = &self.profile_type;
         let thing = match unit {
             Unit::Nanoseconds if self.basis == Basis::Second && name == ProfileType::CPU_NAME => {
-                return "cores".to_owned();
+                return CORES.to_owned();
             }
             Unit::Nanoseconds => "seconds",
             Unit::Bytes => "bytes",

@@ -1,6 +1,7 @@
 //! Comparisons, deployments and the fleet, through the real binary.
 
 mod cli;
+mod costs;
 mod fleet;
 mod routes;
 mod rules;

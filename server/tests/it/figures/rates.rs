@@ -1,6 +1,6 @@
 use flamekeep::budget::Budget;
 use flamekeep::clock::{DAY, HOUR, MINUTE};
-use flamekeep::query::compare::{DeploymentOptions, FleetGrouping};
+use flamekeep::query::compare::{DeploymentOptions, FleetGrouping, Order};
 
 use super::{SECOND, Scene, assert_close};
 use crate::support::database::RUNTIME;
@@ -21,7 +21,9 @@ fn cores_are_the_same_mean_over_the_range_on_every_route() {
         assert_eq!(scene.timeline("shop", range, HOUR, Some("host")).summary.rate.unwrap().value, rate.value);
         assert_eq!(scene.fleet(range).services[0].cost, rate.value);
         let fleet = scene.fleet_selection(range);
-        let top = RUNTIME.block_on(scene.node.engine.fleet_top(&fleet, FleetGrouping::Function, 1)).unwrap();
+        let top = RUNTIME
+            .block_on(scene.node.engine.fleet_top(&fleet, FleetGrouping::Function, Order::Own, 1))
+            .unwrap();
         assert_close(top.functions[0].self_cost, 1.0, tier);
         assert_close(scene.rate("shop", r#"host="a""#, range), 0.25, tier);
     });
@@ -43,8 +45,9 @@ fn other_services_and_dropped_files_change_nothing() {
     fleet.services.iter().for_each(|service| assert_close(service.cost, 1.0, &service.name));
 
     let around_the_file = scene.fleet_selection((30 * MINUTE, 35 * MINUTE));
-    let top =
-        RUNTIME.block_on(scene.node.engine.fleet_top(&around_the_file, FleetGrouping::Function, 9)).unwrap();
+    let top = RUNTIME
+        .block_on(scene.node.engine.fleet_top(&around_the_file, FleetGrouping::Function, Order::Own, 9))
+        .unwrap();
     assert_close(top.cost, 4.0, "the fleet");
     assert!(top.functions.iter().all(|function| function.name != "dropped"), "{top:?}");
 }

@@ -1,5 +1,6 @@
 import { useApi } from "../../api/useApi";
 import { Link, Select } from "../../components/controls";
+import { CsvLink } from "../../components/CsvLink";
 import { LabelFilter } from "../../components/LabelFilter";
 import { Loaded, Notice } from "../../components/states";
 import { navigate, useView } from "../../view/navigation";
@@ -25,6 +26,8 @@ export function CapturesPage({ catalog }: { catalog: Catalog }) {
         <header className="card-head">
           <h1>Captures</h1>
           <span className="muted">Sample a service closely for a while. Its always-on totals stay as they are.</span>
+          <span className="spacer" />
+          <CsvLink route="captures" params={{ service }} title={`Captures of ${service}`} />
         </header>
         <div className="toolbar capture-choice">
           <Select

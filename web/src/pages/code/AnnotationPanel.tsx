@@ -1,7 +1,9 @@
 import { useMemo } from "react";
 
+import type { Params } from "../../api/types";
 import { useApi } from "../../api/useApi";
 import { Link, Select } from "../../components/controls";
+import { CsvLink } from "../../components/CsvLink";
 import { Icon } from "../../components/Icon";
 import { QualityLine } from "../../components/QualityLine";
 import { Command, Loaded } from "../../components/states";
@@ -14,15 +16,17 @@ import { type Annotation, marksOf } from "./marks";
 
 export function AnnotationPanel({ selection, name, module }: { selection: Selection; name: string; module: string }) {
   const { process, build_id } = useView();
-  const query = useApi("annotate", { ...selection, function: name, module, process, build_id });
+  const params = { ...selection, function: name, module, process, build_id };
+  const query = useApi("annotate", params);
   return (
     <div className="pane">
-      <Loaded query={query}>{(annotation) => <Annotated annotation={annotation} module={module} />}</Loaded>
+      <Loaded query={query}>{(annotation) => <Annotated annotation={annotation} params={params} />}</Loaded>
     </div>
   );
 }
 
-function Annotated({ annotation, module }: { annotation: Annotation; module: string }) {
+function Annotated({ annotation, params }: { annotation: Annotation; params: Params<"annotate"> }) {
+  const module = params.module ?? "";
   const view = useView();
   const marks = useMemo(() => marksOf(annotation, view.at), [annotation, view.at]);
   const { self, total, with_callees, inlined, builds, lines, instructions } = annotation;
@@ -74,6 +78,16 @@ function Annotated({ annotation, module }: { annotation: Annotation; module: str
           <span className="muted nowrap" title="They were taken without the hardware's precise sampling.">
             Samples may have skidded to the next instruction
           </span>
+        )}
+        <span className="spacer" />
+        {lines.length > 0 && <CsvLink route="annotate" params={params} title="Lines" text="Lines" />}
+        {instructions.length > 0 && (
+          <CsvLink
+            route="annotate"
+            params={{ ...params, table: "instructions" }}
+            title="Instructions"
+            text="Instructions"
+          />
         )}
       </footer>
     </>

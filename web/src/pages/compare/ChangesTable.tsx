@@ -1,4 +1,5 @@
 import type { Comparison, FunctionChange } from "../../api/types";
+import { useMonthly } from "../../api/useMonthly";
 import { extentOf, IntervalBar } from "../../charts/IntervalBar";
 import { Link } from "../../components/controls";
 import { moveBetweenRows } from "../../components/rowKeys";
@@ -14,6 +15,7 @@ const PLAIN_TREE = { inlined: "show", group: "function", collapse_recursion: fal
 export function ChangesTable({ comparison: { functions, cost_unit } }: { comparison: Comparison }) {
   const extent = extentOf(functions.map(({ change }) => change));
   const cost = (value: number) => formatCostChange(value, cost_unit);
+  const monthly = useMonthly(cost_unit);
   return (
     <div className="pane scrolling">
       <table className="table changes" aria-label="Ranked changes">
@@ -41,6 +43,7 @@ export function ChangesTable({ comparison: { functions, cost_unit } }: { compari
               <td className="number">
                 <strong>{cost(row.change.value)}</strong>
                 <p className="muted">{percentOf(row)}</p>
+                {monthly && <p className="muted">{monthly(row.change.value)} a month</p>}
               </td>
               <td>
                 <IntervalBar estimate={row.change} extent={extent} tone={row.significant ? row.verdict : ""} />

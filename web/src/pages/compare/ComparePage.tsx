@@ -49,7 +49,7 @@ export function ComparePage({ catalog }: { catalog: Catalog }) {
               <IconButton icon="swap" label="Swap the sides" onClick={() => navigate(swapped(view, diff))} />
               <SideCard name="target" comparison={diff} {...shared} />
             </div>
-            <CounterTable base={diff.base} target={diff.target} />
+            <CounterTable comparison={diff} />
             <DiffPanel zoomable={zoomable} params={params} selection={selection} />
           </>
         )}

@@ -1,10 +1,12 @@
 import type { Comparison, CounterReading } from "../../api/types";
+import { CsvLink } from "../../components/CsvLink";
 import { counterCaveats, formatCounterRate, formatCounterValue } from "../../format/counters";
 import { formatChange } from "../../format/quantity";
-import { SIDE_TITLES } from "./sides";
+import { SIDE_TITLES, SIDES, sideSelection } from "./sides";
 
 /** Folded away, to leave the room to the graph. Sides differ in length, so the change is that of the rate. */
-export function CounterTable({ base, target }: Pick<Comparison, "base" | "target">) {
+export function CounterTable({ comparison }: { comparison: Comparison }) {
+  const { base, target } = comparison;
   const names = new Set([...base.readings, ...target.readings].map(({ name }) => name));
   const rows = [...names].map((name) => {
     const [before, after] = [base, target].map(({ readings }) => readings.find((reading) => reading.name === name));
@@ -22,8 +24,16 @@ export function CounterTable({ base, target }: Pick<Comparison, "base" | "target
         <thead>
           <tr>
             <th>Counter</th>
-            <th>{SIDE_TITLES.base}</th>
-            <th>{SIDE_TITLES.target}</th>
+            {SIDES.map((side) => (
+              <th key={side}>
+                {SIDE_TITLES[side]}{" "}
+                <CsvLink
+                  route="counters"
+                  params={sideSelection(comparison, side)}
+                  title={`${SIDE_TITLES[side]} counters`}
+                />
+              </th>
+            ))}
             <th className="number">Change of rate</th>
           </tr>
         </thead>

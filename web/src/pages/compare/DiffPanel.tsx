@@ -3,6 +3,7 @@ import { useMemo } from "react";
 import { apiUrl } from "../../api/client";
 import type { Answer, Params } from "../../api/types";
 import { Checkbox, Link, Segments, Select } from "../../components/controls";
+import { csvUrl, MAX_CSV_ROWS } from "../../components/CsvLink";
 import { type Download, DownloadMenu, inEveryFormat } from "../../components/DownloadMenu";
 import { QualityLine } from "../../components/QualityLine";
 import { Notice } from "../../components/states";
@@ -163,5 +164,10 @@ function downloadsOf(diff: Answer<"diff">, params: Params<"diff">, view: View): 
       fileStem: `${diff.service}-${name}`,
       urls: inEveryFormat({ ...sideSelection(diff, name), ...shapeOf(view), focus }),
     })),
+    {
+      title: "Ranked changes",
+      fileStem: `${diff.service}-changes`,
+      urls: { csv: csvUrl("compare", { ...params, limit: MAX_CSV_ROWS, format: undefined }) },
+    },
   ];
 }

@@ -2,6 +2,7 @@ import { memo } from "react";
 
 import type { Answer, TopFunction } from "../../api/types";
 import { useApi } from "../../api/useApi";
+import { useMonthly } from "../../api/useMonthly";
 import { Link } from "../../components/controls";
 import { FunctionName } from "../../components/FunctionName";
 import { Icon } from "../../components/Icon";
@@ -9,7 +10,7 @@ import { moveBetweenRows } from "../../components/rowKeys";
 import { Loaded } from "../../components/states";
 import { inspecting } from "../../flame/ProfileGraph";
 import { searchPattern } from "../../flame/search";
-import { formatBareWeight, formatShare } from "../../format/quantity";
+import { formatBareWeight, formatCores, formatShare } from "../../format/quantity";
 import { navigate, useView } from "../../view/navigation";
 import type { Selection } from "../../view/selection";
 import { pathNames, type View } from "../../view/view";
@@ -24,20 +25,29 @@ const ORDERS: Record<View["sort"], (a: TopFunction, b: TopFunction) => number> =
   name: (a, b) => a.name.localeCompare(b.name),
 };
 
-/** The costliest functions of the stacks in focus. */
-export function FunctionTable({ selection }: { selection: Selection }) {
-  const view = useView();
+/** The parameters of `top` that give the table's rows. */
+export function functionParams(view: View, selection: Selection) {
   // An inverted path, or one from a function, is no path of the whole tree.
   const focus = view.invert || view.function !== "" ? "" : pathNames(view.focus);
-  const query = useApi("top", {
+  return {
     ...selection,
     inlined: view.inlined,
     group: view.group,
     collapse_recursion: view.collapse_recursion,
     focus,
     order: view.sort === "total" ? "total" : "self",
-    limit: view.search === "" ? MAX_ROWS : MAX_SEARCHED,
-  });
+  } as const;
+}
+
+/** The costliest functions of the stacks in focus. */
+export function FunctionTable({ selection }: { selection: Selection }) {
+  const view = useView();
+  const params = functionParams(view, selection);
+  const { focus, order } = params;
+  const query = useApi("top", { ...params, limit: view.search === "" ? MAX_ROWS : MAX_SEARCHED });
+  // A file that does not say how long it took has no rate worth showing.
+  const hasCores = query.data?.rate?.unit === "cores" && query.data.quality.duration_ms > 0;
+  const monthly = useMonthly(hasCores ? "cores" : undefined);
   const heading = (sort: View["sort"], text: string) => (
     <th
       className={sort === "name" ? "" : "number weight"}
@@ -59,9 +69,18 @@ export function FunctionTable({ selection }: { selection: Selection }) {
                 {heading("name", focus === "" ? "Function" : "Function, in the zoomed part")}
                 {heading("self", "Self")}
                 {heading("total", "Total")}
+                {hasCores && <th className="number cores">{order === "total" ? "Total" : "Self"} cores</th>}
+                {monthly && <th className="number money">A month</th>}
               </tr>
             </thead>
-            <Rows top={top} search={view.search} sort={view.sort} inspected={view.function} />
+            <Rows
+              top={top}
+              search={view.search}
+              sort={view.sort}
+              inspected={view.function}
+              hasCores={hasCores}
+              monthly={monthly}
+            />
           </table>
         )}
       </Loaded>
@@ -72,10 +91,12 @@ export function FunctionTable({ selection }: { selection: Selection }) {
 interface RowsProps extends Pick<View, "search" | "sort"> {
   top: Answer<"top">;
   inspected: string;
+  hasCores: boolean;
+  monthly: ((cores: number) => string) | undefined;
 }
 
 // Spared the zooms of the graph, which must fit in one screen refresh.
-const Rows = memo(function Rows({ top, search, sort, inspected }: RowsProps) {
+const Rows = memo(function Rows({ top, search, sort, inspected, hasCores, monthly }: RowsProps) {
   const pattern = searchPattern(search, top.functions);
   const found = top.functions.filter(({ name }) => pattern?.test(name) ?? true);
   const heaviest = {
@@ -88,6 +109,7 @@ const Rows = memo(function Rows({ top, search, sort, inspected }: RowsProps) {
       <span className="muted share">{formatShare(weight, top.total.weight)}</span>
     </td>
   );
+  const coresOf = (row: TopFunction) => (sort === "total" ? row.total_cost : row.self_cost) ?? 0;
   return (
     <tbody onKeyDown={moveBetweenRows}>
       {found
@@ -102,11 +124,13 @@ const Rows = memo(function Rows({ top, search, sort, inspected }: RowsProps) {
             </td>
             {cell(row.self, "self")}
             {cell(row.total, "total")}
+            {hasCores && <td className="number">{formatCores(coresOf(row)).replace(/ .*/, "")}</td>}
+            {monthly && <td className="number">{monthly(coresOf(row))}</td>}
           </tr>
         ))}
       {(found.length === 0 || found.length >= MAX_ROWS) && (
         <tr>
-          <td colSpan={3} className="muted">
+          <td colSpan={3 + Number(hasCores) + Number(Boolean(monthly))} className="muted">
             {found.length === 0 ? "No function here matches." : `The costliest ${MAX_ROWS}. Search to find the others.`}
           </td>
         </tr>

@@ -1,5 +1,6 @@
 import type { Params } from "../../api/types";
 import { Link, Segments } from "../../components/controls";
+import { csvUrl, MAX_CSV_ROWS } from "../../components/CsvLink";
 import { DownloadMenu, inEveryFormat } from "../../components/DownloadMenu";
 import { Icon } from "../../components/Icon";
 import { QualityLine } from "../../components/QualityLine";
@@ -17,6 +18,7 @@ import type { Catalog, Selection } from "../../view/selection";
 import { pageOf, pathNames } from "../../view/view";
 import { CallersGraph, FunctionHeading } from "./Callers";
 import { EmptySelection } from "./EmptySelection";
+import { functionParams } from "./FunctionTable";
 import { GoroutineNote } from "./GoroutineNote";
 import { TablePane } from "./TablePane";
 
@@ -41,6 +43,11 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
   const downloads = [
     downloadOf(isInspecting ? "Callees" : "This view", { focus: pathNames(view.focus) }),
     ...(isInspecting ? [downloadOf("Callers", { invert: true, focus: pathNames(view.callers_focus) })] : []),
+    {
+      title: "The table",
+      fileStem: `${selection.service}-${selection.type}`,
+      urls: { csv: csvUrl("top", { ...functionParams(view, selection), limit: MAX_CSV_ROWS }) },
+    },
   ];
 
   return (

@@ -1,7 +1,9 @@
 import type { Answer, Collector } from "../../api/types";
 import { useApi } from "../../api/useApi";
 import { useGrant } from "../../api/useGrant";
+import { useMonthly } from "../../api/useMonthly";
 import { LiveToggle } from "../../components/controls";
+import { CsvLink } from "../../components/CsvLink";
 import { RangePicker } from "../../components/RangePicker";
 import { Stat } from "../../components/Stat";
 import { Loaded } from "../../components/states";
@@ -44,6 +46,8 @@ export function FleetPage({ catalog }: { catalog: Catalog }) {
         <section className="card" aria-label="Collectors">
           <header className="card-head">
             <h2>Collectors</h2>
+            <span className="spacer" />
+            {!isLimited && <CsvLink route="collectors" params={{}} title="Collectors" />}
           </header>
           {isLimited ? (
             <p className="notice muted">Only a token for all services sees the collectors.</p>
@@ -70,6 +74,7 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
   const judged = services.filter(({ comparison }) => comparison).length;
   const troubled = countHosts(collectors?.filter((collector) => troublesOf(collector, now).length > 0) ?? []);
   const pending = "–";
+  const monthly = useMonthly(fleet?.cost_unit);
   return (
     <dl className="card stats headlines">
       <Stat
@@ -77,6 +82,7 @@ function Headlines({ fleet, collectors, now }: HeadlinesProps) {
         value={fleet ? formatCost(fleet.cost, fleet.cost_unit) : pending}
         note={fleet?.seconds ? `on average over ${formatDuration(fleet.seconds)}` : "on average"}
       />
+      {fleet && monthly && <Stat name="A month" value={monthly(fleet.cost)} note="at this rate" />}
       <Stat name="Services" value={fleet ? formatNumber(services.length) : pending} note="used CPU in the range" />
       <Stat
         name="Regressions"

@@ -1,8 +1,10 @@
 import { useState } from "react";
 
 import type { Answer } from "../../api/types";
+import { useMonthly } from "../../api/useMonthly";
 import { Sparkline } from "../../charts/Sparkline";
 import { Link } from "../../components/controls";
+import { CsvLink } from "../../components/CsvLink";
 import { Icon } from "../../components/Icon";
 import { SourceNote } from "../../components/SourceNote";
 import { VerdictBadge } from "../../components/VerdictBadge";
@@ -12,6 +14,7 @@ import { formatNumber, formatShare } from "../../format/quantity";
 import { formatAgo } from "../../format/time";
 import { UPLOADS_SERVICE } from "../../shell/useUpload";
 import { navigate, useView } from "../../view/navigation";
+import { rangeOf } from "../../view/range";
 import type { Catalog } from "../../view/selection";
 import { pageOf } from "../../view/view";
 
@@ -21,6 +24,8 @@ const FIRST_ROWS = 12;
 export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catalog: Catalog }) {
   const view = useView();
   const [showsAll, setShowsAll] = useState(false);
+  const monthly = useMonthly(fleet.cost_unit);
+  const columns = monthly ? 7 : 6;
   const isWanted = ({ name }: { name: string }) => name.toLowerCase().includes(view.search.toLowerCase());
   const busyNames = new Set(fleet.services.map(({ name }) => name));
   const others = catalog.services.filter((service) => !busyNames.has(service.name) && isWanted(service));
@@ -49,12 +54,14 @@ export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catal
           />
           <kbd>/</kbd>
         </div>
+        <CsvLink route="fleet" params={rangeOf(fleet.range)} title="Services" />
       </header>
       <table className="table services" aria-label="Services">
         <thead>
           <tr>
             <th>Service</th>
             <th className="number">CPU</th>
+            {monthly && <th className="number money">A month</th>}
             <th>Over time</th>
             <th className="number">Hosts</th>
             <th>Version</th>
@@ -82,9 +89,9 @@ export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catal
                 )}
               </td>
               {"service" in row ? (
-                <ServiceCells service={row.service} fleet={fleet} />
+                <ServiceCells service={row.service} fleet={fleet} monthly={monthly} />
               ) : (
-                <td colSpan={5} className="muted">
+                <td colSpan={columns - 1} className="muted">
                   {row.name === UPLOADS_SERVICE ? "Dropped files are not counted here" : "No CPU time in this range"}.
                   Has {row.other.types.map(({ name }) => name).join(", ")}; last seen{" "}
                   {formatAgo(row.other.last_seen, catalog.now)}.
@@ -94,7 +101,7 @@ export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catal
           ))}
           {rows.length === 0 && (
             <tr>
-              <td colSpan={6} className="muted">
+              <td colSpan={columns} className="muted">
                 No service has “{view.search}” in its name.
               </td>
             </tr>
@@ -110,7 +117,13 @@ export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catal
   );
 }
 
-function ServiceCells({ service, fleet }: { service: Answer<"fleet">["services"][number]; fleet: Answer<"fleet"> }) {
+interface CellsProps {
+  service: Answer<"fleet">["services"][number];
+  fleet: Answer<"fleet">;
+  monthly: ((cores: number) => string) | undefined;
+}
+
+function ServiceCells({ service, fleet, monthly }: CellsProps) {
   const view = useView();
   const { name, cost, sparkline, hosts, version, previous_version, comparison } = service;
   const comparing = pageOf(view, "compare", { service: name });
@@ -120,6 +133,7 @@ function ServiceCells({ service, fleet }: { service: Answer<"fleet">["services"]
         <strong>{formatCost(cost, fleet.cost_unit)}</strong>
         <span className="muted share">{formatShare(cost, fleet.cost)}</span>
       </td>
+      {monthly && <td className="number">{monthly(cost)}</td>}
       <td>
         <Sparkline values={sparkline} label={`CPU of ${name} over time`} />
       </td>

@@ -132,6 +132,7 @@ impl Top {
             let cores = rate.filter(|rate| rate.unit == CORES).map(|rate| weight as f64 * rate.per_weight);
             cores.map(|cores| [cost_text(cores, ""), monthly(price, CORES, cores)]).unwrap_or_default()
         };
+        let is_grouped = self.functions.iter().any(|it| it.module == it.name);
         let row = |it: &Function| {
             let ([own_cores, own_money], [total_cores, total_money]) = (in_cores(it.own), in_cores(it.total));
             [
@@ -143,7 +144,7 @@ impl Top {
                 share(it.total),
                 total_cores,
                 total_money,
-                it.module.clone(),
+                if it.module == it.name { String::new() } else { it.module.clone() },
                 it.name.clone(),
             ]
         };
@@ -157,7 +158,7 @@ impl Top {
             ("Cores", Right),
             ("A month", Right),
             ("Module", Left),
-            ("Function", Left),
+            (if is_grouped { "Name" } else { "Function" }, Left),
         ];
         let (from, to) = (rfc3339(self.range.from), rfc3339(self.range.to));
         let rate = rate.map(|rate| {
@@ -169,7 +170,9 @@ impl Top {
         print(&format!(
             "{}\n\n{}",
             display::printable(&heading),
-            Table::new(columns, self.functions.iter().map(row)).optional(&["Cores", "A month"]).text()
+            Table::new(columns, self.functions.iter().map(row))
+                .optional(&["Cores", "A month", "Module"])
+                .text()
         ))
     }
 }

@@ -9,7 +9,7 @@ use super::client::{Connection, Query};
 use super::selection::Selection;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Output, Service, empty, names, print};
+use super::{Service, TableOutput, empty, names, print};
 use crate::clock::rfc3339;
 use crate::http::ListedSpan;
 
@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long, short = 'n', env = "FLAMEKEEP_LIMIT", default_value_t = 20)]
     limit: usize,
     #[command(flatten)]
-    output: Output,
+    output: TableOutput,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -69,13 +69,11 @@ pub fn run(args: Args) -> Result<()> {
     let client = args.connection.open()?;
     names::check_selection(&client, &args.service.service, &args.selection)?;
     let json = client.get("spans", &query)?.into_json()?;
-    if args.output.json {
-        print(json.text())?;
-    }
+    args.output.print(&client, "spans", None, &json)?;
     empty::check_totals(&json)?;
     let SpanList { type_name, unit, spans } = json.parse()?;
     ensure!(!spans.is_empty(), "no span has a sample in {}", printable(&args.function.unwrap_or_default()));
-    if args.output.json {
+    if args.output.is_chosen() {
         return Ok(());
     }
     let profile_type = ProfileType::new(type_name, unit);

@@ -7,8 +7,9 @@ use serde::Deserialize;
 
 use super::client::Json;
 use super::table::Align::{Left, Right};
-use super::table::Table;
+use super::table::{Table, monthly};
 use super::{print, warn};
+use crate::price::CorePrice;
 use crate::query::{LabelCost, Rate, Total};
 
 #[derive(Deserialize)]
@@ -24,7 +25,7 @@ struct TopLabels {
     other_weight: u128,
 }
 
-pub fn print_values(answer: &Json) -> Result<()> {
+pub fn print_values(answer: &Json, price: Option<&CorePrice>) -> Result<()> {
     let TopLabels { type_name, unit, total, rate, warnings, label, values, other_weight } = answer.parse()?;
     warnings.iter().for_each(|warning| warn(warning));
     let (profile_type, rate) = (ProfileType::new(type_name, unit), rate.filter(|rate| rate.value > 0.0));
@@ -35,11 +36,15 @@ pub fn print_values(answer: &Json) -> Result<()> {
             rate.as_ref()
                 .map(|rate| cost_text(weight as f64 * rate.per_weight, &rate.unit))
                 .unwrap_or_default(),
+            rate.as_ref()
+                .map(|it| monthly(price, &it.unit, weight as f64 * it.per_weight))
+                .unwrap_or_default(),
             name,
         ]
     };
     let named = values.into_iter().map(|it| (it.value.unwrap_or_else(|| "[none]".to_owned()), it.weight));
     let others = (other_weight > 0).then(|| ("[others]".to_owned(), other_weight));
-    let columns = [("Total", Right), ("", Right), ("Mean", Right), (label.as_str(), Left)];
-    print(&Table::new(columns, named.chain(others).map(row)).text())
+    let columns =
+        [("Total", Right), ("", Right), ("Mean", Right), ("A month", Right), (label.as_str(), Left)];
+    print(&Table::new(columns, named.chain(others).map(row)).optional(&["A month"]).text())
 }

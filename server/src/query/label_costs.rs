@@ -25,6 +25,9 @@ pub struct LabelCost {
     pub value: Option<String>,
     pub weight: u128,
     pub samples: u128,
+    /// Its part of `rate`, in that one's unit.
+    #[schema(required)]
+    pub cost: Option<f64>,
 }
 
 impl Engine {
@@ -45,6 +48,7 @@ impl Engine {
             value: labels.pop().filter(|value| !value.is_empty()),
             weight: points.values().map(|point| point.weight(is_snapshot)).sum(),
             samples: points.values().map(|point| point.started.samples).sum(),
+            cost: None,
         };
         let mut values = offload(move || {
             let mut values = Vec::from_iter(lines.into_iter().map(cost).filter(|cost| cost.weight > 0));
@@ -56,6 +60,9 @@ impl Engine {
         .await;
         let other_weight: u128 = values.drain(limit.min(values.len())..).map(|cost| cost.weight).sum();
         let mut summary = self.summary(&measured, &totals).await?;
+        for value in &mut values {
+            value.cost = summary.rate.as_ref().map(|rate| value.weight as f64 * rate.per_weight);
+        }
         if let ([LabelCost { value: None, .. }], 0) = (values.as_slice(), other_weight) {
             summary.warnings.push(format!("none of this weight has the label {label:?}"));
         }

@@ -14,6 +14,19 @@ pub const TABLES: &[Table] = &[
         ..TABLE
     },
     Table {
+        route: "top/labels",
+        name: "values",
+        columns: "label value weight unit samples cost rate.unit",
+        cores: "cost",
+        ..TABLE
+    },
+    Table {
+        route: "spans",
+        name: "spans",
+        columns: "span trace weight whole_weight unit samples from to url",
+        ..TABLE
+    },
+    Table {
         route: "fleet/top",
         name: "functions",
         columns: "name module kind self total unit self_percent total_percent self_cost total_cost cost_unit \

@@ -13,8 +13,19 @@ use crate::price::{CORES, CorePrice};
 pub use list::TABLES;
 
 /// The fields that hold Unix seconds, which no spreadsheet takes for a time.
-const TIMES: [&str; 8] =
-    ["began", "created_at", "first_seen", "last_heard", "last_seen", "last_used", "oldest", "times"];
+const TIMES: &[&str] = &[
+    "began",
+    "created_at",
+    "first_seen",
+    "from",
+    "last_heard",
+    "last_seen",
+    "last_used",
+    "oldest",
+    "resolved",
+    "times",
+    "to",
+];
 
 /// What begins a formula, also in the wide forms that some spreadsheets accept.
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
@@ -35,6 +46,11 @@ pub struct Table {
 /// Numbers stay as they are written, since sums may pass 2^64.
 type Object<'a> = HashMap<&'a str, &'a RawValue>;
 
+struct Row<'a> {
+    own: Object<'a>,
+    answer: &'a Object<'a>,
+}
+
 impl Table {
     /// Without a name, the route's first.
     pub fn of(route: &str, name: Option<&str>) -> Option<&'static Self> {
@@ -47,39 +63,47 @@ impl Table {
 
     pub fn csv(&self, json: &str, price: Option<&CorePrice>) -> anyhow::Result<Vec<u8>> {
         let answer: Object<'_> = serde_json::from_str(json)?;
-        let unit = ["cost_unit", "rate.unit"].into_iter().flat_map(|path| find(&answer, path)).next();
-        let price = price.filter(|_| self.has_cores() && unit.is_some_and(|unit| text(unit) == CORES));
-        let columns = Vec::from_iter(self.columns.split_whitespace());
-        let priced = Vec::from_iter(self.cores.split_whitespace().filter(|_| price.is_some()));
-
+        let price = price.filter(|_| self.has_cores());
+        let mut headings = Vec::from_iter(self.columns.split_whitespace().map(str::to_owned));
+        if price.is_some() {
+            headings.extend(self.cores.split_whitespace().map(|path| format!("{path}_per_month")));
+            headings.push("currency".to_owned());
+        }
         let mut writer = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(Vec::new());
-        let money = priced.iter().map(|path| format!("{path}_per_month"));
-        let headings = columns.iter().map(|path| path.to_string()).chain(money);
-        writer
-            .write_record(headings.chain(price.map(|_| "currency".into())).map(|it| it.replace('.', "_")))?;
+        writer.write_record(headings.iter().map(|heading| heading.replace('.', "_")))?;
         for row in find(&answer, self.name) {
-            let row: Object<'_> = serde_json::from_str(row.get())?;
-            let values =
-                |path: &str| find(if row.contains_key(first_name(path)) { &row } else { &answer }, path);
-            let cells = Vec::from_iter(columns.iter().map(|path| cells(path, &values(path))));
-            let money = Vec::from_iter(price.into_iter().flat_map(|price| {
-                let amount =
-                    |path: &&str| Some(values(path).first()?.get().parse::<f64>().ok()? * price.per_month);
-                let amounts =
-                    priced.iter().map(|path| amount(path).map(|it| format!("{it:.4}")).unwrap_or_default());
-                Vec::from_iter(amounts.chain([as_text(&price.currency)]))
-            }));
+            let row = Row { own: serde_json::from_str(row.get())?, answer: &answer };
+            let cells =
+                Vec::from_iter(self.columns.split_whitespace().map(|path| cells(path, &row.find(path))));
             if self.has_steps {
                 for step in 0..cells[0].len() {
-                    writer.write_record(
-                        cells.iter().map(|it| it.get(step).or(it.first()).map_or("", String::as_str)),
-                    )?;
+                    let at_step = cells.iter().map(|items| items.get(step).or(items.first()));
+                    writer.write_record(at_step.map(|cell| cell.map_or("", String::as_str)))?;
                 }
             } else {
+                let money = price.map(|price| row.money(self.cores, price)).unwrap_or_default();
                 writer.write_record(cells.iter().map(|items| items.join("; ")).chain(money))?;
             }
         }
         Ok(writer.into_inner()?)
+    }
+}
+
+impl<'a> Row<'a> {
+    fn find(&self, path: &str) -> Vec<&'a RawValue> {
+        find(if self.own.contains_key(first_name(path)) { &self.own } else { self.answer }, path)
+    }
+
+    /// What each of `paths` costs in a month, and the currency. They are empty unless the row is in cores.
+    fn money(&self, paths: &str, price: &CorePrice) -> Vec<String> {
+        let in_cores =
+            ["cost_unit", "rate.unit"].iter().flat_map(|path| self.find(path)).any(|it| text(it) == CORES);
+        let amount = |path: &str| {
+            let cores: f64 = self.find(path).first()?.get().parse().ok()?;
+            Some(format!("{:.4}", cores * price.per_month))
+        };
+        let cells = paths.split_whitespace().map(amount).chain([Some(as_text(&price.currency))]);
+        cells.map(|cell| cell.filter(|_| in_cores).unwrap_or_default()).collect()
     }
 }
 

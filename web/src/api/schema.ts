@@ -239,7 +239,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** The functions or modules that cost most over all services, and the services in which they do */
+        /** The functions, modules or packages that cost most over all services, and the services in which they do */
         get: operations["fleet_top"];
         put?: never;
         post?: never;
@@ -261,6 +261,23 @@ export interface paths {
          * @description Without `type`, of every type; without `from` and `to`, of all time.
          */
         get: operations["labels"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/price": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What a core costs, to show any cost in cores as money */
+        get: operations["price"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1295,6 +1312,15 @@ export interface components {
             sentence: string;
             verdict: components["schemas"]["Verdict"];
         };
+        CorePrice: {
+            /** @description As it was given: a sign such as `$`, or a code such as `EUR`. */
+            currency: string;
+            /**
+             * Format: double
+             * @description For one core that is busy all month.
+             */
+            per_month: number;
+        };
         CounterReading: {
             /** @description Whether some of it was scaled for multiplexing, or shared out among services by sampling. */
             estimated: boolean;
@@ -1517,6 +1543,8 @@ export interface components {
             /** @description Empty where it differs between services. */
             module: string;
             name: string;
+            /** @description Only where there is no module, and the name tells it. */
+            package?: string;
             self: number;
             /** Format: double */
             self_cost: number;
@@ -1531,9 +1559,11 @@ export interface components {
             total: number;
             /** Format: double */
             total_cost: number;
+            /** Format: double */
+            total_percent: number;
         };
         /** @enum {string} */
-        FleetGrouping: "function" | "module";
+        FleetGrouping: "function" | "module" | "package";
         FleetService: {
             comparison: components["schemas"]["VerdictSummary"] | null;
             /**
@@ -1569,7 +1599,7 @@ export interface components {
              */
             cost: number;
             cost_unit: string;
-            /** @description Costliest self first. */
+            /** @description Costliest first. */
             functions: components["schemas"]["FleetFunction"][];
             range: components["schemas"]["Coverage"];
             /**
@@ -1587,6 +1617,8 @@ export interface components {
             kind: components["schemas"]["FrameKind"];
             module: string;
             name: string;
+            /** @description Only where there is no module, and the name tells it. */
+            package?: string;
         };
         /** @description One function's cost on both sides. No stack counts towards two significant changes, so they add up. */
         FunctionChange: {
@@ -1637,7 +1669,7 @@ export interface components {
          * @description What one bar of a graph stands for.
          * @enum {string}
          */
-        Grouping: "function" | "module" | "process";
+        Grouping: "function" | "module" | "package" | "process";
         HostCapture: {
             host: string;
             message: string;
@@ -1663,6 +1695,11 @@ export interface components {
             values: string[];
         };
         LabelCost: {
+            /**
+             * Format: double
+             * @description Its part of `rate`, in that one's unit.
+             */
+            cost: number | null;
             samples: number;
             /** @description Null for the profiles that lack the label. */
             value: string | null;
@@ -1741,6 +1778,10 @@ export interface components {
         };
         /** @enum {string} */
         Presence: "both" | "new" | "gone";
+        /** @description The answer of the route `price`. */
+        Price: {
+            core: components["schemas"]["CorePrice"] | null;
+        };
         /** @description Sums over the profiles of an answer. `docs/api.md` explains each. */
         QualityReport: {
             charged_ns: number;
@@ -1919,12 +1960,22 @@ export interface components {
         TopFunction: components["schemas"]["FrameName"] & {
             /** @description The weight of the stacks that end in it. */
             self: number;
+            /**
+             * Format: double
+             * @description Its part of `rate`, in that one's unit: for `cpu`, cores.
+             */
+            self_cost: number | null;
             self_samples: number;
             /** @description The weight of the stacks that pass through it. */
             total: number;
+            /** Format: double */
+            total_cost: number | null;
             total_samples: number;
         };
-        /** @enum {string} */
+        /**
+         * @description Which of a function's costs ranks it.
+         * @enum {string}
+         */
         TopOrder: "self" | "total";
         Total: {
             /** @description Null where the input gave weights alone. */
@@ -1996,6 +2047,8 @@ export interface operations {
             query: {
                 /** @description The build to show; by default, the one in which the function weighs most. */
                 build_id?: string;
+                /** @description With `csv`, the list `lines` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description Its name, as `top` gives it. */
@@ -2009,6 +2062,8 @@ export interface operations {
                 service: string;
                 /** @description Only the samples of this span, by its id in hexadecimal. Several are joined by commas. */
                 span?: string;
+                /** @description For CSV: another of the answer's lists. */
+                table?: "lines" | "instructions";
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
                 /** @description Only the samples of this trace, likewise. Beside `span` it is passed over, since many samples name no trace. */
@@ -2028,6 +2083,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["AnnotatedFunction"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2043,6 +2099,8 @@ export interface operations {
     list_captures: {
         parameters: {
             query?: {
+                /** @description With `csv`, the list `captures` as a table. */
+                format?: "json" | "csv";
                 id?: string;
                 /** @description How many, 50 by default. */
                 limit?: number;
@@ -2060,6 +2118,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["CaptureList"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2227,7 +2286,10 @@ export interface operations {
     };
     collectors: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description With `csv`, the list `collectors` as a table. */
+                format?: "json" | "csv";
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -2240,6 +2302,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Collectors"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2264,6 +2327,8 @@ export interface operations {
                 base_to?: string;
                 /** @description A deployment; the server chooses the time. By default the one before the target. */
                 base_version?: string;
+                /** @description With `csv`, the list `functions` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description How many functions, 50 by default. */
@@ -2298,6 +2363,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Comparison"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2313,6 +2379,8 @@ export interface operations {
     counters: {
         parameters: {
             query: {
+                /** @description With `csv`, the list `readings` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
@@ -2323,6 +2391,8 @@ export interface operations {
                  *     to 400 steps.
                  */
                 step?: string;
+                /** @description For CSV: another of the answer's lists. */
+                table?: "readings" | "series";
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
                 /** @description What the weight measures; `cpu` by default. */
@@ -2340,6 +2410,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["CounterTimeline"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2357,6 +2428,8 @@ export interface operations {
             query: {
                 /** @description How many of the newest to compare with the one before, 5 by default. With 0, no stacks are read. */
                 compare?: number;
+                /** @description With `csv`, the list `deployments` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description How many of the newest to list, 20 by default. */
@@ -2381,6 +2454,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Deployments"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2542,6 +2616,8 @@ export interface operations {
     fleet: {
         parameters: {
             query?: {
+                /** @description With `csv`, the list `services` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description Prometheus label matchers, applied to every service. */
@@ -2565,6 +2641,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Fleet"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2580,6 +2657,8 @@ export interface operations {
     fleet_top: {
         parameters: {
             query?: {
+                /** @description With `csv`, the list `functions` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 group?: components["schemas"]["FleetGrouping"];
@@ -2587,6 +2666,7 @@ export interface operations {
                 limit?: number;
                 /** @description Prometheus label matchers, applied to every service. */
                 match?: string;
+                order?: components["schemas"]["TopOrder"];
                 /** @description The end, which is not included; `now` by default. */
                 to?: string;
                 /** @description What the weight measures; `cpu` by default. */
@@ -2604,6 +2684,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["FleetTop"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2619,6 +2700,8 @@ export interface operations {
     labels: {
         parameters: {
             query: {
+                /** @description With `csv`, the list `labels` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description How many values of each label, 1000 by default. */
@@ -2647,6 +2730,34 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["LabelList"];
+                    "text/csv": string;
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    price: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Price"];
                 };
             };
             default: {
@@ -2712,6 +2823,8 @@ export interface operations {
     services: {
         parameters: {
             query?: {
+                /** @description With `csv`, the list `services` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description The end, which is not included; `now` by default. */
@@ -2729,6 +2842,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Services"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2852,6 +2966,8 @@ export interface operations {
     spans: {
         parameters: {
             query: {
+                /** @description With `csv`, the list `spans` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description Only the stacks that pass through the function of this name. */
@@ -2884,6 +3000,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["SpanList"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2898,7 +3015,12 @@ export interface operations {
     };
     status: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description With `csv`, the list `services` as a table. */
+                format?: "json" | "csv";
+                /** @description For CSV: another of the answer's lists. */
+                table?: "services" | "retention";
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -2911,6 +3033,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Status"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -2926,6 +3049,8 @@ export interface operations {
     symbols: {
         parameters: {
             query?: {
+                /** @description With `csv`, the list `builds` as a table. */
+                format?: "json" | "csv";
                 /** @description How many, 100 by default. */
                 limit?: number;
             };
@@ -2941,6 +3066,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Builds"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -3092,6 +3218,8 @@ export interface operations {
     missing_symbols: {
         parameters: {
             query?: {
+                /** @description With `csv`, the list `modules` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description How many, 100 by default. */
@@ -3117,6 +3245,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["UnnamedModules"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -3134,6 +3263,8 @@ export interface operations {
             query: {
                 /** @description A label, each value of which gets a series. */
                 by?: string;
+                /** @description With `csv`, the list `series` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description Only the stacks that pass through the function of this name. */
@@ -3173,6 +3304,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Timeline"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -3187,7 +3319,10 @@ export interface operations {
     };
     tokens: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description With `csv`, the list `tokens` as a table. */
+                format?: "json" | "csv";
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -3200,6 +3335,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Tokens"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -3277,6 +3413,8 @@ export interface operations {
                 collapse_recursion?: boolean;
                 /** @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. */
                 focus?: string;
+                /** @description With `csv`, the list `functions` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description Only the stacks that pass through the function of this name. */
@@ -3316,6 +3454,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Top"];
+                    "text/csv": string;
                 };
             };
             default: {
@@ -3333,6 +3472,8 @@ export interface operations {
             query: {
                 /** @description The label whose values to rank, such as `endpoint`. */
                 by: string;
+                /** @description With `csv`, the list `values` as a table. */
+                format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
                 /** @description Only the stacks that pass through the function of this name. */
@@ -3365,6 +3506,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["LabelCosts"];
+                    "text/csv": string;
                 };
             };
             default: {

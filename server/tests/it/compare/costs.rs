@@ -141,6 +141,7 @@ fn a_table_is_the_same_csv_from_the_server_and_the_command_line() {
         ("deployments -s cart", "1.10"),
         ("compare -s cart", "fn3"),
         ("top --from now-1d", "fn1"),
+        ("top -s cart --by version --from now-1d", "version"),
     ] {
         let table =
             records(&printed(&server, &[&Vec::from_iter(command.split(' '))[..], &["--csv"]].concat()));

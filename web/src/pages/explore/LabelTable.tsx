@@ -2,7 +2,9 @@ import type { ReactNode } from "react";
 
 import type { Answer, Params } from "../../api/types";
 import { useApi } from "../../api/useApi";
+import { useMonthly } from "../../api/useMonthly";
 import { Link, Select } from "../../components/controls";
+import { CsvLink, MAX_CSV_ROWS } from "../../components/CsvLink";
 import { moveBetweenRows } from "../../components/rowKeys";
 import { Loaded } from "../../components/states";
 import { shortName } from "../../flame/labels";
@@ -38,6 +40,9 @@ export function LabelTable({ selection, params, tabs }: Props) {
             onChange={(by) => navigate({ by })}
           />
         )}
+        {by !== undefined && (
+          <CsvLink route="top/labels" params={{ ...params, by, limit: MAX_CSV_ROWS }} title={`Values of ${by}`} />
+        )}
       </div>
       <div className="pane scrolling">
         {by === undefined && labels ? (
@@ -53,10 +58,12 @@ export function LabelTable({ selection, params, tabs }: Props) {
 function Values({ top, inspected }: { top: Answer<"top/labels">; inspected: string }) {
   const { match } = useView();
   const { label, values, other_weight, rate, total } = top;
+  const monthly = useMonthly(rate?.unit);
   const figures = (weight: number) => (
     <>
       <WeightCell weight={weight} heaviest={values[0]?.weight ?? 0} whole={total.weight} summary={top} />
       {rate && <td className="number">{formatCost(weight * rate.per_weight, rate.unit)}</td>}
+      {rate && monthly && <td className="number">{monthly(weight * rate.per_weight)}</td>}
     </>
   );
   return (
@@ -66,6 +73,7 @@ function Values({ top, inspected }: { top: Answer<"top/labels">; inspected: stri
           <th className="ellipsis">{inspected === "" ? label : `${label}, in ${shortName(inspected)}`}</th>
           <th className="number weight">Total</th>
           {rate && <th className="number weight">Mean</th>}
+          {monthly && <th className="number money">A month</th>}
         </tr>
       </thead>
       <tbody onKeyDown={moveBetweenRows}>

@@ -3,6 +3,7 @@ import type { KeyboardEvent, ReactNode } from "react";
 import type { Answer, Params } from "../../api/types";
 import { useApi } from "../../api/useApi";
 import { Link } from "../../components/controls";
+import { CsvLink } from "../../components/CsvLink";
 import { Loaded } from "../../components/states";
 import { shortName } from "../../flame/labels";
 import { formatSpan } from "../../format/time";
@@ -22,6 +23,7 @@ export function SpanTable({ params, tabs }: { params: Params<"spans">; tabs: Rea
       <div className="pane-head">
         {tabs}
         <input aria-label="Span or trace id" placeholder="Span or trace id" spellCheck={false} onKeyDown={openId} />
+        <CsvLink route="spans" params={{ ...params, limit: MAX_ROWS }} title="Spans" />
       </div>
       <div className="pane scrolling">
         <Loaded query={query}>

@@ -119,3 +119,25 @@ impl Plan {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use flamekeep_profile::Labels;
+
+    use super::*;
+
+    #[test]
+    fn only_a_target_on_this_host_is_labelled_as_running_here() {
+        let label = |name: &str, value: &str| (name.to_owned(), value.to_owned());
+        let labels = Labels::from([label("pod", "ours"), label("region", "eu")]);
+        let naming = Naming { defaults: [label("host", "here")].into(), labels, ..Naming::default() };
+        let mut plan = Plan::default();
+        for url in ["http://localhost:1", "http://shop.invalid:1"] {
+            let settings = UrlSettings { url: url.into(), service: "shop".into(), ..UrlSettings::default() };
+            plan.add(&settings, None, &naming, None).unwrap();
+        }
+        let names = |at: usize| Vec::from_iter(plan.urls[at].identity.labels.keys());
+        assert_eq!(names(0), ["host", "pod", "region"]);
+        assert_eq!(names(1), ["region"]);
+    }
+}

@@ -153,6 +153,10 @@ impl Supervisor for AlwaysOn {
         publish_rate(session, rate);
         rate
     }
+
+    fn slowdown(&self) -> f64 {
+        self.governor.as_ref().map_or(1.0, |governor| governor.slowdown)
+    }
 }
 
 fn publish_rate(session: &Session, rate: Rate) {

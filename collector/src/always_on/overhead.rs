@@ -12,7 +12,7 @@ const CALM_WINDOWS_BEFORE_RAISING: u32 = 6;
 pub struct Governor {
     /// A fraction of the profiled CPU time.
     budget: f64,
-    slowdown: f64,
+    pub slowdown: f64,
     calm_windows: u32,
     is_warm: bool,
 }

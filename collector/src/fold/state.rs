@@ -41,3 +41,64 @@ pub fn state_of(
         _ => state,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use flamekeep_profile::{Frame, FrameKind};
+
+    use super::*;
+
+    /// Frames are root first, as `module`name` or a name. `J.` stands for `java.util.concurrent.`.
+    fn state(by_call: State, has_runtime: bool, stack: &str) -> State {
+        let role = |text: &str| {
+            let (module, name) = text.split_once('`').unwrap_or(("", text));
+            Role::of(&Frame::new(FrameKind::Function, name.replace("J.", "java.util.concurrent."), module))
+        };
+        state_of(by_call, stack.rsplit(';').map(role), has_runtime, !stack.starts_with("[truncated]"))
+    }
+
+    #[test]
+    fn a_runtimes_wait_is_idle_only_at_the_top_of_its_thread() {
+        const TAKE: &str = "J.LinkedBlockingQueue.take;J.locks.LockSupport.park;libc.so.6`pthread_cond_wait";
+        const WAIT: &str = "threading.Condition.wait;libc.so.6`sem_wait";
+        for (expected, stack) in [
+            (State::Idle, format!("J.ThreadPoolExecutor.runWorker;J.ThreadPoolExecutor.getTask;{TAKE}")),
+            (
+                State::Idle,
+                format!("java.lang.Thread.run;a.B$$Lambda.run;a.B.lambda$0;a.conn.B.consume;{TAKE}"),
+            ),
+            (State::Lock, format!("a.Server.run;a.Shop.handle;a.Shop.query;{TAKE}")),
+            (State::Lock, format!("a.Shop.run;a.Pool.getConnection;{TAKE}")),
+            (State::Lock, "a.Shop.run;J.FutureTask.get;J.locks.LockSupport.park".into()),
+            (State::Lock, "a.Shop.run;libjvm.so`ObjectMonitor::enter;libc.so.6`pthread_cond_wait".into()),
+            (State::Sleep, "a.Shop.run;java.lang.Thread.sleep;libc.so.6`pthread_cond_timedwait".into()),
+            (State::Idle, format!("threading.Thread.run;__main__.consume;queue.Queue.get;{WAIT}")),
+            (State::Lock, format!("__main__.serve;__main__.handle;__main__.ask;queue.Queue.get;{WAIT}")),
+            (State::Lock, format!("shop.handle;concurrent.futures._base.Future.result;{WAIT}")),
+            (State::Lock, "concurrent.futures.thread._worker;shop.handle;libc.so.6`sem_wait".into()),
+            (State::Idle, "concurrent.futures.thread._worker;_queue.so`get;libc.so.6`sem_wait".into()),
+            (State::Idle, "block in Puma::ThreadPool#spawn_thread;Thread::ConditionVariable#wait".into()),
+        ] {
+            assert_eq!(state(State::Condition, true, &stack), expected, "{stack}");
+        }
+    }
+
+    #[test]
+    fn native_waits_go_by_their_call_and_their_depth() {
+        for (expected, by_call, stack) in [
+            (State::Idle, State::Lock, "worker;pop;ld-musl-x86_64.so.1`pthread_cond_timedwait"),
+            (State::Lock, State::Condition, "[truncated];libc.so.6`pthread_cond_wait"),
+            (State::Lock, State::Condition, "main;libc.so.6`pthread_rwlock_wrlock"),
+            (State::Lock, State::Condition, "shop::main;std::sys::sync::mutex::futex::Mutex::lock_contended"),
+            (
+                State::Lock,
+                State::Idle,
+                "LockAcquire;ProcSleep;WaitLatch;WaitEventSetWait;libc.so.6`epoll_wait",
+            ),
+            (State::Idle, State::Idle, "PostgresMain;secure_read;WaitEventSetWait;libc.so.6`epoll_wait"),
+            (State::Runnable, State::Runnable, "worker;libc.so.6`pthread_cond_wait"),
+        ] {
+            assert_eq!(state(by_call, false, stack), expected, "{stack}");
+        }
+    }
+}

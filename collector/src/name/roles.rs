@@ -72,6 +72,8 @@ impl Role {
     pub fn of(frame: &Frame) -> Self {
         let starts = |text: &str, starts: &str| starts.split(' ').any(|start| text.starts_with(start));
         let short_name = frame.name.strip_prefix("java.util.concurrent.").unwrap_or(&frame.name);
+        // A Ruby block counts as its method.
+        let short_name = short_name.rsplit_once(" in ").map_or(short_name, |(_, method)| method);
         // A Python script's own functions are in `__main__`.
         let is_library = starts(&frame.name, LIBRARY_FUNCTIONS) && !frame.name.starts_with("__main__.");
         match WAITS.iter().find(|(_, names)| starts(short_name, names)) {
@@ -81,9 +83,12 @@ impl Role {
             Some(&(state, _)) => Self::Waits(state),
             None if starts(&frame.name, "pthread_cond_ pthread_join") => Self::NativeCondition,
             None if is_library || &*frame.module == Frame::KERNEL_MODULE => Self::Library,
-            None if starts(&frame.module, LIBRARY_MODULES) => Self::Library,
+            None if starts(&frame.module, LIBRARY_MODULES) || frame.name.contains("$$Lambda") => {
+                Self::Library
+            }
             None => {
-                let name = frame.name.to_lowercase().replace("block", "").replace("clock", "");
+                let own_name = frame.name.rsplit(['.', ':', '#']).next().unwrap_or_default();
+                let name = own_name.to_lowercase().replace("block", "").replace("clock", "");
                 Self::Program {
                     acquires: ["lock", "acquire", "borrow", "conn"].iter().any(|it| name.contains(it)),
                     is_in_shared_library: frame.module.ends_with(".so") || frame.module.contains(".so."),

@@ -109,6 +109,7 @@ impl Session {
                     return Ok(());
                 }
                 let rate = supervisor.next_rate(self, &usage);
+                self.tracker.wall.iter_mut().for_each(|wall| wall.slow_down(supervisor.slowdown()));
                 self.adjust(rate);
             } else {
                 self.drain(now, &[]);

@@ -40,6 +40,11 @@ pub trait Supervisor {
     fn next_rate(&mut self, session: &Session, _usage: &Usage) -> Rate {
         session.sampler.settings().rate
     }
+
+    /// By how much that is less than was asked for.
+    fn slowdown(&self) -> f64 {
+        1.0
+    }
 }
 
 /// The CPU time of one window.

@@ -60,6 +60,10 @@ impl Wall {
         self.schedule.frequency()
     }
 
+    pub(super) fn slow_down(&mut self, times: f64) {
+        self.schedule.least_slowdown = times;
+    }
+
     /// When `look` has something to do, on the monotonic clock.
     pub(super) fn due(&self) -> Duration {
         self.schedule.due
@@ -85,6 +89,7 @@ impl Wall {
             }
             Record::Fork { pid, parent_pid, .. } if pid != parent_pid => drop(self.processes.remove(&pid)),
             Record::Exit { tid, .. } => self.sums.exited(tid),
+            Record::LostTrack => self.processes.clear(),
             _ => {}
         }
     }

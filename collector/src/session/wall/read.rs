@@ -31,6 +31,18 @@ struct Wait {
     sum: Rc<Sum>,
 }
 
+impl KnownThread {
+    /// Says whether the stack is cut, unless that of the wait before was too.
+    fn remember(&mut self, wait: Wait) -> bool {
+        let is_whole = |wait: &Wait| wait.stack.sample.is_whole;
+        let is_newly_cut = !is_whole(&wait) && self.waits.last().is_none_or(is_whole);
+        self.waits.retain(|earlier| earlier.place != wait.place);
+        self.waits.drain(..self.waits.len().saturating_sub(MOST_WAITS - 1));
+        self.waits.push(wait);
+        is_newly_cut
+    }
+}
+
 impl Wall {
     pub(super) fn count_unchanged(&mut self, tid: u32) {
         match self.threads.get_mut(&tid).and_then(|known| Some((known.waits.last()?, &mut known.last_look))) {
@@ -48,6 +60,7 @@ impl Wall {
         // Nothing slow comes before the copy, since the thread may wake.
         let (now, was_read) = (clock::monotonic(), tracker.runtimes.is_read(pid));
         let has_held = self.copy.take(thread, tracker.runtimes.walker(pid).as_ref());
+        let cause = thread.status.is_blocked().then(|| cause(thread));
 
         let mut known = self.threads.remove(&tid).filter(|known| known.pid == pid).unwrap_or_default();
         (known.pid, known.last_look) = (pid, self.looks);
@@ -59,24 +72,26 @@ impl Wall {
         let Some(identity) = identity else { return self.source.forget(tid) };
 
         let verdict = known.shares.judge(thread, now, slot, rand::random());
-        let is_blocked = thread.status.is_blocked();
-        let has_own_stack = is_blocked || (verdict == Verdict::Runnable && thread.place().is_some());
+        let is_blocked = cause.is_some();
         // A wait that was too short to copy is most likely the last one that was seen in its place.
         let remembered = known.waits.iter().rfind(|wait| !has_held && wait.place == thread.place());
         let stack = remembered.map(|wait| wait.stack.clone()).or_else(|| {
-            let is_wanted = is_blocked || (has_own_stack && has_held);
+            let is_wanted = is_blocked || (has_held && thread.place().is_some());
             is_wanted.then(|| self.unwind(thread, now, &identity, tracker).into())
         });
-        if let Some(stack) = stack.clone().filter(|_| is_blocked) {
-            let (stack, sum) = self.sums.of_wait(cause(thread), stack);
-            known.waits.retain(|wait| wait.place != thread.place());
-            known.waits.drain(..known.waits.len().saturating_sub(MOST_WAITS - 1));
-            known.waits.push(Wait { place: thread.place(), stack, sum });
+        let mut is_newly_cut = false;
+        if let Some((cause, stack)) = cause.zip(stack.clone()) {
+            let (stack, sum) = self.sums.of_wait(cause, stack);
+            is_newly_cut = known.remember(Wait { place: thread.place(), stack, sum });
         }
 
         let sum = match (verdict, stack, known.waits.last()) {
             (Verdict::Blocked, _, Some(wait)) => wait.sum.clone(),
             (Verdict::Runnable, Some(stack), _) => self.sums.of_wait(State::Runnable, stack).1,
+            // It stands still only because we look, so its kernel frames are not those of its work.
+            (Verdict::Running, Some(stack), _) if !is_blocked => {
+                self.sums.of_wait(State::Running, stack.in_user_space().into()).1
+            }
             _ => {
                 let state = if verdict == Verdict::Runnable { State::Runnable } else { State::Running };
                 self.sums.of_run(tid, state, || without_stack(thread, now, &identity, tracker))
@@ -84,8 +99,8 @@ impl Wall {
         };
         self.sums.count(sum);
         self.threads.insert(tid, known);
-        // Its runtime's frames may be there next time.
-        if tracker.runtimes.is_starting(pid) || tracker.runtimes.is_read(pid) != was_read {
+        // By the next look we may have heard of its newest code, or have attached to its runtime.
+        if is_newly_cut || tracker.runtimes.is_starting(pid) || tracker.runtimes.is_read(pid) != was_read {
             self.source.forget(tid);
         }
     }

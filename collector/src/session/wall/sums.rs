@@ -13,7 +13,6 @@ use crate::sample::{SampleType, State};
 use crate::unwind::{Batch, RawSample};
 
 /// An unwound stack. Its sample's type, range, count and period mean nothing.
-#[derive(Clone)]
 pub(super) struct Stack {
     pub sample: RawSample,
     pub frames: Vec<Location>,
@@ -114,6 +113,11 @@ impl Sums {
 }
 
 impl Stack {
+    pub fn in_user_space(&self) -> Self {
+        let frames = self.frames.iter().filter(|frame| !matches!(frame, Location::Kernel(_)));
+        Self { sample: self.sample.clone(), frames: frames.cloned().collect() }
+    }
+
     fn head(&self) -> impl Hash + Eq {
         let RawSample { identity, thread, jit, is_whole, .. } = &self.sample;
         (identity, thread, jit.as_ref().map(Arc::as_ptr), is_whole)

@@ -9,14 +9,18 @@ use std::time::Duration;
 const LISTED_AT_FULL_RATE: f64 = 1000.0;
 const READ_FOR_EACH_CPU: f64 = 10.0;
 const FEWEST_CPUS: usize = 10;
-/// At any rate, a slot is at least so many times as long as a look takes.
-const SLOT_TO_LOOK: u32 = 10;
+/// Whatever a look's time goes to, such as the threads of other processes, each look a second may take this
+/// share of one core for each CPU, and all together the second.
+const CORES_FOR_EACH_CPU: f64 = 0.001;
+const MOST_CORES: f64 = 0.1;
 /// The first slots are short, and double, so that a short command is seen.
 const FIRST_SLOT: Duration = Duration::from_millis(20);
 
 pub struct Schedule {
     asked_period: Duration,
     period: Duration,
+    /// For `--max-overhead`.
+    pub least_slowdown: f64,
     cpus: usize,
     began: Option<Duration>,
     /// All on the monotonic clock. The slot is that of the next look.
@@ -45,6 +49,7 @@ impl Schedule {
         Self {
             asked_period,
             period,
+            least_slowdown: 1.0,
             cpus,
             began,
             slot_start,
@@ -76,9 +81,11 @@ impl Schedule {
         let by_listing = listed as f64 / LISTED_AT_FULL_RATE;
         // The first look reads every thread, which no later one needs to.
         let (read, cpu_time) = if self.has_looked { (read, cpu_time) } else { Default::default() };
-        let by_reading = read as f64 / (READ_FOR_EACH_CPU * self.cpus.max(FEWEST_CPUS) as f64);
-        self.period =
-            self.asked_period.mul_f64(by_listing.max(by_reading).max(1.0)).max(cpu_time * SLOT_TO_LOOK);
+        let cpus = self.cpus.max(FEWEST_CPUS) as f64;
+        let by_reading = read as f64 / (READ_FOR_EACH_CPU * cpus);
+        let cores = MOST_CORES.min(CORES_FOR_EACH_CPU * cpus / self.asked_period.as_secs_f64());
+        let slowdown = by_listing.max(by_reading).max(self.least_slowdown);
+        self.period = self.asked_period.mul_f64(slowdown).max(cpu_time.div_f64(cores));
         self.has_looked = true;
         self.plan(self.slot_end);
     }
@@ -134,7 +141,7 @@ mod tests {
             (crowd(900, 90, 5), 10),
             (crowd(2000, 0, 1), 5),
             (crowd(900, 500, 20), 2),
-            (crowd(10, 10, 500), 2),
+            (crowd(10, 10, 50), 2),
             (crowd(90_000, 0, 50), 1),
         ] {
             let looks = looks(20, effort);

@@ -2,7 +2,7 @@
 
 use flamekeep_profile::FrameKind;
 
-use super::{has, watch, watch_with};
+use super::{has, in_namespace, watch, watch_with};
 use crate::runtimes::program;
 use crate::support::{
     COLLECTOR, Recording, Running, Scratch, as_user, is_root, paranoia, run, source, succeeds,
@@ -87,9 +87,7 @@ fn the_packaged_capabilities_are_enough_and_a_pid_namespace_is_no_obstacle() {
         "sleep 600 | ./states > /dev/null & exec setpriv --reuid {user} --regid {user} --clear-groups \
          --inh-caps {capabilities} --ambient-caps {capabilities} ./collector --event cpu-clock --pid $! \"$@\""
     );
-    let mut collector = scratch.command("unshare");
-    collector.args(["--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", &script, "sh"]);
-    let recording = watch_with(&scratch, &mut collector, has(";on_sized_frame;", 10));
+    let recording = watch_with(&scratch, &mut in_namespace(&scratch, &script), has(";on_sized_frame;", 10));
     assert_states(&recording);
 }
 

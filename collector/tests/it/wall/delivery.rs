@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::support::{Running, Scratch, Server, run, server_binary, wait_until};
+use super::{has, in_namespace, watch_with};
+use crate::support::{COLLECTOR, Running, Scratch, Server, has_namespaces, run, server_binary, wait_until};
 
 #[test]
 fn a_file_holds_one_type_unless_wall_is_asked_for() {
@@ -40,4 +41,19 @@ fn a_service_that_only_waits_has_a_version_and_can_be_captured() {
     assert!(seconds >= 1.9, "{total}");
     assert_eq!(total["samples"].as_u64().unwrap() % 14, 0, "each look finds all 14 threads");
     assert!(collector.terminate().success());
+}
+
+#[test]
+fn a_hosts_sleeping_daemons_are_left_out_unless_they_are_stuck() {
+    require!(root);
+    require!(has_namespaces(), "the right to make namespaces");
+    let scratch = Scratch::with("wall/states");
+    let script = format!(
+        "FLAMEKEEP_SERVICE=asleep sleep 600 | FLAMEKEEP_SERVICE=stuck ./states > /dev/null & \
+         exec '{COLLECTOR}' --event cpu-clock \"$@\""
+    );
+    let recording = watch_with(&scratch, &mut in_namespace(&scratch, &script), |recording| {
+        has(";on_mutex;", 10)(recording) && recording.wall.iter().all(|stack| stack.service != "asleep")
+    });
+    assert!(recording.wall.iter().any(|stack| stack.service == "stuck" && stack.state == "idle"));
 }

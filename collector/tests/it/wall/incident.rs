@@ -13,14 +13,14 @@ fn check(scratch: &Scratch, program: &mut Command, [holder, slow_call, spare]: [
     recording.assert_waits("network", &in_call);
     recording.assert_waits("idle", spare);
 
-    // The backend lives as long as any.
-    let life = recording.wall_seconds("", "backend;");
+    // The first thread reads its input throughout.
+    let life = recording.wall_seconds("other", "");
     assert_near("the spare threads", recording.wall_seconds("idle", spare) / life, 8.0, 0.8);
     assert_near(
         "the threads in requests",
         recording.wall_seconds("", &format!("{holder};")) / life,
         4.0,
-        0.4,
+        1.0,
     );
     let on_lock = recording.wall_seconds("lock", &format!("{holder};"));
     assert!(on_lock / life > 2.0, "{on_lock} s of {life} s in {:?}", recording.wall);

@@ -41,6 +41,13 @@ fn watch_with(
     found.unwrap()
 }
 
+/// The script gets the collector's options as its arguments, and sees only its own processes.
+fn in_namespace(scratch: &Scratch, script: &str) -> Command {
+    let mut command = scratch.command("unshare");
+    command.args(["--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", script, "sh"]);
+    command
+}
+
 fn has(part: &str, samples: u128) -> impl Fn(&Recording) -> bool {
     move |recording| recording.wall_amount("", part).samples >= samples
 }

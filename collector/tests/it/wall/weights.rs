@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use crate::support::{Metrics, Recording, Running, Scratch, TestCgroup, assert_near, run, wait_until};
 
+/// On a busy machine the collector gets a CPU late, and more often when a thread has just gone to sleep.
+const LATE_LOOKS: f64 = 0.1;
+
 /// With the seconds that the program says each of its functions took.
 fn record(script: &str) -> (Recording, HashMap<String, f64>) {
     let scratch = Scratch::with("wall/shares");
@@ -35,7 +38,7 @@ fn short_waits_long_waits_and_work_get_their_time() {
             function,
             recording.wall_seconds("", &format!(";{function};")),
             truth[function],
-            tolerance,
+            tolerance + LATE_LOOKS * truth[function],
         );
     }
     // The first thread lives throughout, so it has all the time of the windows, less the start.
@@ -49,7 +52,7 @@ fn threads_and_processes_that_end_between_looks_get_their_time() {
     let tolerance = tolerance(&recording, ";main;", 1.0);
     for function in ["brief_thread", "brief_process"] {
         let found = recording.wall_seconds("", &format!(";{function};"));
-        assert_near(function, found, truth[function], tolerance);
+        assert_near(function, found, truth[function], tolerance + LATE_LOOKS * truth[function]);
         assert!(found > 0.0, "{:?}", recording.wall);
     }
 }

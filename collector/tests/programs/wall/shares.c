@@ -90,7 +90,7 @@ int main(int count, char **arguments) {
   } else if (!strcmp(mode, "relay")) {
     long rounds = 0;
     for (start("partner", answer); seconds_now() < end; rounds++) sem_post(&turns[0]), sem_wait(&turns[1]);
-    printf("rounds %ld\n", rounds);
+    printf("rounds %ld\nrounds_a_cpu_second %f\n", rounds, rounds / ((double)clock() / CLOCKS_PER_SEC));
   }
   for (int index = 0; index < FUNCTIONS; index++) {
     if (nanoseconds[index]) printf("%s %f\n", names[index], nanoseconds[index] / 1e9);

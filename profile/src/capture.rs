@@ -36,6 +36,9 @@ pub struct Report {
     pub stage: Stage,
     /// What the host's limits leave of the order's.
     pub seconds: u32,
+    /// Likewise, in hertz. Null where it refused, or is too old to say.
+    #[serde(default)]
+    pub frequency: Option<u32>,
     pub samples: u32,
     /// Why it differs from the order, or why it failed.
     pub message: String,

@@ -153,7 +153,7 @@ impl Shared {
         );
         if let Err(error) = started {
             warn!("capture {} is refused. {error}", order.id);
-            let _ = self.server.report(&self.report(&order, Stage::Refused, 0, &[error.to_string()]));
+            let _ = self.server.report(&self.report(&order, Stage::Refused, None, &[error.to_string()]));
         }
     }
 }

@@ -45,7 +45,7 @@ impl Supervisor for TimeLimit<'_> {
 impl Shared {
     /// Tells the server of the start and of the end, whatever happens in between.
     pub(super) fn run(&self, order: &Order, granted: Granted, target: Target) {
-        let mut report = self.report(order, Stage::Running, granted.seconds, &granted.notes);
+        let mut report = self.report(order, Stage::Running, Some(&granted), &granted.notes);
         let mut notes = granted.notes.clone();
         info!("capture {}: {:?} at {} Hz for {} s", order.id, order.service, granted.hertz, granted.seconds);
         let outcome = self
@@ -66,20 +66,26 @@ impl Shared {
             Ok(()) => {}
         }
         let stage = if outcome.is_ok() { Stage::Done } else { Stage::Failed };
-        let _ = self.server.report(&Report {
-            samples: report.samples,
-            ..self.report(order, stage, granted.seconds, &notes)
-        });
+        let _ = self
+            .server
+            .report(&Report { samples: report.samples, ..self.report(order, stage, Some(&granted), &notes) });
     }
 
-    pub(super) fn report(&self, order: &Order, stage: Stage, seconds: u32, notes: &[String]) -> Report {
+    pub(super) fn report(
+        &self,
+        order: &Order,
+        stage: Stage,
+        granted: Option<&Granted>,
+        notes: &[String],
+    ) -> Report {
         let message = notes.join(" ").chars().take(LONGEST_MESSAGE).collect();
         Report {
             id: order.id.clone(),
             host: self.inheritance.host.clone(),
             collector: self.collector,
             stage,
-            seconds,
+            seconds: granted.map_or(0, |granted| granted.seconds),
+            frequency: granted.map(|granted| granted.hertz),
             samples: 0,
             message,
         }

@@ -62,6 +62,12 @@ pub struct HostCapture {
     pub state: HostState,
     pub progress: f64,
     pub samples: u32,
+    /// What the host's limits leave of the order's, in hertz. Null where the host has not said.
+    #[schema(required)]
+    pub frequency: Option<u32>,
+    /// Likewise.
+    #[schema(required)]
+    pub seconds: Option<u32>,
     pub message: String,
 }
 
@@ -150,22 +156,33 @@ impl HostCapture {
             Stage::Refused => (HostState::Refused, 1.0),
             Stage::Failed => (HostState::Failed, 1.0),
         };
-        Self { host: report.host.clone(), state, progress, samples: report.samples, message }
+        Self {
+            host: report.host.clone(),
+            state,
+            progress,
+            samples: report.samples,
+            frequency: report.frequency,
+            seconds: Some(report.seconds).filter(|&seconds| seconds > 0),
+            message,
+        }
     }
 
     fn silent(host: String, age_seconds: i64) -> Self {
-        if age_seconds <= ANSWER_SECONDS {
-            return Self {
-                host,
-                state: HostState::Waiting,
-                progress: 0.0,
-                samples: 0,
-                message: String::new(),
-            };
+        let (state, progress, message) = if age_seconds <= ANSWER_SECONDS {
+            (HostState::Waiting, 0.0, "")
+        } else {
+            let cause = "No collector answered. It is down, does not profile this service, or has `--max-captures 0`.";
+            (HostState::Unanswered, 1.0, cause)
+        };
+        Self {
+            host,
+            state,
+            progress,
+            samples: 0,
+            frequency: None,
+            seconds: None,
+            message: message.to_owned(),
         }
-        let message =
-            "No collector answered. It is down, does not profile this service, or has `--max-captures 0`.";
-        Self { host, state: HostState::Unanswered, progress: 1.0, samples: 0, message: message.to_owned() }
     }
 }
 
@@ -192,6 +209,7 @@ mod tests {
                 collector: 0,
                 stage,
                 seconds: 30,
+                frequency: None,
                 samples: 0,
                 message: String::new(),
             },

@@ -183,7 +183,10 @@ pub fn list(args: ListArgs) -> Result<()> {
         return args.output.print(&client, "captures", None, &json);
     }
     let row = |Capture { order, state, created_at, hosts, samples, result, .. }: Capture| {
-        let what = format!("{} at {} Hz for {} s", order.event, order.frequency, order.seconds);
+        // A host's limits may have granted less than was asked for.
+        let hertz = hosts.iter().filter_map(|host| host.frequency).max().unwrap_or(order.frequency);
+        let seconds = hosts.iter().filter_map(|host| host.seconds).max().unwrap_or(order.seconds);
+        let what = format!("{} at {hertz} Hz for {seconds} s", order.event);
         [
             order.id,
             rfc3339(created_at),

@@ -150,7 +150,16 @@ fn a_result_can_be_read_until_it_expires_and_is_then_gone() {
     let started = RUNTIME.block_on(captures.start(request)).unwrap();
     node.write(&started.result.service, vec![entry(clock.now(), &[("host", "a")], &stacks(&[("main", 7)]))]);
     let (id, host, message) = (started.order.id, "a".to_owned(), String::new());
-    let report = Report { id, host, collector: 1, stage: Stage::Done, seconds: 30, samples: 1, message };
+    let report = Report {
+        id,
+        host,
+        collector: 1,
+        stage: Stage::Done,
+        seconds: 30,
+        frequency: Some(500),
+        samples: 1,
+        message,
+    };
     RUNTIME.block_on(node.store.save_capture_report(&report)).unwrap();
 
     let listed = || RUNTIME.block_on(captures.list(CaptureFilter::default(), 10)).unwrap();

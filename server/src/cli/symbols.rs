@@ -142,7 +142,7 @@ fn upload_one(args: &UploadArgs, client: &Client, path: &Path) -> Result<String>
         bail!("the answer is not what a Flamekeep server sends; check --server");
     }
 
-    let mut sent = 0;
+    let (built_at, mut sent, mut newer) = (path.metadata()?.modified()?, 0, Vec::new());
     for file in &files {
         let Some(found) = args.sources.iter().find_map(|root| root.find(file)) else { continue };
         if found.metadata()?.len() > MAX_SOURCE_BYTES as u64 {
@@ -155,9 +155,21 @@ fn upload_one(args: &UploadArgs, client: &Client, path: &Path) -> Result<String>
         }
         let text = std::fs::read(&found).with_context(|| format!("cannot read {}", found.display()))?;
         let route = format!("symbols/{}/sources", build.build_id);
+        let is_newer = found.metadata()?.modified()? > built_at;
         let query = Query::default().with("path", file).with_each("only_for", &args.only_for);
+        let query = query.with_each("is_newer", is_newer.then_some("true"));
         client.send(Method::POST, &route, &query, &[], &text)?.into_json()?;
         sent += 1;
+        newer.extend(is_newer.then_some(found));
+    }
+    if let Some(first) = newer.first() {
+        warn(&format!(
+            "{0}: {1} of its sources, such as {2}, changed after it was built, so lines may have moved; \
+             upload the text that was compiled, and `touch {0}` first if you are sure of it",
+            path.display(),
+            newer.len(),
+            first.display()
+        ));
     }
     if let Some(first) = files.first().filter(|_| sent == 0 && !args.sources.is_empty()) {
         warn(&format!(

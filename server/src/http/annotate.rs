@@ -25,7 +25,7 @@ const PATIENCE_WITH_DEBUGINFOD: Duration = Duration::from_secs(15);
 pub struct AnnotateParams {
     /// Its name, as `top` gives it.
     function: String,
-    /// The module of `function`; any by default.
+    /// The module of `function`; by default, the one in which it weighs most.
     module: Option<String>,
     /// Only the stacks that have this root frame: the name of a process or thread.
     process: Option<String>,

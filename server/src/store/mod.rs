@@ -45,7 +45,7 @@ use sqlx::PgPool;
 use crate::clock::Clock;
 use crate::tokens::Services;
 pub use builds::{
-    Audience, Build, BuildHead, BuildIds, BuildWriter, OfferAnswer, Purpose, Runs, ServedBuild,
+    Audience, Build, BuildHead, BuildIds, BuildWriter, OfferAnswer, Purpose, Runs, ServedBuild, SourceFile,
 };
 pub use captures::{CaptureFilter, CaptureRun, StoredCapture};
 pub use catalog::{Cohort, Series};

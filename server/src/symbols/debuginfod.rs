@@ -16,7 +16,7 @@ use ureq::{Agent, BodyReader};
 
 use super::{MAX_SOURCE_BYTES, MAX_TIME, SymbolError, Symbols};
 use crate::offload::offload;
-use crate::store::{Audience, Result as StoreResult};
+use crate::store::{Audience, Result as StoreResult, SourceFile};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(3600);
@@ -119,7 +119,9 @@ impl Symbols {
             reader.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut text).map(|_| text)
         });
         let added = match text.await {
-            Ok(text) => self.add_source(id, &Audience::default(), path, text).await,
+            Ok(text) => {
+                self.add_source(id, &Audience::default(), path, SourceFile { text, is_newer: false }).await
+            }
             Err(error) => Err(SymbolError::CutOff(error.to_string())),
         };
         excuse(added, &route).map(|()| true)

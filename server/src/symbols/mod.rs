@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use crate::store::{Audience, Build, OfferAnswer, Store, StoreError};
+use crate::store::{Audience, Build, OfferAnswer, SourceFile, Store, StoreError};
 use crate::tokens::Services;
 pub use debuginfod::Debuginfod;
 use sandbox::Indexer;
@@ -150,12 +150,12 @@ impl Symbols {
         id: &str,
         audience: &Audience,
         path: &str,
-        text: Vec<u8>,
+        file: SourceFile,
     ) -> Result<(), SymbolError> {
-        if text.len() > MAX_SOURCE_BYTES {
+        if file.text.len() > MAX_SOURCE_BYTES {
             return Err(SymbolError::SourceTooLarge);
         }
-        match self.store.add_source(id, audience, path, text, self.limits.file_bytes).await? {
+        match self.store.add_source(id, audience, path, file, self.limits.file_bytes).await? {
             Some(true) => Ok(()),
             Some(false) => Err(SymbolError::TooLarge(ByteSize(self.limits.file_bytes))),
             None => Err(SymbolError::NoSuchBuild(id.to_owned())),

@@ -19,7 +19,7 @@ use super::body::Pieces;
 use super::error::ErrorBody;
 use super::params::Params;
 use super::{ApiError, AppState, Routes};
-use crate::store::{Audience, OfferAnswer};
+use crate::store::{Audience, OfferAnswer, SourceFile};
 use crate::symbols::{Added, MAX_SOURCE_BYTES, SymbolError};
 use crate::tokens::is_service_name;
 pub use lists::query_routes;
@@ -135,6 +135,8 @@ async fn offer(
 struct SourceParams {
     /// One of the `files` that the build's upload was answered with.
     path: String,
+    /// Whether the file was changed after the binary was built. Annotations then say that lines may have moved.
+    is_newer: Option<bool>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -143,7 +145,7 @@ struct Receipt {
     build_id: String,
 }
 
-/// Add a source file to a build
+/// Add a source file to a build, or replace it
 #[utoipa::path(
     post,
     path = "/api/v1/symbols/{build_id}/sources",
@@ -172,7 +174,8 @@ async fn source(
         memory.grow(piece.len()).map_err(|_| ApiError::Busy("too many uploads are waiting"))?;
         text.extend_from_slice(&piece);
     }
-    app.symbols.add_source(&build_id, &audience, &params.path, text).await?;
+    let file = SourceFile { text, is_newer: params.is_newer.unwrap_or(false) };
+    app.symbols.add_source(&build_id, &audience, &params.path, file).await?;
     Ok(Json(Receipt { build_id }))
 }
 

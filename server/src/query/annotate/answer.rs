@@ -65,6 +65,8 @@ pub enum Lack {
     Code,
     Lines,
     Sources,
+    /// The text that is stored is newer than the binary.
+    CompiledSources,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -1,5 +1,6 @@
 //! One scan for a function's own weight, and for the hot addresses that may be its.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -21,6 +22,8 @@ pub struct Gathered {
     pub calls: CallSums,
     /// Those that have a function of this name, each with whether that function's own code was sampled.
     pub modules: BTreeMap<Arc<str>, bool>,
+    /// What ran in the function's code, by module. Packages are among these.
+    module_weights: BTreeMap<Arc<str>, Amount>,
     /// The values of the `version` label under which its frames have lines.
     pub line_versions: BTreeSet<String>,
     pub addresses: HotAddresses,
@@ -32,12 +35,35 @@ pub struct Gathered {
 
 impl Gathered {
     pub fn new(question: Question, memory: Reservation) -> Self {
-        let (totals, calls, modules, line_versions, addresses, versions, costs) = Default::default();
-        Self { question, totals, calls, modules, line_versions, addresses, versions, costs, memory }
+        let (totals, calls, modules, module_weights, line_versions, addresses, versions, costs) =
+            Default::default();
+        Self {
+            question,
+            totals,
+            calls,
+            modules,
+            module_weights,
+            line_versions,
+            addresses,
+            versions,
+            costs,
+            memory,
+        }
     }
 
     pub fn has_lines(&self) -> bool {
         self.calls.lines.keys().any(|&(_, line)| line > 0)
+    }
+
+    /// Those that have a function of this name: first that of the build which was asked for, then the heaviest.
+    pub fn modules_in_order(&self) -> Vec<Arc<str>> {
+        let build_id = self.question.build_id.as_deref();
+        let asked = self.addresses.0.keys().find(|code| Some(&*code.build_id) == build_id);
+        let mut modules = Vec::from_iter(self.module_weights.iter().filter(|(module, _)| !module.is_empty()));
+        modules.sort_by_key(|&(module, own)| {
+            (asked.is_none_or(|code| code.module != *module), Reverse(own.weight))
+        });
+        modules.into_iter().map(|(module, _)| module.clone()).collect()
     }
 
     pub fn add(&mut self, piece: &Piece<'_>) -> Result<()> {
@@ -66,6 +92,7 @@ impl Gathered {
             piece.addresses.0.is_empty() && piece.label(SOURCE_LABEL) != Some("collector");
         for (frame, amount) in frames {
             let frame @ Frame { module, source, address, .. } = piece.stacks.dictionary.frame(frame);
+            *self.module_weights.entry(module.clone()).or_default() += amount;
             if !is_of_runtime(frame) {
                 *self.modules.entry(module.clone()).or_default() |= !amount.is_zero();
             }

@@ -11,10 +11,10 @@ mod lines;
 use flamekeep_profile::symbols::SymbolLevel;
 use flamekeep_profile::{Amount, Rescale};
 
-use super::{Engine, FunctionName, Selection, Summary};
+use super::{Engine, FunctionName, Measured, Selection, Summary};
 use crate::budget::Reservation;
 use crate::offload::offload;
-use crate::store::{Depth, Granularity, Need, Part, Piece, Purpose, Result, ServedBuild};
+use crate::store::{Depth, Granularity, Need, Part, Piece, Purpose, Result, ServedBuild, SourceFile};
 use answer::{AnnotatedBuild, Missing};
 pub use answer::{AnnotatedInstruction, AnnotatedLine, Annotation, Lack};
 use builds::Candidate;
@@ -24,6 +24,7 @@ use gather::Gathered;
 /// The lines of further files come without their text.
 const MOST_SOURCES: usize = 50;
 const LACKING_BUILDS_NAMED: usize = 3;
+const VDSO: &str = "[vdso]";
 
 #[derive(Clone, Debug)]
 pub struct Question {
@@ -46,18 +47,20 @@ pub struct Annotated {
 impl Engine {
     pub async fn annotate(&self, selection: &Selection, question: &Question) -> Result<Annotated> {
         let measured = self.measure(selection, &[]).await?;
-        let selected = measured.selected.with_addresses();
-        let gathered = Gathered::new(question.clone(), self.memory.reservation());
-        let fold = |gathered: &mut Gathered, piece: Piece<'_>| gathered.add(&piece);
-        let (mut gathered, _) = selected
-            .scan(
-                measured.coverage.range(),
-                Granularity::of_cohorts(Need::Both(Depth::Lines)),
-                gathered,
-                fold,
-            )
-            .await?;
-        let summary = self.summary(&measured, &gathered.totals).await?;
+        let mut gathered = self.gather(&measured, question.clone()).await?;
+        let mut summary = self.summary(&measured, &gathered.totals).await?;
+        // Functions of one name in several modules have nothing to do with each other.
+        if let [module, others @ ..] = &gathered.modules_in_order()[..]
+            && !others.is_empty()
+        {
+            let function = FunctionName { module: Some(module.to_string()), ..question.function.clone() };
+            drop(gathered);
+            gathered = self.gather(&measured, Question { function, ..question.clone() }).await?;
+            let others = others.join(", ");
+            summary
+                .warnings
+                .push(format!("this is the one in {module}; give `module` for the one in {others}"));
+        }
         if summary.total.weight != gathered.totals.amount.weight {
             to_means(&mut gathered, summary.total.weight);
         }
@@ -115,6 +118,13 @@ impl Engine {
         Ok(answer)
     }
 
+    async fn gather(&self, measured: &Measured, question: Question) -> Result<Gathered> {
+        let (selected, range) = (measured.selected.with_addresses(), measured.coverage.range());
+        let gathered = Gathered::new(question, self.memory.reservation());
+        let fold = |gathered: &mut Gathered, piece: Piece<'_>| gathered.add(&piece);
+        Ok(selected.scan(range, Granularity::of_cohorts(Need::Both(Depth::Lines)), gathered, fold).await?.0)
+    }
+
     /// Lists the lines that the function's frames state, with the text that `build` has for them.
     async fn show_frames(
         &self,
@@ -132,7 +142,7 @@ impl Engine {
                 Some(build) => self.store.source(build, &file.path).await?,
                 None => None,
             };
-            annotation.lines.extend(file.into_lines(source.as_deref()));
+            annotation.add_file(file, source, build);
         }
         Ok(())
     }
@@ -169,7 +179,7 @@ impl Engine {
             if is_wanted && source.is_none() && (number == 0 || file.weight() > 0) {
                 lacking_sources.push(file.path.to_string());
             }
-            annotation.lines.extend(file.into_lines(source.as_deref()));
+            annotation.add_file(file, source, Some(build));
         }
 
         if !build.has_code() {
@@ -203,10 +213,30 @@ impl Annotation {
         self.missing.push(Missing { what, message, build_id: build_id.map(str::to_owned) });
     }
 
+    /// Of the files that are newer than their build, it names the first.
+    fn add_file(&mut self, file: lines::File, source: Option<SourceFile>, build: Option<&ServedBuild>) {
+        let is_newer = source.as_ref().is_some_and(|source| source.is_newer);
+        if is_newer && !self.missing.iter().any(|it| it.what == Lack::CompiledSources) {
+            let message = format!(
+                "{} changed after the binary was built, so weights may stand beside the wrong text: upload the \
+                 text that was compiled, with --sources.",
+                file.path
+            );
+            self.lacks(Lack::CompiledSources, build.map(ServedBuild::id), message);
+        }
+        self.lines.extend(file.into_lines(source.as_ref().map(|source| source.text.as_slice())));
+    }
+
     /// For those in which the store cannot find the function.
     fn ask_for_builds(&mut self, candidates: &[Candidate]) {
         let unknown = candidates.iter().filter(|it| !it.is_known());
         for Candidate { id, module, stored, .. } in unknown.take(LACKING_BUILDS_NAMED) {
+            if &**module == VDSO {
+                let message =
+                    format!("{VDSO} is code that the kernel maps into each process, and has no file.");
+                self.lacks(Lack::Names, None, message);
+                continue;
+            }
             let message = match stored {
                 Some(_) => {
                     format!("{module} (build {id}) is stored without its names: upload its debug file.")

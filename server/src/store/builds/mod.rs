@@ -20,7 +20,7 @@ pub use audience::Audience;
 pub use read::Runs;
 pub use running::BuildIds;
 pub use served::{Purpose, ServedBuild};
-pub use write::{BuildHead, BuildWriter, OfferAnswer};
+pub use write::{BuildHead, BuildWriter, OfferAnswer, SourceFile};
 
 const MAX_NOTES: usize = 10_000;
 

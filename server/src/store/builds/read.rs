@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use futures_util::TryStreamExt;
 
-use super::{ServedBuild, path_hash};
+use super::{ServedBuild, SourceFile, path_hash};
 use crate::budget::Reservation;
 use crate::offload::offload;
 use crate::store::codec::{Page, Part, Place, Run, open};
@@ -76,16 +76,18 @@ impl Store {
     }
 
     /// From the first copy that has it.
-    pub async fn source(&self, build: &ServedBuild, path: &str) -> Result<Option<Vec<u8>>> {
+    pub async fn source(&self, build: &ServedBuild, path: &str) -> Result<Option<SourceFile>> {
         for copy in &build.copies {
-            let data = sqlx::query_scalar!(
-                "SELECT data FROM build_sources WHERE build_id = $1 AND path_hash = $2",
+            let row = sqlx::query!(
+                "SELECT data, is_newer FROM build_sources WHERE build_id = $1 AND path_hash = $2",
                 copy.key,
                 &path_hash(path),
             );
-            if let Some(data) = data.fetch_optional(&self.lookups).await? {
-                let text = offload(move || open(&data)).await;
-                return text.map(Some).map_err(|error| self.in_build(error, build.id()));
+            if let Some(row) = row.fetch_optional(&self.lookups).await? {
+                let file =
+                    offload(move || open(&row.data).map(|text| SourceFile { text, is_newer: row.is_newer }))
+                        .await;
+                return file.map(Some).map_err(|error| self.in_build(error, build.id()));
             }
         }
         Ok(None)

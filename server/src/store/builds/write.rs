@@ -1,4 +1,4 @@
-//! Adds to a build. Each change locks its row first, and none makes what is stored poorer.
+//! Adds to a build. Each change locks its row first, and only a source file is ever replaced.
 
 use flamekeep_profile::symbols::SymbolLevel;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,14 @@ use crate::store::{Result, Store, column};
 /// How long one collector has to send a build before another is asked.
 const CLAIM: i64 = 10 * MINUTE;
 const BETWEEN_FETCHES: i64 = HOUR;
+/// What Postgres adds to a row, so that empty files count too.
+const SOURCE_ROW_BYTES: i64 = 200;
+
+pub struct SourceFile {
+    pub text: Vec<u8>,
+    /// Whether it was changed after the binary was built, so that its lines may have moved.
+    pub is_newer: bool,
+}
 
 /// What a file says of itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -141,14 +149,14 @@ impl Store {
         Ok(BuildWriter { transaction, key, takes_code, takes_symbols })
     }
 
-    /// A path keeps the text that it was first given. `None` where the build is not stored; else whether
+    /// It replaces the text that the path had. `None` where the build is not stored; else whether
     /// its sources still fit in `max_bytes`, without which nothing is added.
     pub async fn add_source(
         &self,
         id: &str,
         audience: &Audience,
         path: &str,
-        text: Vec<u8>,
+        SourceFile { text, is_newer }: SourceFile,
         max_bytes: u64,
     ) -> Result<Option<bool>> {
         let data = offload(move || seal(&text)).await;
@@ -159,22 +167,33 @@ impl Store {
             key
         );
         let Some(taken) = taken.fetch_optional(&mut *transaction).await? else { return Ok(None) };
-        let added = sqlx::query!(
-            "INSERT INTO build_sources (build_id, path_hash, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        let old = sqlx::query!(
+            "SELECT data, is_newer FROM build_sources WHERE build_id = $1 AND path_hash = $2",
+            key,
+            &path_hash(path),
+        );
+        let old = old.fetch_optional(&mut *transaction).await?;
+        // The same text from a later checkout is as good as it was.
+        if old.as_ref().is_some_and(|old| old.data == data && (is_newer || !old.is_newer)) {
+            return Ok(Some(true));
+        }
+        let bytes = taken + data.len() as i64 + old.map_or(SOURCE_ROW_BYTES, |old| -(old.data.len() as i64));
+        if bytes > taken && bytes as u64 > max_bytes {
+            return Ok(Some(false));
+        }
+        sqlx::query!(
+            "INSERT INTO build_sources (build_id, path_hash, data, is_newer) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (build_id, path_hash) DO UPDATE SET data = $3, is_newer = $4",
             key,
             &path_hash(path),
             data,
-        );
-        if added.execute(&mut *transaction).await?.rows_affected() > 0 {
-            // With what Postgres adds to a row, so that empty files count too.
-            let bytes = taken + data.len() as i64 + 200;
-            if bytes as u64 > max_bytes {
-                return Ok(Some(false));
-            }
-            sqlx::query!("UPDATE builds SET source_bytes = $2, limited_token = coalesce($3, limited_token) WHERE build_id = $1", key, bytes, audience.limited_token)
-                .execute(&mut *transaction)
-                .await?;
-        }
+            is_newer,
+        )
+        .execute(&mut *transaction)
+        .await?;
+        sqlx::query!("UPDATE builds SET source_bytes = $2, limited_token = coalesce($3, limited_token) WHERE build_id = $1", key, bytes, audience.limited_token)
+            .execute(&mut *transaction)
+            .await?;
         transaction.commit().await?;
         Ok(Some(true))
     }

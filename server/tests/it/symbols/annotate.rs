@@ -210,3 +210,35 @@ fn a_build_that_is_kept_to_a_service_shows_in_no_other() {
     let listed = workshop.flamekeep(&server, "symbols list").1;
     assert!(listed.contains("only for bank") && listed.contains("only for shop"), "{listed}");
 }
+
+#[test]
+fn a_source_that_changed_after_the_build_is_told_and_can_be_replaced() {
+    let (workshop, server) = (Workshop::with_shop(""), Server::start());
+    let (id, (_, multiply)) = (workshop.build_id("shop"), entry_and_multiply(&workshop));
+    profile(&server, "a", "1", &sampled("worker", "shop`price_cart", &id, &[(multiply, 4)]));
+    let upload = || {
+        let is_warned = workshop.upload(&server, "--sources . shop").contains("changed after it was built");
+        let annotation = annotate(&server, "price_cart", &[]);
+        let is_right = hot(&annotation["lines"], "text")[0].0.as_str().unwrap().contains("price * 1077");
+        (is_warned, lacks(&annotation).join(","), is_right)
+    };
+    workshop.shell("cp -p tax.h compiled.h; sed -i '1i // A licence' tax.h; touch -d '1 hour' tax.h");
+    assert_eq!(upload(), (true, "compiled_sources".to_owned(), false));
+    workshop.shell("cp -p compiled.h tax.h");
+    assert_eq!(upload(), (false, String::new(), true));
+    workshop.shell("touch -d '1 hour' tax.h");
+    assert_eq!(upload(), (true, String::new(), true));
+}
+
+#[test]
+fn functions_of_one_name_in_two_modules_are_not_added_up() {
+    let server = Server::start();
+    profile(&server, "a", "1", "shop`helper 1 10\nshop`main;libtax.so`helper 3 30");
+    let heaviest = annotate(&server, "helper", &[]);
+    assert_eq!(heaviest["self"]["weight"], 30);
+    assert_eq!(
+        heaviest["warnings"],
+        json!(["this is the one in libtax.so; give `module` for the one in shop"])
+    );
+    assert_eq!(annotate(&server, "helper", &[("module", "shop")])["self"]["weight"], 10);
+}

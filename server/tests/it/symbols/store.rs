@@ -1,7 +1,7 @@
 //! What the store takes, refuses and lets go.
 
 use flamekeep::clock::{Clock, DAY, MINUTE};
-use flamekeep::store::{Audience, BuildHead, OfferAnswer, Page, Purpose, StoreOptions};
+use flamekeep::store::{Audience, BuildHead, OfferAnswer, Page, Purpose, SourceFile, StoreOptions};
 use flamekeep_profile::symbols::SymbolLevel;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -114,8 +114,10 @@ fn builds_go_when_nobody_has_used_them_or_space_runs_out() {
         let mut writer = store.begin_build("shop", all, &head).await.unwrap();
         writer.add(Page::of_code(0x1000, &[0x90; 95]).collect()).await.unwrap();
         writer.commit().await.unwrap();
-        assert_eq!(store.add_source(id, all, "/a.c", vec![b' '; 95], 400).await.unwrap(), Some(true));
-        assert_eq!(store.add_source(id, all, "/b.c", vec![b' '; 95], 400).await.unwrap(), Some(false));
+        let file = |byte| SourceFile { text: vec![byte; 95], is_newer: false };
+        assert_eq!(store.add_source(id, all, "/a.c", file(b' '), 400).await.unwrap(), Some(true));
+        assert_eq!(store.add_source(id, all, "/a.c", file(b'x'), 400).await.unwrap(), Some(true));
+        assert_eq!(store.add_source(id, all, "/b.c", file(b' '), 400).await.unwrap(), Some(false));
         clock.advance(MINUTE);
     };
     let after = async |seconds| {

@@ -114,10 +114,18 @@ impl Frame {
 
     /// The name as folded text spells it, where `;` and line ends have a meaning.
     pub fn folded_name(&self) -> Cow<'_, str> {
-        if self.name.contains([';', '\n', '\r']) {
-            self.name.replace(';', ":").replace(['\n', '\r'], " ").into()
-        } else {
-            Cow::Borrowed(&self.name)
-        }
+        folded(&self.name)
+    }
+
+    pub fn folded_module(&self) -> Cow<'_, str> {
+        folded(&self.module)
+    }
+}
+
+fn folded(text: &str) -> Cow<'_, str> {
+    if text.contains([';', '\n', '\r']) {
+        text.replace(';', ":").replace(['\n', '\r'], " ").into()
+    } else {
+        Cow::Borrowed(text)
     }
 }

@@ -15,6 +15,8 @@ const MORE: [f64; 3] = [235.0, 104.0, 52.0];
 const LESS: [f64; 3] = [66.0, 146.0, 226.0];
 const SAME: [f64; 3] = [218.0; 3];
 
+const GONE: &str = "gone";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
@@ -44,7 +46,8 @@ pub fn diff_folded(tree: &DiffTree, mut output: impl Write) -> io::Result<()> {
     Ok(())
 }
 
-/// The target's flame graph, with each frame coloured and labelled by its change from `scale` times the base.
+/// Each frame is coloured and labelled by its change from `scale` times the base. It is as wide as that and the
+/// target together, so that code which is gone shows too.
 pub fn diff_svg(
     tree: &DiffTree,
     scale: f64,
@@ -63,12 +66,16 @@ pub fn diff_svg(
                 let label;
                 (label, color) = describe(node, scale, coloring);
                 frame.name = format!("{} [{label}]", frame.name).into();
+            } else if node.total[1].weight == 0 {
+                frame.name = format!("{} [{GONE}]", frame.name).into();
             }
             let id = drawn.intern(frame.clone());
             places[index] = drawn.child(places[node.parent as usize], id);
             colors.push((frame, color));
         }
-        drawn.add(places[index], Amount::new(0, node.own[1] + node.trimmed[1]));
+        let [base, target] = [0, 1].map(|side| node.own[side] + node.trimmed[side]);
+        let expected = (scale * base as f64).round() as u128;
+        drawn.add(places[index], Amount::new(0, expected.saturating_add(target)));
     }
     painted_svg(
         &drawn,
@@ -80,8 +87,11 @@ pub fn diff_svg(
 
 fn describe(node: &DiffNode, scale: f64, coloring: DiffColoring) -> (String, Color) {
     let (expected, target) = (scale * node.total[0].weight as f64, node.total[1].weight as f64);
-    let label =
-        if expected > 0.0 { percent_text(100.0 * (target / expected - 1.0)) } else { "new".to_owned() };
+    let label = match (expected > 0.0, target > 0.0) {
+        (true, true) => percent_text(100.0 * (target / expected - 1.0)),
+        (false, true) => "new".to_owned(),
+        (_, false) => GONE.to_owned(),
+    };
     let size = ((target - expected).abs() / target.max(expected)).sqrt();
     let strength = match coloring {
         DiffColoring::All => size,

@@ -1,7 +1,7 @@
 //! Sums by function.
 
 use super::{Stack, StackSink, add_tree};
-use crate::{Amount, CallTree, Frame, FrameId};
+use crate::{Amount, CallTree, FrameId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FunctionCost {
@@ -103,6 +103,8 @@ impl FunctionSums {
 }
 
 impl StackSink for FunctionSums {
+    const NEEDS_LEAF: bool = true;
+
     #[inline]
     fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool {
         self.return_to(stack.shared());
@@ -113,42 +115,13 @@ impl StackSink for FunctionSums {
             let is_outermost = !std::mem::replace(&mut self.place(frame).1, true);
             self.path.push(Call { frame, is_outermost, total: Amount::ZERO });
         }
-        if let Some(leaf) = self.path.last_mut() {
-            leaf.total += amount;
-            let frame = leaf.frame;
-            self.cost(frame).own += amount;
+        if let Some(last) = self.path.last_mut() {
+            last.total += amount;
+            let leaf = stack.leaf().unwrap_or(last.frame);
+            if self.place(leaf).1 {
+                self.cost(leaf).own += amount;
+            }
         }
         true
-    }
-}
-
-/// The sum of the stacks that hold a matching frame.
-pub struct MatchingSum<Matches> {
-    pub sum: Amount,
-    matches: Matches,
-    /// By frame.
-    known: Vec<Option<bool>>,
-    /// How many frames of the last stack are known not to match.
-    passed: usize,
-}
-
-impl<Matches: Fn(&Frame) -> bool> MatchingSum<Matches> {
-    pub fn new(matches: Matches) -> Self {
-        Self { sum: Amount::ZERO, matches, known: Vec::new(), passed: 0 }
-    }
-}
-
-impl<Matches: Fn(&Frame) -> bool> StackSink for MatchingSum<Matches> {
-    fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool {
-        self.passed = self.passed.min(stack.shared());
-        while let Some(frame) = stack.get(self.passed) {
-            self.known.resize(self.known.len().max(frame.index() + 1), None);
-            if *self.known[frame.index()].get_or_insert_with(|| (self.matches)(stack.frame(frame))) {
-                self.sum += amount;
-                return true;
-            }
-            self.passed += 1;
-        }
-        !stack.is_cut()
     }
 }

@@ -1,5 +1,7 @@
 //! What a view is asked to show.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::{HeaviestNodes, StackSample, Viewer, add_tree};
@@ -56,6 +58,10 @@ pub struct View {
     pub invert: bool,
     /// Keeps the stacks that begin with these names, spelled as in folded text.
     pub focus: Vec<String>,
+    /// Whether `focus` holds [digests](super::path_digests) in place of names.
+    pub focus_is_digests: bool,
+    /// The module that a step of `focus` must be in, by the step's depth and spelled as in folded text.
+    pub focus_modules: BTreeMap<usize, String>,
 }
 
 #[derive(Clone, Debug)]

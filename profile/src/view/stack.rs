@@ -14,9 +14,17 @@ pub trait Stack {
 
     /// Whether it stands for all the stacks that begin with its frames.
     fn is_cut(&self) -> bool;
+
+    /// Of an inverted stack, the frame that was running. Only a sink that [needs it](StackSink::NEEDS_LEAF) is told.
+    fn leaf(&self) -> Option<FrameId> {
+        None
+    }
 }
 
 pub trait StackSink {
+    /// Callers end at their function, so finding the leaf takes reading on.
+    const NEEDS_LEAF: bool = false;
+
     /// Returns false for a cut stack that it cannot take as one, and is then given the stacks that it stands for.
     fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool;
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use super::digest::name_digest;
 use super::{Detail, Grouping, Inlined, Stack, StackSink, View, is_inlined, module_of, package_of};
 use crate::{Amount, CallTree, Frame, FrameId, FrameKind};
 
@@ -84,7 +85,7 @@ impl Viewer {
     }
 
     fn show(&mut self, frame: &Frame) -> Shown {
-        let View { detail, inlined, grouping, function, focus, .. } = &self.view;
+        let View { detail, inlined, grouping, function, focus, focus_is_digests, .. } = &self.view;
         let is_folded = *inlined == Inlined::Fold && is_inlined(frame);
         let mut frame = match (grouping, detail) {
             (Grouping::Module, _) => module_of(frame),
@@ -98,7 +99,11 @@ impl Viewer {
             frame.name = name.clone();
         }
         let is_function = function.as_ref().is_some_and(|function| function.matches(&frame));
-        let focus_place = if focus.is_empty() { None } else { place_in(focus, &frame.folded_name()) };
+        let focus_place = match (focus.is_empty(), focus_is_digests) {
+            (true, _) => None,
+            (false, true) => place_in(focus, &name_digest(&frame.folded_name())),
+            (false, false) => place_in(focus, &frame.folded_name()),
+        };
         let id = if *detail == Detail::Names {
             let kind = if frame.kind == FrameKind::Jit { FrameKind::Function } else { frame.kind };
             *self.by_name.entry((kind, frame.name.clone())).or_insert_with(|| self.names.intern(frame))
@@ -121,6 +126,14 @@ impl Viewer {
         let shown = self.show(source.frame(id));
         self.shown.resize(self.shown.len().max(id.index() + 1), None);
         *self.shown[id.index()].insert(shown)
+    }
+
+    /// Whether the focus lets a stack have this frame at `depth`.
+    #[inline(always)]
+    fn is_in_focus(&self, depth: usize, shown: Shown) -> bool {
+        let has_module = |module: &String| self.names.frame(shown.id).folded_module() == **module;
+        self.focus_places.get(depth).is_none_or(|&place| place == shown.focus_place)
+            && self.view.focus_modules.get(&depth).is_none_or(has_module)
     }
 
     /// Takes frames from the source until the stack has one at `depth`.
@@ -173,7 +186,7 @@ impl<Sink: StackSink> StackSink for Feed<'_, Sink> {
         }
         for depth in 0..viewer.focus_places.len().max(viewer.view.function.is_some().into()) {
             let Some(shown) = viewer.reach(source, depth) else { return !is_cut };
-            if viewer.focus_places.get(depth).is_some_and(|&place| place != shown.focus_place) {
+            if !viewer.is_in_focus(depth, shown) {
                 return true;
             }
         }
@@ -193,7 +206,8 @@ fn add_focused(
     viewer.shared = viewer.shared.min(source.shared());
     for depth in 0..viewer.focus_places.len() {
         let Some(id) = source.get(depth) else { return !source.is_cut() };
-        if viewer.shown(source, id).focus_place != viewer.focus_places[depth] {
+        let shown = viewer.shown(source, id);
+        if !viewer.is_in_focus(depth, shown) {
             return true;
         }
     }
@@ -201,11 +215,11 @@ fn add_focused(
     sink.add(&mut Viewed::<_, true> { is_cut: source.is_cut(), viewer, source, shared }, amount)
 }
 
-fn add_inverted(
+fn add_inverted<Sink: StackSink>(
     viewer: &mut Viewer,
     source: &mut impl Stack,
     is_cut: bool,
-    sink: &mut impl StackSink,
+    sink: &mut Sink,
     amount: Amount,
 ) -> bool {
     let mut length = viewer.stack.iter().take_while(|shown| !shown.is_function).count();
@@ -218,10 +232,17 @@ fn add_inverted(
             None => break,
         }
     }
-    let root_first = &viewer.stack[..length];
-    let places = root_first.iter().rev().map(|shown| &shown.focus_place);
-    !places.take(viewer.focus_places.len()).eq(&viewer.focus_places)
-        || sink.add(&mut Inverted { root_first, names: &viewer.names }, amount)
+    let steps = viewer.focus_places.len();
+    if length < steps || !(0..steps).all(|depth| viewer.is_in_focus(depth, viewer.stack[length - 1 - depth]))
+    {
+        return true;
+    }
+    if Sink::NEEDS_LEAF && is_cut {
+        return false;
+    }
+    while Sink::NEEDS_LEAF && viewer.reach(source, viewer.stack.len()).is_some() {}
+    let leaf = viewer.stack.last().filter(|_| Sink::NEEDS_LEAF).map(|shown| shown.id);
+    sink.add(&mut Inverted { root_first: &viewer.stack[..length], leaf, names: &viewer.names }, amount)
 }
 
 struct Viewed<'a, Source, const KEEPS_FRAMES: bool> {
@@ -256,6 +277,7 @@ impl<Source: Stack, const KEEPS_FRAMES: bool> Stack for Viewed<'_, Source, KEEPS
 
 struct Inverted<'a> {
     root_first: &'a [Shown],
+    leaf: Option<FrameId>,
     names: &'a CallTree,
 }
 
@@ -275,5 +297,9 @@ impl Stack for Inverted<'_> {
 
     fn is_cut(&self) -> bool {
         false
+    }
+
+    fn leaf(&self) -> Option<FrameId> {
+        self.leaf
     }
 }

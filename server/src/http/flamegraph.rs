@@ -38,6 +38,9 @@ pub struct FlameGraphParams {
     max_nodes: Option<usize>,
     /// For JSON: a regular expression. `matched` sums the stacks with a name that it finds, trimmed or not.
     search: Option<String>,
+    /// With `search`: the tree has only those stacks, each up to its first match. If they take more than
+    /// `max_nodes`, they are a sample, and `quality.thinned_weight` says so.
+    only_matches: Option<bool>,
     /// For folded stacks: start with a line that states the type and its unit, which an upload reads.
     type_header: Option<bool>,
 }
@@ -70,6 +73,7 @@ pub struct FlameNodes {
     /// An index into `frames`.
     frame: Vec<usize>,
     total: Vec<u128>,
+    /// Of the stacks that end at the node. Inverted stacks end at their root frame.
     #[serde(rename = "self")]
     own: Vec<u128>,
     /// Of the total.
@@ -107,10 +111,18 @@ pub async fn flamegraph(
     Params(view): Params<ViewParams>,
     Params(params): Params<FlameGraphParams>,
 ) -> Result<Response, ApiError> {
-    let (selection, mut view) = (spans.narrow(series.selection(&app, &range)?)?, view.view(function));
+    let (selection, mut view) = (spans.narrow(series.selection(&app, &range)?)?, view.view(function)?);
     let format = params.format.unwrap_or_default();
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)?;
     let search = given(params.search).map(|pattern| search_pattern(&pattern)).transpose()?;
+    if params.only_matches == Some(true) {
+        let search = search.filter(|_| format == Format::Json).ok_or_else(|| {
+            ApiError::BadParameter("`only_matches` needs `search`, and the format `json`".to_owned())
+        })?;
+        let answer = engine.matching_stacks(&selection, &view, &search, max_nodes).await?;
+        let (node_count, matched) = (answer.tree.node_count(), answer.tree.total());
+        return Ok(offload(move || draw(answer, node_count, Some(matched))).await);
+    }
     let file_format = match format {
         Format::Json => {
             let max_nodes = max_nodes + view.focus.len();

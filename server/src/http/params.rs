@@ -2,7 +2,7 @@
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use flamekeep_profile::view::Grouping;
+use flamekeep_profile::view::{Grouping, path_digests};
 use flamekeep_profile::{ProfileType, UnixMillis};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -76,8 +76,11 @@ pub struct ViewParams {
     pub collapse_recursion: Option<bool>,
     /// Leaves first. With `function`, its callers rather than its callees.
     pub invert: Option<bool>,
-    /// Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`.
+    /// Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. The page
+    /// writes a long path as `digests:` and six characters for each name.
     pub focus: Option<String>,
+    /// The modules that steps of `focus` are in, such as `2@libc.so.6;5@shop`. The root frame is step 0.
+    pub focus_modules: Option<String>,
 }
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -146,18 +149,31 @@ impl FunctionParams {
 }
 
 impl ViewParams {
-    pub fn view(self, function: FunctionParams) -> View {
-        View {
+    pub fn view(self, function: FunctionParams) -> Result<View, ApiError> {
+        let path = given(self.focus);
+        let digests = path.as_deref().and_then(path_digests);
+        let focus_is_digests = digests.is_some();
+        let focus: Vec<String> =
+            digests.or_else(|| Some(path?.split(';').map(str::to_owned).collect())).unwrap_or_default();
+        let step_module = |text: &str| {
+            let (step, module) = text.split_once('@')?;
+            Some((step.parse().ok().filter(|&step: &usize| step < focus.len())?, module.to_owned()))
+        };
+        let modules = self.focus_modules.unwrap_or_default();
+        let focus_modules = modules.split_terminator(';').map(step_module).collect::<Option<_>>();
+        Ok(View {
             detail: Detail::Functions,
             inlined: self.inlined.unwrap_or_default(),
             grouping: self.group.unwrap_or_default(),
             collapse_recursion: self.collapse_recursion.unwrap_or(false),
             function: function.function(),
             invert: self.invert.unwrap_or(false),
-            focus: given(self.focus)
-                .map(|path| path.split(';').map(str::to_owned).collect())
-                .unwrap_or_default(),
-        }
+            focus,
+            focus_is_digests,
+            focus_modules: focus_modules.ok_or_else(|| {
+                ApiError::BadParameter("`focus_modules` lists steps of `focus` as STEP@MODULE".to_owned())
+            })?,
+        })
     }
 }
 

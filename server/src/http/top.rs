@@ -64,7 +64,7 @@ pub async fn top(
     Params(view): Params<ViewParams>,
     Params(params): Params<TopParams>,
 ) -> Result<Response, ApiError> {
-    let (selection, view) = (spans.narrow(series.selection(&app, &range)?)?, view.view(function));
+    let (selection, view) = (spans.narrow(series.selection(&app, &range)?)?, view.view(function)?);
     let limit = count("limit", params.limit, 100, MAX_NODES)?;
     let (answer, mut costs) = engine.functions(&selection, &view).await?;
     let reply = offload(move || {

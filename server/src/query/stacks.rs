@@ -62,6 +62,20 @@ impl Engine {
         Ok((Answer { summary, tree, memory }, matched))
     }
 
+    /// The view's stacks in which `search` finds a name, each up to the first such frame. Beyond `max_nodes`, a sample.
+    pub async fn matching_stacks(
+        &self,
+        selection: &Selection,
+        view: &View,
+        search: &Regex,
+        max_nodes: usize,
+    ) -> Result<Answer> {
+        let measured = self.measure(selection, &[]).await?;
+        let pass = Pass::new(view.clone(), (), self.memory.reservation());
+        let (tree, totals, memory) = StackSet::of(&measured).matching(pass, search, max_nodes).await?;
+        Ok(Answer { summary: self.summary(&measured, &totals).await?, tree, memory })
+    }
+
     /// One for each set. A node that is among the heaviest of one has its exact figures in all. Threads that
     /// have the first name of a pair in `renamed_threads` get the second.
     pub async fn trees<const N: usize>(

@@ -1,7 +1,8 @@
 //! Passes over the stacks of one or more selections, through a view.
 
-use flamekeep_profile::view::{HeaviestNodes, Stack, StackSample, StackSink, View, Viewer};
-use flamekeep_profile::{Amount, CallTree, Rescale};
+use flamekeep_profile::view::{HeaviestNodes, MatchingStacks, Stack, StackSample, StackSink, View, Viewer};
+use flamekeep_profile::{Amount, CallTree, Frame, Rescale};
+use regex::Regex;
 
 use super::{Engine, Measured};
 use crate::budget::Reservation;
@@ -209,6 +210,29 @@ impl StackSet {
             let (next, _) = pass.with(sparser);
             pass = self.walk(next, |sample, _| sample.bytes()).await?;
         }
+        self.sampled_tree(pass).await
+    }
+
+    /// As [`Self::whole`], of the stacks in which `search` finds a name, each up to the first such frame.
+    pub(super) async fn matching(
+        &self,
+        mut pass: Pass<()>,
+        search: &Regex,
+        max_nodes: usize,
+    ) -> Result<(CallTree, Totals, Reservation)> {
+        let mut sample = StackSample::new(max_nodes);
+        loop {
+            let search = search.clone();
+            let sink = MatchingStacks::new(move |frame: &Frame| search.is_match(&frame.name), sample);
+            let Pass { viewer, sink, totals, memory } =
+                self.walk(pass.with(sink).0, |sink, _| sink.sample.bytes()).await?;
+            let found = Pass { viewer, sink: sink.sample, totals, memory };
+            let Some(sparser) = found.sink.sparser() else { return self.sampled_tree(found).await };
+            (pass, sample) = (found.with(()).0, sparser);
+        }
+    }
+
+    async fn sampled_tree(&self, pass: Pass<StackSample>) -> Result<(CallTree, Totals, Reservation)> {
         let set = self.clone();
         offload(move || {
             let Pass { viewer, sink, mut totals, mut memory } = pass;
@@ -245,6 +269,8 @@ impl<Sink> Weighed<'_, Sink> {
 }
 
 impl<Sink: StackSink> StackSink for Weighed<'_, Sink> {
+    const NEEDS_LEAF: bool = Sink::NEEDS_LEAF;
+
     #[inline(always)]
     fn add(&mut self, stack: &mut impl Stack, amount: Amount) -> bool {
         self.sink.add(stack, self.weigh(amount))

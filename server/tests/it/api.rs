@@ -157,6 +157,35 @@ fn trimming_keeps_totals_and_focus_opens_what_was_trimmed() {
 }
 
 #[test]
+fn a_search_can_keep_only_its_matches() {
+    let server = Server::start();
+    server.upload(SHOP, "main;big 100\nmain;small;new;x;new 2\nmain;small;new 4\nmain;tiny;new 1\n").json();
+    let ask = |more: Query| server.get("flamegraph", &[&with(&[("only_matches", "true")]), more].concat());
+    let graph = ask(&[("search", "^new$")]).json();
+    assert_eq!(
+        (&graph["nodes"]["self"], &graph["matched"]["weight"]),
+        (&json!([0, 0, 0, 6, 0, 1]), &json!(7))
+    );
+    assert_eq!(graph["quality"]["thinned_weight"], 0);
+    let sampled = ask(&[("search", "^new$"), ("max_nodes", "4")]).json();
+    assert_eq!(sampled["matched"]["weight"], 7);
+    assert_ne!(sampled["quality"]["thinned_weight"], 0);
+    assert!(ask(&[]).refusal(400).contains("needs `search`"));
+}
+
+#[test]
+fn self_stays_with_the_function_that_ran_in_an_inverted_view() {
+    let server = Server::start();
+    server.upload(SHOP, "main;read 5\nmain;read;copy 2\nmain 1\n").json();
+    for (view, total) in [(("function", "read"), 7), (("focus", "read"), 5)] {
+        let top = server.get("top", &with(&[("invert", "true"), view])).json();
+        let rows = top["functions"].as_array().unwrap().iter();
+        let rows: Value = rows.map(|row| json!([row["name"], row["self"], row["total"]])).collect();
+        assert_eq!(rows, json!([["read", 5, total], ["main", 0, total]]));
+    }
+}
+
+#[test]
 fn sums_pass_64_bits_and_names_are_any_text() {
     let server = Server::start();
     let (service, value) = ("商店'; DROP TABLE series; --", "a\"b\\c\0=é");

@@ -101,7 +101,7 @@ pub async fn diff(
     Params(view): Params<ViewParams>,
     Params(params): Params<DiffParams>,
 ) -> Result<Response, ApiError> {
-    let (view, format) = (view.view(function), params.format.unwrap_or_default());
+    let (view, format) = (view.view(function)?, params.format.unwrap_or_default());
     let max_nodes = count("max_nodes", params.max_nodes, DEFAULT_NODES, MAX_NODES)? + view.focus.len();
     let (mut comparison, compared) = answer(&app, &engine, series, &range, &sides).await?;
     let (extent, max_nodes, renamed_threads) = match format {
@@ -121,7 +121,7 @@ pub async fn diff(
         if comparison.target.summary.aggregation == Aggregation::Mean {
             to_means(&mut tree, &mut scales, weight_scales);
         }
-        let is_empty = empty_header(is_empty(&comparison, &tree, format));
+        let is_empty = empty_header(is_empty(&comparison, &tree));
         let response = match format {
             Format::Json => Json(columns(comparison, scales, &tree)).into_response(),
             Format::Svg => svg(&comparison, scales, &tree, &params),
@@ -135,11 +135,10 @@ pub async fn diff(
     .await
 }
 
-/// A side with no data makes no diff. A view may leave one side without stacks, but an SVG has the target's widths.
-fn is_empty(comparison: &Comparison, tree: &DiffTree, format: Format) -> bool {
-    let [base, target] = tree.nodes[0].total.map(|amount| amount.weight);
+/// A side with no data makes no diff. A view may leave one side without stacks.
+fn is_empty(comparison: &Comparison, tree: &DiffTree) -> bool {
     [&comparison.base, &comparison.target].iter().any(|side| side.summary.total.weight == 0)
-        || (target == 0 && (base == 0 || format == Format::Svg))
+        || tree.nodes[0].total.iter().all(|amount| amount.weight == 0)
 }
 
 /// Snapshots are compared as sums, which keep their sample counts, and shown as every other route shows them.
@@ -191,7 +190,9 @@ fn svg(comparison: &Comparison, scales: Scales, tree: &DiffTree, params: &DiffPa
         profile_type: target.summary.profile_type(),
         window: None,
     };
-    let subtitle = format!("Widths are the target's. Orange costs more {held_equal}, and blue less.");
+    let subtitle = format!(
+        "Widths and weights are of both sides together. Orange costs more {held_equal}, and blue less."
+    );
     let drawn = export::diff_svg(tree, scale, params.color.unwrap_or_default(), &info, &subtitle);
     (headers(&target.summary, "image/svg+xml"), drawn).into_response()
 }

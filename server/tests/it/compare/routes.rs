@@ -177,6 +177,17 @@ fn two_files_give_a_lead_and_say_how_little_is_known() {
 }
 
 #[test]
+fn an_svg_shows_code_that_is_gone() {
+    let server = Server::start();
+    for (version, stacks) in [("version=1", "kept 500\nold 500\n"), ("version=2", "kept 500\nyoung 500\n")] {
+        server.upload(&[("service", "files"), ("type", "samples"), ("label", version)], stacks).json();
+    }
+    let sides = [("service", "files"), ("type", "samples"), ("base_version", "1"), ("target_version", "2")];
+    let svg = server.get("diff", &[&sides[..], &[("format", "svg"), ("view", "share")]].concat()).text();
+    assert!(svg.contains("<title>old [gone] (500 samples, 25.00%)"), "{svg}");
+}
+
+#[test]
 fn snapshots_are_compared_as_means() {
     let server = Server::start();
     let uploader = Uploader::new(&server);

@@ -3,7 +3,8 @@
  *
  * A figure is the CPU time of the page's main thread from an input until the frame that answers it, so other load
  * on the machine counts for little. It includes the filling of our 2D canvas, but not the running of speedscope's
- * WebGL commands, which another process does.
+ * WebGL commands, which another process does. "After a zoom" is all that follows a zoom's frame: for Flamekeep, its
+ * table of functions.
  */
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
@@ -16,7 +17,9 @@ import { FLAMEKEEP, prepareWorkload, SPEEDSCOPE, type Viewer, type Workload } fr
 
 const VIEWPORT = { width: 1920, height: 1080 };
 const ROUNDS = 20;
-const ACTIONS = ["open", "redraw", "hover", "zoom in", "zoom out"] as const;
+const ACTIONS = ["open", "redraw", "hover", "zoom in", "zoom out", "after a zoom"] as const;
+/** Long enough for the table of functions to follow a zoom. */
+const QUIET_MS = 300;
 
 type Timings = Record<(typeof ACTIONS)[number], number[]>;
 
@@ -49,7 +52,7 @@ async function measure(browser: Browser, viewer: Viewer, workload: Workload): Pr
   const page = await browser.newPage({ viewport: VIEWPORT });
   const devtools = await page.context().newCDPSession(page);
   await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
-  const timings: Timings = { open: [], redraw: [], hover: [], "zoom in": [], "zoom out": [] };
+  const timings: Timings = { open: [], redraw: [], hover: [], "zoom in": [], "zoom out": [], "after a zoom": [] };
 
   async function busyMs() {
     await devtools.send("Runtime.evaluate", {
@@ -59,17 +62,24 @@ async function measure(browser: Browser, viewer: Viewer, workload: Workload): Pr
     const { metrics } = await devtools.send("Performance.getMetrics");
     return 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? NaN);
   }
-  async function time(action: keyof Timings, act: () => Promise<unknown>) {
-    // What the last action asked of the server must not land in this one.
+  async function untilQuiet() {
+    await page.waitForTimeout(QUIET_MS);
     await page.waitForFunction(() => !document.querySelector("[aria-busy=true]"), undefined, { polling: 50 });
+  }
+  async function time(action: keyof Timings, act: () => Promise<unknown>) {
     const before = await busyMs();
     await act();
-    timings[action].push((await busyMs()) - before);
+    const after = await busyMs();
+    timings[action].push(after - before);
+    if (!action.startsWith("zoom")) return;
+    await untilQuiet();
+    timings["after a zoom"].push((await busyMs()) - after);
   }
 
   await viewer.prepare(page);
   await viewer.open(page, workload);
   timings.open.push(await busyMs());
+  await untilQuiet();
 
   for (let round = 1; round <= ROUNDS; round++) {
     await time("redraw", () => page.setViewportSize({ ...VIEWPORT, width: VIEWPORT.width - 2 * (round % 2) }));

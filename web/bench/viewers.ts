@@ -65,7 +65,7 @@ export const FLAMEKEEP: Viewer = {
     await page.locator(".flame canvas").waitFor();
   },
   async locate(page) {
-    const box = await boxOf(page, ".flame canvas");
+    const box = await boxOf(page, ".flame-rows");
     return (depth, fraction) => ({ x: box.x + fraction * box.width, y: box.y + (depth + 1.5) * ROW_CSS_PX });
   },
   isHovering: (page) => page.locator(".tooltip-name").isVisible(),

@@ -16,9 +16,11 @@ import { createRoot } from "react-dom/client";
 import { queryClient } from "./api/useApi";
 import { LABEL_FONT } from "./flame/paint";
 import { App } from "./shell/App";
+import { titleCutText } from "./shell/cutText";
 import { restoreTheme } from "./view/theme";
 
 restoreTheme();
+titleCutText();
 
 // A canvas is not drawn again when a font arrives, so the font comes first. Should it fail, the system's serves.
 await document.fonts.load(LABEL_FONT).catch(() => undefined);

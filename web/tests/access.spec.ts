@@ -15,14 +15,18 @@ test("a link leads through the sign-in to its view, until the token is revoked",
     const start = Math.floor(Date.now() / 1000) - 60;
     await upload(
       url,
-      ["shop", "vault"].map((service) => ({ service, start, stacks: { [`${service}_work`]: 1 } })),
+      ["shop", "vault"].map((service) => ({
+        service,
+        start,
+        stacks: { [`${service}_work;app\`app+0x10\`u\`o10\`babcd`]: 1 },
+      })),
     );
     const makeToken = async (grant: object, headers = {}) => {
       const response = await fetch(`${url}/api/v1/tokens`, { method: "POST", headers, body: JSON.stringify(grant) });
       return ((await response.json()) as { token: string }).token;
     };
     const admin = { Authorization: `Bearer ${await makeToken({ name: "admin", scopes: ["admin"] })}` };
-    const token = await makeToken({ name: "shop-team", scopes: ["read"], services: ["shop"] }, admin);
+    const token = await makeToken({ name: "shop-team", scopes: ["read", "ingest"], services: ["shop"] }, admin);
     const signIn = async (text: string) => {
       await page.getByLabel("Token", { exact: true }).fill(text);
       await page.getByRole("button", { name: "Sign in" }).click();
@@ -37,6 +41,12 @@ test("a link leads through the sign-in to its view, until the token is revoked",
     expect(await context.cookies()).toMatchObject([{ httpOnly: true, sameSite: "Strict", path: "/flames/api/v1" }]);
     await expect(page.getByRole("button", { name: "Open a file" })).toBeHidden();
 
+    await page.getByRole("link", { name: "Captures" }).click();
+    await expect(page.getByText("takes a token with the scope admin")).toBeVisible();
+    await expect(page.getByRole("button", { name: "Start capture" })).toBeHidden();
+    await page.getByRole("link", { name: "Symbols" }).click();
+    await expect(page.getByText("FLAMEKEEP_TOKEN=$INGEST_TOKEN flamekeep symbols upload")).toBeVisible();
+
     await page.getByRole("link", { name: "Fleet" }).click();
     await expect(page.getByRole("table", { name: "Services" })).toContainText("shop");
     await expectAccessible(page);
@@ -45,10 +55,13 @@ test("a link leads through the sign-in to its view, until the token is revoked",
     await page.getByRole("button", { name: "Your token" }).click();
     await expect(page.getByRole("dialog", { name: "Your token" })).toContainText("shop-team");
     await page.getByRole("button", { name: "Sign out" }).click();
+    await expect(page.getByLabel("Token", { exact: true })).toBeVisible();
+    await expect(page.getByText("Your session has expired")).toBeHidden();
     await signIn(token);
     await expect(page.getByRole("table", { name: "Services" })).toBeVisible();
     await fetch(`${url}/api/v1/tokens?name=shop-team`, { method: "DELETE", headers: admin });
     await expect(page.getByRole("heading", { name: "Sign in to Flamekeep" })).toBeVisible({ timeout: 60_000 });
+    await expect(page.getByText("Your session has expired, or its token was revoked")).toBeVisible();
   } finally {
     await server.stop();
   }

@@ -7,7 +7,7 @@ import { expect, type Page } from "@playwright/test";
 
 import { expectAccessible, open, parameter, test } from "./support/fixtures";
 import { SERVER_BINARY } from "./support/programs";
-import { MARKUP } from "./support/seed";
+import { MARKUP, upload } from "./support/seed";
 
 let folder = "";
 test.beforeEach(() => {
@@ -68,18 +68,17 @@ test("the command beside a missing module names its frames", async ({ page, serv
   const missing = rowsOf(page, "Missing symbols");
   await expect(missing).toHaveText([new RegExp(`^shop${id}1 s100%100%stripped`)]);
   await expectAccessible(page);
+  shell("mkdir -p path/to/unstripped; mv shop path/to/unstripped");
   shell(await missing.locator("code").innerText());
 
-  await page.reload();
-  await expect(page.getByText("No frame in this range lacks a name.")).toBeVisible();
+  await expect(page.getByText("No frame in this range lacks a name.")).toBeVisible({ timeout: 60_000 });
   await expect(rowsOf(page, "Stored builds").filter({ hasText: id })).toContainText("code, names, lines");
   await page.getByRole("link", { name: "Code", exact: true }).click();
   await expect(rowsOf(page, "Source").filter({ hasText: "75.0%" }).last()).toHaveText("75.0%2");
   const lacking = page.getByRole("region", { name: "What is missing" });
   await expect(lacking).toContainText("--sources");
   shell(await lacking.locator("code").innerText());
-  await page.reload();
-  await expect(page.getByText("price * 1077")).toBeVisible();
+  await expect(page.getByText("price * 1077")).toBeVisible({ timeout: 60_000 });
   await expect(lacking).toBeHidden();
 });
 
@@ -117,4 +116,11 @@ test("a function leads to its lines and instructions, which lead to each other",
   await expect(rowsOf(page, "Functions")).toHaveText([/^discount shop20\.0%$/]);
   await expect(page.getByRole("heading", { name: "discount" })).toBeVisible();
   await expect(instructions.first()).toContainText(/^100%/);
+});
+
+test("no command is offered for the vDSO, which has no file", async ({ page, server }) => {
+  const start = Math.floor(Date.now() / 1000) - 86_400;
+  await upload(server.url, [{ service: "clock", start, stacks: { "main;[vdso]`[vdso]+0x7a0`u`o7a0`babcd": 1 } }]);
+  await open(page, { view: "symbols", service: "clock" });
+  await expect(rowsOf(page, "Missing symbols")).toHaveText([/^\[vdso\]abcd.*Nothing to upload/]);
 });

@@ -126,7 +126,7 @@ test("a search reaches the trimmed frames of both sides, and takes their names l
   await upload(server.url, [side("old", 12), side("new", 24)]);
   const sides = { base: '{track="old"}', target: '{track="new"}' };
   await open(page, { view: "compare", service: "trimmed-sides", ...sides, search: "Outer$Inner" });
-  await expect(page.getByRole("search").getByRole("status")).toHaveText("0.03% → 0.06% of all · 0 found");
-  await page.getByRole("link", { name: "All matches in the target" }).click();
-  await expect(page.getByRole("table")).toContainText("Outer$Inner23");
+  await expect(page.getByRole("search").getByRole("status")).toHaveText("0.03% → 0.06% of all · 24 found");
+  await page.getByRole("button", { name: "Next match" }).click();
+  await hoverFrame(graphOf(page, "Differential flame graph"), [2, 0.5], "Outer$Inner0");
 });

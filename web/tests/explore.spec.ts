@@ -173,7 +173,7 @@ test("the range picker takes a preset, or times in the reader's zone", async ({ 
 
 test("trimmed frames count in a search, and load on zooming", async ({ page }) => {
   await open(page, { view: "explore", service: "wide", search: "cold_" });
-  await expect(page.getByRole("search").getByRole("status")).toHaveText("0.03% of all · 0 found");
+  await expect(page.getByRole("search").getByRole("status")).toHaveText("0.03% of all · 4 found");
   await clickFrame(graphOf(page), [2, 0.1], "cold");
   await expect(page.getByRole("status", { name: "Loading detail" })).toBeHidden();
 

@@ -5,14 +5,14 @@ import { expect, type Page } from "@playwright/test";
 
 import { graphOf, hoverFrame, open, parameter, test } from "./support/fixtures";
 
-async function drop(page: Page, name: string, text: string) {
+async function drop(page: Page, name: string, text: string, others: Record<string, string> = {}) {
   const dataTransfer = await page.evaluateHandle(
-    ({ name, text }) => {
+    (files) => {
       const transfer = new DataTransfer();
-      transfer.items.add(new File([text], name));
+      for (const [name, text] of Object.entries(files)) transfer.items.add(new File([text], name));
       return transfer;
     },
-    { name, text },
+    { [name]: text, ...others },
   );
   // A real drag repeats its event too. The page takes files once it knows that this visitor may upload.
   await expect(async () => {
@@ -72,4 +72,30 @@ test("a bad file gets the server's reason", async ({ page }) => {
   await expect(page.getByRole("alert")).toContainText(/cut\.folded.*line 3/);
   await page.getByRole("button", { name: "Dismiss" }).click();
   await expect(page.getByRole("alert")).toBeHidden();
+});
+
+test("of several files each is tried, and each keeps its outcome", async ({ page }) => {
+  await page.route("**/api/v1/profiles?*busy*", (route) => route.fulfill({ status: 503 }));
+  await drop(page, "odd.folded", `not a stack\n${"main;odd 1\n".repeat(200)}`, {
+    "cut.folded": "main;a 1\nmain;b 2\nmain;c\n",
+    "busy.folded": "main;busy 1\n",
+    "last.folded": "main;last 1\n",
+  });
+  await hoverFrame(graphOf(page), [2, 0.5], "last");
+  const toasts = page.locator(".toast");
+  await expect(toasts).toHaveText([
+    /^odd\.folded.*line 1/,
+    /^cut\.folded.*Check that it is a whole profile/,
+    /^busy\.folded.*503The server could not take it just now/,
+    /^last\.foldedOpen$/,
+  ]);
+  await toasts.first().getByRole("link", { name: "Open" }).click();
+  await hoverFrame(graphOf(page), [2, 0.5], "odd");
+});
+
+test("a file with several events opens on the heaviest", async ({ page }) => {
+  const sample = (period: number, event: string) =>
+    `shop 1 10.000001: ${period} ${event}:\n\t4a10 main+0x1 (/bin/shop)\n\n`;
+  await drop(page, "perf.txt", sample(40, "branch-misses") + sample(9000, "cycles") + sample(7, "page-faults"));
+  await expect.poll(() => parameter(page, "type")).toBe("cycles");
 });

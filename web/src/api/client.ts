@@ -1,3 +1,4 @@
+import { rememberSession } from "./session";
 import type { Answer, Capture, CaptureRequest, Params, Receipt, Route } from "./types";
 
 export class ApiError extends Error {
@@ -29,10 +30,12 @@ export async function get<Name extends Route>(
 export async function signIn(token: string): Promise<void> {
   const headers = { "Content-Type": "application/json" };
   await send("api/v1/session", { method: "POST", headers, body: JSON.stringify({ token }) });
+  rememberSession(true);
 }
 
 export async function signOut(): Promise<void> {
   await send("api/v1/session", { method: "DELETE" });
+  rememberSession(false);
 }
 
 export async function startCapture(request: Partial<CaptureRequest>): Promise<Capture> {

@@ -454,7 +454,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Add a source file to a build */
+        /** Add a source file to a build, or replace it */
         post: operations["upload_source"];
         delete?: never;
         options?: never;
@@ -1159,6 +1159,11 @@ export interface components {
              * @description Tells the collectors of one host apart.
              */
             collector: number;
+            /**
+             * Format: int32
+             * @description Likewise, in hertz. Null where it refused, or is too old to say.
+             */
+            frequency?: number | null;
             host: string;
             id: string;
             /** @description Why it differs from the order, or why it failed. */
@@ -1509,6 +1514,7 @@ export interface components {
             parent: number[];
             /** @description Of the total. */
             samples: number[];
+            /** @description Of the stacks that end at the node. Inverted stacks end at their root frame. */
             self: number[];
             total: number[];
             /** @description The weight of the children that were left out. */
@@ -1671,12 +1677,22 @@ export interface components {
          */
         Grouping: "function" | "module" | "package" | "process";
         HostCapture: {
+            /**
+             * Format: int32
+             * @description What the host's limits leave of the order's, in hertz. Null where the host has not said.
+             */
+            frequency: number | null;
             host: string;
             message: string;
             /** Format: double */
             progress: number;
             /** Format: int32 */
             samples: number;
+            /**
+             * Format: int32
+             * @description Likewise.
+             */
+            seconds: number | null;
             state: components["schemas"]["HostState"];
         };
         /** @enum {string} */
@@ -1717,7 +1733,7 @@ export interface components {
             range: components["schemas"]["Coverage"];
         };
         /** @enum {string} */
-        Lack: "samples" | "addresses" | "names" | "code" | "lines" | "sources";
+        Lack: "samples" | "addresses" | "names" | "code" | "lines" | "sources" | "compiled_sources";
         ListedSpan: {
             /**
              * Format: int64
@@ -2055,7 +2071,7 @@ export interface operations {
                 function: string;
                 /** @description Prometheus label matchers: `{version="1.4",host=~"web-.*"}`. */
                 match?: string;
-                /** @description The module of `function`; any by default. */
+                /** @description The module of `function`; by default, the one in which it weighs most. */
                 module?: string;
                 /** @description Only the stacks that have this root frame: the name of a process or thread. */
                 process?: string;
@@ -2483,8 +2499,13 @@ export interface operations {
                 collapse_recursion?: boolean;
                 /** @description For SVG. */
                 color?: components["schemas"]["DiffColoring"];
-                /** @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. */
+                /**
+                 * @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. The page
+                 *     writes a long path as `digests:` and six characters for each name.
+                 */
                 focus?: string;
+                /** @description The modules that steps of `focus` are in, such as `2@libc.so.6;5@shop`. The root frame is step 0. */
+                focus_modules?: string;
                 format?: components["schemas"]["DiffFormat"];
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
@@ -2553,8 +2574,13 @@ export interface operations {
             query: {
                 /** @description Show a function that calls itself as one frame. */
                 collapse_recursion?: boolean;
-                /** @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. */
+                /**
+                 * @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. The page
+                 *     writes a long path as `digests:` and six characters for each name.
+                 */
                 focus?: string;
+                /** @description The modules that steps of `focus` are in, such as `2@libc.so.6;5@shop`. The root frame is step 0. */
+                focus_modules?: string;
                 format?: components["schemas"]["FlameGraphFormat"];
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
                 from?: string;
@@ -2572,6 +2598,11 @@ export interface operations {
                 max_nodes?: number;
                 /** @description The module of `function`; any by default. */
                 module?: string;
+                /**
+                 * @description With `search`: the tree has only those stacks, each up to its first match. If they take more than
+                 *     `max_nodes`, they are a sample, and `quality.thinned_weight` says so.
+                 */
+                only_matches?: boolean;
                 /** @description For JSON: a regular expression. `matched` sums the stacks with a name that it finds, trimmed or not. */
                 search?: string;
                 service: string;
@@ -3180,6 +3211,8 @@ export interface operations {
     upload_source: {
         parameters: {
             query: {
+                /** @description Whether the file was changed after the binary was built. Annotations then say that lines may have moved. */
+                is_newer?: boolean;
                 /** @description A service that the upload is for; repeat it for more. By default a limited token's own, else all that run the build. */
                 only_for?: string[];
                 /** @description One of the `files` that the build's upload was answered with. */
@@ -3411,8 +3444,13 @@ export interface operations {
             query: {
                 /** @description Show a function that calls itself as one frame. */
                 collapse_recursion?: boolean;
-                /** @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. */
+                /**
+                 * @description Only the stacks that begin with this path, `a;b;c`, in which a name's own `;` is a `:`. The page
+                 *     writes a long path as `digests:` and six characters for each name.
+                 */
                 focus?: string;
+                /** @description The modules that steps of `focus` are in, such as `2@libc.so.6;5@shop`. The root frame is step 0. */
+                focus_modules?: string;
                 /** @description With `csv`, the list `functions` as a table. */
                 format?: "json" | "csv";
                 /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */

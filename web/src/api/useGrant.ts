@@ -6,6 +6,7 @@ export function useGrant(): Grant | null | undefined {
   return useApi("session", {}).data?.grant;
 }
 
-export function allows(grant: Grant | null | undefined, scope: Grant["scopes"][number]): boolean {
-  return grant === null || (grant?.scopes.some((held) => held === scope || held === "admin") ?? false);
+export function allows(grant: Grant | null | undefined, scope: Grant["scopes"][number], service: string): boolean {
+  if (!grant) return grant === null;
+  return grant.scopes.some((held) => held === scope || held === "admin") && (grant.services?.includes(service) ?? true);
 }

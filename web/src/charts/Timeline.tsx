@@ -51,26 +51,35 @@ export function Timeline({ label, timeline, markers = [], minTopRate = 0, onSele
   const [dragStart, setDragStart] = useState<typeof pointer>();
   const { from, to } = timeline.range;
 
+  const plot = useRef<uPlot>(undefined);
+  const isMeasured = widthCssPx > 0;
   useLayoutEffect(() => {
-    if (!box.current || widthCssPx === 0) return;
+    if (!box.current || !isMeasured) return;
     const [times, ...tops] = stackedColumns(steps, series.length);
     const options = plotOptions(series.toReversed(), timeline.rate_unit, Math.max(minTopRate, peakOf(steps)), theme);
-    const plot = new uPlot(
-      { ...options, width: widthCssPx, height: heightCssPx, scales: { ...options.scales, x: { range: [from, to] } } },
+    // The overlay outlives the plot, so that a refresh ends no drag and takes no focus from a marker.
+    const placeOverlay = ({ over }: uPlot) => {
+      const { left, top, width, height } = over.style;
+      Object.assign(overlay.style, { left, top, width, height });
+    };
+    const drawn = new uPlot(
+      {
+        ...options,
+        width: box.current.clientWidth,
+        height: box.current.clientHeight,
+        scales: { ...options.scales, x: { range: [from, to] } },
+        hooks: { setSize: [placeOverlay] },
+      },
       [times, ...tops.toReversed()],
       box.current,
     );
-    // The overlay outlives the plot, so that a refresh ends no drag and takes no focus from a marker.
-    const frame = requestAnimationFrame(() => {
-      const { left, top, width, height } = plot.over.style;
-      Object.assign(overlay.style, { left, top, width, height });
-    });
+    plot.current = drawn;
     if (!overlay.isConnected) box.current.append(overlay);
-    return () => {
-      cancelAnimationFrame(frame);
-      plot.destroy();
-    };
-  }, [steps, series, timeline, from, to, minTopRate, theme, widthCssPx, heightCssPx, overlay]);
+    return () => drawn.destroy();
+  }, [steps, series, timeline, from, to, minTopRate, theme, isMeasured, overlay]);
+  useLayoutEffect(() => {
+    if (isMeasured) plot.current?.setSize({ width: widthCssPx, height: heightCssPx });
+  }, [isMeasured, widthCssPx, heightCssPx]);
 
   function locate({ clientX, clientY, currentTarget }: PointerEvent) {
     const { left, width } = currentTarget.getBoundingClientRect();

@@ -16,8 +16,9 @@ import { runtimeWorkOf } from "./colours";
 import { type Bar, barAt, barOf, type Direction, layOut, neighbour, ROW_CSS_PX } from "./layout";
 import { lookOf, type NodeStyle } from "./look";
 import { paint } from "./paint";
+import type { FramePath } from "./path";
 import { findMatches } from "./search";
-import { at, type FlameTree, follow, frameOf, type FramePath, type NodeId, pathTo } from "./tree";
+import { at, type FlameTree, follow, frameOf, type NodeId, pathTo } from "./tree";
 
 const ARROWS: Partial<Record<string, Direction>> = {
   ArrowUp: "up",
@@ -35,6 +36,8 @@ interface Props {
   nodeStyle: NodeStyle;
   focus: FramePath;
   search: RegExp | undefined;
+  /** The stacks that lead to the search's matches, if `tree` lacks some. */
+  matchTree?: FlameTree;
   /** A row to scroll into view while nothing is in focus. */
   landmarkRow?: number;
   onFocus: (path: FramePath) => void;
@@ -49,7 +52,7 @@ type Cursor = ClientPoint & ({ by: "pointer"; x: number; y: number } | { by: "ke
 
 /** The canvas covers only the rows in view, and the cursor is an element above it, so hovering paints nothing. */
 export function FlameGraph(props: Props) {
-  const { label, tree, nodeStyle, focus, search, landmarkRow = 0, onFocus, onInspect, describe } = props;
+  const { label, tree, nodeStyle, focus, search, matchTree, landmarkRow = 0, onFocus, onInspect, describe } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
   const size = useSize(scroller);
@@ -58,7 +61,7 @@ export function FlameGraph(props: Props) {
 
   const focusNode = useMemo(() => follow(tree, focus), [tree, focus]);
   const rows = useMemo(() => layOut(tree, focusNode, size.widthCssPx), [tree, focusNode, size.widthCssPx]);
-  const matches = useMemo(() => search && findMatches(tree, search), [tree, search]);
+  const matches = useMemo(() => search && findMatches(tree, search, matchTree), [tree, search, matchTree]);
   const look = useMemo(() => lookOf(tree, nodeStyle, matches, theme), [tree, nodeStyle, matches, theme]);
 
   const focusRow = at(tree.depth, focusNode);
@@ -145,7 +148,9 @@ export function FlameGraph(props: Props) {
           onMouseLeave={() => setCursor(undefined)}
           onClick={onClick}
         >
-          <canvas ref={canvas} style={{ width: size.widthCssPx, height: size.heightCssPx }} />
+          <div className="flame-window" style={{ height: size.heightCssPx }}>
+            <canvas ref={canvas} />
+          </div>
           {marked && (
             <div
               className="flame-cursor"

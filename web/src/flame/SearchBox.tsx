@@ -3,29 +3,30 @@ import { useMemo } from "react";
 import { IconButton } from "../components/controls";
 import { Icon } from "../components/Icon";
 import { navigate, useView } from "../view/navigation";
-import { findMatches } from "./search";
-import { type FlameTree, follow, pathTo } from "./tree";
+import { follow, pathTo } from "./tree";
+import type { Search } from "./useSearch";
 
 interface Props {
-  /** The whole tree, so that the list of matches stays the same while one is in focus. */
-  tree: FlameTree | undefined;
-  pattern: RegExp | undefined;
+  search: Search;
   /** What the matches amount to. */
   share?: string;
 }
 
 /** Next and previous zoom to each match in turn, heaviest first. */
-export function SearchBox({ tree, pattern, share }: Props) {
+export function SearchBox({ search: { pattern, found, isPartial }, share }: Props) {
   const { search, focus } = useView();
-  const matches = useMemo(() => (tree && pattern ? findMatches(tree, pattern).outermost : []), [tree, pattern]);
-  const current = tree ? matches.indexOf(follow(tree, focus)) : -1;
+  const current = useMemo(() => {
+    const focused = new Map([...new Set(found.map(({ tree }) => tree))].map((tree) => [tree, follow(tree, focus)]));
+    return found.findIndex(({ tree, node }) => focused.get(tree) === node);
+  }, [found, focus]);
 
   function step(by: 1 | -1) {
-    const node = matches.at((current < 0 ? Math.min(by, 0) : current + by) % matches.length);
-    if (tree && node !== undefined) navigate({ focus: pathTo(tree, node) }, { replace: current >= 0 });
+    const match = found.at((current < 0 ? Math.min(by, 0) : current + by) % found.length);
+    if (match) navigate({ focus: pathTo(match.tree, match.node) }, { replace: current >= 0 });
   }
 
-  const place = current < 0 ? `${matches.length} found` : `${current + 1} of ${matches.length}`;
+  const count = `${isPartial ? "≥ " : ""}${found.length.toLocaleString("en-US")}`;
+  const place = current < 0 ? `${count} found` : `${current + 1} of ${count}`;
   return (
     <div className="search" role="search">
       <Icon name="search" />
@@ -44,8 +45,8 @@ export function SearchBox({ tree, pattern, share }: Props) {
       <output className="muted">{pattern && [share, place].filter(Boolean).join(" · ")}</output>
       {pattern ? (
         <>
-          <IconButton icon="up" label="Previous match" disabled={matches.length === 0} onClick={() => step(-1)} />
-          <IconButton icon="down" label="Next match" disabled={matches.length === 0} onClick={() => step(1)} />
+          <IconButton icon="up" label="Previous match" disabled={found.length === 0} onClick={() => step(-1)} />
+          <IconButton icon="down" label="Next match" disabled={found.length === 0} onClick={() => step(1)} />
           <IconButton icon="close" label="Clear the search" onClick={() => navigate({ search: "" })} />
         </>
       ) : (

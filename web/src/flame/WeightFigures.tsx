@@ -9,7 +9,7 @@ const FEW_SAMPLES = 30;
 interface Props {
   summary: Summary;
   total: number;
-  self: number;
+  self: number | undefined;
   samples: number;
 }
 
@@ -25,7 +25,7 @@ export function WeightFigures({ summary, total, self, samples }: Props) {
       <Figures
         rows={[
           ["Total", withShare(total)],
-          ["Self", withShare(self)],
+          ["Self", self !== undefined && withShare(self)],
           [
             rate?.while_running ? "While it ran" : "On average",
             rate !== null && formatCost(total * rate.per_weight, rate.unit),

@@ -1,5 +1,6 @@
 import type { Frame } from "../api/types";
 import type { Theme } from "../view/theme";
+import { hash } from "./hash";
 
 /** The fills that do not depend on a frame. */
 export const FILLS: Record<Theme, Record<"faded" | "rest" | "match", string>> = {
@@ -64,11 +65,4 @@ export function changeColour(strength: number, theme: Theme): string {
 
 function oklch(lightness: number, chroma: number, hue: number): string {
   return `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${hue})`;
-}
-
-/** FNV-1a. */
-function hash(text: string): number {
-  let state = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) state = Math.imul(state ^ text.charCodeAt(index), 0x01000193);
-  return state >>> 0;
 }

@@ -5,8 +5,21 @@ const SCOPE_SEPARATORS = /::|[/\\](?=.)|\.(?=[A-Za-z_$#(<])|(?<=\w)#(?!\d)/g;
 
 const RUBY_BLOCK = /^(?:(?:block(?: \(\d+ levels\))?|rescue|ensure) in )+/;
 
+/** Each repaint asks for hundreds, and mostly for the same. */
+const shortNames = new Map<string, string>();
+const MAX_REMEMBERED = 10_000;
+
 /** Drops what makes a name long but not distinct: generic arguments, parameters, and all but the last two scopes. */
 export function shortName(name: string): string {
+  let short = shortNames.get(name);
+  if (short === undefined) {
+    if (shortNames.size >= MAX_REMEMBERED) shortNames.clear();
+    shortNames.set(name, (short = shorten(name)));
+  }
+  return short;
+}
+
+function shorten(name: string): string {
   const block = RUBY_BLOCK.exec(name)?.[0];
   if (block) return block + shortName(name.slice(block.length));
   const bare = withoutArguments(withoutJavaTypes(name).replaceAll(".<locals>.", "."));

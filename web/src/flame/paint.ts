@@ -10,6 +10,8 @@ const MIN_NOTED_CSS_PX = 100;
 const NAME_BEFORE_NOTE_CSS_PX = 180;
 /** Narrower bars get no gap beside them, which would hide them. */
 const MIN_SPACED_CSS_PX = 3;
+/** New pixels cost more than painting them, so the canvas grows in steps, and its parent cuts off the rest. */
+const SIZE_STEP_PX = 64;
 
 /** How bars look. Text is asked for only where it has room. */
 export interface Look {
@@ -33,8 +35,10 @@ export function paint(context: CanvasRenderingContext2D, rows: Rows, viewport: V
   const toDevice = (cssPx: number) => Math.round(cssPx * scale);
   const topOf = (bar: Bar) => bar.row * ROW_CSS_PX - viewport.topCssPx;
   const { canvas } = context;
-  const [width, height] = [toDevice(viewport.widthCssPx), toDevice(viewport.heightCssPx)];
+  const stepped = (cssPx: number) => Math.ceil(toDevice(cssPx) / SIZE_STEP_PX) * SIZE_STEP_PX;
+  const [width, height] = [stepped(viewport.widthCssPx), stepped(viewport.heightCssPx)];
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  Object.assign(canvas.style, { width: `${width / scale}px`, height: `${height / scale}px` });
   context.resetTransform();
   context.clearRect(0, 0, width, height);
 

@@ -28,5 +28,5 @@ test("a stack with several matches counts once, and the root never matches", () 
   const leads = ["main", "main;io", "main;io;alloc", "main;other"].map((stack) =>
     leadsToMatch(tree, matches, nodeAt(tree, stack)),
   );
-  expect(leads).toEqual([true, true, false, false]);
+  expect(leads).toEqual([true, true, true, false]);
 });

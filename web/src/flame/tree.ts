@@ -1,4 +1,5 @@
-import type { Frame } from "../api/types";
+import type { Answer, Frame } from "../api/types";
+import { covers, type FramePath, type PathStep } from "./path";
 
 /** An index into one tree's columns. Node 0 is the root. */
 export type NodeId = number;
@@ -21,14 +22,6 @@ export interface FlameTree extends TreeColumns {
   end: Uint32Array;
 }
 
-/** One level of a path from the root. The module is given only where the name is ambiguous. */
-export interface PathStep {
-  name: string;
-  module?: string;
-}
-
-export type FramePath = readonly PathStep[];
-
 const NO_FRAME: Frame = { name: "", module: "", kind: "marker" };
 
 export function buildTree(columns: TreeColumns): FlameTree {
@@ -43,6 +36,10 @@ export function buildTree(columns: TreeColumns): FlameTree {
   return { ...columns, depth, end };
 }
 
+export function profileTree({ frames, nodes }: Answer<"flamegraph">): FlameTree {
+  return buildTree({ frames, ...nodes });
+}
+
 export function at(column: ArrayLike<number>, node: NodeId): number {
   return column[node] ?? 0;
 }
@@ -51,7 +48,7 @@ export function frameOf(tree: TreeColumns, node: NodeId): Frame {
   return tree.frames[at(tree.frame, node)] ?? NO_FRAME;
 }
 
-function childrenOf(tree: FlameTree, node: NodeId): NodeId[] {
+export function childrenOf(tree: FlameTree, node: NodeId): NodeId[] {
   const children = [];
   for (let child = node + 1; child < at(tree.end, node); child = at(tree.end, child)) children.push(child);
   return children;
@@ -79,6 +76,18 @@ export function pathOfNames(names: readonly string[]): FramePath {
   return names.map((name) => ({ name: foldedName(name) }));
 }
 
+/** `path` with names in place of its digests, as far as the tree holds it. */
+export function spelled(tree: FlameTree, path: FramePath): FramePath {
+  if (!path.some((step) => step.isDigest)) return path;
+  const known = ancestry(tree, follow(tree, path)).slice(1);
+  return path.map((step, index) => {
+    const node = known[index];
+    if (node === undefined) return step;
+    const { name } = stepOf(frameOf(tree, node));
+    return step.module === undefined ? { name } : { name, module: step.module };
+  });
+}
+
 /** The deepest node along `path`. It has the path's length as its depth if the tree holds all of it. */
 export function follow(tree: FlameTree, path: FramePath): NodeId {
   let deepest = ROOT;
@@ -86,7 +95,7 @@ export function follow(tree: FlameTree, path: FramePath): NodeId {
   for (const step of path) {
     candidates = candidates
       .flatMap((node) => childrenOf(tree, node))
-      .filter((node) => isStep(frameOf(tree, node), step));
+      .filter((node) => covers(step, stepOf(frameOf(tree, node))));
     if (candidates.length === 0) break;
     deepest = candidates.reduce((best, node) => (at(tree.total, node) > at(tree.total, best) ? node : best));
   }
@@ -101,14 +110,8 @@ export function lacksDetail(tree: FlameTree, path: FramePath): boolean {
   return false;
 }
 
-export function startsWith(path: FramePath, names: readonly string[]): boolean {
-  return names.every((name, index) => path[index]?.name === name);
-}
-
-function isStep(frame: Frame, step: PathStep): boolean {
-  return (
-    foldedName(frame.name) === step.name && (step.module === undefined || foldedName(frame.module) === step.module)
-  );
+function stepOf({ name, module }: Frame): PathStep {
+  return { name: foldedName(name), module: foldedName(module) };
 }
 
 /** A name as folded text, and so the API's `focus`, spells it. */

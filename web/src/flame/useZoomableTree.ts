@@ -2,8 +2,8 @@ import { useMemo } from "react";
 
 import type { Answer, Params } from "../api/types";
 import { type Query, useApi } from "../api/useApi";
-import { pathNames } from "../view/view";
-import { type FlameTree, type FramePath, lacksDetail, startsWith } from "./tree";
+import { focusParams, type FramePath, readPath, startsWith } from "./path";
+import { type FlameTree, lacksDetail } from "./tree";
 
 /** More than a wide screen can show at once, so that most zooms need no request. */
 const MAX_NODES = 8192;
@@ -34,13 +34,17 @@ export function useZoomableTree<Name extends "flamegraph" | "diff">(
   const needsDetail = useMemo(() => !!whole && focus.length > 0 && lacksDetail(whole.tree, focus), [whole, focus]);
   const detailQuery = useApi(
     route,
-    { ...sized, focus: pathNames(focus) },
+    { ...sized, ...focusParams(focus) },
     {
       enabled: needsDetail,
       // The detail of a caller serves until this one arrives; that of another branch or selection does not.
       keepsWhile: (earlier) => {
-        const { focus: names, ...others } = earlier as { focus?: string };
-        return JSON.stringify(others) === JSON.stringify(sized) && !!names && startsWith(focus, names.split(";"));
+        const { focus: names, focus_modules, ...others } = earlier as Partial<ReturnType<typeof focusParams>>;
+        return (
+          JSON.stringify(others) === JSON.stringify(sized) &&
+          !!names &&
+          startsWith(focus, readPath(names, focus_modules))
+        );
       },
     },
   );

@@ -1,3 +1,5 @@
+const TOKEN = "FLAMEKEEP_TOKEN=$INGEST_TOKEN ";
+
 /** The address of the server that serves a page, with any path prefix. */
 function serverUrl(pageUrl: string): string {
   return new URL(".", pageUrl).href.replace(/\/$/, "");
@@ -5,16 +7,20 @@ function serverUrl(pageUrl: string): string {
 
 /** Profiles one command as a service, or without a service the whole host. */
 export function collectorCommand(pageUrl: string, service?: string, needsToken = false): string {
-  const token = needsToken ? "FLAMEKEEP_TOKEN=$INGEST_TOKEN " : "";
-  const start = `${token}flamekeep-collector --server ${shellWord(serverUrl(pageUrl))}`;
+  const start = `${needsToken ? TOKEN : ""}flamekeep-collector --server ${shellWord(serverUrl(pageUrl))}`;
   if (service === undefined) return `sudo ${start}`;
   return `${start} --service ${shellWord(service)} --label version=1.0 -- ./your-program`;
 }
 
-/** `module` stands in for the path of the file. */
-export function symbolsCommand(pageUrl: string, module: string, { withSources = false } = {}): string {
-  const sources = withSources ? " --sources ." : "";
-  return `flamekeep symbols upload --server ${shellWord(serverUrl(pageUrl))}${sources} ${shellWord(`./${module}`)}`;
+export interface SymbolsUpload {
+  module: string;
+  withSources?: boolean;
+}
+
+/** The file that ran is the one that lacks symbols, so the path is plainly one to fill in. */
+export function symbolsCommand(pageUrl: string, { module, withSources }: SymbolsUpload, needsToken = false): string {
+  const start = `${needsToken ? TOKEN : ""}flamekeep symbols upload --server ${shellWord(serverUrl(pageUrl))}`;
+  return `${start}${withSources ? " --sources ." : ""} ${shellWord(`path/to/unstripped/${module}`)}`;
 }
 
 /** People paste these commands into a shell, and a service's name can be any text. */

@@ -11,6 +11,7 @@ const DURATION_UNITS = [
   [1, "s"],
 ] as const;
 const DAY = new Intl.DateTimeFormat("en-US", { month: "short", day: "numeric" });
+const DAY_AND_YEAR = new Intl.DateTimeFormat("en-US", { month: "short", day: "numeric", year: "numeric" });
 
 /** In its largest unit, rounded: "45 s", "3 h". */
 export function formatDuration(seconds: number): string {
@@ -22,9 +23,13 @@ export function formatAgo(time: number, now: number): string {
   return now - time < 5 ? "just now" : `${formatDuration(now - time)} ago`;
 }
 
-/** In the reader's time zone, as all times on the page are. */
-export function formatDay(time: number): string {
-  return DAY.format(time * 1000);
+/** In the reader's time zone, as all times on the page are. The present year goes without saying. */
+export function formatDay(time: number, withYear = !isThisYear(time)): string {
+  return (withYear ? DAY_AND_YEAR : DAY).format(time * 1000);
+}
+
+function isThisYear(time: number): boolean {
+  return new Date(time * 1000).getFullYear() === new Date().getFullYear();
 }
 
 export function formatClock(time: number, withSeconds = false): string {
@@ -37,8 +42,10 @@ export function formatInstant(time: number): string {
 
 export function formatSpan({ from, to }: Span): string {
   const withSeconds = to - from < 600;
-  const endDay = toLocalInput(from).slice(0, 10) === toLocalInput(to).slice(0, 10) ? "" : `${formatDay(to)}, `;
-  return `${formatDay(from)}, ${formatClock(from, withSeconds)} – ${endDay}${formatClock(to, withSeconds)}`;
+  const withYear = !isThisYear(from) || !isThisYear(to);
+  const endDay =
+    toLocalInput(from).slice(0, 10) === toLocalInput(to).slice(0, 10) ? "" : `${formatDay(to, withYear)}, `;
+  return `${formatDay(from, withYear)}, ${formatClock(from, withSeconds)} – ${endDay}${formatClock(to, withSeconds)}`;
 }
 
 /** As an input of type datetime-local holds it. */

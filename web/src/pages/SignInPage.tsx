@@ -2,6 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 
 import { signIn } from "../api/client";
+import { hadSession } from "../api/session";
 import { Command } from "../components/states";
 import logo from "../logo.svg";
 
@@ -22,6 +23,9 @@ export function SignInPage() {
     <main className="welcome sign-in">
       <img src={logo} alt="" width={48} height={48} />
       <h1>Sign in to Flamekeep</h1>
+      {hadSession() && (
+        <p role="status">Your session has expired, or its token was revoked. Sign in to go on where you were.</p>
+      )}
       <form
         className="card form"
         onSubmit={(event) => {

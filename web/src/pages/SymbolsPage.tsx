@@ -1,16 +1,18 @@
 import type { Answer } from "../api/types";
 import { useApi } from "../api/useApi";
+import { MAX_BUILDS, useBuilds } from "../api/useBuilds";
 import { Select } from "../components/controls";
 import { CsvLink } from "../components/CsvLink";
 import { RangePicker } from "../components/RangePicker";
-import { Command, Loaded } from "../components/states";
-import { symbolsCommand } from "../format/command";
+import { Loaded } from "../components/states";
+import { SymbolsCommand } from "../components/SymbolsCommand";
 import { formatBareWeight, formatShare, formatWeight } from "../format/quantity";
 import { formatDay } from "../format/time";
 import { navigate, useView } from "../view/navigation";
 import { type Catalog, rangeOfView } from "../view/selection";
 
 const MAX_ROWS = 50;
+const VDSO = "[vdso]";
 const BYTES = { type: "", unit: "bytes", aggregation: "sum" } as const;
 const SYMBOLS = { none: "", stripped: "exported names", names: "names", lines: "names, lines" };
 
@@ -20,7 +22,7 @@ export function SymbolsPage({ catalog }: { catalog: Catalog }) {
   const range = rangeOfView(view, { ...catalog, services });
   const { service, type, match } = view;
   const missing = useApi("symbols/missing", { service, type, match, ...range, limit: MAX_ROWS });
-  const stored = useApi("symbols", { limit: MAX_ROWS }, { poll: true });
+  const stored = useBuilds(missing.data?.modules.map(({ build_id }) => build_id) ?? []);
   return (
     <div className="page">
       <div className="toolbar">
@@ -50,9 +52,9 @@ export function SymbolsPage({ catalog }: { catalog: Catalog }) {
       <section className="card" aria-label="Stored builds">
         <header className="card-head">
           <h2>Stored builds</h2>
-          <span className="muted">The {MAX_ROWS} most recently used.</span>
+          <span className="muted">The {MAX_BUILDS} most recently used.</span>
           <span className="spacer" />
-          <CsvLink route="symbols" params={{ limit: MAX_ROWS }} title="Stored builds" />
+          <CsvLink route="symbols" params={{ limit: MAX_BUILDS }} title="Stored builds" />
         </header>
         <Loaded query={stored}>{(answer) => <BuildTable answer={answer} />}</Loaded>
       </section>
@@ -87,10 +89,10 @@ function MissingTable({ answer }: { answer: Answer<"symbols/missing"> }) {
             <td className="number">{formatShare(total, answer.weight)}</td>
             <td className="ellipsis">{services.join(", ")}</td>
             <td>
-              {build_id == null ? (
+              {build_id == null || module === VDSO ? (
                 <span className="muted">{adviceFor(module)}</span>
               ) : (
-                <Command text={symbolsCommand(location.href, module)} />
+                <SymbolsCommand module={module} />
               )}
             </td>
           </tr>
@@ -103,6 +105,8 @@ function MissingTable({ answer }: { answer: Answer<"symbols/missing"> }) {
 /** For frames that no upload can name. */
 function adviceFor(module: string): string {
   if (module === "[jit]") return "No upload helps: have the runtime write a perf map.";
+  if (module === VDSO)
+    return "Nothing to upload: the kernel maps this code into each process, mostly to read the clock.";
   if (module === "[kernel]") return "No upload helps: let the collector read /proc/kallsyms.";
   return "No upload helps: these frames have no build id or no address. Link with -Wl,--build-id.";
 }

@@ -2,6 +2,7 @@ import { allows, useGrant } from "../api/useGrant";
 import { CollectorCommand } from "../components/CollectorCommand";
 import { Command } from "../components/states";
 import logo from "../logo.svg";
+import { UPLOADS_SERVICE } from "../shell/useUpload";
 
 /** For a server with no data. It gives way by itself when the first profile arrives. */
 export function WelcomePage() {
@@ -23,7 +24,7 @@ export function WelcomePage() {
           <p className="muted">Give each release its version, and each gets a verdict against the last.</p>
           <CollectorCommand service="my-service" />
         </li>
-        {allows(grant, "ingest") && (
+        {allows(grant, "ingest", UPLOADS_SERVICE) && (
           <li>
             <h2>Open a file</h2>
             <p className="muted">Drop a profile anywhere on this page, plain or compressed.</p>

@@ -7,6 +7,7 @@ import { pageOf, type View } from "../view/view";
 import { Account } from "./Account";
 import { Shortcuts } from "./Shortcuts";
 import { Uploader } from "./Uploader";
+import { UPLOADS_SERVICE } from "./useUpload";
 
 export const PAGE_TITLES: Record<View["view"], string> = {
   fleet: "Fleet",
@@ -41,7 +42,7 @@ export function Header() {
         ))}
       </nav>
       <span className="spacer" />
-      {allows(grant, "ingest") && <Uploader />}
+      {allows(grant, "ingest", UPLOADS_SERVICE) && <Uploader />}
       <Shortcuts />
       <IconButton
         icon={otherTheme === "dark" ? "moon" : "sun"}

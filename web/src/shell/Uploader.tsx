@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "react";
 
-import { IconButton } from "../components/controls";
+import { IconButton, Link } from "../components/controls";
 import { Icon } from "../components/Icon";
 import { type UploadState, useUpload } from "./useUpload";
 
@@ -8,7 +8,7 @@ import { type UploadState, useUpload } from "./useUpload";
 export function Uploader() {
   const input = useRef<HTMLInputElement>(null);
   const [isDragging, setDragging] = useState(false);
-  const { state, send, dismiss } = useUpload();
+  const { states, send, dismiss } = useUpload();
 
   useEffect(() => {
     function onDrag(event: DragEvent) {
@@ -45,7 +45,11 @@ export function Uploader() {
           Drop a profile to upload and open it
         </div>
       )}
-      {state && <UploadToast state={state} onDismiss={dismiss} />}
+      <div className="toasts">
+        {states.map((state) => (
+          <UploadToast key={state.id} state={state} onDismiss={() => dismiss(state.id)} />
+        ))}
+      </div>
     </>
   );
 }
@@ -57,6 +61,7 @@ function UploadToast({ state, onDismiss }: { state: UploadState; onDismiss: () =
       <div className="row">
         <strong className="ellipsis">{state.name}</strong>
         <span className="spacer" />
+        {state.step === "stored" && <Link to={state.view}>Open</Link>}
         <IconButton
           icon="close"
           label={isSending ? "Cancel" : "Dismiss"}
@@ -80,7 +85,7 @@ function UploadToast({ state, onDismiss }: { state: UploadState; onDismiss: () =
       {state.step === "failed" && (
         <>
           <p className="warning">{state.message}</p>
-          <p className="muted">Check that it is a whole profile, then drop it again.</p>
+          <p className="muted">{state.advice}</p>
         </>
       )}
     </div>

@@ -4,7 +4,8 @@ export type Theme = "light" | "dark";
 
 const STORAGE_KEY = "flamekeep.theme";
 const listeners = new Set<() => void>();
-const systemIsDark = () => matchMedia("(prefers-color-scheme: dark)");
+let systemQuery: MediaQueryList | undefined;
+const systemIsDark = () => (systemQuery ??= matchMedia("(prefers-color-scheme: dark)"));
 
 /** The theme is the reader's own, so it is the one setting that a link does not carry. */
 export function useTheme(): Theme {

@@ -1,4 +1,4 @@
-import type { FramePath } from "../flame/tree";
+import { focusParams, type FramePath, readPath } from "../flame/path";
 
 /** The values of each parameter that has a fixed set. The first is its default. */
 const CHOICES = {
@@ -17,7 +17,7 @@ const CHOICES = {
 // prettier-ignore
 const TEXTS = [
   "service", "type", "match", "from", "to", "by", "search", "function", "module",
-  "process", "build_id", "at", "capture", "span", "trace",
+  "process", "in_module", "build_id", "at", "capture", "span", "trace",
   "base", "base_version", "base_from", "base_to", "base_requests",
   "target", "target_version", "target_from", "target_to", "target_requests",
 ] as const;
@@ -54,26 +54,11 @@ export function writeView(view: View): URLSearchParams {
   }
   for (const name of FLAGS) if (view[name]) params.set(name, "1");
   for (const name of PATHS) {
-    const path = view[name];
-    if (path.length > 0) params.set(name, pathNames(path));
-    if (path.some((step) => step.module !== undefined)) {
-      params.set(`${name}_modules`, path.map(({ module }) => (module === undefined ? "" : `@${module}`)).join(";"));
-    }
+    const { focus, focus_modules } = focusParams(view[name]);
+    if (view[name].length > 0) params.set(name, focus);
+    if (focus_modules !== "") params.set(`${name}_modules`, focus_modules);
   }
   return params;
-}
-
-/** As the API's `focus` takes it. */
-export function pathNames(path: FramePath): string {
-  return path.map((step) => step.name).join(";");
-}
-
-function readPath(names: string | null, modules: string): FramePath {
-  const marks = modules.split(";");
-  return (names?.split(";") ?? []).map((name, index) => {
-    const mark = marks[index];
-    return mark ? { name, module: mark.slice(1) } : { name };
-  });
 }
 
 /** Another page about the same selection. */

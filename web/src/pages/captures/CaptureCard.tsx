@@ -2,13 +2,14 @@ import { useMutation } from "@tanstack/react-query";
 
 import { deleteCapture } from "../../api/client";
 import type { Capture } from "../../api/types";
-import { queryClient } from "../../api/useApi";
+import { queryClient, useApi } from "../../api/useApi";
+import { allows, useGrant } from "../../api/useGrant";
 import { Link } from "../../components/controls";
 import { Icon, type IconName } from "../../components/Icon";
 import { Popover } from "../../components/Popover";
 import { formatCount, formatNumber } from "../../format/quantity";
 import { formatDay, formatDuration, formatInstant } from "../../format/time";
-import { useView } from "../../view/navigation";
+import { navigate, useView } from "../../view/navigation";
 import { rangeOf } from "../../view/range";
 import { pageOf } from "../../view/view";
 
@@ -31,8 +32,20 @@ export function isUnderWay({ state }: { state: State }): boolean {
 /** Alone on the page, it lists its hosts too. */
 export function CaptureCard({ capture, isAlone }: { capture: Capture; isAlone: boolean }) {
   const view = useView();
-  const { id, event, frequency, seconds, hosts, samples, result } = capture;
-  const title = `${event === "auto" ? "CPU time" : event} at ${formatNumber(frequency)} Hz for ${formatDuration(seconds)}`;
+  const { id, event, hosts, samples, result } = capture;
+  const grant = useGrant();
+  // A host reports its samples only at the end, but delivers them as it goes.
+  const delivered = useApi(
+    "top",
+    { service: result.service, type: result.type, ...rangeOf(result), limit: 1 },
+    {
+      enabled: samples === 0 && capture.state !== "waiting",
+      isUnderWay: ({ total }) => isUnderWay(capture) && total.weight === 0,
+    },
+  );
+  const hasStacks = samples > 0 || (delivered.data?.total.weight ?? 0) > 0;
+  const [frequency, length] = [granted(capture, "frequency", formatHertz), granted(capture, "seconds", formatDuration)];
+  const title = `${event === "auto" ? "CPU time" : event} at ${frequency} Hz for ${length}`;
   const facts = [formatInstant(capture.created_at), formatCount(new Set(hosts.map(({ host }) => host)).size, "host")];
   return (
     <section className="card capture" aria-label={`Capture ${id}`}>
@@ -44,7 +57,7 @@ export function CaptureCard({ capture, isAlone }: { capture: Capture; isAlone: b
         </span>
         <span className="spacer" />
         {isUnderWay(capture) && <progress aria-label="Progress" value={capture.progress} />}
-        {capture.state !== "waiting" && (
+        {hasStacks && (
           <Link
             className={`button ${samples > 0 && isAlone ? "primary" : ""}`}
             to={pageOf(view, "explore", {
@@ -58,11 +71,22 @@ export function CaptureCard({ capture, isAlone }: { capture: Capture; isAlone: b
             Flame graph
           </Link>
         )}
-        <DeleteButton capture={capture} />
+        {allows(grant, "admin", capture.service) && <DeleteButton capture={capture} />}
       </header>
       {isAlone && <HostTable hosts={hosts} />}
     </section>
   );
+}
+
+/** What the hosts' limits left of the order, from the least to the most. */
+function granted(capture: Capture, figure: "frequency" | "seconds", format: (value: number) => string): string {
+  const reported = capture.hosts.flatMap((host) => host[figure] ?? []);
+  const values = reported.length > 0 ? reported : [capture[figure]];
+  return [...new Set([Math.min(...values), Math.max(...values)].map(format))].join(" to ");
+}
+
+function formatHertz(hertz: number): string {
+  return hertz.toLocaleString("en-US");
 }
 
 function HostTable({ hosts }: Pick<Capture, "hosts">) {
@@ -106,7 +130,10 @@ function DeleteButton({ capture }: { capture: Capture }) {
   const deletion = useMutation({
     mutationFn: deleteCapture,
     networkMode: "always",
-    onSuccess: () => queryClient.invalidateQueries({ queryKey: ["captures"] }),
+    async onSuccess() {
+      navigate({ service: capture.service, capture: "" }, { replace: true });
+      await queryClient.invalidateQueries({ queryKey: ["captures"] });
+    },
   });
   return (
     <Popover label="Delete this capture" className="button quiet" button="Delete">

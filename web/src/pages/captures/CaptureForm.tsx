@@ -43,7 +43,12 @@ export function CaptureForm({ service, match }: { service: string; match: string
           <input name={name} type="number" required min={1} max={max} defaultValue={initial} />
         </label>
       ))}
-      <button className="button primary" disabled={start.isPending}>
+      {/* The first click of a double click may be answered before the second comes. */}
+      <button
+        className="button primary"
+        disabled={start.isPending}
+        onClick={(click) => click.detail > 1 && click.preventDefault()}
+      >
         Start capture
       </button>
       {start.error && (

@@ -1,4 +1,5 @@
 import { useApi } from "../../api/useApi";
+import { allows, useGrant } from "../../api/useGrant";
 import { Link, Select } from "../../components/controls";
 import { CsvLink } from "../../components/CsvLink";
 import { LabelFilter } from "../../components/LabelFilter";
@@ -15,6 +16,8 @@ export function CapturesPage({ catalog }: { catalog: Catalog }) {
   const view = useView();
   const selection = selectionOf({ ...view, service: view.service.replace(RESULT_SUFFIX, ""), type: "" }, catalog);
   const { service, match } = selection;
+  const grant = useGrant();
+  const mayCapture = allows(grant, "admin", service);
   const query = useApi(
     "captures",
     { service, id: view.capture },
@@ -36,9 +39,18 @@ export function CapturesPage({ catalog }: { catalog: Catalog }) {
             options={catalog.services.map(({ name }) => [name, name] as const)}
             onChange={(service) => navigate({ service, match: "", capture: "" })}
           />
-          <LabelFilter label="Choose hosts by label" selection={selection} onChange={(match) => navigate({ match })} />
+          {mayCapture && (
+            <LabelFilter
+              label="Choose hosts by label"
+              selection={selection}
+              onChange={(match) => navigate({ match })}
+            />
+          )}
+          {grant && !mayCapture && (
+            <span className="muted">Starting a capture takes a token with the scope admin.</span>
+          )}
         </div>
-        <CaptureForm key={service} service={service} match={match} />
+        {mayCapture && <CaptureForm key={service} service={service} match={match} />}
       </section>
       <Loaded query={query}>
         {({ captures }) => (

@@ -2,12 +2,13 @@ import { useMemo } from "react";
 
 import type { Params } from "../../api/types";
 import { useApi } from "../../api/useApi";
+import { useBuilds } from "../../api/useBuilds";
 import { Link, Select } from "../../components/controls";
 import { CsvLink } from "../../components/CsvLink";
 import { Icon } from "../../components/Icon";
 import { QualityLine } from "../../components/QualityLine";
-import { Command, Loaded } from "../../components/states";
-import { symbolsCommand } from "../../format/command";
+import { Loaded } from "../../components/states";
+import { SymbolsCommand } from "../../components/SymbolsCommand";
 import { formatShare, formatWeight } from "../../format/quantity";
 import { navigate, useView } from "../../view/navigation";
 import type { Selection } from "../../view/selection";
@@ -18,6 +19,7 @@ export function AnnotationPanel({ selection, name, module }: { selection: Select
   const { process, build_id } = useView();
   const params = { ...selection, function: name, module, process, build_id };
   const query = useApi("annotate", params);
+  useBuilds(query.data?.missing.map(({ build_id }) => build_id) ?? []);
   return (
     <div className="pane">
       <Loaded query={query}>{(annotation) => <Annotated annotation={annotation} params={params} />}</Loaded>
@@ -106,7 +108,7 @@ function MissingParts({ annotation: { missing, builds } }: { annotation: Annotat
           {message}
         </p>
       ))}
-      {module !== undefined && <Command text={symbolsCommand(location.href, module, { withSources: true })} />}
+      {module !== undefined && <SymbolsCommand module={module} withSources />}
     </section>
   );
 }

@@ -8,6 +8,7 @@ import { type Download, DownloadMenu, inEveryFormat } from "../../components/Dow
 import { QualityLine } from "../../components/QualityLine";
 import { Notice } from "../../components/states";
 import { ChangeLegend, KindLegend } from "../../flame/legends";
+import { focusParams } from "../../flame/path";
 import { SearchBox } from "../../flame/SearchBox";
 import { Trail } from "../../flame/Trail";
 import { shapeOf, TreeOptions } from "../../flame/TreeOptions";
@@ -16,7 +17,7 @@ import type { ZoomableTree } from "../../flame/useZoomableTree";
 import { navigate, useView } from "../../view/navigation";
 import { halves } from "../../view/range";
 import type { Selection } from "../../view/selection";
-import { pageOf, pathNames, type View } from "../../view/view";
+import type { View } from "../../view/view";
 import { ChangesTable } from "./ChangesTable";
 import { DiffGraph } from "./DiffGraphs";
 import { sideTree } from "./diffTree";
@@ -43,16 +44,16 @@ export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params,
     [whole],
   );
   const searched = sides.map((side) => ({ ...side, params: { ...side.selection, ...shapeOf(view) } }));
-  const { pattern, results } = useSearch(searched, shown?.tree.frames);
+  const search = useSearch(searched, shown?.tree.frames);
+  const { pattern, results } = search;
   if (!whole || !shown) return null;
   const diff = whole.answer;
   const share = `${results.map((result) => result.share).join(" → ")} of all`;
-  const withTrimmedMatches = sides.filter((_, index) => results[index]?.hasTrimmedMatches);
   if (SIDES.every((name) => diff[name].total.weight === 0)) return <NothingToCompare selection={selection} />;
   return (
     <section className="card stacks" aria-label="Changes">
       <header className="card-head">
-        <SearchBox tree={whole.tree} pattern={pattern} share={share} />
+        <SearchBox search={search} share={share} />
         <span className="spacer" />
         <TreeOptions>
           <Select
@@ -85,23 +86,9 @@ export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params,
       <div className={`panes ${view.graph === "diff" ? "both" : ""}`}>
         <div className="pane">
           <div className="pane-head" aria-busy={isLoadingDetail}>
-            <Trail root="All stacks" path={view.focus} to={(focus) => ({ focus })} />
+            <Trail root="All stacks" path={view.focus} tree={shown.tree} to={(focus) => ({ focus })} />
             {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
             <span className="spacer" />
-            {withTrimmedMatches.map((side) => (
-              <Link
-                key={side.name}
-                className="button quiet small"
-                to={pageOf(view, "explore", {
-                  ...side.selection,
-                  inlined: view.inlined,
-                  group: view.group,
-                  search: view.search,
-                })}
-              >
-                All matches in the {SIDE_TITLES[side.name].toLowerCase()}
-              </Link>
-            ))}
             {view.graph === "diff" ? <ChangeLegend /> : <KindLegend frames={shown.tree.frames} />}
           </div>
           {view.graph === "diff" ? (
@@ -150,7 +137,7 @@ function NothingToCompare({ selection }: { selection: Selection }) {
 
 /** pprof and speedscope have no way to hold two sides, so each side is a file of its own. */
 function downloadsOf(diff: Answer<"diff">, params: Params<"diff">, view: View): Download[] {
-  const focus = pathNames(view.focus);
+  const { focus } = focusParams(view.focus);
   const diffUrl = (format: "svg" | "folded") =>
     apiUrl("diff", { ...params, focus, format, view: view.scale, color: view.color });
   return [

@@ -1,10 +1,11 @@
-import type { Params } from "../../api/types";
+import type { Frame, Params } from "../../api/types";
+import { useApi } from "../../api/useApi";
 import { Link } from "../../components/controls";
 import { Icon } from "../../components/Icon";
 import { Loaded } from "../../components/states";
-import { ProfileGraph, profileTree } from "../../flame/ProfileGraph";
+import { ProfileGraph } from "../../flame/ProfileGraph";
 import { Trail } from "../../flame/Trail";
-import { at, ROOT } from "../../flame/tree";
+import { at, frameOf, profileTree, ROOT } from "../../flame/tree";
 import { type Graph, useZoomableTree } from "../../flame/useZoomableTree";
 import { formatShare, formatWeight } from "../../format/quantity";
 import { navigate, useView } from "../../view/navigation";
@@ -41,10 +42,15 @@ export function FunctionHeading({ graph: { answer, tree } }: { graph: Graph<"fla
 export function CallersGraph({ params, search }: { params: Params<"flamegraph">; search: RegExp | undefined }) {
   const { callers_focus } = useView();
   const { query, shown } = useZoomableTree("flamegraph", { ...params, invert: true }, callers_focus, profileTree);
+  // Its callers' stacks end at the function, and do not say in how many of them it was the one that ran.
+  const costs = useApi("top", { ...params, invert: true }, { keepsWhile: () => false }).data?.functions;
+  const selfOf = (frame: Frame) =>
+    costs?.find(({ name, module, kind }) => name === frame.name && module === frame.module && kind === frame.kind)
+      ?.self;
   return (
     <>
       <div className="pane-head">
-        <Trail root="Callers" path={callers_focus} to={(callers_focus) => ({ callers_focus })} />
+        <Trail root="Callers" path={callers_focus} tree={shown?.tree} to={(callers_focus) => ({ callers_focus })} />
       </div>
       <Loaded query={query}>
         {() =>
@@ -54,6 +60,7 @@ export function CallersGraph({ params, search }: { params: Params<"flamegraph">;
               graph={shown}
               focus={callers_focus}
               search={search}
+              invertedSelf={(node) => selfOf(frameOf(shown.tree, node))}
               onFocus={(callers_focus) => navigate({ callers_focus })}
             />
           )

@@ -6,16 +6,17 @@ import { Icon } from "../../components/Icon";
 import { QualityLine } from "../../components/QualityLine";
 import { Loaded } from "../../components/states";
 import { KindLegend } from "../../flame/legends";
-import { inspecting, ProfileGraph, profileTree } from "../../flame/ProfileGraph";
+import { focusParams } from "../../flame/path";
+import { inspecting, ProfileGraph } from "../../flame/ProfileGraph";
 import { SearchBox } from "../../flame/SearchBox";
 import { Trail } from "../../flame/Trail";
-import { follow, frameOf } from "../../flame/tree";
+import { at, follow, frameOf, profileTree } from "../../flame/tree";
 import { shapeOf, TreeOptions } from "../../flame/TreeOptions";
 import { useSearch } from "../../flame/useSearch";
 import { type Graph, useZoomableTree } from "../../flame/useZoomableTree";
 import { navigate, useView } from "../../view/navigation";
 import type { Catalog, Selection } from "../../view/selection";
-import { pageOf, pathNames } from "../../view/view";
+import { pageOf, UNFOCUSED } from "../../view/view";
 import { CallersGraph, FunctionHeading } from "./Callers";
 import { EmptySelection } from "./EmptySelection";
 import { functionParams } from "./FunctionTable";
@@ -26,6 +27,8 @@ import { TablePane } from "./TablePane";
 export function StacksPanel({ catalog, selection }: { catalog: Catalog; selection: Selection }) {
   const view = useView();
   const isInspecting = view.function !== "";
+  // A function that is chosen in the table needs room for its graphs.
+  const panes = isInspecting && view.panes === "table" ? "both" : view.panes;
   const params = {
     ...selection,
     ...shapeOf(view),
@@ -33,7 +36,8 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
   };
   const { query, whole, shown, isLoadingDetail } = useZoomableTree("flamegraph", params, view.focus, profileTree);
   const searched = whole ? [{ params, tree: whole.tree, totalWeight: whole.answer.total.weight }] : [];
-  const { pattern, results } = useSearch(searched, shown?.tree.frames);
+  const search = useSearch(searched, shown?.tree.frames);
+  const { pattern, results } = search;
   const share = results[0] && `${results[0].share} of all`;
   const downloadOf = (title: string, changes: Partial<Params<"flamegraph">>) => ({
     title,
@@ -41,8 +45,8 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
     urls: inEveryFormat({ ...params, ...changes }),
   });
   const downloads = [
-    downloadOf(isInspecting ? "Callees" : "This view", { focus: pathNames(view.focus) }),
-    ...(isInspecting ? [downloadOf("Callers", { invert: true, focus: pathNames(view.callers_focus) })] : []),
+    downloadOf(isInspecting ? "Callees" : "This view", focusParams(view.focus)),
+    ...(isInspecting ? [downloadOf("Callers", { invert: true, ...focusParams(view.callers_focus) })] : []),
     {
       title: "The table",
       fileStem: `${selection.service}-${selection.type}`,
@@ -53,18 +57,20 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
   return (
     <section className="card stacks" aria-label="Stacks">
       <header className="card-head">
-        <SearchBox tree={whole?.tree} pattern={pattern} share={share} />
+        <SearchBox search={search} share={share} />
         <span className="spacer" />
         <TreeOptions />
         <Segments
           label="Panes"
-          value={view.panes}
+          value={panes}
           options={[
             ["both", "Both"],
             ["graph", "Graph"],
             ["table", "Table"],
           ]}
-          onChange={(panes) => navigate({ panes })}
+          onChange={(panes) =>
+            navigate({ panes, ...(panes === "table" && isInspecting && { function: "", module: "", ...UNFOCUSED }) })
+          }
         />
         <DownloadMenu downloads={downloads} />
       </header>
@@ -75,8 +81,8 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
           ) : (
             <>
               <GoroutineNote catalog={catalog} selection={selection} frames={shown.tree.frames} />
-              <div className={`panes ${view.panes}`}>
-                {view.panes !== "table" && (
+              <div className={`panes ${panes}`}>
+                {panes !== "table" && (
                   <div className="pane">
                     {isInspecting && whole && (
                       <>
@@ -88,6 +94,7 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
                       <Trail
                         root={isInspecting ? "Callees" : "All stacks"}
                         path={view.focus}
+                        tree={shown.tree}
                         to={(focus) => ({ focus })}
                       />
                       {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
@@ -99,11 +106,13 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
                       graph={shown}
                       focus={view.focus}
                       search={pattern}
+                      matchTree={results[0]?.matchTree}
+                      invertedSelf={params.invert ? (node) => at(shown.tree.total, node) : undefined}
                       onFocus={(focus) => navigate({ focus })}
                     />
                   </div>
                 )}
-                {view.panes !== "graph" && <TablePane selection={selection} />}
+                {panes !== "graph" && <TablePane selection={selection} />}
               </div>
               <footer className="card-foot">
                 <QualityLine summary={answer} />

@@ -145,7 +145,7 @@ function ServiceCells({ service, fleet, monthly }: CellsProps) {
           <Link
             className="tag ellipsis"
             to={pageOf(view, "deployments", { service: name })}
-            title={`Deployments of ${name}`}
+            title={`${version}\nDeployments of ${name}`}
           >
             {version}
           </Link>
@@ -155,7 +155,7 @@ function ServiceCells({ service, fleet, monthly }: CellsProps) {
         {comparison ? (
           <Link className="row" to={comparing} title={comparison.sentence}>
             <VerdictBadge verdict={comparison.verdict} figure={verdictFigure(comparison)} />
-            <span className="muted ellipsis">
+            <span className="muted ellipsis" title={comparison.function ?? comparison.base_version}>
               {comparison.function ? `in ${shortName(comparison.function)}` : `against ${comparison.base_version}`}
             </span>
           </Link>

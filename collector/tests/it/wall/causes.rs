@@ -83,9 +83,11 @@ fn the_packaged_capabilities_are_enough_and_a_pid_namespace_is_no_obstacle() {
     let (scratch, user) = (Scratch::with("wall/states"), 54_018);
     scratch.shell(&format!("cp '{COLLECTOR}' collector; chown {user} ."));
     let capabilities = "+perfmon,+bpf,+sys_ptrace,+dac_read_search,+syslog";
+    // The shell stays the first process: one that changes its user would no longer end with `unshare`.
     let script = format!(
-        "sleep 600 | ./states > /dev/null & exec setpriv --reuid {user} --regid {user} --clear-groups \
-         --inh-caps {capabilities} --ambient-caps {capabilities} ./collector --event cpu-clock --pid $! \"$@\""
+        "sleep 600 | ./states > /dev/null & setpriv --reuid {user} --regid {user} --clear-groups \
+         --inh-caps {capabilities} --ambient-caps {capabilities} ./collector --event cpu-clock --pid $! \
+         \"$@\"; exit"
     );
     let recording = watch_with(&scratch, &mut in_namespace(&scratch, &script), has(";on_sized_frame;", 10));
     assert_states(&recording);

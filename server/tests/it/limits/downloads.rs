@@ -141,6 +141,8 @@ fn an_export_that_would_not_fit_the_memory_is_a_sample_with_the_right_total() {
         assert!(reply.headers["flamekeep-warning"].to_str().unwrap().contains("a sample"), "{format}");
         let copy = [("service", format), ("type", "cpu")];
         server.upload(&copy, &reply.body).json();
+        // A pprof file keeps its start, which is an hour ago and about to leave the default range.
+        let copy = [copy[0], ("from", "now-2h")];
         let folded = server.folded(&copy);
         assert!((1000..STACKS).contains(&folded.matches(";c").count().div_ceil(60)), "{format}");
         assert_eq!(server.get("top", &copy).json()["total"]["weight"], 3 * STACKS);

@@ -13,6 +13,7 @@ pub mod counters;
 pub mod display;
 #[cfg(feature = "formats")]
 pub mod export;
+pub mod findings;
 #[cfg(feature = "formats")]
 pub mod formats;
 mod frame;

@@ -9,6 +9,7 @@ pub mod budget;
 pub mod captures;
 pub mod cli;
 pub mod clock;
+pub mod findings;
 pub mod http;
 pub mod ingest;
 pub mod keyring;

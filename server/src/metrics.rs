@@ -13,6 +13,7 @@ pub struct Metrics {
     pub refused_services: IntCounter,
     pub refused_collectors: IntCounter,
     pub background_errors: IntCounterVec,
+    pub look_seconds: HistogramVec,
     pub damaged_blocks: IntCounter,
     pub database_up: IntGauge,
     pub rollup_backlog: IntGauge,
@@ -32,6 +33,8 @@ impl Metrics {
         let counters =
             |name, help, labels| registered(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
         let seconds = HistogramOpts::new("flamekeep_http_request_seconds", "Time until a reply's headers.");
+        let looks =
+            HistogramOpts::new("flamekeep_look_seconds", "Time of one look for findings in a service.");
         Ok(Self {
             requests: counters("flamekeep_http_requests_total", "Requests answered.", &["route", "status"])?,
             request_seconds: registered(&registry, HistogramVec::new(seconds, &["route"])?)?,
@@ -54,6 +57,7 @@ impl Metrics {
                 "Failed passes of a task.",
                 &["task"],
             )?,
+            look_seconds: registered(&registry, HistogramVec::new(looks, &["look"])?)?,
             damaged_blocks: registered(
                 &registry,
                 IntCounter::new(

@@ -70,7 +70,7 @@ test("the button takes a compressed file with an awkward name", async ({ page })
 test("a bad file gets the server's reason", async ({ page }) => {
   await drop(page, "cut.folded", "main;a 1\nmain;b 2\nmain;c\n");
   await expect(page.getByRole("alert")).toContainText(/cut\.folded.*line 3/);
-  await page.getByRole("button", { name: "Dismiss" }).click();
+  await page.getByRole("button", { name: "Dismiss", exact: true }).click();
   await expect(page.getByRole("alert")).toBeHidden();
 });
 

@@ -10,6 +10,7 @@ mod live;
 mod peers;
 mod query;
 mod waiting;
+mod watching;
 mod workloads;
 
 use std::path::PathBuf;
@@ -50,6 +51,8 @@ pub enum Scenario {
     Growth,
     /// Only by name: 10,000 collectors that wait for captures
     Waiting,
+    /// Only by name: looking for findings in 2,000 services
+    Watching,
 }
 
 pub struct Setup {
@@ -67,7 +70,7 @@ pub struct Setup {
 }
 
 pub fn run(setup: &Setup, named: &[Scenario]) -> Result<()> {
-    let only_by_name = [Scenario::Memory, Scenario::Growth, Scenario::Waiting];
+    let only_by_name = [Scenario::Memory, Scenario::Growth, Scenario::Waiting, Scenario::Watching];
     let usual =
         Vec::from_iter(Scenario::value_variants().iter().copied().filter(|it| !only_by_name.contains(it)));
     for scenario in if named.is_empty() { &usual } else { named } {
@@ -86,6 +89,7 @@ pub fn run(setup: &Setup, named: &[Scenario]) -> Result<()> {
             Scenario::Memory => live::run_memory(setup)?,
             Scenario::Growth => growth::run(setup)?,
             Scenario::Waiting => waiting::run(setup)?,
+            Scenario::Watching => watching::run(setup)?,
         }
         println!("\nThat took {} s.", started.elapsed().as_secs());
     }

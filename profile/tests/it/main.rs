@@ -1,3 +1,4 @@
 mod compare;
+mod findings;
 #[cfg(feature = "formats")]
 mod formats;

@@ -7,6 +7,7 @@ mod compare;
 mod empty;
 mod fetch;
 mod files;
+mod findings;
 mod fold;
 mod graph;
 mod inventory;
@@ -44,6 +45,7 @@ pub enum Command {
     Flamegraph(graph::FlamegraphArgs),
     Diff(graph::DiffArgs),
     Compare(compare::Args),
+    Findings(findings::Args),
     Annotate(annotate::Args),
     Symbols(symbols::Args),
     Capture(capture::Args),
@@ -82,6 +84,7 @@ pub fn run(command: Command, program: fn() -> clap::Command) -> Result<ExitCode>
         Command::Stat(args) => stat::run(args),
         Command::Flamegraph(args) => graph::flamegraph(args),
         Command::Diff(args) => graph::diff(args),
+        Command::Findings(args) => findings::run(args),
         Command::Annotate(args) => annotate::run(args),
         Command::Symbols(args) => symbols::run(args),
         Command::Capture(args) => capture::start(args),

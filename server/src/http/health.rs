@@ -40,7 +40,11 @@ pub async fn metrics(State(app): AppState) -> Result<Response, ApiError> {
     metrics.waiting_collectors.set(app.captures.dispatch.waiting_collectors() as i64);
     metrics.query_bytes.set(app.engine.memory.used() as i64);
     metrics.download_bytes.set(app.downloads.bytes() as i64);
-    let text = TextEncoder::new().encode_to_string(&metrics.registry.gather());
+    let mut families = metrics.registry.gather();
+    if metrics.database_up.get() == 1 {
+        families.extend(app.findings.metric().await);
+    }
+    let text = TextEncoder::new().encode_to_string(&families);
     let text = text.map_err(|error| ApiError::Internal(error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text + &of_rules).into_response())
 }

@@ -14,6 +14,7 @@ mod csv;
 mod downloads;
 mod error;
 mod export;
+mod findings;
 mod flamegraph;
 mod headers;
 mod health;
@@ -48,6 +49,7 @@ use utoipa_axum::routes;
 
 use crate::captures::Captures;
 use crate::clock::Clock;
+use crate::findings::Findings;
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
 use crate::price::CorePrice;
@@ -71,6 +73,7 @@ pub struct App {
     pub rules: RuleMetrics,
     pub symbols: Symbols,
     pub captures: Captures,
+    pub findings: Findings,
     pub admission: Admission,
     pub downloads: Downloads,
     pub metrics: Arc<Metrics>,
@@ -115,6 +118,7 @@ fn query_routes() -> Routes {
         .merge(symbols::query_routes())
         .merge(compat::query_routes())
         .merge(compare::routes())
+        .merge(findings::routes())
 }
 
 /// Routes with limits of their own.

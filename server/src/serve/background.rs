@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
+use crate::findings::Watcher;
 use crate::metrics::Metrics;
 use crate::query::Engine;
 use crate::rules::RuleMetrics;
@@ -28,7 +29,7 @@ pub async fn run(store: &Store, symbols: &Symbols, metrics: &Metrics) {
 }
 
 /// Never ends. Of all servers, one does each of these.
-pub async fn judge(engine: &Engine, rules: &RuleMetrics, metrics: &Metrics) {
+pub async fn judge(engine: &Engine, rules: &RuleMetrics, watcher: &Watcher, metrics: &Metrics) {
     let evaluate = async {
         if let Some(interval) = rules.interval() {
             repeat("rules", interval, metrics, || rules.evaluate()).await;
@@ -36,6 +37,7 @@ pub async fn judge(engine: &Engine, rules: &RuleMetrics, metrics: &Metrics) {
     };
     tokio::join!(
         repeat("verdicts", Duration::from_secs(1), metrics, || engine.judge_deployments()),
+        repeat("findings", Duration::from_secs(5), metrics, || watcher.pass()),
         evaluate
     );
 }

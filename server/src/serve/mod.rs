@@ -22,6 +22,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::budget::Budget;
 use crate::captures::{Captures, Dispatch};
+use crate::findings::{Findings, Watcher};
 use crate::http::{self, Access, Admission, App, Downloads, Listener};
 use crate::ingest::Ingest;
 use crate::metrics::Metrics;
@@ -95,6 +96,7 @@ async fn serve_database(
     // Whoever started the server may have stopped reading.
     let _ = writeln!(std::io::stdout(), "listening on {scheme}://{address}");
 
+    let watcher = Watcher::new(store.clone(), app.engine.clone(), app.metrics.clone());
     let overdue = async {
         stop.cancelled().await;
         tokio::time::sleep(DRAIN).await;
@@ -103,7 +105,7 @@ async fn serve_database(
         _ = join(http::serve(listener, app.clone(), stop.clone()), notifier.run(&app.metrics, &stop)) => {}
         () = background::run(&store, &app.symbols, &app.metrics) => {}
         () = app.captures.dispatch.run() => {}
-        () = background::judge(&app.engine, &app.rules, &app.metrics) => {}
+        () = background::judge(&app.engine, &app.rules, &watcher, &app.metrics) => {}
         () = overdue => tracing::warn!("stopping with requests unanswered"),
     }
     let closing = async {
@@ -143,6 +145,7 @@ async fn app(
             Dispatch::new(store.clone(), stop.clone()),
         ),
         rules: RuleMetrics::new(store.clone(), &engine, rules),
+        findings: Findings::new(store.clone()),
         engine,
         symbols: flags.symbols.open(store).await?,
         admission: Admission::new(flags.max_queries as usize, flags.query_timeout),

@@ -14,6 +14,7 @@ mod connect;
 mod damage;
 mod dictionary;
 mod error;
+mod findings;
 mod ids;
 mod lease;
 mod outbox;
@@ -31,6 +32,7 @@ mod turns;
 mod upgrade;
 mod upkeep;
 mod verdicts;
+mod watches;
 mod write;
 
 use std::ops::Deref;
@@ -56,6 +58,7 @@ pub use connect::{OLDEST_POSTGRES, OpenError, recognize};
 pub use damage::{Fate, Finding, check};
 pub use dictionary::{Dictionary, TextHash};
 pub use error::{Result, StoreError};
+pub use findings::{FindingFilter, FindingRow, OpenFindings, WeeklyRow};
 pub use ids::{CohortId, Generation, SERIES_GROUP_SIZE, SeriesId, ServiceId};
 pub use outbox::{Delivery, Notice, NoticeKind, ReceiverKey};
 pub use read::{
@@ -71,6 +74,7 @@ pub use tiers::{Coverage, FINEST_STEP, STEPS};
 pub use tokens::{Token, TokenCounts, TokenError, TokenStore};
 pub use turns::Turn;
 pub use verdicts::{PendingVerdicts, VerdictUpdate};
+pub use watches::{LateRange, Seen, Watch};
 pub use write::{Entry, KeyBinding, Line, Receipt, Stacks, Written};
 
 #[derive(Clone, Debug)]

@@ -183,6 +183,10 @@ pub(super) async fn purge_service(connection: &mut PgConnection, service: Servic
         "pending_verdicts",
         "verdicts",
         "notices",
+        "findings",
+        "watches",
+        "late_ranges",
+        "weekly_changes",
         "services",
     ] {
         let delete = format!("DELETE FROM {table} WHERE service_id = $1");

@@ -86,6 +86,27 @@ pub const TABLES: &[Table] = &[
     },
     Table { route: "services", name: "services", columns: "name first_seen last_seen types.name", ..TABLE },
     Table { route: "labels", name: "labels", columns: "name instance truncated values", ..TABLE },
+    Table {
+        route: "findings",
+        name: "findings",
+        columns: "id service type state function module shape began last_seen before rise rise_low rise_high cost_unit \
+                  share_percent label.name label.value",
+        ..TABLE
+    },
+    Table {
+        route: "fleet/growth",
+        name: "functions",
+        columns: "name module before after cost_unit service_count mostly_in.name",
+        cores: "before after",
+        ..TABLE
+    },
+    Table {
+        route: "fleet/growth",
+        name: "services",
+        columns: "name before after cost_unit",
+        cores: "before after",
+        ..TABLE
+    },
     Table { route: "collectors", name: "collectors", columns: "host last_heard troubles", ..TABLE },
     Table {
         route: "captures",

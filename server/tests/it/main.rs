@@ -14,6 +14,7 @@ mod counters;
 mod damage;
 mod exactness;
 mod figures;
+mod findings;
 mod fold;
 mod inlined;
 mod last_profiles;

@@ -48,6 +48,11 @@ export async function deleteCapture(id: string): Promise<void> {
   await send(apiUrl("captures", { id }), { method: "DELETE" });
 }
 
+export async function setDismissed(ids: readonly string[], isDismissed: boolean): Promise<void> {
+  const query = new URLSearchParams(ids.map((id) => ["id", id]));
+  await send(`api/v1/findings/dismissed?${query.toString()}`, { method: isDismissed ? "POST" : "DELETE" });
+}
+
 async function send(url: string, init: RequestInit): Promise<Response> {
   const response = await fetch(url, init).catch(() => {
     throw errorOf(0, "");

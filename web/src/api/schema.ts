@@ -194,6 +194,47 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/findings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Functions that got costlier and stayed so
+         * @description `from` and `to` pick those that lasted into a range; without them, of all time.
+         */
+        get: operations["findings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/findings/dismissed": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Dismiss findings
+         * @description They stay dismissed for as long as their cost stays up.
+         */
+        post: operations["dismiss"];
+        /** Take back the dismissal of findings */
+        delete: operations["restore"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/flamegraph": {
         parameters: {
             query?: never;
@@ -224,6 +265,26 @@ export interface paths {
         };
         /** Every service by cost, with its current version and the verdict on that */
         get: operations["fleet"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/fleet/growth": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * What grew most since last week, over all services
+         * @description The last whole day in UTC against the same day a week before. More traffic counts as growth.
+         */
+        get: operations["growth"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1500,6 +1561,85 @@ export interface components {
             /** Format: double */
             value: number;
         };
+        Finding: components["schemas"]["FindingReport"] & {
+            /** Format: int64 */
+            began: number;
+            id: string;
+            /**
+             * Format: int64
+             * @description The end of the newest profiles in which the cost was still up.
+             */
+            last_seen: number;
+            /**
+             * Format: int64
+             * @description When the cost returned.
+             */
+            resolved: number | null;
+            service: string;
+            state: components["schemas"]["FindingState"];
+            type: string;
+        };
+        /** @description The findings of one type and state that blame a function of one name, such as a library's in many services. */
+        FindingGroup: {
+            /** @description Places in `findings`, the largest rise first. */
+            findings: number[];
+            /**
+             * Format: double
+             * @description Of all of them together.
+             */
+            rise: number;
+            service_count: number;
+        };
+        FindingLabel: {
+            name: string;
+            value: string;
+        };
+        FindingList: {
+            findings: components["schemas"]["Finding"][];
+            /** @description With those beyond the limit. */
+            group_count: number;
+            /** @description Open ones first. Types take turns, each with its largest rise first. */
+            groups: components["schemas"]["FindingGroup"][];
+        };
+        /** @description Costs are of all instances together, at the load that the service has had since the finding began. */
+        FindingReport: {
+            /** Format: double */
+            before: number;
+            /** @description Such as `cores` or `bytes`. */
+            cost_unit: string;
+            /** @description The one to blame. */
+            function: string;
+            /** @description Whether the costs are its total and not its self. */
+            includes_callees: boolean;
+            kind: components["schemas"]["FrameKind"];
+            label: components["schemas"]["FindingLabel"] | null;
+            module: string;
+            /** @description The web page's parameters that compare before and after, zoomed to the function. */
+            page: {
+                [key: string]: string;
+            };
+            /** @description From the root, through the caller under which it rose most. */
+            path: string[];
+            /** Format: double */
+            rise: number;
+            /** Format: double */
+            rise_high: number;
+            /**
+             * Format: double
+             * @description The 95% interval of the rise.
+             */
+            rise_low: number;
+            shape: components["schemas"]["FindingShape"];
+            /**
+             * Format: double
+             * @description The rise as a part of what the service costs.
+             */
+            share_percent: number;
+        };
+        /** @enum {string} */
+        FindingShape: "jump" | "growth";
+        /** @enum {string} */
+        FindingState: "open" | "resolved" | "dismissed";
         FlameGraph: components["schemas"]["Summary"] & {
             frames: components["schemas"]["FrameName"][];
             matched: components["schemas"]["Total"] | null;
@@ -1676,6 +1816,41 @@ export interface components {
          * @enum {string}
          */
         Grouping: "function" | "module" | "package" | "process";
+        GrownFunction: {
+            /** Format: double */
+            after: number;
+            /** Format: double */
+            before: number;
+            kind: components["schemas"]["FrameKind"];
+            /** @description Empty where it differs between services. */
+            module: string;
+            /** @description Its costs in the service in which it grew most. */
+            mostly_in: components["schemas"]["GrownService"];
+            name: string;
+            service_count: number;
+        };
+        GrownService: {
+            /** Format: double */
+            after: number;
+            /** Format: double */
+            before: number;
+            /**
+             * Format: int64
+             * @description The start of the later day, in UTC.
+             */
+            day: number;
+            name: string;
+        };
+        Growth: {
+            cost_unit: string;
+            /** @description By name, over the services in which it is among the 50 whose self cost changed most. */
+            functions: components["schemas"]["GrownFunction"][];
+            /** @description How many services had profiles on both days. */
+            service_count: number;
+            /** @description Those that grew, the most first. */
+            services: components["schemas"]["GrownService"][];
+            type: string;
+        };
         HostCapture: {
             /**
              * Format: int32
@@ -2569,6 +2744,105 @@ export interface operations {
             };
         };
     };
+    findings: {
+        parameters: {
+            query?: {
+                /** @description With `csv`, the list `findings` as a table. */
+                format?: "json" | "csv";
+                /** @description RFC 3339, Unix seconds, `now` or `now-1h`. An hour before `to` by default. */
+                from?: string;
+                /** @description How many groups, 100 by default. */
+                limit?: number;
+                /** @description All by default. */
+                service?: string;
+                /** @description All by default. */
+                state?: "open" | "resolved" | "dismissed";
+                /** @description The end, which is not included; `now` by default. */
+                to?: string;
+                /** @description All by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FindingList"];
+                    "text/csv": string;
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    dismiss: {
+        parameters: {
+            query: {
+                /** @description A finding's. It may be repeated. */
+                id: string[];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    restore: {
+        parameters: {
+            query: {
+                /** @description A finding's. It may be repeated. */
+                id: string[];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
     flamegraph: {
         parameters: {
             query: {
@@ -2672,6 +2946,43 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Fleet"];
+                    "text/csv": string;
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    growth: {
+        parameters: {
+            query?: {
+                /** @description With `csv`, the list `functions` as a table. */
+                format?: "json" | "csv";
+                /** @description How many services and how many functions, 20 by default. */
+                limit?: number;
+                /** @description For CSV: another of the answer's lists. */
+                table?: "functions" | "services";
+                /** @description What the weight measures; `cpu` by default. */
+                type?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Growth"];
                     "text/csv": string;
                 };
             };

@@ -25,6 +25,8 @@ export type Unit = Summary["unit"];
 export type Frame = Answer<"flamegraph">["frames"][number];
 export type TopFunction = Answer<"top">["functions"][number];
 
+export type Finding = Answer<"findings">["findings"][number];
+
 export type CounterReading = Answer<"counters">["readings"][number];
 export type Capture = Answer<"captures">["captures"][number];
 export type CaptureRequest = paths["/api/v1/captures"]["post"]["requestBody"]["content"]["application/json"];

@@ -11,6 +11,7 @@ const CHOICES = {
   graph: ["diff", "sides"],
   scale: ["adjusted", "share", "absolute"],
   color: ["significant", "all"],
+  state: ["open", "resolved", "dismissed"],
   load: ["estimate", "equal"],
 } as const;
 

@@ -37,6 +37,7 @@ function countersOf(host: string, isNew: boolean): string[] {
 export interface Section {
   service: string;
   start: number;
+  seconds?: number;
   stacks: Stacks;
   /** In nanoseconds. By default `cpu`. */
   type?: string;
@@ -46,10 +47,10 @@ export interface Section {
 }
 
 export async function upload(server: string, sections: Section[], headers: string[] = []): Promise<void> {
-  const lines = sections.flatMap(({ service, start, stacks, type = "cpu", labels = {}, counters = [] }) => [
+  const lines = sections.flatMap(({ service, start, seconds, stacks, type = "cpu", labels = {}, counters = [] }) => [
     `# profile ${service}`,
     `# type nanoseconds ${type}`,
-    `# window ${start * 1000} ${(start + WINDOW_SECONDS) * 1000}`,
+    `# window ${start * 1000} ${(start + (seconds ?? WINDOW_SECONDS)) * 1000}`,
     ...Object.entries(labels).map(([name, value]) => `# label ${name}=${escaped(value)}`),
     ...counters.map((counter) => `# counter ${counter}`),
     ...Object.entries(stacks).map(([stack, samples]) => `${stack} ${samples} ${samples * SAMPLE_NS}`),

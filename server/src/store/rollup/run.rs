@@ -82,6 +82,8 @@ impl<'a> Run<'a> {
         )
         .fetch_all(&mut *self.transaction)
         .await?;
+        let buckets = column(&rows, |row| row.bucket);
+        self.store.note_late_buckets(self.transaction, (self.service, self.number), &buckets).await?;
         let merger =
             merge(Merger::default(), rows, vec![Tier::COHORT_CHAIN, Tier::SERIES_CHAIN], self.horizons)
                 .await?;

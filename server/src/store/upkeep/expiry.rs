@@ -4,6 +4,7 @@ use sqlx::{Connection, PgConnection};
 
 use super::Retention;
 use crate::clock::{DAY, HOUR, MINUTE};
+use crate::store::findings::expire_findings;
 use crate::store::services::{purge_service, retire_service};
 use crate::store::tiers::Tier;
 use crate::store::{Result, ServiceId, Store};
@@ -35,6 +36,7 @@ impl Store {
             .execute(&mut *connection)
             .await?;
         expire_spans(connection, retention.write_horizons.of(Tier::Cohort10s)).await?;
+        expire_findings(connection, retention.write_horizons.oldest()).await?;
         self.expire_last_profiles(connection).await?;
         self.expire_receipts(connection).await
     }

@@ -95,7 +95,7 @@ fn a_client_that_reads_nothing_is_dropped() {
 fn exports_that_nobody_reads_take_no_memory_from_queries() {
     let server = server_with_stacks(&["--query-memory", "32MiB"]);
     let unread = [(); 12].map(|()| download(&server, "folded", None).expect("there is memory for it"));
-    assert_eq!(server.metric("flamekeep_query_bytes"), 0.0);
+    eventually("no query holds memory", || server.metric("flamekeep_query_bytes") == 0.0);
     assert_eq!(server.get("top", &[("service", "shop")]).json()["total"]["weight"], STACKS);
     assert!(unread.into_iter().all(|stream| is_whole(&rest(stream))));
 }

@@ -50,6 +50,7 @@ pub fn write_fixture(folder: &Path) {
     history.check_access();
 
     drop((node, history.server));
+    add_finding(&database);
     let tables = "SELECT relname::text FROM pg_class
                   WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition";
     let tiers = (0..7).map(|tier| format!("blocks WHERE tier = {tier} AND addresses IS NOT NULL"));
@@ -63,6 +64,31 @@ pub fn write_fixture(folder: &Path) {
         history.exchanges.iter().map(|it| serde_json::to_string(it).unwrap() + "\n").collect();
     fs::write(folder.join("answers.jsonl"), lines.concat()).unwrap();
     fs::write(folder.join("database.sql"), portable_dump(&database)).unwrap();
+}
+
+/// As the watcher stores one. The history that it takes to find one would double the fixture.
+fn add_finding(database: &Database) {
+    let report = json!({
+        "function": "main", "module": "", "kind": "function", "includes_callees": false, "path": ["main"],
+        "shape": "jump", "cost_unit": "cores", "before": 1, "rise": 1, "rise_low": 0.9, "rise_high": 1.1,
+        "share_percent": 50, "label": {"name": "version", "value": "2"}, "page": {"view": "compare"},
+    });
+    let function = json!({"name": "main", "module": "", "kind": "function"});
+    let baseline = json!({
+        "function": function, "is_total": false, "before": 1, "rise": 1, "share": 0.5, "proof_seconds": DAY,
+        "references": [[function, 1]], "instances": 2,
+    });
+    let tracking = json!({
+        "baseline": baseline, "is_waiting": false, "step_seconds": HOUR, "end": NOW, "found_at": NOW,
+        "is_notified": true,
+    });
+    let change = json!({"cost_unit": "cores", "cost": [1, 2], "functions": [[function, [1, 2]]]});
+    database.sql(&format!(
+        "INSERT INTO findings VALUES ('3fa81c09d2e7', 1, 'cpu', {NOW} - {DAY}, {NOW}, NULL, false, '{report}', '{tracking}');
+         INSERT INTO weekly_changes VALUES (1, 'cpu', {NOW} / {DAY} * {DAY} - {DAY}, '{change}') ON CONFLICT DO NOTHING;
+         INSERT INTO watches VALUES (1, {NOW}) ON CONFLICT DO NOTHING;
+         INSERT INTO late_ranges VALUES (1, {NOW} - {DAY}, {NOW} - {HOUR}, {NOW}, {NOW}, 0) ON CONFLICT DO NOTHING"
+    ));
 }
 
 /// Plain statements, without the settings and psql's commands that differ between versions of Postgres.

@@ -14,7 +14,9 @@ import { navigate, useView } from "../../view/navigation";
 import { type Catalog, rangeOfView } from "../../view/selection";
 import { CollectorList, countHosts, troublesOf } from "./CollectorList";
 import { CostliestFunctions } from "./CostliestFunctions";
+import { Findings } from "./Findings";
 import { ServiceTable } from "./ServiceTable";
+import { WeeklyGrowth } from "./WeeklyGrowth";
 
 export function FleetPage({ catalog }: { catalog: Catalog }) {
   const range = rangeOfView(useView(), catalog);
@@ -38,9 +40,11 @@ export function FleetPage({ catalog }: { catalog: Catalog }) {
         <LiveToggle />
       </div>
       <Headlines fleet={fleet.data} collectors={collectors.data?.collectors} now={now} />
+      <Findings />
       <section className="card" aria-label="Services">
         <Loaded query={fleet}>{(fleet) => <ServiceTable fleet={fleet} catalog={catalog} />}</Loaded>
       </section>
+      <WeeklyGrowth />
       <div className="fleet-lower">
         <CostliestFunctions range={range} />
         <section className="card" aria-label="Collectors">

@@ -96,8 +96,10 @@ test("a service lists its deployments, each against the last", async ({ page }) 
   await page.goto("/");
   await page.getByTitle("Deployments of checkout").click();
   const rows = page.getByRole("table", { name: "Deployments" }).locator("tbody tr");
-  await expect(rows).toHaveText([/^1\.1.*2 cores.*Regressed.*best_promotion\+50%/, /^1\.0.*1\.33 cores/]);
+  const judged = /Judged 1\.1 \(.+ – .+\) against 1\.0 \(.+ – .+\)/;
+  await expect(rows).toHaveText([/^1\.1.*2 cores.*Regressed.*best_promotion\+50%/, judged, /^1\.0.*1\.33 cores/]);
   await rows.getByRole("link", { name: "Regressed" }).click();
+  await expect(verdictOf(page)).toContainText(judged);
   await expect(verdictOf(page)).toContainText("best_promotion");
 });
 

@@ -6,6 +6,7 @@
 
 use super::evidence::Evidence;
 use super::measures::Measures;
+use super::quantity::is_wait_primitive;
 use super::remainder::Remainder;
 use super::sums::Figure;
 use super::{BASE, MATERIAL_SHARE, Scope, TARGET};
@@ -33,8 +34,9 @@ pub(super) fn blame(evidence: &Evidence) -> Vec<Blamed> {
             && contrast.is_significant(evidence.level())
     };
     let is_code = |measure: usize| {
-        let kind = joint.functions[measures.list[measure].function.index()].kind;
-        !matches!(kind, FrameKind::Thread | FrameKind::Marker)
+        let frame = &joint.functions[measures.list[measure].function.index()];
+        let only_waits = evidence.quantity.is_waiting() && is_wait_primitive(frame);
+        !only_waits && !matches!(frame.kind, FrameKind::Thread | FrameKind::Marker)
     };
     let mut candidates: Vec<usize> = (0..measures.list.len())
         .filter(|&measure| is_code(measure) && stands(measure, measures.list[measure].figure))

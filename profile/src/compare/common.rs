@@ -3,11 +3,18 @@
 
 use super::contrast::{Contrast, Excess, Periods};
 use super::joint::Pair;
+use super::quantity::Quantity;
 use super::spread::{Deviation, mean_square_quantile, weighted_quantile};
 use super::{BASE, TARGET};
 
 /// A function has a say if sampling leaves its log ratio less variance than this: about ten samples a side.
 const MAX_SAMPLING_VARIANCE: f64 = 0.2;
+
+/// Where fewer than three have that, about two samples a side will do. Else one function that grew would be traffic.
+const MAX_THIN_VARIANCE: f64 = 1.0;
+
+/// Of a quantity that follows traffic only loosely, a change beyond this factor is not put down to traffic.
+const MAX_LOOSE_FACTOR: f64 = 2.0;
 
 /// Keeps the heaviest function from outvoting all the others.
 const VOTE_FLOOR: f64 = 0.15 * 0.15;
@@ -34,11 +41,21 @@ impl Common {
         service: Pair,
         periods: Periods,
         neutral: f64,
+        quantity: Quantity,
     ) -> Self {
-        let (amounts, mut contrasts): (Vec<Pair>, Vec<Contrast>) = functions
+        let all: Vec<(Pair, Contrast)> = functions
             .map(|(amounts, excess)| (amounts, periods.contrast(amounts, neutral, excess)))
-            .filter(|(_, contrast)| contrast.sampling_log_variance() < MAX_SAMPLING_VARIANCE)
-            .unzip();
+            .collect();
+        let below =
+            |limit: f64| all.iter().copied().filter(move |(_, it)| it.sampling_log_variance() < limit);
+        let mut common =
+            Self { scale: neutral, doubt: Excess::default(), scatter: Excess::default(), voters: 0 };
+        let limit = match below(MAX_SAMPLING_VARIANCE).count() {
+            3.. => MAX_SAMPLING_VARIANCE,
+            _ if quantity.follows_traffic() => MAX_THIN_VARIANCE,
+            _ => return common,
+        };
+        let (amounts, mut contrasts): (Vec<Pair>, Vec<Contrast>) = below(limit).unzip();
         // A caller into which all else was inlined would pass its own growth off as traffic.
         let is_sliver = |side: usize| {
             amounts.iter().map(|pair| pair[side].weight).sum::<u128>() < service[side].weight / 10
@@ -55,17 +72,10 @@ impl Common {
         else {
             let whole = periods.contrast(service, neutral, Excess::default());
             let doubt = Excess::new(whole.log_ratio_variance(), f64::INFINITY);
-            return Self {
-                scale: neutral * whole.log_ratio().exp(),
-                doubt,
-                scatter: Excess::default(),
-                voters: 0,
-            };
+            return Self { scale: neutral * whole.log_ratio().exp(), doubt, ..common };
         };
 
         let mut centre = 0f64.clamp(low, high);
-        let mut common =
-            Self { scale: neutral, doubt: Excess::default(), scatter: Excess::default(), voters: 0 };
         for _ in 0..3 {
             common.scatter = scatter(&ratios, centre);
             let agreeing: Vec<(f64, f64)> = (ratios.iter())
@@ -79,6 +89,9 @@ impl Common {
             centre = agreeing.iter().map(|&(ratio, variance)| ratio / variance).sum::<f64>() / precision;
             common.voters = agreeing.len();
             common.doubt = Excess::new(1.0 / precision, 4.0 * agreeing.len() as f64);
+        }
+        if !quantity.follows_traffic() {
+            centre = centre.clamp(-MAX_LOOSE_FACTOR.ln(), MAX_LOOSE_FACTOR.ln());
         }
         Self { scale: neutral * centre.exp(), ..common }
     }

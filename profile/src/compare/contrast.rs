@@ -3,7 +3,9 @@ use std::ops::Add;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::joint::Pair;
+use super::quantity::{Quantity, heaviest_sample};
 use super::{BASE, Estimate, Side, TARGET};
+use crate::{Amount, ProfileType};
 
 /// The variance of a log ratio beyond what sampling explains, and how well it is known.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,24 +33,52 @@ impl Add for Excess {
     }
 }
 
-/// The weight of one sample on each side, for amounts that do not tell.
+/// The weight of one sample on each side.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Periods([f64; 2]);
+pub(super) struct Periods {
+    /// For amounts that do not tell.
+    typical: [f64; 2],
+    /// How often one sample is counted. A sampled object is in each snapshot that its process takes.
+    repeats: [f64; 2],
+}
 
 impl Periods {
-    /// Where nobody counted samples, the lightest stack is taken for one. That can only understate
-    /// their number.
-    pub fn new(sides: [&Side; 2], totals: Pair) -> Self {
-        Self([BASE, TARGET].map(|side| match totals[side].samples {
-            0 => lightest_weight(sides[side]).unwrap_or(1) as f64,
+    /// Where nobody counted samples, the lightest weight that is known is taken for one. That can only
+    /// understate their number.
+    pub fn new(sides: [&Side; 2], totals: Pair, profile_type: &ProfileType) -> Self {
+        let typical = [BASE, TARGET].map(|side| match totals[side].samples {
+            0 => (lightest_weight(sides[side]).unwrap_or(1) as f64).min(heaviest_sample(profile_type)),
             samples => totals[side].weight as f64 / samples as f64,
-        }))
+        });
+        let snapshots = |side: &Side| (side.exposure / side.instance_count.max(1) as f64).max(1.0);
+        Self { typical, repeats: if profile_type.is_snapshot() { sides.map(snapshots) } else { [1.0; 2] } }
+    }
+
+    /// For a variance that includes sampling already.
+    pub fn negligible(self) -> Self {
+        Self { repeats: [1e-6; 2], ..self }
+    }
+
+    /// As far as sampling makes slices differ. Snapshots mostly hold the same samples.
+    pub fn in_slices(self, quantity: Quantity) -> Self {
+        if quantity == Quantity::Snapshot { self.negligible() } else { self }
+    }
+
+    /// For the instances, which may have been read over only some of the time.
+    pub fn in_instances(self, sides: [&Side; 2], quantity: Quantity) -> Self {
+        let snapshots = |side: &Side| {
+            let all: f64 = side.instances.iter().map(|instance| instance.exposure).sum();
+            (all / side.instances.len().max(1) as f64).max(1.0)
+        };
+        if quantity == Quantity::Snapshot { Self { repeats: sides.map(snapshots), ..self } } else { self }
     }
 
     pub fn of(self, amounts: Pair) -> [f64; 2] {
-        [BASE, TARGET].map(|side| match amounts[side] {
-            amount if amount.samples > 0 && amount.weight > 0 => amount.weight as f64 / amount.samples as f64,
-            _ => self.0[side],
+        [BASE, TARGET].map(|side| {
+            let Amount { samples, weight } = amounts[side];
+            let period =
+                if samples > 0 && weight > 0 { weight as f64 / samples as f64 } else { self.typical[side] };
+            period * self.repeats[side]
         })
     }
 
@@ -65,15 +95,13 @@ impl Periods {
     }
 }
 
-/// A drawn stack weighs a whole interval, so beside a sample the lightest function tells more.
+/// Of a stack, or of a function in one slice. A drawn stack weighs a whole interval, so beside a sample the
+/// lightest function tells more.
 fn lightest_weight(side: &Side) -> Option<u128> {
     let stacks = side.stacks.stacks().map(|(_, amount)| amount.weight);
-    let functions = side.sampled.iter().flat_map(|sampled| {
-        let in_slices = side.slices.iter().flat_map(|slice| &slice.functions);
-        let in_all = sampled.functions.iter().map(|cost| cost.own.weight);
-        in_all.chain(in_slices.map(|&(_, [own, _])| own as u128))
-    });
-    stacks.chain(functions).filter(|&weight| weight > 0).min()
+    let in_all = side.sampled.iter().flat_map(|sampled| &sampled.functions).map(|cost| cost.own.weight);
+    let in_slices = side.slices.iter().flat_map(|slice| &slice.functions).map(|&(_, [own, _])| own as u128);
+    stacks.chain(in_all).chain(in_slices).filter(|&weight| weight > 0).min()
 }
 
 /// A weight on the target beside what the base leads one to expect.
@@ -97,6 +125,10 @@ impl Contrast {
             self.excess = self.excess + Excess::new(variance / self.mean().powi(2), f64::INFINITY);
         }
         self
+    }
+
+    pub fn with_excess(self, more: Excess) -> Self {
+        Self { excess: self.excess + more, ..self }
     }
 
     /// With half a sample more on each side, which removes the bias of small counts.
@@ -199,12 +231,13 @@ pub(super) fn students_t(variance: f64, excess: Excess) -> StudentsT {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Frame;
     use crate::compare::Sampled;
     use crate::view::FunctionCost;
-    use crate::{Amount, Frame};
 
     fn counts(base: u128, target: u128, scale: f64, excess: Excess) -> Contrast {
-        Periods([1.0; 2]).contrast([Amount::new(base, base), Amount::new(target, target)], scale, excess)
+        let periods = Periods { typical: [1.0; 2], repeats: [1.0; 2] };
+        periods.contrast([Amount::new(base, base), Amount::new(target, target)], scale, excess)
     }
 
     #[test]
@@ -219,7 +252,10 @@ mod tests {
         };
         side.sampled =
             Some(Sampled { interval: 5000, functions: [(common, 4990), (rare, 10)].map(cost).into() });
-        assert_eq!(Periods::new([&side; 2], [side.stacks.total(); 2]).0, [10.0; 2]);
+        assert_eq!(
+            Periods::new([&side; 2], [side.stacks.total(); 2], &ProfileType::cpu()).typical,
+            [10.0; 2]
+        );
     }
 
     #[test]

@@ -4,6 +4,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::joint::{Joint, Pair, add_pair};
+use super::matching::module_stem;
 use super::{BASE, CommonCause, Comparison, FunctionChange, TARGET};
 use crate::view::{Grouping, Inlined, View, heaviest_nodes, pre_order};
 use crate::{Amount, CallTree, Frame, FrameId};
@@ -91,8 +92,13 @@ impl Comparison {
         let by_function = view.grouping == Grouping::Function;
         let found: Vec<&FunctionChange> =
             self.report.functions.iter().filter(|function| function.significant).collect();
+        let is_of = |function: &FunctionChange, frame: &Frame| {
+            let is_alone = || tree.frames.iter().filter(|other| other.name == frame.name).count() == 1;
+            function.name == *frame.name
+                && (module_stem(&function.module) == module_stem(&frame.module) || is_alone())
+        };
         let blame_of: Vec<Option<&FunctionChange>> = (tree.frames.iter())
-            .map(|frame| found.iter().copied().find(|function| by_function && function.name == *frame.name))
+            .map(|frame| found.iter().copied().find(|function| by_function && is_of(function, frame)))
             .collect();
         let contrast =
             |node: &DiffNode| self.periods.contrast(node.total, self.scales.adjusted, self.typical_excess);

@@ -4,6 +4,7 @@ use super::joint::Joint;
 use super::measures::Measures;
 use super::moves::{self, Move};
 use super::noise::Noise;
+use super::quantity::Quantity;
 use super::sums::{Figure, Sums};
 use super::{BASE, MATERIAL_SHARE, Scope, Side, TARGET};
 
@@ -19,19 +20,21 @@ pub(super) struct Evidence<'a> {
     pub sums: Sums,
     pub measures: Measures,
     pub periods: Periods,
+    pub quantity: Quantity,
     pub noise: Noise,
     pub common: Common,
 }
 
 impl<'a> Evidence<'a> {
     /// `neutral` brings base weights to the target's load if traffic is as the caller supposes.
-    pub fn new(sides: [&'a Side; 2], periods: Periods, neutral: f64) -> Self {
+    pub fn new(sides: [&'a Side; 2], periods: Periods, neutral: f64, quantity: Quantity) -> Self {
         let joint = Joint::new(sides.map(|side| &side.stacks));
         let sums = Sums::new(sides, &joint);
         let material =
             sums.own.iter().map(|own| own.amounts).filter(|&own| sums.share(own) >= MATERIAL_SHARE);
         let guess = Excess::new(0.01, 1.0);
-        let rough = Common::new(material.map(|own| (own, guess)), sums.service, periods, neutral).scale;
+        let rough =
+            Common::new(material.map(|own| (own, guess)), sums.service, periods, neutral, quantity).scale;
 
         let moves = moves::find(&joint, &sums, periods, rough);
         let (recorded, joint, sums) = if moves.is_empty() {
@@ -43,12 +46,12 @@ impl<'a> Evidence<'a> {
         };
 
         let measures = Measures::new(&joint, &sums);
-        let noise = Noise::new(sides, &measures, periods, rough);
+        let noise = Noise::new(sides, &measures, periods, rough, quantity);
         let own =
             measures.list.iter().zip(&noise.measures).filter(|(measure, _)| measure.scope == Scope::Own);
         let own = own.map(|(measure, &excess)| (measure.figure.amounts, excess));
-        let common = Common::new(own, sums.service, periods, neutral);
-        Self { recorded, moves, joint, sums, measures, periods, noise, common }
+        let common = Common::new(own, sums.service, periods, neutral, quantity);
+        Self { recorded, moves, joint, sums, measures, periods, quantity, noise, common }
     }
 
     pub fn recorded(&self) -> (&Joint<'a>, &Sums) {

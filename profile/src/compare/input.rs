@@ -1,5 +1,5 @@
 use crate::view::FunctionCost;
-use crate::{CallTree, FrameId};
+use crate::{CallTree, FrameId, ProfileType};
 
 /// One of the two selections that are compared.
 #[derive(Clone, Debug, Default)]
@@ -8,13 +8,15 @@ pub struct Side {
     pub stacks: CallTree,
     /// `None` where `stacks` has every stack.
     pub sampled: Option<Sampled>,
-    /// How long it was watched, summed over instances, in any unit that both sides share.
+    /// How long it was watched, summed over instances, in any unit that both sides share. For a snapshot
+    /// type, it is the number of snapshots.
     pub exposure: f64,
     /// Turns a weight into a cost, such as nanoseconds into cores.
     pub cost_per_weight: f64,
-    /// The selection split by time, keyed by each slice's start.
+    /// The selection split by time, keyed by each slice's start; or split into its runs.
     pub slices: Vec<Replicate>,
-    /// Some or all of the instances, over some or all of the time.
+    /// Some or all of the instances, over some or all of the time. One that has only its key still tells
+    /// whether both sides ran on it.
     pub instances: Vec<Replicate>,
     /// How many instances there are in all.
     pub instance_count: usize,
@@ -46,7 +48,7 @@ pub struct Replicate {
 impl Side {
     /// Whether this is one profile, which cannot show how much profiles vary.
     pub(super) fn is_unreplicated(&self) -> bool {
-        self.slices.len() < 2 && self.instances.len() < 2
+        self.slices.len() < 2 && self.instances.iter().filter(|it| it.exposure > 0.0).count() < 2
     }
 }
 
@@ -56,8 +58,10 @@ pub enum Load {
     /// Nothing, so whatever all functions share is taken for traffic.
     #[default]
     Estimate,
-    /// An instance got the same work on both sides.
+    /// An instance got the same work each second on both sides.
     Equal,
+    /// Each slice is one run of the same work, however long it took.
+    Runs,
     /// Requests served by each whole side.
     Requests { base: f64, target: f64 },
 }
@@ -72,6 +76,16 @@ pub struct Options {
     /// What the sentence calls the base and the target.
     pub names: [String; 2],
     pub cost_unit: String,
+    pub profile_type: ProfileType,
+    /// Whether each side is so short that a JIT compiler may be warming up in all of it.
+    pub is_brief: [bool; 2],
+}
+
+impl Options {
+    /// What is held at an instant is no cost of a request or of a run.
+    pub fn load_in_effect(&self) -> Load {
+        if self.profile_type.is_snapshot() && self.load != Load::Estimate { Load::Equal } else { self.load }
+    }
 }
 
 impl Default for Options {
@@ -82,6 +96,8 @@ impl Default for Options {
             limit: 50,
             names: ["the base".to_owned(), "the target".to_owned()],
             cost_unit: "cores".to_owned(),
+            profile_type: ProfileType::cpu(),
+            is_brief: [false; 2],
         }
     }
 }

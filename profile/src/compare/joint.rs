@@ -1,5 +1,6 @@
+use super::matching::match_functions;
 use super::{BASE, TARGET};
-use crate::{Amount, CallTree, Frame, FrameId, FrameKind, NodeId};
+use crate::{Amount, CallTree, Frame, FrameId, NodeId};
 
 /// An amount for the base and one for the target.
 pub(super) type Pair = [Amount; 2];
@@ -23,12 +24,11 @@ impl Owner {
     }
 }
 
-/// Both sides over one tree. Functions are matched by name alone, because a release often renames its
-/// binary (`shop-1.4`, `libssl.so.3`).
+/// Both sides over one tree.
 pub(super) struct Joint<'a> {
     /// They keep the amounts: exact ones for each joint node would be most of a comparison's time and memory.
     pub sides: [&'a CallTree; 2],
-    /// Its frame ids name functions.
+    /// Its frame ids name functions. A frame has a module only if its name is shared.
     pub shape: CallTree,
     /// How each function is shown: as the target has it, where it does.
     pub functions: Vec<Frame>,
@@ -43,15 +43,15 @@ impl Joint<'_> {
         let mut shape = CallTree::default();
         shape.reserve(sides[BASE].node_count() + sides[TARGET].node_count());
         let mut functions = vec![shape.frame_at(NodeId::ROOT).clone()];
-        let owners: [Vec<Owner>; 2] = sides.map(|tree| {
-            let mut intern = |frame: &Frame| {
-                let kind = if frame.kind == FrameKind::Jit { FrameKind::Function } else { frame.kind };
-                let id = shape.intern(Frame::new(kind, frame.name.clone(), ""));
+        let mut keys = match_functions(sides);
+        let owners: [Vec<Owner>; 2] = [BASE, TARGET].map(|side| {
+            let intern = |(frame, key): (&Frame, Frame)| {
+                let id = shape.intern(key);
                 functions.resize(functions.len().max(id.index() + 1), Frame::default());
                 functions[id.index()] = frame.function();
                 Owner::itself(id)
             };
-            tree.frames().map(&mut intern).collect()
+            sides[side].frames().zip(std::mem::take(&mut keys[side])).map(intern).collect()
         });
         let placed = [BASE, TARGET].map(|side| {
             copy_shape(sides[side], &mut shape, |_, frame| Some(owners[side][frame.index()].function))

@@ -2,35 +2,45 @@
 //!
 //! The steps, a module each; `docs/comparing.md` gives the reasons:
 //!
-//! 1. `joint` lays both sides over one tree, and `moves` undoes renames and inlining in it.
+//! 1. `joint` lays both sides over one tree, with the functions that `matching` finds to be the same, and
+//!    `moves` undoes renames and inlining in it.
 //! 2. `sums` adds up each function, or has `exact` read its figures where the tree is a sample, and
 //!    `measures` picks those that weigh enough to be judged.
-//! 3. `noise` learns from time slices and instances how much each varies when nothing changes.
+//! 3. `noise` learns from time slices and instances how much each varies when nothing changes, and `total` how
+//!    much their sum does. `quantity` says how memory and waiting differ from CPU time in that.
 //! 4. `common` finds the factor by which all functions changed alike, which is mostly traffic.
 //! 5. `contrast` tests each function against that factor, and `blame` keeps those that explain the rest.
-//! 6. `judge` draws the verdict, and `wording` says it.
+//! 6. `headline` draws one figure from all that. The verdict, its `wording` and the `gate` follow from it.
 
 mod blame;
+mod caveats;
 mod common;
 mod contrast;
 mod diff;
 mod evidence;
 mod exact;
+mod gate;
+mod headline;
 mod input;
 mod joint;
 mod judge;
+mod matching;
 mod measures;
 mod moves;
 mod noise;
 mod paths;
+mod quantity;
 mod remainder;
 mod report;
+mod residuals;
 mod rows;
 mod spread;
 mod sums;
+mod total;
 mod wording;
 
 pub use diff::{DiffNode, DiffTree};
+pub use gate::{Gate, GateOutcome};
 pub use input::{Load, Options, Replicate, Sampled, Side};
 pub use judge::{Comparison, compare};
 pub use report::{

@@ -9,13 +9,25 @@ use std::collections::BTreeMap;
 
 use super::contrast::{Excess, Periods};
 use super::measures::Measures;
+use super::quantity::Quantity;
+use super::residuals::Table;
 use super::spread::{Deviation, drift_inflation, mean_square_quantile, weighted_quantile};
 use super::{BASE, Replicate, Scope, Side, TARGET};
 
 /// How far a function's cost is assumed to vary until the data says otherwise.
-const ASSUMED_INSTANCE_SPREAD: f64 = 0.05;
+pub(super) const ASSUMED_INSTANCE_SPREAD: f64 = 0.05;
 const ASSUMED_SLICE_SPREAD: f64 = 0.03;
-const ASSUMED_CORRELATION: f64 = 0.5;
+pub(super) const ASSUMED_CORRELATION: f64 = 0.5;
+
+/// What is left of that in a replicate that both sides share, as when a program starts anew on the same host:
+/// for the total, and for one function.
+pub(super) const SHARED_SPREAD: f64 = 0.01;
+const SHARED_FUNCTION_SPREAD: f64 = 0.03;
+
+/// If nearly every slice of one side has this many times the most of the other's, drift did not do that, however
+/// wild it is. Its variance is then capped.
+const FAR_APART: f64 = 4.0;
+const FAR_APART_VARIANCE: f64 = 0.04;
 
 /// An assumption, or what other functions show, is worth this many replicates.
 const PRIOR_FREEDOM: f64 = 4.0;
@@ -32,94 +44,70 @@ pub(super) struct Noise {
 
 impl Noise {
     /// `scale` brings the base roughly to the target's load.
-    pub fn new(sides: [&Side; 2], measures: &Measures, periods: Periods, scale: f64) -> Self {
-        let table = |side: usize, replicates: &[Replicate], population: usize| {
-            Table::new(measures, periods, side, replicates, population)
+    pub fn new(
+        sides: [&Side; 2],
+        measures: &Measures,
+        periods: Periods,
+        scale: f64,
+        quantity: Quantity,
+    ) -> Self {
+        let table = |side: usize, periods: Periods, replicates: &[Replicate], population: usize| {
+            Table::new(measures, (periods, quantity), side, replicates, population)
         };
-        let slices = [BASE, TARGET].map(|side| table(side, &sides[side].slices, 0));
-        let instances =
-            [BASE, TARGET].map(|side| table(side, &sides[side].instances, sides[side].instance_count));
-        let slices = Dimension::new(&slices, measures, scale, ASSUMED_SLICE_SPREAD).with_drift();
-        let instances = Dimension::new(&instances, measures, scale, ASSUMED_INSTANCE_SPREAD);
+        let mut slices =
+            [BASE, TARGET].map(|side| table(side, periods.in_slices(quantity), &sides[side].slices, 0));
+        if quantity == Quantity::Snapshot {
+            slices.iter_mut().for_each(Table::remove_growth);
+        }
+        slices[TARGET].remove_lasting_rise(measures);
+        let instances = [BASE, TARGET].map(|side| {
+            let Side { instances, instance_count, .. } = sides[side];
+            table(side, periods.in_instances(sides, quantity), instances, *instance_count)
+        });
+        let factor = quantity.assumed_spread();
+        let [of_function, of_load] = [SHARED_FUNCTION_SPREAD, SHARED_SPREAD].map(|shared| {
+            let spreads = [factor * ASSUMED_INSTANCE_SPREAD, factor * shared];
+            assumed_variance(sides.map(|side| &side.instances[..]), spreads)
+        });
+        let is_far_apart = |index: usize| {
+            let [base, target] = measures.list[index].figure.amounts.map(|amount| amount.weight as f64);
+            let extents = slices[BASE].extent(index).zip(slices[TARGET].extent(index));
+            extents.is_some_and(|([base_low, base_high], [low, high])| {
+                target * low > FAR_APART * scale * base * base_high
+                    || scale * base * base_low > FAR_APART * target * high
+            })
+        };
+        let slices = Dimension::new(&slices, measures, scale, factor * ASSUMED_SLICE_SPREAD).with_drift();
+        let instances = Dimension::new(&instances, measures, scale, of_function.sqrt());
         let both = |excess: &dyn Fn(&Dimension) -> Excess| excess(&slices) + excess(&instances);
         Self {
             measures: (0..measures.list.len())
                 .map(|index| {
                     let part = if index == Measures::SERVICE { measures.concentration } else { 1.0 };
-                    both(&|way| way.excess(way.scatters[index], part * way.typical_spread))
+                    let [drift, between] = [&slices, &instances]
+                        .map(|way| way.excess(way.scatters[index], part * way.typical_spread));
+                    let is_capped = drift.variance > FAR_APART_VARIANCE && is_far_apart(index);
+                    between + if is_capped { drift.times(FAR_APART_VARIANCE / drift.variance) } else { drift }
                 })
                 .collect(),
             typical: both(&|way| way.excess(None, way.typical_spread)),
-            load: both(&|way| way.excess(way.load, way.assumed_spread)),
-            assumed: both(&|way| way.excess(None, way.assumed_spread)),
+            load: slices.excess(slices.load, slices.assumed_spread)
+                + instances.excess(instances.load, of_load),
+            assumed: slices.excess(None, slices.assumed_spread) + instances.excess(None, of_load),
         }
     }
 }
 
-/// One side's replicates along one dimension.
-struct Table {
-    /// By key: each measure's share in the replicate less the replicate's share of the load, and last
-    /// that share of the load less its share of the exposure. Empty where there are fewer than two.
-    residuals: BTreeMap<u64, Vec<f64>>,
-    /// The samples behind each measure.
-    samples: Vec<f64>,
-    /// What a replicate's variance is multiplied by in the variance of the side's mean.
-    reach: f64,
-    /// The part of all replicates that were read.
-    sampled: f64,
+/// The part of the replicates that both sides have.
+pub(super) fn shared_part([base, target]: [&[Replicate]; 2]) -> f64 {
+    let shared = base.iter().filter(|one| target.iter().any(|other| other.key == one.key)).count();
+    2.0 * shared as f64 / (base.len() + target.len()).max(1) as f64
 }
 
-impl Table {
-    fn new(
-        measures: &Measures,
-        periods: Periods,
-        side: usize,
-        replicates: &[Replicate],
-        population: usize,
-    ) -> Self {
-        let mut rows: Vec<(&Replicate, Vec<f64>)> =
-            replicates.iter().map(|replicate| (replicate, measures.read(side, replicate))).collect();
-        rows.retain(|(_, weights)| weights[Measures::SERVICE] > 0.0);
-        let sums: Vec<f64> = (0..measures.list.len())
-            .map(|index| rows.iter().map(|(_, weights)| weights[index]).sum())
-            .collect();
-        let samples: Vec<f64> = measures
-            .list
-            .iter()
-            .zip(&sums)
-            .map(|(measure, sum)| sum / periods.of(measure.figure.amounts)[side])
-            .collect();
-        let count = rows.len() as f64;
-        let population = (population as f64).max(count).max(1.0);
-        if rows.len() < 2 {
-            return Self { residuals: BTreeMap::new(), samples, reach: 1.0 / population, sampled: 1.0 };
-        }
-
-        // A replicate's load is the mean of its shares of the functions, so that no one function sets it.
-        let mut votes: Vec<(usize, f64)> = (0..sums.len())
-            .filter(|&index| measures.list[index].scope == Scope::Own && sums[index] > 0.0)
-            .map(|index| (index, 1.0 / (count / samples[index] + 0.01)))
-            .collect();
-        if votes.is_empty() {
-            votes.push((Measures::SERVICE, 1.0));
-        }
-        let all_votes: f64 = votes.iter().map(|&(_, vote)| vote).sum();
-        let exposure: f64 = rows.iter().map(|(replicate, _)| replicate.exposure).sum();
-        let sampled = count / population;
-        let correction = (sampled * count / (count - 1.0)).sqrt();
-        let mut reach = 0.0;
-        let mut residuals = BTreeMap::new();
-        for (replicate, weights) in rows {
-            let load = votes.iter().map(|&(index, vote)| vote * weights[index] / sums[index]).sum::<f64>()
-                / all_votes;
-            let residual = |(weight, &sum): (&f64, &f64)| if sum > 0.0 { weight / sum - load } else { 0.0 };
-            let load_residual = if exposure > 0.0 { load - replicate.exposure / exposure } else { 0.0 };
-            let row = weights.iter().zip(&sums).map(residual).chain([load_residual]);
-            residuals.insert(replicate.key, row.map(|residual| residual * correction).collect());
-            reach += sampled * load * load;
-        }
-        Self { residuals, samples, reach, sampled }
-    }
+/// Of one replicate, from the spread of one that a side has alone and of one that both have.
+pub(super) fn assumed_variance(replicates: [&[Replicate]; 2], [apart, shared]: [f64; 2]) -> f64 {
+    let part = shared_part(replicates);
+    (1.0 - part) * apart * apart + part * shared * shared
 }
 
 /// How one measure scatters over the replicates.

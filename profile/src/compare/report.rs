@@ -12,12 +12,14 @@ pub struct Report {
     /// What limits this verdict.
     pub caveats: Vec<String>,
     pub cost_unit: String,
-    /// The whole service's cost, less what the base would cost under the target's load.
+    /// `change_percent` as a cost.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub change: Option<Estimate>,
+    /// The change of the whole service, for the same load. The verdict follows from its interval: above zero,
+    /// below zero, within the tolerance, or none of these.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub change_percent: Option<Estimate>,
-    /// The net of the significant changes, as a percent of the service.
+    /// The value of `change_percent` if the service regressed or improved, and otherwise 0.
     pub blamed_percent: f64,
     /// A change of this percent of the service, in any one function, is found nine times in ten.
     #[cfg_attr(feature = "openapi", schema(required))]
@@ -29,8 +31,16 @@ pub struct Report {
     pub common: Option<CommonChange>,
     #[cfg_attr(feature = "openapi", schema(required))]
     pub per_request: Option<PerRequest>,
-    /// Significant changes by size, then cost that only moved, then the largest other differences.
+    /// Significant changes by size, those that went the verdict's way first; then cost that only moved; then the
+    /// largest other differences.
     pub functions: Vec<FunctionChange>,
+}
+
+impl Report {
+    /// The function that did most to make the service regress or improve.
+    pub fn blamed_function(&self) -> Option<&FunctionChange> {
+        self.functions.iter().find(|it| it.significant && it.change.value * self.blamed_percent > 0.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,10 +65,6 @@ impl Verdict {
             Self::Inconclusive => "inconclusive",
         }
     }
-
-    pub(super) fn of_change(change: f64) -> Self {
-        if change > 0.0 { Self::Regressed } else { Self::Improved }
-    }
 }
 
 /// A figure with its 95% confidence interval. A null bound is no bound.
@@ -80,6 +86,12 @@ impl Estimate {
     /// `change` must keep the order of its inputs.
     pub(super) fn map(self, change: impl Fn(f64) -> f64) -> Self {
         Self { value: change(self.value), low: self.low.map(&change), high: self.high.map(&change) }
+    }
+
+    /// The same value, with an interval that holds `other`'s too.
+    pub(super) fn spanning(self, other: Self) -> Self {
+        let low = self.low.zip(other.low).map(|(own, other)| own.min(other));
+        Self { low, high: self.high.zip(other.high).map(|(own, other)| own.max(other)), ..self }
     }
 
     pub fn contains(self, value: f64) -> bool {
@@ -125,9 +137,12 @@ pub struct PerRequest {
 pub struct FunctionChange {
     pub name: String,
     pub module: String,
+    /// Whether it takes `module` to tell it from another function of the same name.
+    pub shares_name: bool,
     pub kind: FrameKind,
     pub verdict: FunctionVerdict,
-    /// Whether the change is beyond noise. Between two single profiles that is not enough for a verdict.
+    /// Whether it changed beyond noise, and more than the other functions did. Between two single profiles that
+    /// is not enough for a verdict.
     pub significant: bool,
     pub scope: Scope,
     pub presence: Presence,
@@ -153,6 +168,13 @@ pub struct FunctionChange {
     pub path: Vec<String>,
 }
 
+impl FunctionChange {
+    /// Its name, with its module where that is needed to tell it from another.
+    pub fn label(&self) -> String {
+        if self.shares_name { format!("{} in {}", self.name, self.module) } else { self.name.clone() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
@@ -174,6 +196,10 @@ impl FunctionVerdict {
             Self::Inconclusive => "inconclusive",
             Self::Moved => "moved",
         }
+    }
+
+    pub(super) fn of_change(change: f64) -> Self {
+        if change > 0.0 { Self::Regressed } else { Self::Improved }
     }
 }
 

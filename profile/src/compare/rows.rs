@@ -1,10 +1,11 @@
 //! The list of functions in a report.
 
 use super::blame::{self, Blamed};
-use super::contrast::Contrast;
+use super::contrast::{Contrast, Excess};
 use super::evidence::Evidence;
 use super::joint::Pair;
 use super::paths::telling_calls;
+use super::quantity::Quantity;
 use super::sums::Figure;
 use super::{BASE, FunctionChange, FunctionVerdict, Options, Presence, Scope, Side, TARGET};
 use crate::{FrameId, FrameKind};
@@ -14,14 +15,18 @@ pub(super) struct Rows {
     /// The sum of the significant changes, in weight, and its variance.
     pub net: f64,
     pub net_variance: f64,
+    /// What the functions that changed were expected to weigh.
+    pub expected: f64,
 }
 
 pub(super) struct RowWriter<'a> {
     pub evidence: &'a Evidence<'a>,
     pub sides: [&'a Side; 2],
     pub options: &'a Options,
-    /// Brings base weights to the target's load. It is the common factor, unless that is known not to be traffic.
+    /// Brings base weights to the target's load. It is the common factor only where that is taken for traffic.
     pub scale: f64,
+    /// Of the common factor around `scale`, where they are not the same.
+    pub load_noise: Excess,
 }
 
 impl RowWriter<'_> {
@@ -30,15 +35,19 @@ impl RowWriter<'_> {
         let mut blamed = blame::blame(self.evidence);
         // When most functions slow down under a known load, the others have not improved.
         blamed.retain(|&Blamed { measure, figure }| {
-            let shown = self.contrast(Some(measure), figure);
+            let shown = self.evidence.contrast_at(self.scale, Some(measure), figure);
             shown.change() * self.evidence.contrast(measure, figure).change() > 0.0
                 && shown.is_significant(self.evidence.level())
+                && shown.with_excess(self.load_noise).is_significant(0.05)
         });
         let mut found = self.measured_rows(blamed.iter().map(|it| (it.measure, it.figure)));
         found.sort_by(|a, b| b.1.change().abs().total_cmp(&a.1.change().abs()));
-        pair_off_inlining(&mut found);
+        // A thread that waits longer in a callee has less of its life left for the caller. That is no inlining.
+        if self.evidence.quantity != Quantity::Wall {
+            pair_off_inlining(&mut found);
+        }
 
-        let mut rows = Rows { functions: Vec::new(), net: 0.0, net_variance: 0.0 };
+        let mut rows = Rows { functions: Vec::new(), net: 0.0, net_variance: 0.0, expected: 0.0 };
         let mut moved = self.moved_rows();
         let is_unreplicated = self.sides.iter().any(|side| side.is_unreplicated());
         for (mut row, contrast) in found {
@@ -47,13 +56,14 @@ impl RowWriter<'_> {
                 continue;
             }
             row.significant = true;
-            row.verdict = match contrast.change() > 0.0 {
-                _ if is_unreplicated => FunctionVerdict::Inconclusive,
-                true => FunctionVerdict::Regressed,
-                false => FunctionVerdict::Improved,
+            row.verdict = if is_unreplicated {
+                FunctionVerdict::Inconclusive
+            } else {
+                FunctionVerdict::of_change(contrast.change())
             };
             rows.net += contrast.change();
             rows.net_variance += contrast.change_variance();
+            rows.expected += contrast.expected;
             rows.functions.push(row);
         }
         moved.sort_by(|a, b| b.change.value.abs().total_cmp(&a.change.value.abs()));
@@ -74,12 +84,18 @@ impl RowWriter<'_> {
         others.sort_by(|a, b| size(b).total_cmp(&size(a)));
         others.truncate(self.options.limit.saturating_sub(rows.functions.len()));
         let others = self.measured_rows(others.into_iter().map(|index| (index, measures.list[index].figure)));
-        rows.functions.extend(others.into_iter().map(|(row, _)| row));
+        let callers = rows.functions.iter().filter(|it| it.significant && it.scope == Scope::Total);
+        let callers = Vec::from_iter(callers.map(|it| it.name.clone()));
+        let went_along = |row: &FunctionChange| {
+            row.change_percent.is_none_or(|percent| !percent.contains(0.0))
+                && row.path.iter().any(|name| callers.contains(name))
+        };
+        rows.functions.extend(others.into_iter().map(|(row, _)| row).filter(|row| !went_along(row)));
         rows
     }
 
     fn contrast(&self, measure: Option<usize>, figure: Figure) -> Contrast {
-        self.evidence.contrast_at(self.scale, measure, figure)
+        self.evidence.contrast_at(self.scale, measure, figure).with_excess(self.load_noise)
     }
 
     /// Takes measures, each with some or all of its amounts.
@@ -144,6 +160,7 @@ impl RowWriter<'_> {
         FunctionChange {
             name: frame.name.to_string(),
             module: frame.module.to_string(),
+            shares_name: !joint.shape.frame(function).module.is_empty(),
             kind: frame.kind,
             verdict: if is_settled { FunctionVerdict::Unchanged } else { FunctionVerdict::Inconclusive },
             significant: false,

@@ -1,27 +1,13 @@
 //! A report in words.
 
-use super::evidence::Evidence;
+use super::headline::Reason;
+use super::quantity::Quantity;
 use super::{
-    BASE, CommonCause, Estimate, FunctionChange, FunctionVerdict, Load, Options, Presence, Report, Side,
-    TARGET, Verdict,
+    BASE, CommonCause, Estimate, FunctionChange, Load, Options, Presence, Report, Side, TARGET, Verdict,
 };
 
-/// What a verdict rests on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reason {
-    /// A side is one profile.
-    Unreplicated,
-    /// All functions changed alike under a known load.
-    Everything,
-    /// All functions rose alike, and the load is unknown.
-    OpenRise,
-    /// Under a known load, some functions changed one way and all others the other.
-    Offset,
-    Functions,
-    /// The total changed, but no one function did.
-    Diffuse,
-    Nothing,
-}
+/// From this percent on, a rise is given as a multiple.
+const MANY_TIMES: f64 = 900.0;
 
 /// Three significant digits: `0.0312 cores`, `1.24 M bytes/s`.
 pub fn cost_text(cost: f64, unit: &str) -> String {
@@ -40,182 +26,218 @@ pub fn percent_text(percent: f64) -> String {
     format!("{}{}", if percent < 0.0 { '-' } else { '+' }, size_text(percent))
 }
 
-fn size_text(percent: f64) -> String {
+pub(super) fn size_text(percent: f64) -> String {
     format!("{:.*}%", usize::from(percent.abs() < 9.95), percent.abs())
 }
 
 /// `+12% to +40%`.
 pub fn interval_text(percent: Estimate) -> String {
-    let low = percent_text(percent.low.unwrap_or(-100.0));
-    percent.high.map_or_else(|| format!("at least {low}"), |high| format!("{low} to {}", percent_text(high)))
+    match (percent.low.unwrap_or(-100.0), percent.high) {
+        (low, Some(high)) => format!("{} to {}", percent_text(low), percent_text(high)),
+        (low, None) if low > -100.0 => format!("{} or more", percent_text(low)),
+        (_, None) => "unknown".to_owned(),
+    }
 }
 
-fn more_or_less(change: f64) -> &'static str {
+pub(super) fn more_or_less(change: f64) -> &'static str {
     if change > 0.0 { "more" } else { "less" }
 }
 
-pub(super) fn no_data(is_empty: [bool; 2], options: &Options) -> String {
-    match (is_empty, &options.names) {
-        ([true, true], [base, target]) => {
-            format!("Inconclusive: there is no data for {base} or for {target}.")
-        }
-        ([true, _], [name, _]) | (_, [_, name]) => format!("Inconclusive: there is no data for {name}."),
+/// `version 1`, where a bare `1` would not read as a name.
+pub(super) fn version_text(options: &Options, side: usize) -> String {
+    let name = &options.names[side];
+    if *name == Options::default().names[side] { name.clone() } else { format!("version {name}") }
+}
+
+pub(super) fn no_data(sides: [&Side; 2], options: &Options) -> String {
+    let [base, target] = [BASE, TARGET].map(|side| version_text(options, side));
+    let (empty, name) = match sides.map(|side| side.stacks.total().weight == 0) {
+        [true, true] => return format!("Inconclusive: there is no data for {base} or for {target}."),
+        [true, _] => (sides[BASE], base),
+        _ => (sides[TARGET], target),
+    };
+    if empty.exposure > 0.0 {
+        format!("Inconclusive: the profiles of {name} are empty, so the change is no percent of anything.")
+    } else {
+        format!("Inconclusive: there is no data for {name}.")
     }
 }
 
-pub(super) fn sentence(report: &Report, reason: Reason, options: &Options) -> String {
-    let [base, target] = &options.names;
-    let found: Vec<&FunctionChange> =
-        report.functions.iter().filter(|function| function.significant).collect();
-    let main = found.iter().find(|function| function.change.value * report.blamed_percent > 0.0);
-    let main = main.map(|function| function_clause(function, &report.cost_unit));
-    let common = report.common.map_or(0.0, |common| common.change_percent.value);
-    let everything = format!("every function costs about {} {}", size_text(common), more_or_less(common));
-    let overall = format!("{} {}", size_text(report.blamed_percent), more_or_less(report.blamed_percent));
-    let interval = report.change_percent.map(interval_text).unwrap_or_default();
-    let detectable = size_text(report.detectable_percent.unwrap_or(100.0));
-    let body = match reason {
-        Reason::Unreplicated => format!(
-            "one profile cannot show how much profiles vary by themselves. {}",
-            main.map_or_else(
-                || format!("No difference stands out; one below {detectable} of the total would not."),
-                |main| format!("What stands out is that {main}."),
-            ),
-        ),
-        Reason::Everything => {
-            format!("{target} costs {overall} than {base} for the same load ({interval}): {everything}.")
-        }
-        Reason::OpenRise => format!(
-            "{everything} per instance in {target} than in {base} ({}). That is more traffic or a slowdown of \
-             everything; request counts would tell which.",
-            report.common.map(|common| interval_text(common.change_percent)).unwrap_or_default(),
-        ),
-        Reason::Offset => format!(
-            "{target} does not clearly differ from {base} for the same load ({interval}): {}, while the rest costs \
-             about {} {}.",
-            (found.iter().find(|function| function.change.value * common < 0.0)).map_or_else(
-                || "some functions changed".to_owned(),
-                |it| function_clause(it, &report.cost_unit)
-            ),
-            size_text(common),
-            more_or_less(common),
-        ),
-        Reason::Functions => {
-            let others = match found.len() - 1 {
-                0 => String::new(),
-                1 => " One other function changed.".to_owned(),
-                others => format!(" {others} other functions changed."),
-            };
-            let whole =
-                report.change_percent.filter(|whole| (whole.value - report.blamed_percent).abs() >= 2.0);
-            let whole = whole
-                .map(|whole| format!(" With the noise in the rest, it is {}.", percent_text(whole.value)));
-            format!(
-                "{target} costs {overall} than {base} for the same load: {}.{others}{}",
-                main.unwrap_or_default(),
-                whole.unwrap_or_default()
-            )
-        }
-        Reason::Diffuse => {
-            format!(
-                "{target} costs {overall} than {base} for the same load ({interval}), spread over many functions."
-            )
-        }
-        Reason::Nothing => {
-            let finding = match found.len() {
-                0 => format!("no function differs beyond noise between {base} and {target}"),
-                count => {
-                    format!("{count} functions differ between {base} and {target}, but their changes cancel")
-                }
-            };
-            format!(
-                "{finding} (in all, {interval}). A change of {detectable} of the service's cost would have shown."
-            )
-        }
+/// `voters` is how many functions agree on the common factor.
+pub(super) fn sentence(report: &Report, reason: Reason, voters: usize, options: &Options) -> String {
+    let quantity = Quantity::of(&options.profile_type);
+    let verb = match quantity {
+        Quantity::Work => "costs",
+        Quantity::Allocation => "allocates",
+        Quantity::Snapshot => "holds",
+        Quantity::Waiting => "waits",
+        Quantity::Wall => "takes",
     };
-    let risen = report.instance_change_percent.filter(|&risen| risen > options.tolerance_percent);
-    let despite = match (report.verdict, risen, options.load) {
-        (Verdict::Improved, Some(risen), Load::Estimate) => {
-            format!(" An instance still costs {} more, which is taken for traffic.", size_text(risen))
-        }
-        _ => String::new(),
+    let change = report.change_percent.expect("both sides have weight");
+    let shared = report.common.filter(|common| common.significant && voters >= 3);
+    let shared = shared.map(|common| common.change_percent.value);
+    let writer = Writer { report, options, quantity, verb, change, shared };
+    let sentences = match report.verdict {
+        Verdict::Regressed | Verdict::Improved => writer.changed(),
+        Verdict::Unchanged => writer.unchanged(),
+        Verdict::Inconclusive => writer.inconclusive(reason),
     };
     let (initial, rest) = report.verdict.name().split_at(1);
-    format!("{}{rest}: {body}{despite}", initial.to_uppercase())
+    format!("{}{rest}: {}.", initial.to_uppercase(), sentences.join(". "))
 }
 
-fn function_clause(function: &FunctionChange, unit: &str) -> String {
-    let (name, cost) = (&function.name, cost_text(function.change.value.abs(), unit));
-    match (function.presence, function.change_percent, &function.counterpart) {
-        (Presence::Gone, ..) => format!("{name} is gone, which saves {cost}"),
-        (Presence::New, None, _) => format!("{name} is new and costs {cost}"),
-        (_, None, _) => format!("{name} had no cost of its own, and now has {cost}"),
-        (_, Some(percent), former) => format!(
-            "{name} costs {cost} {}{} ({}; 95% interval {})",
-            more_or_less(percent.value),
-            former.as_ref().map(|former| format!(" than {former}, which it replaces")).unwrap_or_default(),
-            percent_text(percent.value),
-            interval_text(percent),
-        ),
+/// Its methods give sentences without their full stops.
+struct Writer<'a> {
+    report: &'a Report,
+    options: &'a Options,
+    quantity: Quantity,
+    verb: &'static str,
+    change: Estimate,
+    /// The percent by which most functions changed alike, if they did.
+    shared: Option<f64>,
+}
+
+impl Writer<'_> {
+    fn changed(&self) -> Vec<String> {
+        let report = self.report;
+        let mut sentences =
+            vec![format!("{} {} ({})", self.difference(), self.basis(), interval_text(self.change))];
+        let is_code = report.common.is_some_and(|common| common.cause == CommonCause::Code);
+        let everything = self.shared.filter(|&shared| is_code && shared * self.change.value > 0.0);
+        sentences.extend(everything.map(most_functions));
+        let main = report.blamed_function();
+        sentences.extend(main.map(|function| self.function(function)));
+        if main.is_none() && everything.is_none() {
+            sentences.push("No single function explains it".to_owned());
+        }
+        match self.found().count() - usize::from(main.is_some()) {
+            0 => {}
+            1 => sentences.push("One other function changed".to_owned()),
+            others => sentences.push(format!("{others} other functions changed")),
+        }
+        let risen = report.instance_change_percent.filter(|&risen| risen > self.options.tolerance_percent);
+        if let Some(risen) = risen.filter(|_| report.verdict == Verdict::Improved && !is_code) {
+            let (verb, risen) = (self.verb, size_text(risen));
+            sentences.push(format!("An instance still {verb} {risen} more, which is taken for traffic"));
+        }
+        sentences
+    }
+
+    fn unchanged(&self) -> Vec<String> {
+        let [base, target] = &self.options.names;
+        let mut sentences = vec![format!(
+            "{target} {} about as much as {base} {} ({})",
+            self.verb,
+            self.basis(),
+            interval_text(self.change)
+        )];
+        let first = self.found().next();
+        sentences.extend(first.map(|it| format!("{}, but the total does not show it", self.function(it))));
+        sentences
+    }
+
+    fn inconclusive(&self, reason: Reason) -> Vec<String> {
+        let [base, target] = [BASE, TARGET].map(|side| version_text(self.options, side));
+        let lead = self.found().next().map(|function| self.function(function));
+        let riser = self.found().find(|it| it.change.value > 0.0).map(|function| self.function(function));
+        let has_all_risen = self.report.common.is_some_and(|common| common.significant);
+        match reason {
+            Reason::Unreplicated => {
+                let mut sentences = vec![format!(
+                    "{} in all, but one profile cannot show how much profiles vary",
+                    self.difference()
+                )];
+                let is_adjusted = self.options.load == Load::Estimate && self.quantity.follows_traffic();
+                let shared = self.shared.filter(|_| is_adjusted);
+                sentences.extend(shared.map(most_functions));
+                sentences.push(match (lead, shared) {
+                    (Some(lead), Some(_)) => format!("Measured against that, {lead}"),
+                    (Some(lead), None) => format!("What stands out is that {lead}"),
+                    (None, _) => "No function stands out".to_owned(),
+                });
+                sentences
+            }
+            Reason::MaybeTraffic if has_all_risen => vec![
+                format!("{} per instance", self.difference()),
+                "That may be more traffic, or a slowdown of everything; request counts would tell which"
+                    .to_owned(),
+            ],
+            Reason::MaybeLessWork => vec![
+                format!("{}, while the other functions fell and the total stayed", riser.unwrap_or_default()),
+                "If the program runs as fast as it can, it got less done: compare runs, or give request counts"
+                    .to_owned(),
+            ],
+            Reason::WarmingUp => vec![format!(
+                "{}, but the JIT compiler of {} was still warming up",
+                self.difference(),
+                if self.change.value > 0.0 { target } else { base }
+            )],
+            Reason::Total | Reason::Functions | Reason::MaybeTraffic => {
+                let mut sentences = vec![format!("the data cannot tell {target} from {base}")];
+                sentences.extend(
+                    self.change.high.map(|_| format!("The change may be from {}", interval_text(self.change))),
+                );
+                let detectable = self.report.detectable_percent.filter(|&percent| percent < 100.0);
+                sentences.extend(match riser.or(lead) {
+                    Some(lead) => Some(format!("{lead}, but the total does not show it")),
+                    None => detectable.map(|percent| {
+                        format!("A function that added {} to the total would have shown", size_text(percent))
+                    }),
+                });
+                sentences
+            }
+        }
+    }
+
+    fn found(&self) -> impl Iterator<Item = &FunctionChange> {
+        self.report.functions.iter().filter(|function| function.significant)
+    }
+
+    /// `1.1 costs 20% more than 1.0`.
+    fn difference(&self) -> String {
+        let ([base, target], verb) = (&self.options.names, self.verb);
+        match self.change.value {
+            0.0 => format!("{target} {verb} as much as {base}"),
+            percent @ MANY_TIMES.. => {
+                format!("{target} {verb} {:.0} times as much as {base}", 1.0 + percent / 100.0)
+            }
+            percent => {
+                format!("{target} {verb} {} {} than {base}", size_text(percent), more_or_less(percent))
+            }
+        }
+    }
+
+    fn basis(&self) -> &'static str {
+        match self.options.load_in_effect() {
+            Load::Requests { .. } => "per request",
+            Load::Runs => "per run",
+            _ if self.quantity.follows_traffic() => "for the same load",
+            _ => "per instance",
+        }
+    }
+
+    fn function(&self, function: &FunctionChange) -> String {
+        let (name, verb) = (function.label(), self.verb);
+        let cost = cost_text(function.change.value.abs(), &self.report.cost_unit);
+        match (function.presence, function.change_percent, &function.counterpart) {
+            (Presence::Gone, ..) => format!("{name} is gone, which saves {cost}"),
+            (Presence::New, None, _) => format!("{name} is new and {verb} {cost}"),
+            (_, None, _) => format!("{name} had no cost of its own, and now {verb} {cost}"),
+            (_, Some(percent), former) => format!(
+                "{name} {verb} {cost} {}{} ({})",
+                more_or_less(percent.value),
+                former
+                    .as_ref()
+                    .map(|former| format!(" than {former}, which it replaces"))
+                    .unwrap_or_default(),
+                percent_text(percent.value),
+            ),
+        }
     }
 }
 
-pub(super) fn caveats(
-    report: &Report,
-    evidence: &Evidence,
-    sides: [&Side; 2],
-    options: &Options,
-) -> Vec<String> {
-    let mut caveats = Vec::new();
-    if sides.iter().all(|side| side.instances.len() < 2) {
-        caveats.push(
-            "With one instance a side, how much instances differ is assumed (5% a function), not measured."
-                .to_owned(),
-        );
-    }
-    for side in
-        [BASE, TARGET].into_iter().filter(|&side| sides[side].stacks.total().known_samples().is_none())
-    {
-        caveats.push(format!(
-            "Samples were not counted in {}, so its lightest stack is taken for one. If its numbers are \
-             counts of samples, upload it with their rate.",
-            options.names[side]
-        ));
-    }
-    if evidence.common.voters < 3 {
-        caveats.push("Too few functions agree to tell a change in traffic from a change in code.".to_owned());
-    }
-    let scatter = 100.0 * evidence.common.scatter.variance.sqrt();
-    if scatter >= 5.0 {
-        caveats.push(format!(
-            "Most functions differ by about {} more than their noise explains, as when the mix of requests shifts. \
-             The intervals allow for that.",
-            size_text(scatter),
-        ));
-    }
-    let open = report.common.filter(|common| common.significant && common.cause == CommonCause::Unknown);
-    if let Some(common) = open.map(|common| common.change_percent.value) {
-        if report.verdict != Verdict::Inconclusive || common < 0.0 {
-            caveats.push(format!(
-                "Every function costs about {} {} per instance. That is taken for traffic, but a change in the speed \
-                 of everything looks the same; request counts would tell which.",
-                size_text(common),
-                more_or_less(common),
-            ));
-        }
-        let is_steady = |function: &&FunctionChange| {
-            let per_instance = |percent: f64| (100.0 + percent) * (100.0 + common) / 100.0 - 100.0;
-            matches!(function.verdict, FunctionVerdict::Regressed | FunctionVerdict::Improved)
-                && function.change_percent.is_some_and(|percent| percent.map(per_instance).contains(0.0))
-        };
-        if let Some(function) = report.functions.iter().find(is_steady) {
-            caveats.push(format!(
-                "{} costs as much per instance as before. If its work does not follow traffic, it has not changed.",
-                function.name,
-            ));
-        }
-    }
-    caveats
+fn most_functions(percent: f64) -> String {
+    format!("Most functions {} by about {}", if percent > 0.0 { "rose" } else { "fell" }, size_text(percent))
 }
 
 #[cfg(test)]

@@ -4,11 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use flamekeep_profile::compare::{
-    CommonCause, FunctionChange, FunctionVerdict, Options, Presence, Report, Scope, Verdict, cost_text,
-    interval_text, percent_text,
+    FunctionChange, FunctionVerdict, GateOutcome, Options, Presence, Report, Scope, cost_text, interval_text,
+    percent_text,
 };
 use flamekeep_profile::display::printable;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::client::Connection;
 use super::selection::{Selection, Sides};
@@ -19,8 +20,8 @@ use crate::price::CorePrice;
 use crate::query::CounterReading;
 
 /// 1 is any error, and 2 is clap's for wrong arguments.
-const EXIT_REGRESSED: u8 = 3;
-const EXIT_INCONCLUSIVE: u8 = 4;
+const EXIT_FAILED: u8 = 3;
+const EXIT_UNDECIDED: u8 = 4;
 
 /// How many of a path's innermost frames are shown.
 const PATH_FRAMES: usize = 4;
@@ -33,8 +34,9 @@ Examples:
   flamekeep compare -s checkout --target-version 1.5 --fail-above 5 --format markdown
   flamekeep compare -s checkout --base 'track=\"stable\"' --target 'track=\"canary\"' --from now-20m
   flamekeep compare -s checkout --base-from now-14d --base-to now-7d --target-from now-7d
+  flamekeep compare -s parser-bench --load runs --fail-above 5
 
-Exit status: 0 passed, 1 error, 2 wrong arguments; with --fail-above also 3 regressed, 4 inconclusive.")]
+Exit status: 0 passed, 1 error, 2 wrong arguments; with --fail-above also 3 failed, 4 undecided.")]
 pub struct Args {
     #[command(flatten)]
     service: super::Service,
@@ -90,6 +92,7 @@ struct Side {
     cost: f64,
     instance_cost: f64,
     instances: usize,
+    warm_up_seconds: i64,
     warnings: Vec<String>,
     readings: Vec<CounterReading>,
 }
@@ -105,12 +108,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (report, context): (Report, Context) = (json.parse()?, json.parse()?);
     let link = client.page(&context.page);
     let price = client.core_price()?;
+    let gate = args.fail_above.map(|limit| report.gate(limit, tolerance));
+    let of_gate = gate.as_ref().map_or("", |gate| &gate.sentence);
     let text = match if args.output.is_chosen() { Format::Json } else { args.format } {
-        Format::Table => text(&report, &context, &link, price.as_ref()),
-        Format::Markdown => markdown(&report, &context, &link, price.as_ref()),
+        Format::Table => text(&report, &context, of_gate, &link, price.as_ref()),
+        Format::Markdown => markdown(&report, &context, of_gate, &link, price.as_ref()),
         // Spliced in as text, since a parser would round the 128-bit sums.
         Format::Json => {
-            format!("{{\"link\":{},{}", serde_json::to_string(&link)?, &json.text().trim_start()[1..])
+            let [link, gate] = [Some(&link), gate.as_ref().map(|gate| &gate.sentence)].map(|it| json!(it));
+            format!("{{\"link\":{link},\"gate\":{gate},{}", &json.text().trim_start()[1..])
         }
     };
     if args.output.is_csv() {
@@ -118,35 +124,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         print(&text)?;
     }
-    let Some(limit) = args.fail_above else { return Ok(ExitCode::SUCCESS) };
-    let status = gate(&report, limit, tolerance);
-    if status == EXIT_INCONCLUSIVE && report.verdict != Verdict::Inconclusive {
-        super::warn(&format!(
-            "a rise of more than {limit}% cannot be ruled out, so the exit status is {status}"
-        ));
-    }
-    Ok(status.into())
+    Ok(match gate.map(|gate| gate.outcome) {
+        None | Some(GateOutcome::Passed) => ExitCode::SUCCESS,
+        Some(GateOutcome::Failed) => EXIT_FAILED.into(),
+        Some(GateOutcome::Undecided) => EXIT_UNDECIDED.into(),
+    })
 }
 
-/// Passes only what the data shows to be within the limit.
-fn gate(report: &Report, limit: f64, tolerance: f64) -> u8 {
-    let bound = limit.max(tolerance);
-    let is_bounded = report.change_percent.and_then(|change| change.high).is_some_and(|high| high <= bound);
-    let may_all_be_slower = report.instance_change_percent.is_some_and(|risen| risen > bound)
-        && report.common.is_some_and(|common| {
-            common.cause == CommonCause::Unknown && common.change_percent.value > bound
-        });
-    match report.verdict {
-        Verdict::Regressed if report.blamed_percent > limit => EXIT_REGRESSED,
-        _ if may_all_be_slower => EXIT_INCONCLUSIVE,
-        Verdict::Regressed if is_bounded => 0,
-        Verdict::Regressed | Verdict::Inconclusive => EXIT_INCONCLUSIVE,
-        Verdict::Improved | Verdict::Unchanged => 0,
-    }
-}
-
-fn text(report: &Report, context: &Context, link: &str, price: Option<&CorePrice>) -> String {
-    let mut parts = vec![printable(&report.sentence).into_owned()];
+fn text(report: &Report, context: &Context, gate: &str, link: &str, price: Option<&CorePrice>) -> String {
+    let mut parts = vec![printable(&report.sentence).into_owned(), gate.to_owned()];
     if !report.functions.is_empty() {
         parts.extend([sides_table(report, context).text(), functions_table(report, price).text()]);
     }
@@ -159,9 +145,10 @@ fn text(report: &Report, context: &Context, link: &str, price: Option<&CorePrice
     parts.join("\n\n")
 }
 
-fn markdown(report: &Report, context: &Context, link: &str, price: Option<&CorePrice>) -> String {
+fn markdown(report: &Report, context: &Context, gate: &str, link: &str, price: Option<&CorePrice>) -> String {
     let (verdict, reason) = report.sentence.split_once(':').unwrap_or((&report.sentence, ""));
-    let mut parts = vec![format!("**{}:**{}", markdown_text(verdict), markdown_text(reason))];
+    let mut parts =
+        vec![format!("**{}:**{}", markdown_text(verdict), markdown_text(reason)), markdown_text(gate)];
     if !report.functions.is_empty() {
         parts.extend([sides_table(report, context).markdown(), functions_table(report, price).markdown()]);
     }
@@ -231,7 +218,7 @@ fn functions_table(report: &Report, price: Option<&CorePrice>) -> Table<9> {
 }
 
 fn describe(function: &FunctionChange) -> String {
-    let name = &function.name;
+    let name = function.label();
     match (function.verdict, &function.counterpart) {
         (FunctionVerdict::Moved, Some(other)) if function.change.value < 0.0 => {
             format!("{name} (now in {other})")
@@ -240,7 +227,7 @@ fn describe(function: &FunctionChange) -> String {
         (_, Some(former)) => format!("{name} (was {former})"),
         _ if function.presence == Presence::Gone => format!("{name} (gone)"),
         _ if function.scope == Scope::Total => format!("{name} (with its callees)"),
-        _ => name.clone(),
+        _ => name,
     }
 }
 
@@ -250,8 +237,10 @@ fn notes<'a>(report: &'a Report, context: &'a Context) -> impl Iterator<Item = S
         let (outer, inner) = function.path.split_at(function.path.len().saturating_sub(PATH_FRAMES));
         format!("Path: {}{}", if outer.is_empty() { "" } else { "... > " }, inner.join(" > "))
     });
-    let requests =
-        report.per_request.map(|cost| format!("Cost per request: {}", percent_text(cost.change_percent)));
+    let sides = [("base", &context.base), ("target", &context.target)];
+    let warm_ups = sides.into_iter().filter(|(_, side)| side.warm_up_seconds > 0).map(|(name, side)| {
+        format!("Note: the first {} s of the {name} are left out as its warm-up.", side.warm_up_seconds)
+    });
     let warnings = [&report.caveats, &context.base.warnings, &context.target.warnings].into_iter().flatten();
     let seems_sure = |first: &&FunctionChange| {
         let is_open = first.verdict == FunctionVerdict::Inconclusive && !first.significant;
@@ -260,5 +249,5 @@ fn notes<'a>(report: &'a Report, context: &'a Context) -> impl Iterator<Item = S
     let by_chance = report.functions.first().filter(seems_sure).map(|_| {
         "Note: one interval in twenty excludes zero by chance, so a verdict among many functions takes more.".to_owned()
     });
-    paths.chain(requests).chain(by_chance).chain(warnings.map(|warning| format!("Note: {warning}")))
+    paths.chain(warm_ups).chain(by_chance).chain(warnings.map(|warning| format!("Note: {warning}")))
 }

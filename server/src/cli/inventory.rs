@@ -90,11 +90,13 @@ pub fn deployments(args: DeploymentsArgs) -> Result<()> {
     }
     let price = client.core_price()?;
     let row = |it: &Deployment| {
-        let verdict = it.comparison.as_ref().map(|summary| match &summary.function {
-            Some(function) => {
-                format!("{} {}: {function}", summary.verdict.name(), percent_text(summary.blamed_percent))
+        let verdict = it.comparison.as_ref().map(|summary| {
+            let (verdict, percent) = (summary.verdict.name(), summary.blamed_percent);
+            match &summary.function {
+                Some(function) => format!("{verdict} {}: {function}", percent_text(percent)),
+                None if percent != 0.0 => format!("{verdict} {}", percent_text(percent)),
+                None => verdict.to_owned(),
             }
-            None => summary.verdict.name().to_owned(),
         });
         [
             format!("{}{}", it.version, if it.current { " *" } else { "" }),

@@ -68,8 +68,8 @@ pub struct Sides {
     /// Requests that the target served
     #[arg(long, env = "FLAMEKEEP_TARGET_REQUESTS", value_name = "COUNT", requires = "base_requests")]
     target_requests: Option<f64>,
-    /// Say `equal` if an instance got the same work on both sides, as in a benchmark
-    #[arg(long, env = "FLAMEKEEP_LOAD", value_parser = ["estimate", "equal"], conflicts_with = "base_requests")]
+    /// Say `equal` if an instance got the same work each second, or `runs` if each value of the label `run` did the same work
+    #[arg(long, env = "FLAMEKEEP_LOAD", value_parser = ["estimate", "equal", "runs"], conflicts_with = "base_requests")]
     load: Option<String>,
 }
 

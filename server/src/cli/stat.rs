@@ -105,7 +105,7 @@ fn steps_table(answer: &Answer) -> Table<4> {
     Table::new([("Time", Left), ("Count", Right), ("Counter", Left), ("Rate", Left)], rows)
 }
 
-/// The counters that either side has. The change is that of the rate, since sides differ in length.
+/// The counters that either side has. The change is that of an instance's rate, since sides differ in length and size.
 pub fn side_by_side(base: &[CounterReading], target: &[CounterReading]) -> Option<Table<6>> {
     let only_of_target = target.iter().filter(|it| base.iter().all(|other| other.name != it.name));
     let row = |CounterReading { name, rate_unit, .. }: &CounterReading| {
@@ -129,7 +129,7 @@ pub fn side_by_side(base: &[CounterReading], target: &[CounterReading]) -> Optio
         ("After", Right),
         ("Rate before", Right),
         ("Rate after", Right),
-        ("Change of rate", Right),
+        ("Change per instance", Right),
     ];
     (!rows.is_empty()).then(|| Table::new(columns, rows))
 }

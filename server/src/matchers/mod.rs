@@ -52,10 +52,14 @@ impl Matchers {
         self
     }
 
-    /// Only the series that have this label.
-    pub fn and_present(mut self, name: &str) -> Self {
-        self.matchers.push(Matcher::new(MatchOp::NotEqual, name, ""));
+    pub fn and_not_equal(mut self, name: &str, value: &str) -> Self {
+        self.matchers.push(Matcher::new(MatchOp::NotEqual, name, value));
         self
+    }
+
+    /// Only the series that have this label.
+    pub fn and_present(self, name: &str) -> Self {
+        self.and_not_equal(name, "")
     }
 
     /// The matchers whose label's name passes `test`, and the others.

@@ -79,6 +79,14 @@ impl CounterReport {
         readings.retain(|_| !counters.is_empty());
         Self { counters: by_name, readings, elapsed_seconds }
     }
+
+    /// So that a canary compares with a fleet. The other rates are ratios of two counts, and need no change.
+    pub(super) fn for_each_of(mut self, instances_at_once: f64) -> Self {
+        for reading in self.readings.iter_mut().filter(|it| it.rate_unit == RateUnit::CpusUtilized) {
+            reading.rate = reading.rate.map(|rate| rate / instances_at_once);
+        }
+        self
+    }
 }
 
 impl Engine {

@@ -147,6 +147,16 @@ fn compare_sets_the_counters_side_by_side() {
 }
 
 #[test]
+fn a_canarys_counters_compare_with_those_of_one_host() {
+    let server = Server::start();
+    let start = now() / 10 * 10 - 60;
+    let hosts = [("a", "1"), ("b", "1"), ("c", "1"), ("d", "1"), ("e", "2")];
+    upload(&server, &hosts.map(|(host, version)| section(start, host, version, VIRTUAL)));
+    let text = printed(&server, "compare -s shop --base-version 1 --target-version 2");
+    assert!(text.contains("1.500 CPUs utilized 1.500 CPUs utilized +0.0%\n"), "{text}");
+}
+
+#[test]
 fn profiles_without_counters_and_bad_counters_are_named() {
     let server = Server::start();
     let start = now() - 60;

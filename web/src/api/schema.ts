@@ -121,8 +121,8 @@ export interface paths {
         };
         /**
          * What changed between two selections, how sure that is, and what it costs
-         * @description With only a service, its newest deployment is set against the one before, over the time in which both
-         *     ran if there is such a time.
+         * @description With only a service, its newest deployment is set against the one before. A canary is judged over the time
+         *     in which both ran.
          */
         get: operations["compare"];
         put?: never;
@@ -1313,7 +1313,7 @@ export interface components {
             significant: boolean;
         };
         /** @enum {string} */
-        ComparedLoad: "estimate" | "equal";
+        ComparedLoad: "estimate" | "equal" | "runs";
         ComparedSide: components["schemas"]["Summary"] & components["schemas"]["CounterReport"] & {
             /**
              * Format: double
@@ -1333,9 +1333,14 @@ export interface components {
             instances_at_once: number;
             /** @description With `range`, selects this side in any other query. */
             match: string;
-            /** @description How many slices of time showed its drift. */
+            /** @description How many slices of time, or runs, showed its noise. */
             slices: number;
             version: string | null;
+            /**
+             * Format: int64
+             * @description How much of the version's start, before `range`, was left out because its cost had not settled.
+             */
+            warm_up_seconds: number;
         };
         Comparison: components["schemas"]["ComparisonReport"] & {
             base: components["schemas"]["ComparedSide"];
@@ -1352,7 +1357,7 @@ export interface components {
         ComparisonReport: {
             /**
              * Format: double
-             * @description The net of the significant changes, as a percent of the service.
+             * @description The value of `change_percent` if the service regressed or improved, and otherwise 0.
              */
             blamed_percent: number;
             /** @description What limits this verdict. */
@@ -1366,7 +1371,10 @@ export interface components {
              * @description A change of this percent of the service, in any one function, is found nine times in ten.
              */
             detectable_percent: number | null;
-            /** @description Significant changes by size, then cost that only moved, then the largest other differences. */
+            /**
+             * @description Significant changes by size, those that went the verdict's way first; then cost that only moved; then the
+             *     largest other differences.
+             */
             functions: components["schemas"]["FunctionChange"][];
             /**
              * Format: double
@@ -1794,7 +1802,12 @@ export interface components {
              * @description The change as a percent of the whole service.
              */
             service_percent: number;
-            /** @description Whether the change is beyond noise. Between two single profiles that is not enough for a verdict. */
+            /** @description Whether it takes `module` to tell it from another function of the same name. */
+            shares_name: boolean;
+            /**
+             * @description Whether it changed beyond noise, and more than the other functions did. Between two single profiles that
+             *     is not enough for a verdict.
+             */
             significant: boolean;
             /** Format: double */
             target: number;
@@ -2213,14 +2226,19 @@ export interface components {
         Verdict: "regressed" | "improved" | "unchanged" | "inconclusive";
         /** @description A deployment against the one before, in short. `compare` has the rest. */
         VerdictSummary: {
+            /** @description The time over which each was read. */
+            base_range: components["schemas"]["TimeRange"];
             base_version: string;
             /** Format: double */
             blamed_percent: number;
+            /** @description Whether the target still runs, so that more is yet to be known. Late data can change any verdict. */
+            can_change: boolean;
             change: components["schemas"]["Estimate"] | null;
             change_percent: components["schemas"]["Estimate"] | null;
-            /** @description The function that changed most. */
+            /** @description The function that did most to make it regress or improve. */
             function: string | null;
             sentence: string;
+            target_range: components["schemas"]["TimeRange"];
             target_version: string;
             verdict: components["schemas"]["Verdict"];
         };

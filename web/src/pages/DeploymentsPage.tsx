@@ -1,3 +1,5 @@
+import { Fragment } from "react";
+
 import type { Answer, Deployment } from "../api/types";
 import { useApi } from "../api/useApi";
 import { useMonthly } from "../api/useMonthly";
@@ -6,6 +8,7 @@ import { Sparkline } from "../charts/Sparkline";
 import { CollectorCommand } from "../components/CollectorCommand";
 import { Link, LiveToggle } from "../components/controls";
 import { CsvLink } from "../components/CsvLink";
+import { JudgedSides } from "../components/JudgedSides";
 import { SelectionBar } from "../components/SelectionBar";
 import { Loaded, Notice } from "../components/states";
 import { VerdictBadge } from "../components/VerdictBadge";
@@ -91,53 +94,66 @@ function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
           const change = comparison?.change_percent;
           const comparing = pageOf(view, "compare", { service, target_version: version });
           return (
-            <tr key={version}>
-              <td>
-                <Link className="name ellipsis" to={exploring(deployment)}>
-                  {version}
-                </Link>
-                <p className="muted">{stateOf(current, running)}</p>
-              </td>
-              <td>
-                {formatInstant(first_seen)}
-                <p className="muted">ran for {formatDuration(last_seen - first_seen)}</p>
-              </td>
-              <td>
-                <Sparkline values={deployment.rollout} max={1} label={`Share of instances that ran ${version}`} />
-              </td>
-              <td className="number">
-                {formatCost(deployment.cost, cost_unit)}
-                <p className="muted">{deployment.hosts > 0 && formatCount(deployment.hosts, "host")}</p>
-                {monthly && <p className="muted">{monthly(deployment.cost)} a month</p>}
-              </td>
-              <td className="number">
-                {formatCost(deployment.instance_cost, cost_unit)}
-                {monthly && <p className="muted">{monthly(deployment.instance_cost)} a month</p>}
-              </td>
-              <td>
-                {comparison && (
-                  <Link to={comparing} title={comparison.sentence}>
-                    <VerdictBadge verdict={comparison.verdict} />
+            <Fragment key={version}>
+              <tr>
+                <td>
+                  <Link className="name ellipsis" to={exploring(deployment)}>
+                    {version}
                   </Link>
-                )}
-                {comparison?.function && <p className="muted ellipsis">{shortName(comparison.function)}</p>}
-                {!comparison &&
-                  (index < deployments.length - 1 ? (
-                    <Link to={comparing}>Compare</Link>
-                  ) : (
-                    <span className="muted">Nothing before it</span>
-                  ))}
-              </td>
-              <td className="number">{change && <strong>{formatPercent(change.value)}</strong>}</td>
-              <td>
-                {change && (
-                  <>
-                    <IntervalBar estimate={change} extent={extent} tone={comparison.verdict} />
-                    <p className="muted">{formatInterval(change, formatPercent)}</p>
-                  </>
-                )}
-              </td>
-            </tr>
+                  <p className="muted">{stateOf(current, running)}</p>
+                </td>
+                <td>
+                  {formatInstant(first_seen)}
+                  <p className="muted">ran for {formatDuration(last_seen - first_seen)}</p>
+                </td>
+                <td>
+                  <Sparkline values={deployment.rollout} max={1} label={`Share of instances that ran ${version}`} />
+                </td>
+                <td className="number">
+                  {formatCost(deployment.cost, cost_unit)}
+                  <p className="muted">{deployment.hosts > 0 && formatCount(deployment.hosts, "host")}</p>
+                  {monthly && <p className="muted">{monthly(deployment.cost)} a month</p>}
+                </td>
+                <td className="number">
+                  {formatCost(deployment.instance_cost, cost_unit)}
+                  {monthly && <p className="muted">{monthly(deployment.instance_cost)} a month</p>}
+                </td>
+                <td>
+                  {comparison && (
+                    <Link to={comparing} title={comparison.sentence}>
+                      <VerdictBadge verdict={comparison.verdict} />
+                    </Link>
+                  )}
+                  {comparison?.can_change && <span className="muted"> so far</span>}
+                  {comparison?.function && <p className="muted ellipsis">{shortName(comparison.function)}</p>}
+                  {!comparison &&
+                    (index < deployments.length - 1 ? (
+                      <Link to={comparing}>Compare</Link>
+                    ) : (
+                      <span className="muted">Nothing before it</span>
+                    ))}
+                </td>
+                <td className="number">{change && <strong>{formatPercent(change.value)}</strong>}</td>
+                <td>
+                  {change && (
+                    <>
+                      <IntervalBar estimate={change} extent={extent} tone={comparison.verdict} />
+                      <p className="muted">{formatInterval(change, formatPercent)}</p>
+                    </>
+                  )}
+                </td>
+              </tr>
+              {comparison && (
+                <tr className="judged">
+                  <td colSpan={8}>
+                    <JudgedSides
+                      base={{ name: comparison.base_version, range: comparison.base_range }}
+                      target={{ name: version, range: comparison.target_range }}
+                    />
+                  </td>
+                </tr>
+              )}
+            </Fragment>
           );
         })}
       </tbody>

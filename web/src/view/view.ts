@@ -12,7 +12,7 @@ const CHOICES = {
   scale: ["adjusted", "share", "absolute"],
   color: ["significant", "all"],
   state: ["open", "resolved", "dismissed"],
-  load: ["estimate", "equal"],
+  load: ["estimate", "equal", "runs"],
 } as const;
 
 // prettier-ignore

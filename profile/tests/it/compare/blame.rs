@@ -65,6 +65,15 @@ fn separate_changes_are_ranked_by_cost() {
 }
 
 #[test]
+fn a_regression_is_blamed_on_a_function_that_got_costlier() {
+    let rollout =
+        with_stacks(&[]).changing("fn1", 0.2).changing("fn2", 2.2).changing("fn3", 2.5).changing("fn4", 3.0);
+    let report = report(&rollout, 3);
+    assert_eq!((report.verdict, &*report.blamed_function().unwrap().name), (Verdict::Regressed, "fn2"));
+    assert_eq!(blamed(&report).last(), Some(&"fn1"));
+}
+
+#[test]
 fn recursion_counts_once() {
     let stacks = [("main;walk;walk;walk;left", 0.02, 0.04), ("main;walk;walk;right", 0.02, 0.04)];
     let report = report(&with_stacks(&stacks), 4);
@@ -141,7 +150,7 @@ fn a_replacement_is_charged_only_the_difference() {
 
 #[test]
 fn a_slowdown_of_everything_is_not_hidden_as_traffic() {
-    let slower = with_stacks(&[]).changing("main", 1.3);
+    let slower = Rollout { load_spread: 0.0, ..with_stacks(&[]) }.changing("main", 1.3);
     let unknown = report(&slower, 8);
     assert_eq!((unknown.verdict, blamed(&unknown)), (Verdict::Inconclusive, vec![]));
     assert!(unknown.sentence.contains("slowdown of everything"), "{}", unknown.sentence);
@@ -168,10 +177,7 @@ fn a_function_that_the_rest_makes_up_for_is_no_regression_of_the_service() {
         let load = Load::Requests { base: 1e6, target: 1e6 };
         let report = report_with(&rollout, 8, &Options { load, ..Options::default() });
         assert!(matches!(report.verdict, Verdict::Unchanged | Verdict::Inconclusive), "{}", report.sentence);
-        assert!(
-            report.blamed_percent.abs() < 5.0 && report.sentence.contains("while the rest costs"),
-            "{report:?}"
-        );
+        assert!(report.sentence.contains("but the total does not show it"), "{report:?}");
         assert_eq!(row(&report, "fn1").verdict, verdict);
     }
 }
@@ -208,6 +214,20 @@ fn a_burst_in_one_slice_on_one_host_is_not_a_regression() {
 }
 
 #[test]
+fn a_rise_that_begins_late_is_a_regression_only_if_it_lasts() {
+    for (slices, found) in [(13..20, vec!["late"]), (6..13, vec![])] {
+        let [base, mut target] = with_stacks(&[]).run(10);
+        let stack = ["main", "late"].map(|name| target.stacks.intern(flamekeep_profile::Frame::named(name)));
+        for slice in slices {
+            target.stacks.add_stack(stack, amount(20_000));
+            charge(&mut target.slices[slice], &stack, amount(20_000));
+            target.instances.iter_mut().for_each(|host| charge(host, &stack, amount(2000)));
+        }
+        assert_eq!(blamed(&compare(&base, &target, &Options::default()).report), found);
+    }
+}
+
+#[test]
 fn thin_data_is_inconclusive_and_says_what_would_have_shown() {
     let report = report(
         &Rollout { hosts: [1, 1], slices: 2, cores: 0.02, ..with_stacks(&[]) }.changing("fn10", 1.25),
@@ -223,6 +243,18 @@ fn two_single_profiles_give_a_lead_but_no_verdict() {
     let report = report(&Rollout { hosts: [1, 1], slices: 1, ..with_stacks(&[]) }.changing("fn4", 4.0), 12);
     assert_eq!((report.verdict, blamed(&report)), (Verdict::Inconclusive, vec!["fn4"]));
     assert_eq!(report.functions[0].verdict, FunctionVerdict::Inconclusive);
+}
+
+#[test]
+fn two_single_profiles_are_headed_by_the_change_of_their_total() {
+    let single = Rollout { hosts: [1, 1], slices: 1, ..with_stacks(&[]) };
+    let [base, target] = single.changing("main", 1.4).changing("fn1", 0.07).run(12);
+    let report = compare(&base, &target, &Options::default()).report;
+    let [before, after] = [base, target].map(|side| side.stacks.total().weight as f64);
+    assert!(
+        (report.change_percent.unwrap().value - 100.0 * (after / before - 1.0)).abs() < 1e-9,
+        "{report:?}"
+    );
 }
 
 #[test]

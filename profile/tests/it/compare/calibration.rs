@@ -55,6 +55,7 @@ fn no_change_is_seldom_called_one_and_intervals_cover() {
         let tally =
             Tally::of_no_change(&format!("{design:?}"), std::iter::repeat_n(Rollout::typical(design), 200));
         tally.assert_few_false_alarms();
+        assert!(tally.false_alarms * 100 <= tally.rollouts, "{tally:?}");
         assert!(tally.coverage() < 0.975, "the intervals are needlessly wide: {tally:?}");
         assert!(tally.covered[1] * 100 > tally.intervals * 93, "{tally:?}");
         assert!(tally.covered[2] * 100 > tally.rollouts * 90, "{tally:?}");

@@ -1,7 +1,7 @@
-use flamekeep_profile::compare::{DiffNode, DiffTree, Options, Replicate, Sampled, Side, compare};
+use flamekeep_profile::compare::{DiffNode, DiffTree, Load, Options, Replicate, Sampled, Side, compare};
 use flamekeep_profile::view::function_costs;
 use flamekeep_profile::view::{StackSample, View, Viewer, add_tree};
-use flamekeep_profile::{Amount, CallTree, Frame, FrameId};
+use flamekeep_profile::{Amount, CallTree, Frame, FrameId, ProfileType, Unit};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -49,6 +49,32 @@ fn a_renamed_thread_and_binary_still_line_up() {
     assert_eq!(names(&tree, |node| node.total[0] == node.total[1]), ["all", "shop-1.1", "serve"]);
 }
 
+#[test]
+fn functions_of_one_name_in_two_modules_stay_apart() {
+    // One grows as much as the other shrinks, and both modules get new names.
+    let sides =
+        [[("libz.so.1", 1000), ("app-abc", 5000)], [("libz.so.2", 5000), ("app-def", 1000)]].map(|inits| {
+            let mut stacks = CallTree::default();
+            for (module, samples) in inits {
+                stacks.add_frames(
+                    [Frame { module: module.into(), ..Frame::named("init") }],
+                    Amount::new(samples, samples),
+                );
+            }
+            for name in ["a", "b", "c", "d"] {
+                stacks.add_frames([Frame::named(name)], Amount::new(2000, 2000));
+            }
+            Side { stacks, cost_per_weight: 1.0, ..Side::default() }
+        });
+    let report = compare(&sides[0], &sides[1], &Options::default()).report;
+    let mut found = Vec::from_iter(
+        report.functions.iter().filter(|it| it.significant).map(|it| (it.label(), it.base, it.target)),
+    );
+    found.sort_by(|a, b| a.0.cmp(&b.0));
+    assert_eq!(found, [("init in app-def".to_owned(), 5e3, 1e3), ("init in libz.so.2".to_owned(), 1e3, 5e3)]);
+    assert_eq!(names(&diff(&sides, 100), |node| node.blamed), ["init", "init"]);
+}
+
 /// Each stack has frames, samples, a weight, and the replicate that it falls in. A side with an interval
 /// has the first replicate's stacks missing from its tree.
 fn any_side() -> impl Strategy<Value = Side> {
@@ -61,8 +87,8 @@ fn any_side() -> impl Strategy<Value = Side> {
                 .map(|key| Replicate { key, exposure: exposure.into(), ..Replicate::default() })
                 .collect();
             let mut all = CallTree::default();
-            // Two of the frames differ only in their module, and so count as one function.
-            for (name, module) in [("a", ""), ("b", ""), ("c", ""), ("d", ""), ("e", ""), ("e", "other")] {
+            // Two of the frames differ only in the version of their module, and so count as one function.
+            for (name, module) in [("a", ""), ("b", ""), ("c", ""), ("d", ""), ("e", "e.1"), ("e", "e.2")] {
                 all.intern(Frame { module: module.into(), ..Frame::named(name) });
             }
             side.stacks = all.clone();
@@ -88,8 +114,14 @@ proptest! {
 
     #[test]
     fn any_two_sides_give_finite_figures_and_a_tree_that_adds_up(base in any_side(), target in any_side(), max_nodes in 1..20usize) {
-        let figures = format!("{:?}", compare(&base, &target, &Options::default()).report);
-        prop_assert!(!figures.contains("NaN") && !figures.contains("inf"), "{figures}");
+        let counted = Load::Requests { base: 2.0, target: 3.0 };
+        for (name, load) in [("cpu", Load::Estimate), ("cpu", Load::Equal), ("wall", counted), ("inuse_space", Load::Estimate)] {
+            let options = Options { load, profile_type: ProfileType::new(name, Unit::Count), ..Options::default() };
+            let report = compare(&base, &target, &options).report;
+            let figures = format!("{report:?}");
+            prop_assert!(!figures.contains("NaN") && !figures.contains("inf"), "{figures}");
+            super::assert_consistent(&report, &options);
+        }
 
         let sides = [base, target];
         let tree = diff(&sides, max_nodes);

@@ -83,10 +83,12 @@ pub fn run(seed: u64, edit: impl Fn(&mut Vec<FrameId>) -> u8) -> Vec<Side> {
 
 fn frames() -> CallTree {
     let mut tree = CallTree::default();
-    for name in ["main", "hash", "copy", "fresh"] {
-        tree.intern(Frame::named(name));
+    // Two versions of one library.
+    for (name, module) in
+        [("main", ""), ("hash", "libh.so.1"), ("copy", ""), ("fresh", ""), ("hash", "libh.so.2")]
+    {
+        tree.intern(Frame { module: module.into(), ..Frame::named(name) });
     }
-    tree.intern(Frame { module: "other".into(), ..Frame::named("hash") });
     for id in 0..LAYERS * WIDTH {
         tree.intern(Frame::named(format!("fn{}_{}", id / WIDTH, id % WIDTH)));
     }

@@ -38,6 +38,8 @@ pub struct Rollout {
     /// How far it drifts over time, and how much of that is left a slice later.
     pub drift: f64,
     pub memory: f64,
+    /// How far the load differs between hosts, and drifts.
+    pub load_spread: f64,
     /// The target's traffic over the base's.
     pub traffic: f64,
 }
@@ -58,6 +60,7 @@ impl Rollout {
             host_spread: 0.05,
             drift: 0.03,
             memory: 0.5,
+            load_spread: 0.05,
             traffic: 1.0,
         }
     }
@@ -75,15 +78,15 @@ impl Rollout {
     pub fn run(&self, seed: u64) -> [Side; 2] {
         let mut random = SmallRng::seed_from_u64(seed);
         // The last factor of each list is the load, which all functions share.
-        let mut factors = |spread: f64, load_spread: f64| -> Vec<f64> {
-            let spreads = std::iter::repeat_n(spread, self.stacks.len()).chain([load_spread]);
+        let mut factors = |spread: f64| -> Vec<f64> {
+            let spreads = std::iter::repeat_n(spread, self.stacks.len()).chain([self.load_spread]);
             spreads.map(|spread| spread * normal(&mut random)).collect()
         };
         let hosts: Vec<Vec<f64>> =
-            (0..self.hosts[0] + self.hosts[1]).map(|_| factors(self.host_spread, 0.05)).collect();
-        let mut slices = vec![factors(self.drift, 0.05)];
+            (0..self.hosts[0] + self.hosts[1]).map(|_| factors(self.host_spread)).collect();
+        let mut slices = vec![factors(self.drift)];
         for _ in 1..2 * self.slices {
-            let steps = slices[slices.len() - 1].iter().zip(factors(self.drift, 0.05));
+            let steps = slices[slices.len() - 1].iter().zip(factors(self.drift));
             let fresh = (1.0 - self.memory.powi(2)).sqrt();
             slices.push(steps.map(|(before, step)| self.memory * before + fresh * step).collect());
         }
@@ -175,12 +178,12 @@ pub fn amount(samples: u128) -> Amount {
     Amount::new(samples, samples * PERIOD_NS)
 }
 
-fn normal(random: &mut SmallRng) -> f64 {
+pub fn normal(random: &mut SmallRng) -> f64 {
     let (radius, angle): (f64, f64) = (random.random(), random.random());
     (-2.0 * (1.0 - radius).ln()).sqrt() * (std::f64::consts::TAU * angle).cos()
 }
 
-fn poisson(mean: f64, random: &mut SmallRng) -> u128 {
+pub fn poisson(mean: f64, random: &mut SmallRng) -> u128 {
     if mean > 15.0 {
         return (mean + mean.sqrt() * normal(random)).round() as u128;
     }

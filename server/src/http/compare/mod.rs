@@ -58,6 +58,7 @@ pub struct Comparison {
 pub struct ComparedSide {
     #[serde(flatten)]
     summary: Summary,
+    /// "CPUs utilized" is for each instance.
     #[serde(flatten)]
     counters: CounterReport,
     /// With `range`, selects this side in any other query.
@@ -72,14 +73,16 @@ pub struct ComparedSide {
     /// How many of its instances ran together, on average.
     instances_at_once: f64,
     instances: usize,
-    /// How many slices of time showed its drift.
+    /// How many slices of time, or runs, showed its noise.
     slices: usize,
+    /// How much of the version's start, before `range`, was left out because its cost had not settled.
+    warm_up_seconds: i64,
 }
 
 /// What changed between two selections, how sure that is, and what it costs
 ///
-/// With only a service, its newest deployment is set against the one before, over the time in which both
-/// ran if there is such a time.
+/// With only a service, its newest deployment is set against the one before. A canary is judged over the time
+/// in which both ran.
 #[utoipa::path(
     get,
     path = "/api/v1/compare",
@@ -118,22 +121,22 @@ async fn answer(
         (None, None) => {}
     }
     let [base, target] = [0, 1].map(|side| {
-        let SideFacts { ref summary, ref counters, running, instances, slices, .. } = compared.sides[side];
-        let (matchers, version) =
-            (question.sides[side].matchers.to_string(), question.versions[side].clone());
+        let SideFacts { ref matchers, ref summary, ref counters, running, instances, slices, .. } =
+            compared.sides[side];
         let mut summary = summary.clone();
         // The sides were not read, so what they lack is not the reason.
         summary.warnings.retain(|_| question.obstacle.is_none());
         ComparedSide {
             summary,
             counters: counters.clone(),
-            matchers,
-            version,
+            matchers: matchers.clone(),
+            version: question.versions[side].clone(),
             cost: running.cost,
             instance_cost: running.instance_cost,
             instances_at_once: running.instances_at_once,
             instances,
             slices,
+            warm_up_seconds: question.warm_up_seconds[side],
         }
     });
     let comparison = Comparison {

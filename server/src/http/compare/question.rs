@@ -44,14 +44,17 @@ pub struct CompareParams {
 pub enum LoadParam {
     /// Whatever all functions share is taken for traffic.
     Estimate,
-    /// An instance got the same work on both sides.
+    /// An instance got the same work each second on both sides.
     Equal,
+    /// Each value of the label `run` is one run of the same work, however long it took.
+    Runs,
 }
 
 /// Pairs are the base, then the target.
 pub struct Question {
     pub sides: [Selection; 2],
     pub versions: [Option<String>; 2],
+    pub warm_up_seconds: [i64; 2],
     pub options: Options,
     /// Why there is nothing to compare.
     pub obstacle: Option<String>,
@@ -83,6 +86,7 @@ impl Question {
         let mut question = Self {
             sides: asked.each_ref().map(|(_, _, range)| Selection { range: *range, ..all.clone() }),
             versions: [given(params.base_version.clone()), given(params.target_version.clone())],
+            warm_up_seconds: [0; 2],
             options: params.options()?,
             obstacle: None,
         };
@@ -94,7 +98,7 @@ impl Question {
         for (index, (own, has_range, range)) in asked.into_iter().enumerate() {
             let (side, version) = (&mut question.sides[index], &mut question.versions[index]);
             if has_range {
-                side.range = range;
+                (side.range, question.warm_up_seconds[index]) = (range, 0);
             }
             if version.is_none() {
                 *version = own.equal_value(VERSION_LABEL).map(str::to_owned);
@@ -144,7 +148,8 @@ impl Question {
         };
         match if known.is_empty() { Err(app.engine.why_no_versions(all).await?) } else { pair() } {
             Ok(pair) => {
-                self.sides = app.engine.pairing(all, pair, is_capped).await?;
+                let pairing = app.engine.pairing(all, pair, is_capped, self.options.load).await?;
+                (self.sides, self.warm_up_seconds) = (pairing.sides, pairing.warm_up_seconds);
                 self.versions = pair.map(|version| Some(version.name.clone()));
             }
             Err(obstacle) => {
@@ -182,6 +187,7 @@ impl Question {
         match self.options.load {
             Load::Estimate => {}
             Load::Equal => parameters.push(("load", "equal".to_owned())),
+            Load::Runs => parameters.push(("load", "runs".to_owned())),
             Load::Requests { base, target } => parameters
                 .extend([("base_requests", base.to_string()), ("target_requests", target.to_string())]),
         }
@@ -195,9 +201,10 @@ impl CompareParams {
         let is_count = |count: f64| (1e-9..1e30).contains(&count);
         let load = match (self.base_requests, self.target_requests, self.load) {
             (None, None, Some(LoadParam::Equal)) => Load::Equal,
+            (None, None, Some(LoadParam::Runs)) => Load::Runs,
             (None, None, _) => Load::Estimate,
-            (Some(_), Some(_), Some(LoadParam::Equal)) => {
-                return bad("give request counts or `load=equal`, not both");
+            (Some(_), Some(_), Some(LoadParam::Equal | LoadParam::Runs)) => {
+                return bad("give request counts or `load`, not both");
             }
             (Some(base), Some(target), _) if is_count(base) && is_count(target) => {
                 Load::Requests { base, target }

@@ -8,6 +8,7 @@ use flamekeep_profile::{Amount, CallTree};
 
 use crate::budget::Reservation;
 use crate::query::costs::CostReader;
+use crate::query::rate::Meter;
 use crate::query::walk::PieceViewer;
 use crate::store::{Depth, Piece, Result, Totals};
 
@@ -113,4 +114,10 @@ impl SideReader {
         self.memory.grow(ANALYSIS_NODE_BYTES * tree.node_count())?;
         Ok((tree, sampled, self.memory))
     }
+}
+
+/// What a process gathered before its first upload has no time to be set against.
+pub(super) fn counts_towards(meter: &Meter) -> impl Fn(&Piece<'_>) -> bool + Copy + use<> {
+    let is_per_second = meter.is_per_second();
+    move |piece| !is_per_second || piece.totals.quality.earlier_weight == 0
 }

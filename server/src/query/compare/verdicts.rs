@@ -1,15 +1,19 @@
 //! Short verdicts on deployments: drawing one, and reading those that [`super::judging`] has stored.
 
-use flamekeep_profile::compare::{Estimate, Options, Verdict};
+use flamekeep_profile::compare::{Estimate, Load, Options, Verdict};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Version;
+use crate::clock::{MINUTE, TimeRange};
 use crate::query::{Engine, Selection};
 use crate::store::{BatchLimit, Result};
 
 /// A verdict stands until one of its versions has this much more data, or less.
 const FRESH_GROWTH: f64 = 0.02;
+
+/// A version that has been silent for this long has ended.
+const ENDED_SECONDS: i64 = 15 * MINUTE;
 
 /// Whose versions are read at once. Each takes only its totals.
 const SERIES_AT_ONCE: usize = 10_000;
@@ -21,12 +25,17 @@ pub struct VerdictSummary {
     pub sentence: String,
     pub base_version: String,
     pub target_version: String,
+    /// The time over which each was read.
+    pub base_range: TimeRange,
+    pub target_range: TimeRange,
+    /// Whether the target still runs, so that more is yet to be known. Late data can change any verdict.
+    pub can_change: bool,
     #[schema(required)]
     pub change: Option<Estimate>,
     #[schema(required)]
     pub change_percent: Option<Estimate>,
     pub blamed_percent: f64,
-    /// The function that changed most.
+    /// The function that did most to make it regress or improve.
     #[schema(required)]
     pub function: Option<String>,
 }
@@ -82,24 +91,29 @@ impl Engine {
         versions: [&Version; 2],
     ) -> Result<VerdictSummary> {
         let names = versions.map(|version| version.name.clone());
-        let pairing = self.pairing(all, versions, true).await?;
+        let pairing = self.pairing(all, versions, true, Load::Estimate).await?;
         let options = Options { limit: 1, names: names.clone(), ..Options::default() };
-        let report = self.compare(pairing.each_ref(), options).await?.comparison.report;
-        let [base_version, target_version] = names;
+        let compared = self.compare(pairing.sides.each_ref(), options).await?;
+        let [base_range, target_range] = compared.sides.map(|side| side.summary.range.range());
+        let (report, [base_version, target_version]) = (compared.comparison.report, names);
         Ok(VerdictSummary {
             verdict: report.verdict,
+            function: report.blamed_function().map(|function| function.name.clone()),
             sentence: report.sentence,
             base_version,
             target_version,
+            base_range,
+            target_range,
+            can_change: self.can_change(versions[1].seen.to),
             change: report.change,
             change_percent: report.change_percent,
             blamed_percent: report.blamed_percent,
-            function: report
-                .functions
-                .into_iter()
-                .find(|function| function.significant)
-                .map(|function| function.name),
         })
+    }
+
+    /// Of a verdict whose target was last seen then. It changes with time, so a stored one is not believed.
+    pub(super) fn can_change(&self, last_seen: i64) -> bool {
+        last_seen + ENDED_SECONDS > self.now()
     }
 
     /// `None` if `known` still stands.
@@ -132,7 +146,8 @@ impl Engine {
         }
         let known = stored.filter(|it| it.limited.is_none() || self.reaches_all()).map(|it| it.judgement);
         let new = self.judge_anew(all, versions, known.as_ref()).await?;
-        Ok(new.or(known).map(|judgement| judgement.summary))
+        let can_change = self.can_change(versions[1].seen.to);
+        Ok(new.or(known).map(|judgement| VerdictSummary { can_change, ..judgement.summary }))
     }
 
     /// For each service with its base and its target, however old it is. This compares nothing.

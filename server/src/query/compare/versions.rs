@@ -1,19 +1,17 @@
-//! A service's versions in the order of their release, and the time over which to compare two.
+//! A service's versions in the order of their release.
 
 use std::collections::BTreeMap;
 
 use flamekeep_profile::{SOURCE_LABEL, VERSION_LABEL};
 
-use crate::clock::{DAY, HOUR, MINUTE, TimeRange, ceil_to, floor_to, seconds_in};
+use super::survey::from_whole_bucket;
+use crate::clock::{MINUTE, TimeRange, floor_to};
 use crate::query::sources::source_of;
-use crate::query::{Engine, Selection, round_step};
+use crate::query::{Engine, Selection};
 use crate::store::{Granularity, Piece, Result, Selected, Totals};
 
 /// A version is running if it was seen this shortly before.
-const RUNNING_SECONDS: i64 = 2 * MINUTE;
-
-/// A shorter overlap is a restart, in which one side is warming up and the other draining.
-const MIN_OVERLAP_SECONDS: i64 = MINUTE;
+pub(super) const RUNNING_SECONDS: i64 = 2 * MINUTE;
 
 #[derive(Clone, Debug)]
 pub struct Version {
@@ -24,9 +22,6 @@ pub struct Version {
     pub seen: TimeRange,
     pub totals: Totals,
 }
-
-/// Two versions, each over the time in which it is to be compared. The base comes first.
-pub type Pairing = [Selection; 2];
 
 impl Version {
     /// The newest of `versions`, which are oldest first, that still runs. After a rollback that is not the last.
@@ -82,10 +77,10 @@ impl Engine {
         let granularity =
             Granularity { per_series: selected.is_instance_label(VERSION_LABEL), ..Granularity::TOTALS };
         let name = |piece: &Piece<'_>| piece.label(VERSION_LABEL).map(str::to_owned);
-        let (within, _) = self.grouped_totals(&selected, all.range, granularity, name).await?;
-        let (earlier, _) = self
-            .grouped_totals(&selected, TimeRange { from: 0, to: all.range.from }, granularity, name)
-            .await?;
+        let range = from_whole_bucket(all.range, selected.coverage(all.range, granularity.per_series));
+        let (within, _) = self.grouped_totals(&selected, range, granularity, name).await?;
+        let (earlier, _) =
+            self.grouped_totals(&selected, TimeRange { from: 0, to: range.from }, granularity, name).await?;
         let versions = within.into_iter().filter_map(|(name, totals)| {
             let first = earlier.get(&name).unwrap_or(&totals);
             let (first_seen, first_series) = (first.seen?.from, first.series.first());
@@ -113,61 +108,5 @@ impl Engine {
             Some((piece.label(VERSION_LABEL)?.to_owned(), floor_to(piece.bucket, step)))
         };
         Ok(self.grouped_totals(selected, range, granularity, key).await?.0)
-    }
-
-    /// The time in which both ran, if there is one; else the end of each. `all` selects the service, and
-    /// `is_capped` keeps each side to its last day.
-    pub async fn pairing(
-        &self,
-        all: &Selection,
-        [base, target]: [&Version; 2],
-        is_capped: bool,
-    ) -> Result<Pairing> {
-        let selected = self.select(&all.with_versions()).await?;
-        let mut ranges = [base.seen, target.seen];
-        if let Some(shared) = self.shared_time(&selected, [base, target]).await? {
-            ranges = [shared; 2];
-        } else if base.seen.from < target.seen.from && target.seen.to < base.seen.to {
-            // The target was rolled back.
-            ranges[0].to = target.seen.from;
-        }
-        let side = |version: &Version, seen: TimeRange| {
-            let from = if is_capped { seen.from.max(ceil_to(seen.to - DAY, HOUR)) } else { seen.from };
-            let resolution = selected.coverage(TimeRange { from, ..seen }, false).resolution_seconds;
-            Selection {
-                matchers: all.matchers.clone().and_equal(VERSION_LABEL, &version.name),
-                range: TimeRange {
-                    from: floor_to(from, resolution).max(all.range.from),
-                    to: seen.to.min(all.range.to),
-                },
-                ..all.clone()
-            }
-        };
-        Ok([side(base, ranges[0]), side(target, ranges[1])])
-    }
-
-    async fn shared_time(
-        &self,
-        selected: &Selected,
-        [base, target]: [&Version; 2],
-    ) -> Result<Option<TimeRange>> {
-        let outer = base.seen.within(target.seen);
-        if outer.is_empty() {
-            return Ok(None);
-        }
-        // Two lives can overlap although the versions took turns, so each step is looked at.
-        let coverage = selected.coverage(outer, selected.is_instance_label(VERSION_LABEL));
-        let range = TimeRange { from: floor_to(outer.from, coverage.resolution_seconds), ..outer };
-        let steps = self.version_steps(selected, range, round_step(coverage, 100)).await?;
-        let shared: Vec<TimeRange> = (steps.iter().filter(|((name, _), _)| *name == base.name))
-            .filter_map(|((_, time), totals)| {
-                let (one, other) = (totals.seen?, steps.get(&(target.name.clone(), *time))?.seen?);
-                Some(one.within(other)).filter(|both| !both.is_empty())
-            })
-            .collect();
-        let seconds = seconds_in(shared.iter().copied());
-        let is_enough =
-            seconds >= MIN_OVERLAP_SECONDS || 2 * seconds >= base.seen.seconds().min(target.seen.seconds());
-        Ok(shared.into_iter().reduce(TimeRange::spanning).filter(|_| is_enough))
     }
 }

@@ -15,7 +15,7 @@ pub struct Meter {
 enum Basis {
     Second,
     Snapshot,
-    /// For files that do not say how long they took.
+    /// For files that do not say how long they took, and for the runs of a benchmark.
     Profile,
 }
 
@@ -31,6 +31,11 @@ impl Meter {
             Basis::Second
         };
         Self { profile_type, basis }
+    }
+
+    /// Its caller counts the runs.
+    pub fn per_run(profile_type: ProfileType) -> Self {
+        Self { profile_type, basis: Basis::Profile }
     }
 
     pub fn unit(&self) -> String {

@@ -42,7 +42,9 @@ fn the_gate_exits_with_its_documented_codes() {
     let gate = |more: &str| run(&server.url, &format!("compare -s shop {more}"));
     gate("--fail-above 5%").says(3, "Regressed: 1.10 costs 20% more than 1.9");
     gate("--fail-above 50").says(0, "Path: main > fn3");
-    gate("--fail-above 21").says(4, "Regressed");
+    gate("--fail-above 5").says(3, "Gate failed: 20% is over the limit of 5%.");
+    gate("--fail-above 50").says(0, "Gate passed: a rise of more than 50% is ruled out.");
+    gate("--fail-above 21").says(4, "Gate undecided: a rise of more than 21% cannot be ruled out.");
     gate("-n 1").says(0, &format!("{}/?view=compare&service=shop", server.url));
     gate("--fail-above 0 --base-version 1.10 --target-version 1.9").says(0, "Improved");
     gate("--fail-above 5 --target-version 2").says(4, "no data for version 2");

@@ -5,6 +5,7 @@ mod costs;
 mod fleet;
 mod routes;
 mod rules;
+mod sides;
 mod stored;
 
 use std::ops::Range;

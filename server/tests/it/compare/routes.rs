@@ -3,12 +3,12 @@ use serde_json::{Value, json};
 use super::{Uploader, assert_near};
 use crate::support::server::{Query, Server};
 
-fn compare(server: &Server, service: &str, more: Query) -> Value {
+pub fn compare(server: &Server, service: &str, more: Query) -> Value {
     server.get("compare", &[&[("service", service)], more].concat()).json()
 }
 
 /// The minutes that each side covers.
-fn minutes(uploader: &Uploader, answer: &Value) -> [[i64; 2]; 2] {
+pub fn minutes(uploader: &Uploader, answer: &Value) -> [[i64; 2]; 2] {
     ["base", "target"].map(|side| {
         ["from", "to"].map(|end| (answer[side]["range"][end].as_i64().unwrap() - uploader.start) / 60)
     })

@@ -70,8 +70,9 @@ function percentOf({ change_percent, presence }: FunctionChange): string {
 }
 
 function noteOn({ verdict, significant, scope, presence, counterpart, module }: FunctionChange): string {
+  const unblamed = verdict === "regressed" || verdict === "improved" ? "Changed with the rest" : "Within noise";
   return [
-    significant || verdict === "moved" ? VERDICTS[verdict].text : "Within noise",
+    significant || verdict === "moved" ? VERDICTS[verdict].text : unblamed,
     presence === "gone" && "gone",
     scope === "total" && "with callees",
     counterpart ? `see ${shortName(counterpart)}` : module,

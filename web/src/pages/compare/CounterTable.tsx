@@ -4,7 +4,7 @@ import { counterCaveats, formatCounterRate, formatCounterValue } from "../../for
 import { formatChange } from "../../format/quantity";
 import { SIDE_TITLES, SIDES, sideSelection } from "./sides";
 
-/** Folded away, to leave the room to the graph. Sides differ in length, so the change is that of the rate. */
+/** Folded away, to leave the room to the graph. Sides differ in size, so the change is that of an instance's rate. */
 export function CounterTable({ comparison }: { comparison: Comparison }) {
   const { base, target } = comparison;
   const names = new Set([...base.readings, ...target.readings].map(({ name }) => name));
@@ -18,7 +18,7 @@ export function CounterTable({ comparison }: { comparison: Comparison }) {
   return (
     <details className="card compared-counters">
       <summary className="ellipsis">
-        <strong>Counters</strong> <span className="muted">Change of rate: {changes.join(" · ")}</span>
+        <strong>Counters</strong> <span className="muted">Change per instance: {changes.join(" · ")}</span>
       </summary>
       <table className="table dense" aria-label="Counters">
         <thead>
@@ -34,7 +34,7 @@ export function CounterTable({ comparison }: { comparison: Comparison }) {
                 />
               </th>
             ))}
-            <th className="number">Change of rate</th>
+            <th className="number">Change per instance</th>
           </tr>
         </thead>
         <tbody>

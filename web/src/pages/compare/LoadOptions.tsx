@@ -1,14 +1,20 @@
-import { Checkbox } from "../../components/controls";
+import { Select } from "../../components/controls";
 import { Icon } from "../../components/Icon";
 import { Popover } from "../../components/Popover";
 import { navigate, useView } from "../../view/navigation";
 import { SIDE_TITLES, SIDES } from "./sides";
 
+const LOADS = [
+  ["estimate", "Unknown"],
+  ["equal", "Each instance had the same work a second"],
+  ["runs", "Each value of the label run did the same work"],
+] as const;
+
 /** What the reader knows about traffic, which profiles alone cannot tell from a slowdown of everything. */
 export function LoadOptions() {
   const view = useView();
   const isCounted = view.base_requests !== "" && view.target_requests !== "";
-  const state = isCounted ? "counted" : view.load === "equal" ? "equal" : "estimated";
+  const state = isCounted ? "counted" : { estimate: "estimated", equal: "equal", runs: "per run" }[view.load];
   return (
     <Popover
       label="Traffic"
@@ -26,17 +32,19 @@ export function LoadOptions() {
           onSubmit={(event) => {
             event.preventDefault();
             const form = new FormData(event.currentTarget);
-            navigate({ base_requests: form.get("base") as string, target_requests: form.get("target") as string });
+            const [base_requests, target_requests] = SIDES.map((name) => form.get(name) as string);
+            navigate({ base_requests, target_requests, ...(base_requests && target_requests && { load: "estimate" }) });
             close();
           }}
         >
           <p className="muted">
-            A change that all functions share is taken to be traffic. If you know the traffic, it is judged too.
+            A change that all functions share is taken to be traffic. If you know the load, the total is judged.
           </p>
-          <Checkbox
-            label="Each instance had the same load on both sides"
-            checked={view.load === "equal"}
-            onChange={(isEqual) => navigate({ load: isEqual ? "equal" : "estimate" })}
+          <Select
+            label="Load"
+            value={view.load}
+            options={LOADS}
+            onChange={(load) => navigate({ load, base_requests: "", target_requests: "" })}
           />
           {SIDES.map((name) => (
             <label key={name}>

@@ -90,7 +90,10 @@ impl Engine {
         let verdicts =
             if with_verdicts { self.fleet_verdicts(fleet, &totals.members).await? } else { Vec::new() };
         let mut services = Vec::from_iter(totals.members.into_iter().map(|row| row.service));
-        services.iter_mut().zip(verdicts).for_each(|(service, verdict)| service.comparison = verdict);
+        for (service, verdict) in services.iter_mut().zip(verdicts) {
+            let can_change = self.can_change(service.last_seen);
+            service.comparison = verdict.map(|verdict| VerdictSummary { can_change, ..verdict });
+        }
         let step = round_step(range, SPARKLINE_POINTS);
         Ok(Fleet {
             seconds: totals.seconds,

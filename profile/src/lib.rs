@@ -23,6 +23,7 @@ mod package;
 mod profile;
 mod profile_type;
 mod quality;
+pub mod script;
 mod span;
 pub mod symbols;
 mod tree;

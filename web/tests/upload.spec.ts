@@ -99,3 +99,10 @@ test("a file with several events opens on the heaviest", async ({ page }) => {
   await drop(page, "perf.txt", sample(40, "branch-misses") + sample(9000, "cycles") + sample(7, "page-faults"));
   await expect.poll(() => parameter(page, "type")).toBe("cycles");
 });
+
+test("a profile of Node.js opens as its CPU time", async ({ page }) => {
+  const file = new URL("../../profile/tests/fixtures/node.cpuprofile", import.meta.url);
+  await drop(page, "node.cpuprofile", await readFile(file, "utf8"));
+  await expect(await hoverFrame(graphOf(page), [1, 0.97], "internal/timers.processTimers")).toContainText("69.2%");
+  expect(parameter(page, "type")).toBe("cpu");
+});

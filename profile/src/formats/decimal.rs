@@ -52,6 +52,12 @@ impl Decimal {
     }
 }
 
+impl From<u128> for Decimal {
+    fn from(whole: u128) -> Self {
+        Self { whole, fraction: 0 }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,29 +1,27 @@
 //! Tells formats apart by how an input starts, and names what is not a profile.
 
 use super::compression::Compression;
-use super::{Format, FormatError, perf_script, speedscope};
+use super::text::head_lines;
+use super::{Format, FormatError, json, perf_script, pprof_text, tracers};
 use crate::upload;
 
-pub(super) const FORMATS_WE_READ: &str =
-    "folded stacks (`main;parse 12`), `perf script` text, pprof, speedscope or JFR";
+pub(super) const FORMATS_WE_READ: &str = "folded stacks (`main;parse 12`), `perf script` text, pprof, JFR, \
+    a profile of Chrome, Node.js, Firefox, samply or speedscope, the stacks of bpftrace, BCC or DTrace, \
+    or a heap file of gperftools or jemalloc";
 
 const SCANNED_BYTES: usize = 1024;
 
 const PERF_DATA: &str = "the file is a binary perf.data: run `perf script -i perf.data > perf.txt` on the host \
                          that recorded it and send that text, or let `flamekeep upload perf.data` do both";
 
-const CONVERT_PPROF: &str = "the file is in one of pprof's older forms, as from gperftools or Go's `?debug=1`: \
-                             convert it with `go tool pprof -proto PROGRAM FILE > profile.pb.gz`";
+pub(super) const CONVERT_PPROF: &str = "the file is in one of pprof's older forms, such as a CPU profile of \
+    gperftools: convert it with `go tool pprof -proto PROGRAM FILE > profile.pb.gz`";
 
-const LEGACY_PPROF: [&[u8]; 7] = [
-    b"\0\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0",
-    b"heap profile: ",
-    b"goroutine profile: ",
-    b"threadcreate profile: ",
-    b"--- mutex",
-    b"--- contention",
-    b"--- heapz",
-];
+const LEGACY_PPROF: [&[u8]; 4] =
+    [b"\0\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0", b"--- heapz", b"--- threadz", b"--- symbol"];
+
+const GOROUTINE_DUMP: &str =
+    "the file is a dump of goroutines, not a profile: fetch it with ?debug=1, or with no ?debug";
 
 /// The start of a file, and what that makes it.
 const OTHER_FILES: [(&[u8], &str); 13] = [
@@ -47,6 +45,7 @@ pub fn is_perf_data(head: &[u8]) -> bool {
     [b"PERFILE2", b"2ELIFREP", b"PERFFILE"].iter().any(|magic| head.starts_with(*magic))
 }
 
+/// Of JSON, `head` is the whole.
 pub(super) fn format_of(head: &[u8], stated: Option<Format>) -> Result<Format, FormatError> {
     if is_perf_data(head) {
         return Err(FormatError::new(PERF_DATA));
@@ -60,8 +59,7 @@ pub(super) fn format_of(head: &[u8], stated: Option<Format>) -> Result<Format, F
         return Err(not_a_profile(what));
     }
     let text = head.trim_ascii_start();
-    let second = text.get(1..).unwrap_or_default().trim_ascii_start().first();
-    match (text.first(), second) {
+    match () {
         _ if head.starts_with(b"FLR\0") => Ok(Format::Jfr),
         _ if upload::is_upload(head) => Ok(Format::Upload),
         _ if Compression::of(head).is_some() => Err(not_a_profile("compressed too many times over")),
@@ -70,10 +68,15 @@ pub(super) fn format_of(head: &[u8], stated: Option<Format>) -> Result<Format, F
         _ if control_bytes(head) * 16 > head.len().min(SCANNED_BYTES) => {
             Err(not_a_profile("binary data, or UTF-16 without a byte-order mark"))
         }
-        (Some(b'{'), Some(b'"' | b'}')) => Ok(Format::Speedscope),
-        (Some(b'['), Some(b'{' | b'"')) => Err(speedscope::other_json()),
+        _ if json::is_start(head) => json::format_of(head),
         _ if is_markup(text) => Err(not_a_profile("a web page or a drawn graph, not the stacks behind one")),
+        _ if is_goroutine_dump(text) => Err(FormatError::new(GOROUTINE_DUMP)),
+        _ if pprof_text::is_recognised(head) => Ok(Format::PprofText),
+        _ if tracers::bpftrace::is_recognised(head) => Ok(Format::Bpftrace),
+        // With addresses, the frames of these tools pass for perf's.
+        _ if tracers::dtrace::has_title(head) => Ok(Format::Dtrace),
         _ if perf_script::is_recognised(head) => Ok(Format::PerfScript),
+        _ if tracers::dtrace::has_stacks(head) => Ok(Format::Dtrace),
         _ => Ok(Format::Folded),
     }
 }
@@ -93,12 +96,16 @@ fn is_pprof(head: &[u8]) -> bool {
         || head.starts_with(b"\x32\0")
 }
 
+fn is_goroutine_dump(text: &[u8]) -> bool {
+    text.starts_with(b"goroutine ") && head_lines(text).next().is_some_and(|line| line.ends_with(b"]:"))
+}
+
 fn is_markup(text: &[u8]) -> bool {
     let starts_with =
         |tag: &&[u8]| text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
     [&b"<?xml"[..], b"<!doctype", b"<html", b"<svg"].iter().any(starts_with)
 }
 
-fn not_a_profile(what: &str) -> FormatError {
+pub(super) fn not_a_profile(what: &str) -> FormatError {
     FormatError::new(format!("the file is {what}: send {FORMATS_WE_READ}"))
 }

@@ -7,14 +7,19 @@ mod compression;
 mod decimal;
 mod detect;
 mod error;
+mod firefox;
 pub(crate) mod folded;
+mod javascript;
 pub mod jfr;
+mod json;
+mod linked_stacks;
 pub(crate) mod measure;
 mod names;
 mod options;
 pub mod otlp;
 mod perf_script;
 pub mod pprof;
+mod pprof_text;
 mod profile_set;
 pub mod pyroscope;
 mod skipped;
@@ -22,6 +27,8 @@ mod span_ids;
 mod speedscope;
 mod subtrees;
 mod text;
+mod tracers;
+mod v8;
 pub mod wire;
 mod work;
 
@@ -54,14 +61,18 @@ pub fn read(bytes: &[u8], options: &ReadOptions, limits: &Limits) -> Result<Pars
     read_plain(&*decompress(bytes, limits)?, options, limits)
 }
 
-/// Reads a file or a pipe. Folded and `perf script` text may be of any length, since only its
-/// distinct stacks are kept.
+/// Reads a file or a pipe. Folded stacks and the text of perf and other tracers may be of any length,
+/// since only their distinct stacks are kept.
 pub fn read_stream(input: impl Read, options: &ReadOptions, limits: &Limits) -> Result<Parsed, FormatError> {
     read_plain(compression::decompressing(input)?, options, limits)
 }
 
 fn read_plain(input: impl Read, options: &ReadOptions, limits: &Limits) -> Result<Parsed, FormatError> {
-    let text = Text::open(input, options.format)?;
+    let mut text = Text::open(input, options.format)?;
+    if options.format.is_none() && json::is_start(text.head()) {
+        // The keys that tell one kind of JSON from another may come last.
+        text.extend_head_to_end(limits)?;
+    }
     let mut parsed = match detect::format_of(text.head(), options.format)? {
         Format::Folded => folded::read(text, options, limits)?,
         Format::Speedscope => speedscope::read(&text.into_bytes(limits)?, options, limits)?,
@@ -72,6 +83,12 @@ fn read_plain(input: impl Read, options: &ReadOptions, limits: &Limits) -> Resul
         Format::Jfr => {
             measure::apply(jfr::read(&text.into_bytes(limits)?, &Default::default(), limits)?, options)?
         }
+        Format::CpuProfile => measure::apply(v8::read_cpu(&text.into_bytes(limits)?, limits)?, options)?,
+        Format::HeapProfile => measure::apply(v8::read_heap(&text.into_bytes(limits)?, limits)?, options)?,
+        Format::Firefox => measure::apply(firefox::read(&text.into_bytes(limits)?, limits)?, options)?,
+        Format::Bpftrace => tracers::bpftrace::read(text, options, limits)?,
+        Format::Dtrace => tracers::dtrace::read(text, options, limits)?,
+        Format::PprofText => measure::apply(pprof_text::read(&text.into_bytes(limits)?, limits)?, options)?,
         Format::Upload => measure::apply(read_upload(&text.into_bytes(limits)?, limits)?, options)?,
     };
     // `type` may have made snapshots of them.

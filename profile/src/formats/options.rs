@@ -42,13 +42,35 @@ pub enum Format {
     Pprof,
     Speedscope,
     Jfr,
+    /// Also Chrome's traces, which hold such profiles.
+    CpuProfile,
+    HeapProfile,
+    /// The Firefox Profiler's, which samply writes too.
+    Firefox,
+    Bpftrace,
+    /// Also BCC's, whose tools print stacks the same way.
+    Dtrace,
+    /// Go's `?debug=1`, and the heap files of gperftools and jemalloc.
+    PprofText,
     /// What a collector uploads and spools.
     Upload,
 }
 
 impl Format {
-    pub const ALL: [Self; 6] =
-        [Self::Folded, Self::PerfScript, Self::Pprof, Self::Speedscope, Self::Jfr, Self::Upload];
+    pub const ALL: [Self; 12] = [
+        Self::Folded,
+        Self::PerfScript,
+        Self::Pprof,
+        Self::Speedscope,
+        Self::Jfr,
+        Self::CpuProfile,
+        Self::HeapProfile,
+        Self::Firefox,
+        Self::Bpftrace,
+        Self::Dtrace,
+        Self::PprofText,
+        Self::Upload,
+    ];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -57,6 +79,12 @@ impl Format {
             Self::Pprof => "pprof",
             Self::Speedscope => "speedscope",
             Self::Jfr => "jfr",
+            Self::CpuProfile => "cpuprofile",
+            Self::HeapProfile => "heapprofile",
+            Self::Firefox => "firefox",
+            Self::Bpftrace => "bpftrace",
+            Self::Dtrace => "dtrace",
+            Self::PprofText => "pprof-text",
             Self::Upload => "flamekeep",
         }
     }
@@ -73,6 +101,9 @@ impl FromStr for Format {
         match name.to_ascii_lowercase().as_str() {
             "collapsed" => Ok(Self::Folded),
             "perf" | "perf_script" => Ok(Self::PerfScript),
+            "samply" => Ok(Self::Firefox),
+            "bcc" => Ok(Self::Dtrace),
+            "gperftools" | "jemalloc" => Ok(Self::PprofText),
             name => Self::ALL.into_iter().find(|format| format.name() == name).ok_or_else(|| {
                 FormatError::new(format!(
                     "{name:?} is not a format: use {}",

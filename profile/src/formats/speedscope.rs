@@ -85,7 +85,9 @@ pub(super) fn read(json: &[u8], options: &ReadOptions, limits: &Limits) -> Resul
     check_memory(memory_to_read(json), limits)?;
     let file: File = serde_json::from_str(&String::from_utf8_lossy(json))
         .map_err(|error| FormatError::new(format!("the JSON is not a valid speedscope file: {error}")))?;
-    let (Some(shared), Some(tracks)) = (file.shared, file.profiles) else { return Err(other_json()) };
+    let (Some(shared), Some(tracks)) = (file.shared, file.profiles) else {
+        return Err(invalid("it lacks `shared` or `profiles`".to_owned()));
+    };
 
     let mut work = Work::new(limits);
     let mut set = ProfileSet::new(limits, &mut work);
@@ -134,13 +136,6 @@ fn memory_to_read(json: &[u8]) -> usize {
         _ => 0,
     };
     json.iter().map(cost).sum()
-}
-
-pub(super) fn other_json() -> FormatError {
-    FormatError::new(
-        "the file is JSON, but not speedscope's: open a Chrome, Node.js or Firefox profile in speedscope \
-         and export it from there",
-    )
 }
 
 struct Reader<'l> {

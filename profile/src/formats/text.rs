@@ -61,6 +61,11 @@ impl<'a> Text<'a> {
         &self.head
     }
 
+    pub fn extend_head_to_end(&mut self, limits: &Limits) -> Result<(), FormatError> {
+        self.head = compression::read_bounded(self.rest.by_ref(), std::mem::take(&mut self.head), limits)?;
+        Ok(())
+    }
+
     pub fn into_bytes(self, limits: &Limits) -> Result<Vec<u8>, FormatError> {
         compression::read_bounded(self.rest, self.head, limits)
     }

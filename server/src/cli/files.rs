@@ -18,7 +18,7 @@ const NO_SAMPLES: &str = "the input holds no samples";
 
 #[derive(Debug, clap::Args)]
 pub struct Files {
-    /// perf.data, perf script text, folded stacks, pprof, speedscope or JFR, plain, gzip or zstd. Several are summed
+    /// perf.data, or a profile in any format that --format lists: plain, gzip or zstd. Several are summed
     /// [default: standard input]
     #[arg(value_name = "FILE")]
     inputs: Vec<PathBuf>,
@@ -37,7 +37,8 @@ pub struct Files {
     /// The values are sample counts, taken this many times a second
     #[arg(long, env = "FLAMEKEEP_FILE_RATE", value_name = "HZ")]
     rate: Option<f64>,
-    /// folded, perf-script, pprof, speedscope, jfr or flamekeep [default: recognised by content]
+    /// folded, perf-script, pprof, speedscope, jfr, cpuprofile, heapprofile, firefox (also samply), bpftrace, dtrace
+    /// (also bcc), pprof-text (also gperftools and jemalloc) or flamekeep [default: recognised by content]
     #[arg(long, env = "FLAMEKEEP_FILE_FORMAT")]
     format: Option<Format>,
     /// Add the process id to each thread's name; text needs `perf script -F +pid`

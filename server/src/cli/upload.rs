@@ -21,7 +21,7 @@ use crate::clock::TimeRange;
 
 const COMPRESSED_MAGICS: [&[u8]; 2] = [&[0x1f, 0x8b], &[0x28, 0xb5, 0x2f, 0xfd]];
 
-/// Send profiles to the server: perf.data, perf script, folded, pprof, speedscope or JFR
+/// Send profiles to the server: perf.data, folded stacks, pprof, JFR, .cpuprofile, samply, bpftrace and more
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -21,6 +21,7 @@ mod last_profiles;
 mod lifecycle;
 mod limits;
 mod notices;
+mod other_files;
 mod outages;
 mod pgbouncer;
 mod retention;

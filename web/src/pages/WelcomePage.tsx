@@ -27,7 +27,10 @@ export function WelcomePage() {
         {allows(grant, "ingest", UPLOADS_SERVICE) && (
           <li>
             <h2>Open a file</h2>
-            <p className="muted">Drop a profile anywhere on this page, plain or compressed.</p>
+            <p className="muted">
+              Drop a profile anywhere on this page, plain or compressed: from perf, Go, Java, Node.js, Chrome, Firefox,
+              samply, bpftrace and more.
+            </p>
           </li>
         )}
       </ul>

@@ -5,13 +5,10 @@
 //!   queue.c:118
 //! ```
 
-use crate::formats::names::{frame_name, module_name};
+use crate::formats::names::{KERNEL_ADDRESSES, frame_name, is_jit_file, module_name};
 use crate::formats::text::with_plain_spaces;
 use crate::formats::{FormatError, Work};
 use crate::{CodeAddress, Frame, FrameKind, SourceLine};
-
-/// The upper half of the address space.
-const KERNEL_ADDRESSES: u64 = 0xffff << 48;
 
 /// What a frame's line says.
 pub(super) struct FrameLine {
@@ -135,11 +132,4 @@ fn without_offset(text: &str) -> &str {
         Some((name, offset)) if offset.bytes().all(|byte| byte.is_ascii_hexdigit()) => name,
         _ => text,
     }
-}
-
-/// `perf-1234.map`, or one of the files that `perf inject --jit` writes.
-fn is_jit_file(name: &str) -> bool {
-    (name.starts_with("perf-") && name.ends_with(".map"))
-        || (name.starts_with("jitted-") && name.ends_with(".so"))
-        || name.starts_with("[JIT] tid")
 }

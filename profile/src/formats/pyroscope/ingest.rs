@@ -183,7 +183,7 @@ fn not_folded(body: &[u8]) -> Option<FormatError> {
         Format::Pprof => "add format=pprof",
         Format::Jfr => "add format=jfr",
         Format::Speedscope => "add format=speedscope",
-        Format::PerfScript | Format::Upload => "send it to /api/v1/profiles",
+        _ => "send it to /api/v1/profiles",
     };
     Some(FormatError::new(format!("the body is a profile, but not folded stacks: {way_out}")))
 }

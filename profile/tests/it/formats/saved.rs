@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use flamekeep_profile::Limits;
 use flamekeep_profile::formats::{self, ReadOptions};
 
-use super::{check_refusal, dump, fixture, read, summaries};
+use super::{TEXT_FIXTURES, check_refusal, dump, fixture, fixture_text, read, summaries};
 
 const FOLDED: &str = "main;größe 40\nmain;保存 7\nmain 6\n";
 const SPEEDSCOPE: &str = r#"{"shared": {"frames": [{"name": "größe"}]},
@@ -58,14 +58,14 @@ impl Read for Trickle<'_> {
 
 #[test]
 fn every_way_of_saving_gives_the_same_profile() {
-    let perf = ["two-events.perf.txt", "inlined-srcline.perf.txt"]
-        .map(|name| String::from_utf8(fixture(name)).unwrap());
-    for text in [FOLDED, SPEEDSCOPE, &perf[0], &perf[1]] {
-        let clean = dump(&read(text));
+    let recorded = TEXT_FIXTURES.map(fixture_text);
+    for text in [FOLDED, SPEEDSCOPE].into_iter().chain(recorded.iter().map(String::as_str)) {
+        let clean = read(text);
+        assert!(clean.warnings.iter().all(|warning| warning.contains("no name")), "{:?}", clean.warnings);
         for (how, bytes) in savings(text) {
             let streamed = formats::read_stream(Trickle(&bytes), &ReadOptions::default(), &Limits::default());
             for parsed in [read(&bytes), streamed.unwrap()] {
-                assert_eq!((dump(&parsed), parsed.warnings), (clean.clone(), vec![]), "{how}");
+                assert_eq!((dump(&parsed), parsed.warnings), (dump(&clean), clean.warnings.clone()), "{how}");
             }
         }
     }
@@ -94,6 +94,9 @@ fn what_is_not_a_profile_is_named_with_the_way_out() {
         (&b""[..], "no samples"),
         (b"# ========\n# hostname : build-7\n#\n", "no samples"),
         (b"a;b 0\n", "no samples"),
+        (b"Attaching 1 probe...\n^C\n\n", "no samples"),
+        (b"CPU     ID     FUNCTION:NAME\n  0  70412    :tick-30s\n", "no samples"),
+        (b"sizes:\n  small\n    4\n  large\n    9\n", "not a profile"),
         (b"PERFILE2h\0\0\0\0\0\0\0", "run `perf script"),
         (b"\x7fELF\x02\x01\x01\0", "a program or a library"),
         (b"PK\x03\x04\x14\0", "a zip archive"),
@@ -101,11 +104,13 @@ fn what_is_not_a_profile_is_named_with_the_way_out() {
         (b"\x01\x02\x03\x04\x05\x06\x07\x08\x80", "binary data"),
         (b"m\0a\0i\0n\0 \x001\0\n\0", "UTF-16 without a byte-order mark"),
         (b"<?xml version=\"1.0\"?>\n<svg>", "a drawn graph"),
-        (br#"{"nodes": [], "samples": []}"#, "JSON, but not speedscope's"),
-        (br#"[{"ph": "X"}]"#, "JSON, but not speedscope's"),
-        (b"heap profile: 1: 8 [2: 16] @ heap/1048576\n", "go tool pprof -proto"),
-        (b"  libc.so.1`read+0x8\n  app`main+0x2c\n               12\n", "not a profile"),
-        (b"goroutine 7 [running]:\nmain.main()\n\t/src/main.go:9 +0x6b\n", "not a profile"),
+        (br#"{"nodes": [], "samples": []}"#, "JSON, but not a profile"),
+        (br#"[{"ph": "X"}]"#, "JSON, but not a profile"),
+        (br#"{"profile": {"name": "Ada"}}"#, "JSON, but not a profile"),
+        (br#"{"snapshot": {"meta": {}}, "nodes": [9, 1]}"#, "node --heap-prof"),
+        (br#"{"type": "attached_probes", "data": {"probes": 1}}"#, "without `-f json`"),
+        (b"\0\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0\0\0\0\0", "go tool pprof -proto"),
+        (b"goroutine 7 [running]:\nmain.main()\n\t/src/main.go:9 +0x6b\n", "with ?debug=1"),
         (b"Top callers\n     12 read\n      7 write\n", "not a profile"),
         (b"Dear team,\nsee you at 10\nKind regards\n", "line 1: \"Dear team,\" is not a stack"),
     ] {

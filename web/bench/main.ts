@@ -3,8 +3,8 @@
  *
  * A figure is the CPU time of the page's main thread from an input until the frame that answers it, so other load
  * on the machine counts for little. It includes the filling of our 2D canvas, but not the running of speedscope's
- * WebGL commands, which another process does. "After a zoom" is all that follows a zoom's frame: for Flamekeep, its
- * table of functions.
+ * WebGL commands, which another process does. "After a zoom" is all that follows a zoom's frame: for
+ * Flamekeep, its table of functions.
  */
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";

@@ -71,8 +71,17 @@ fn selection(matchers: &str) -> Selection {
 }
 
 fn viewed(sent: &Sent, view: &View) -> Sent {
-    let number = |name: &String| name[1..].parse::<u16>().unwrap();
     let mut shown = Sent::new();
+    for (stack, _, amount) in viewed_with_leaves(sent, view) {
+        *shown.entry(stack).or_default() += amount;
+    }
+    shown
+}
+
+/// Each with the function that ran, which is not the last of an inverted stack.
+fn viewed_with_leaves(sent: &Sent, view: &View) -> Vec<(Vec<u16>, u16, Amount)> {
+    let number = |name: &String| name[1..].parse::<u16>().unwrap();
+    let mut shown = Vec::new();
     for (stack, &amount) in sent {
         let is_kept = |&depth: &usize| view.inlined == Inlined::Show || !is_inlined(stack, depth);
         let mut stack: Vec<u16> = (0..stack.len()).filter(is_kept).map(|depth| stack[depth]).collect();
@@ -84,6 +93,7 @@ fn viewed(sent: &Sent, view: &View) -> Sent {
         if view.collapse_recursion || matches!(view.grouping, Grouping::Module | Grouping::Package) {
             stack.dedup();
         }
+        let leaf = stack[stack.len() - 1];
         if let Some(function) = &view.function {
             let Some(at) = stack.iter().position(|&it| it == number(&function.name)) else { continue };
             stack = if view.invert { stack[..=at].to_vec() } else { stack[at..].to_vec() };
@@ -92,7 +102,7 @@ fn viewed(sent: &Sent, view: &View) -> Sent {
             stack.reverse();
         }
         if stack.starts_with(&Vec::from_iter(view.focus.iter().map(number))) {
-            *shown.entry(stack).or_default() += amount;
+            shown.push((stack, leaf, amount));
         }
     }
     shown
@@ -110,11 +120,13 @@ fn number(frame: &Frame) -> u16 {
     frame.name[1..].parse().unwrap()
 }
 
-fn check_functions(node: &Node, matchers: &str, view: &View, shown: &Sent) {
+fn check_functions(node: &Node, matchers: &str, view: &View, sent: &Sent) {
     let mut expected: BTreeMap<u16, [Amount; 2]> = BTreeMap::new();
-    for (stack, &amount) in shown {
-        expected.entry(stack[stack.len() - 1]).or_default()[0] += amount;
-        BTreeSet::from_iter(stack).into_iter().for_each(|&it| expected.entry(it).or_default()[1] += amount);
+    for (stack, leaf, amount) in viewed_with_leaves(sent, view) {
+        if stack.contains(&leaf) {
+            expected.entry(leaf).or_default()[0] += amount;
+        }
+        BTreeSet::from_iter(stack).into_iter().for_each(|it| expected.entry(it).or_default()[1] += amount);
     }
     let (answer, costs) = RUNTIME.block_on(node.engine.functions(&selection(matchers), view)).unwrap();
     let costs = costs.iter().map(|cost| (number(answer.tree.frame(cost.frame)), [cost.own, cost.total]));
@@ -174,7 +186,7 @@ fn check_views(node: &Node, matchers: &str, sent: &Sent, sizes: &[usize]) {
         let shown = viewed(sent, &view);
         sizes.iter().for_each(|&max_nodes| check_graph(node, matchers, &view, max_nodes, &shown));
         if !view.invert || !view.keeps_every_stack() {
-            check_functions(node, matchers, &view, &shown);
+            check_functions(node, matchers, &view, sent);
         }
     }
 }
@@ -265,7 +277,7 @@ fn a_very_diverse_service_is_thinned_in_coarse_tiers_and_keeps_exact_functions()
 
     for (matchers, sent, error_share) in [("", &all, 1 << 21), (r#"{host="a"}"#, &of_host, 4096)] {
         for view in [View::default(), View { grouping: Grouping::Module, ..View::default() }] {
-            check_functions(&node, matchers, &view, &viewed(sent, &view));
+            check_functions(&node, matchers, &view, sent);
         }
         let (kept, summary) = node.all("shop", matchers);
         let parse = |stack: &String| stack.split(';').map(|name| name[1..].parse().unwrap()).collect();

@@ -43,7 +43,10 @@ export function useUpload() {
           if (warnings.length > 0 || files.length > 1) report({ ...known, step: "stored", view, warnings });
           else dismiss(known.id);
         } catch (error) {
-          if (aborter.signal.aborted) return dismiss(known.id);
+          if (aborter.signal.aborted) {
+            dismiss(known.id);
+            return;
+          }
           report({ ...known, step: "failed", message: (error as Error).message, advice: adviceFor(error) });
         }
       }

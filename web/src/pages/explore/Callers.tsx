@@ -39,7 +39,13 @@ export function FunctionHeading({ graph: { answer, tree } }: { graph: Graph<"fla
   );
 }
 
-export function CallersGraph({ params, search }: { params: Params<"flamegraph">; search: RegExp | undefined }) {
+export function CallersGraph({
+  params,
+  search,
+}: {
+  params: Params<"flamegraph"> & Params<"top">;
+  search: RegExp | undefined;
+}) {
   const { callers_focus } = useView();
   const { query, shown } = useZoomableTree("flamegraph", { ...params, invert: true }, callers_focus, profileTree);
   // Its callers' stacks end at the function, and do not say in how many of them it was the one that ran.

@@ -1,7 +1,7 @@
 //! A collector that samples nothing, and so needs no permissions: it only scrapes.
 
 use std::os::fd::AsFd;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use flamekeep_profile::Window;
@@ -17,6 +17,9 @@ use crate::session::Worker;
 use crate::sources::scrape::{Plan, Scraper};
 use crate::unwind::Batch;
 use crate::{metrics, setup};
+
+/// How often it looks whether the window should be closed early.
+const PACE: Duration = Duration::from_millis(500);
 
 pub fn run(options: &Options) -> Result<u8> {
     let mut signals = Signals::catch()?;
@@ -38,13 +41,15 @@ pub fn run(options: &Options) -> Result<u8> {
     facts.insert("max_captures".to_owned(), "0".to_owned());
     let mut due = Instant::now() + options.interval;
     while !worker.has_failed() {
-        let pause = PollTimeout::try_from(due.saturating_duration_since(Instant::now()).as_millis() + 1)?;
+        let pause =
+            PollTimeout::try_from(due.saturating_duration_since(Instant::now()).min(PACE).as_millis() + 1)?;
         let _ = poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], pause);
         let stop = signals.take_stop();
-        if stop.is_none() && Instant::now() < due {
+        if Instant::now() >= due {
+            due = Instant::now().max(due + options.interval);
+        } else if stop.is_none() && !scraper.is_full() {
             continue;
         }
-        due = Instant::now().max(due + options.interval);
         facts.extend(stop.map(|signal| (STOPPED_FACT.to_owned(), format!("it got {signal}"))));
         let tally = Tally { scraped: scraper.close_window(None), ..Tally::default() };
         let head = UploadHead { position: None, collector: facts.clone(), troubles: scraper.report(false) };

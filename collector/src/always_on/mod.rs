@@ -126,6 +126,10 @@ impl Supervisor for AlwaysOn {
         UploadHead { position: None, collector, troubles: self.troubles(session, tally) }
     }
 
+    fn is_full(&self) -> bool {
+        self.scraper.as_ref().is_some_and(Scraper::is_full)
+    }
+
     fn take_scraped(&mut self, tracker: &mut Tracker) -> Vec<ScrapedOf> {
         let Some(scraper) = &mut self.scraper else { return Vec::new() };
         scraper.close_window(Some(Search::new(

@@ -103,7 +103,8 @@ impl Session {
             if is_second_over {
                 second_began = now;
             }
-            if is_last || now >= self.window.due || self.worker.wants_window_closed() {
+            if is_last || now >= self.window.due || self.worker.wants_window_closed() || supervisor.is_full()
+            {
                 let usage = self.close_windows(supervisor, (now, wall), is_last);
                 if is_last {
                     return Ok(());

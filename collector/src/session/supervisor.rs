@@ -28,7 +28,12 @@ pub trait Supervisor {
         UploadHead::default()
     }
 
-    /// The scraped profiles to send with it.
+    /// Whether the window should be closed early.
+    fn is_full(&self) -> bool {
+        false
+    }
+
+    /// The scraped profiles to send with a window.
     fn take_scraped(&mut self, _tracker: &mut Tracker) -> Vec<ScrapedOf> {
         Vec::new()
     }

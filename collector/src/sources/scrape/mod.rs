@@ -83,6 +83,11 @@ impl Scraper {
         Ok(Some(scraper))
     }
 
+    /// Whether so much has been scraped that the window should be closed early.
+    pub fn is_full(&self) -> bool {
+        self.jobs.reader.is_full()
+    }
+
     /// Gives what has been scraped since the last call, and follows the processes that have come and gone.
     /// Without `search`, none are profiled.
     pub fn close_window(&mut self, mut search: Option<Search<'_>>) -> Vec<ScrapedOf> {

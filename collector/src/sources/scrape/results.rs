@@ -16,9 +16,10 @@ use super::read::{Scraped, read};
 use crate::discovery::ProfileKind;
 use crate::metrics::METRICS;
 
-/// Of all targets, by [`Scraped::bytes`]. With a full window of samples, an upload stays within the
-/// server's default limits.
-const MOST_WAITING_BYTES: usize = 128 << 20;
+/// Of all targets, by [`Scraped::bytes`]. Past the first, the window is closed early. With one more answer
+/// than the second, and a full window of samples, an upload stays within the server's default limits.
+const FULL_BYTES: usize = 32 << 20;
+const MOST_WAITING_BYTES: usize = 80 << 20;
 /// After a longer silence, or three intervals, counting starts anew. A profile belongs to the instant at
 /// which it starts, so a long one would be a spike there.
 const LONGEST_GAP: Duration = Duration::from_secs(300);
@@ -103,6 +104,10 @@ impl Reader {
         let _ = self.answers.send(answer);
     }
 
+    pub fn is_full(&self) -> bool {
+        self.waiting_bytes.load(Ordering::Relaxed) > FULL_BYTES
+    }
+
     /// For when all that was waiting has been taken.
     pub fn start_window(&self) {
         self.waiting_bytes.store(0, Ordering::Relaxed);
@@ -111,14 +116,15 @@ impl Reader {
 
 impl Answer {
     fn keep(&self, waiting_bytes: &AtomicUsize, longest_gap: Duration) -> Result<()> {
+        // Before its counts are read, so that the next answer still has what this one added.
+        ensure!(
+            waiting_bytes.load(Ordering::Relaxed) <= MOST_WAITING_BYTES,
+            "all targets together send faster than they can be uploaded"
+        );
         let mut counts = lock(&self.results.counts);
         let counts = counts.entry(self.kind).or_default();
         counts.take_if(|last| last.read_at + longest_gap < self.taken.end);
         let scraped = read(self.kind, &self.body, self.taken.clone(), counts)?;
-        ensure!(
-            waiting_bytes.load(Ordering::Relaxed) + scraped.bytes <= MOST_WAITING_BYTES,
-            "all targets together send more than fits into one upload"
-        );
         if !scraped.profiles.is_empty() {
             waiting_bytes.fetch_add(scraped.bytes, Ordering::Relaxed);
             lock(&self.results.waiting).push(scraped);

@@ -57,10 +57,9 @@ pub fn origin(url: &str) -> Option<String> {
 
 /// For logs and messages.
 pub fn without_password(url: &str) -> String {
-    match url.split_once("://").zip(url.rsplit_once('@')) {
-        Some(((scheme, _), (_, place))) => format!("{scheme}://{place}"),
-        None => url.to_owned(),
-    }
+    let is_in_path = origin(url).is_some() && url.split('/').nth(2).is_some_and(|host| !host.contains('@'));
+    let Some((user, place)) = url.rsplit_once('@').filter(|_| !is_in_path) else { return url.to_owned() };
+    user.split_once("://").map_or_else(|| place.to_owned(), |(scheme, _)| format!("{scheme}://{place}"))
 }
 
 fn reason(response: &mut Response<ureq::Body>, token: Option<&str>) -> String {
@@ -113,6 +112,18 @@ mod tests {
         assert_eq!(origin("http://[::1]:6060").unwrap(), "http://[::1]:6060");
         for url in ["shop:6060", "ftp://shop", "http://", "http://shop:66000", "heap.pb.gz"] {
             assert_eq!(origin(url), None, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_password_is_left_out_also_of_what_is_no_url() {
+        for (url, shown) in [
+            ("https://ann:secret@shop/heap", "https://shop/heap"),
+            ("http://ann:se/cret@shop", "http://shop"),
+            ("ann:secret@shop:6060", "shop:6060"),
+            ("http://shop/a@b", "http://shop/a@b"),
+        ] {
+            assert_eq!(without_password(url), shown);
         }
     }
 }

@@ -27,7 +27,8 @@ impl Frame {
                     return Some(package.to_owned());
                 }
                 let path = qualified_name(&self.name);
-                of_java(&path, module).or_else(|| of_go(&path)).or_else(|| {
+                let may_be_go = || self.script().is_none();
+                of_java(&path, module).or_else(|| of_go(&path).filter(|_| may_be_go())).or_else(|| {
                     let guess = || module.or_else(|| first_scope(&path));
                     of_rust_or_cpp(&path).or_else(guess).map(str::to_owned)
                 })
@@ -88,8 +89,9 @@ fn qualified_name(name: &str) -> String {
 
 /// A library has many of Java's packages, so only the owner's domain and the next name count.
 fn of_java(path: &str, module: Option<&str>) -> Option<String> {
-    static CLASS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(?:((?:[a-z][a-z0-9_]*\.)+)|L?((?:[a-z][a-z0-9_]*/)+))[A-Z][\w$]*[.;:]"));
+    static CLASS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(?:((?:[a-z][a-z0-9_]*\.)+)|L?((?:[a-z][a-z0-9_]*/)+))(?:[A-Z]|package\$)[\w$]*[.;:]")
+    });
     let found = CLASS.captures(path)?;
     let names = Vec::from_iter(found.get(1).or(found.get(2))?.as_str().split_terminator(['.', '/']));
     let count = match names[..] {
@@ -161,6 +163,7 @@ mod tests {
             ("java.lang.Object com.sun.tools.javac.Main.<init>(java.util.List)", "[jit]", "com.sun.tools"),
             ("Ljava/util/concurrent/Future;::get", "[jit]", "java.util"),
             ("ch.qos.logback.core.Appender.add", "ch.qos.logback.core", "ch.qos.logback"),
+            ("io.circe.package$.parse", "io.circe", "io.circe"),
             ("akka.actor.Cell.invoke", "akka.actor", "akka"),
             ("serde_json::de::from_str::<shop::Cart>", "shop", "serde_json"),
             ("<&mut serde_json::Value as core::fmt::Debug>::fmt", "shop", "serde_json"),
@@ -187,6 +190,13 @@ mod tests {
         ] {
             assert_eq!([package(name, module), package(name, "")], [module, without], "{name}");
         }
+    }
+
+    #[test]
+    fn a_script_is_in_no_package_of_go() {
+        let source = Some(SourceLine { file: "lib/log.js".into(), ..SourceLine::default() });
+        let frame = Frame { source, ..Frame::new(FrameKind::Function, "log.write", "winston") };
+        assert_eq!(frame.package().unwrap(), "winston");
     }
 
     #[test]

@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Context, Result};
 
 use super::client::{Client, Json};
-use super::{Output, allow_closed_pipe, copy_printable, print};
+use super::{Output, allow_closed_pipe, copy_printable, print, warn};
 use crate::price::CorePrice;
-use crate::tables::Table;
+use crate::tables::{Table, Warnings};
 
 #[derive(Debug, clap::Args)]
 pub struct TableOutput {
@@ -45,7 +45,8 @@ impl TableOutput {
         if !self.csv {
             return if self.output.json { print(json) } else { Ok(()) };
         }
-        let csv = Table::of(route, table).context("this answer has no such table")?.csv(json, price)?;
+        let csv = Table::of(route, table).context("this answer has no such table")?.csv(json, price, None)?;
+        serde_json::from_str::<Warnings>(json)?.warnings.iter().for_each(|warning| warn(warning));
         let mut stdout = io::stdout();
         allow_closed_pipe(if stdout.is_terminal() {
             copy_printable(&csv[..], &mut stdout)

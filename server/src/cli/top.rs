@@ -108,7 +108,9 @@ pub fn run(args: Args) -> Result<()> {
         };
     }
     let fleet: FleetTop = json.parse()?;
-    fleet.warnings.iter().for_each(|warning| warn(warning));
+    if !args.output.is_csv() {
+        fleet.warnings.iter().for_each(|warning| warn(warning));
+    }
     ensure!(
         !fleet.functions.is_empty(),
         "no service has data of this type in this range; `flamekeep services` lists what there is"

@@ -11,8 +11,9 @@ use utoipa::openapi::{Content, ObjectBuilder, OpenApi, RefOr, Type};
 use super::error::header_safe;
 use super::params::{Params, given};
 use super::{ApiError, AppState};
+use crate::budget::OverBudget;
 use crate::offload::offload;
-use crate::tables::{TABLES, Table};
+use crate::tables::{TABLES, Table, Warnings};
 
 const PREFIX: &str = "/api/v1/";
 
@@ -20,12 +21,6 @@ const PREFIX: &str = "/api/v1/";
 struct CsvParams {
     format: Option<String>,
     table: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Warnings {
-    #[serde(default)]
-    warnings: Vec<String>,
 }
 
 pub async fn convert(
@@ -60,9 +55,14 @@ pub async fn convert(
             (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
             (HeaderName::from_static("flamekeep-warning"), header_safe(&warnings.join("; "))),
         ];
-        anyhow::Ok((headers, table.csv(str::from_utf8(&json)?, app.core_price.as_ref())?).into_response())
+        let mut memory = app.engine.memory.reservation();
+        let csv = table.csv(str::from_utf8(&json)?, app.core_price.as_ref(), Some(&mut memory))?;
+        anyhow::Ok((headers, csv).into_response())
     });
-    converted.await.map_err(|error| ApiError::Internal(format!("cannot write CSV: {error}")))
+    converted.await.map_err(|error| match error.downcast::<OverBudget>() {
+        Ok(over_budget) => over_budget.into(),
+        Err(error) => ApiError::Internal(format!("cannot write CSV: {error}")),
+    })
 }
 
 /// Adds the parameters and the content type to each of those routes.

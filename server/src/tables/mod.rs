@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use csv::{QuoteStyle, WriterBuilder};
 use serde_json::value::RawValue;
 
+use crate::budget::Reservation;
 use crate::clock::rfc3339;
 use crate::price::{CORES, CorePrice};
 pub use list::TABLES;
@@ -43,6 +44,13 @@ pub struct Table {
     has_steps: bool,
 }
 
+/// What an answer says besides its tables.
+#[derive(serde::Deserialize)]
+pub struct Warnings {
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
 /// Numbers stay as they are written, since sums may pass 2^64.
 type Object<'a> = HashMap<&'a str, &'a RawValue>;
 
@@ -61,7 +69,13 @@ impl Table {
         !self.cores.is_empty()
     }
 
-    pub fn csv(&self, json: &str, price: Option<&CorePrice>) -> anyhow::Result<Vec<u8>> {
+    /// Rows repeat what the JSON has once, so they are charged to `memory`.
+    pub fn csv(
+        &self,
+        json: &str,
+        price: Option<&CorePrice>,
+        mut memory: Option<&mut Reservation>,
+    ) -> anyhow::Result<Vec<u8>> {
         let answer: Object<'_> = serde_json::from_str(json)?;
         let price = price.filter(|_| self.has_cores());
         let mut headings = Vec::from_iter(self.columns.split_whitespace().map(str::to_owned));
@@ -84,6 +98,7 @@ impl Table {
                 let money = price.map(|price| row.money(self.cores, price)).unwrap_or_default();
                 writer.write_record(cells.iter().map(|items| items.join("; ")).chain(money))?;
             }
+            memory.iter_mut().try_for_each(|memory| memory.grow_to(writer.get_ref().len()))?;
         }
         Ok(writer.into_inner()?)
     }

@@ -29,7 +29,7 @@ fn target() -> (String, Receiver<String>) {
 #[test]
 fn a_url_is_fetched_with_its_own_token_and_no_redirect() {
     let (server, (url, heads), (other_url, other_heads)) =
-        (Server::start_with(&["--admin-token", "own"]), target(), target());
+        (Server::start_with(&["--admin-token", "own", "--retention-1d", "3650d"]), target(), target());
     let upload = |arguments: &str| {
         let mut command = flamekeep();
         command.args(["upload", "-s", "shop", "--token", "own", "--server", &server.url]);

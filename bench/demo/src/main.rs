@@ -1,28 +1,32 @@
 //! A shop's checkout service that answers its own requests, at a steady rate.
 //!
-//! Version 1.1 differs from 1.0 in one function, `pricing::best_promotion`. The functions that a
-//! reader should find in the flame graph are kept out of line.
+//! Version 1.1 differs from 1.0 in two functions: `pricing::best_promotion` takes more CPU, and
+//! `payment::take_payment` holds a lock across a slow call. The functions that a reader should find in the
+//! flame graph are kept out of line.
 
 #![forbid(unsafe_code)]
 
 mod fraud;
 mod order;
+mod payment;
 mod pricing;
 mod receipt;
 mod session;
 mod shopper;
 
 use std::hint::black_box;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
 
 use fraud::FraudModel;
+use payment::Payments;
 use pricing::Catalog;
 use shopper::{Random, Request};
 
-/// A checkout service to profile. Version 1.1 has a regression in `best_promotion`.
+/// A checkout service to profile. Version 1.1 takes more CPU in `best_promotion`, and waits in `reserve_stock`.
 #[derive(Parser)]
 struct Options {
     /// The version to behave as
@@ -48,6 +52,7 @@ struct Checkout {
     version: Version,
     catalog: Catalog,
     fraud_model: FraudModel,
+    payments: Arc<Payments>,
 }
 
 fn main() {
@@ -75,6 +80,7 @@ impl Checkout {
             version,
             catalog: Catalog::generate(&mut random),
             fraud_model: FraudModel::generate(&mut random),
+            payments: Payments::start(version),
         }
     }
 
@@ -84,8 +90,9 @@ impl Checkout {
         let customer = session::authenticate(request)?;
         let cart = order::parse_cart(&request.body)?;
         let bill = pricing::price_cart(&self.catalog, &cart, self.version);
-        fraud::screen_order(&self.fraud_model, customer, &bill)
-            .then(|| receipt::write_receipt(customer, &bill))
+        fraud::screen_order(&self.fraud_model, customer, &bill).then_some(())?;
+        self.payments.request(customer);
+        Some(receipt::write_receipt(customer, &bill))
     }
 }
 

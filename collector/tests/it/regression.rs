@@ -14,7 +14,7 @@ fn the_demos_regression_ranks_first_and_a_version_is_not_slower_than_itself() {
     let running = [("old", "1.0"), ("twin", "1.0"), ("new", "1.1")].map(|(label, version)| {
         let scratch = Scratch::new();
         let options = format!(
-            "--server {} --service checkout --label version={label} --interval 1s --frequency 299 --",
+            "--server {} --service checkout --label version={label} --interval 1s --frequency 299 --wall-frequency 49 --",
             server.url
         );
         let mut collector = scratch.collector(&options);
@@ -33,6 +33,13 @@ fn the_demos_regression_ranks_first_and_a_version_is_not_slower_than_itself() {
         release["functions"][0]["name"], "flamekeep_demo::pricing::best_promotion",
         "{}",
         release["sentence"]
+    );
+    let waits = against_old("new&type=wall");
+    assert_eq!(waits["verdict"], "regressed", "{}", waits["sentence"]);
+    assert_eq!(
+        waits["functions"][0]["name"], "flamekeep_demo::payment::reserve_stock",
+        "{}",
+        waits["sentence"]
     );
     assert!(
         repeat["verdict"] == "unchanged" || repeat["verdict"] == "inconclusive",

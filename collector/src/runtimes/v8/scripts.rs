@@ -4,12 +4,13 @@ use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::rc::{Rc, Weak};
 
+use flamekeep_profile::script::Origin;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use super::heap::{Heap, Object, Text, small_integer};
 use super::outline::{Outline, narrow};
-use super::packages::{Origin, package_in};
+use super::packages::package_in;
 use super::record::name_hash;
 use crate::runtimes::reader::Process;
 

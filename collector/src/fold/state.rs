@@ -96,6 +96,17 @@ mod tests {
                 "LockAcquire;ProcSleep;WaitLatch;WaitEventSetWait;libc.so.6`epoll_wait",
             ),
             (State::Idle, State::Idle, "PostgresMain;secure_read;WaitEventSetWait;libc.so.6`epoll_wait"),
+            (
+                State::Network,
+                State::Idle,
+                "CommitTransaction;SyncRepWaitForLSN;WaitLatch;libc.so.6`epoll_wait",
+            ),
+            (State::Other, State::Idle, "shop.view;subprocess.run;selectors.select;libc.so.6`poll"),
+            (
+                State::Lock,
+                State::Condition,
+                "shop::serve;shop::handle;shop::ask;tokio::runtime::park::CachedParkThread::park;tokio::runtime::park::Inner::park",
+            ),
             (State::Runnable, State::Runnable, "worker;libc.so.6`pthread_cond_wait"),
         ] {
             assert_eq!(state(by_call, false, stack), expected, "{stack}");

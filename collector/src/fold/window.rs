@@ -132,7 +132,7 @@ impl Folder {
         for identity in tally.times.keys().chain(counted) {
             profiles.entry((tally.sample_type, identity.clone())).or_default();
         }
-        if tally.is_of_host {
+        if tally.is_of_host && !tally.is_only_wall {
             leave_out_dormant(&mut profiles);
         }
         self.observe_versions(&profiles, &tally);

@@ -35,10 +35,11 @@ const WAITS: [(State, &str); 6] = [
          concurrent.futures.thread._worker threading._shutdown socket.socket.accept socket.accept \
          socketserver.BaseServer.serve_forever socketserver.serve_forever \
          http.server.BaseHTTPRequestHandler.handle_one_request http.server.handle_one_request \
-         gunicorn.workers.sync.SyncWorker.wait gunicorn.arbiter.Arbiter.sleep \
+         gunicorn.workers.sync.SyncWorker.wait gunicorn.workers.sync.wait \
+         gunicorn.arbiter.Arbiter.sleep gunicorn.arbiter.sleep \
          TCPServer#accept UNIXServer#accept Socket#accept Puma::ThreadPool#spawn_thread Puma::Server#handle_servers \
          runtime.futexsleep runtime.usleep runtime.netpoll runtime.notesleep runtime.sysmon \
-         tokio::runtime::park:: tokio::runtime::scheduler::multi_thread::park:: rayon_core::sleep::",
+         tokio::runtime::scheduler::multi_thread::park:: rayon_core::sleep::",
     ),
     (State::Sleep, "java.lang.Thread.sleep Kernel#sleep pg_sleep"),
     (
@@ -49,16 +50,18 @@ const WAITS: [(State, &str); 6] = [
          threading.Semaphore. threading.acquire concurrent.futures._base. queue.Queue.put queue.put \
          Thread::Mutex#lock Thread::Mutex#synchronize Monitor#enter Monitor#synchronize Thread::SizedQueue#push \
          pthread_mutex_ pthread_rwlock_ std::sys::sync::mutex:: std::sys::sync::rwlock:: \
-         parking_lot::raw_mutex:: parking_lot::raw_rwlock:: ProcSleep",
+         parking_lot::raw_mutex:: parking_lot::raw_rwlock:: \
+         ProcSleep ProcWaitForSignal ConditionVariableSleep ConditionVariableTimedSleep gather_readnext",
     ),
     (
         State::Condition,
         "java.lang.Object.wait locks.LockSupport.park \
          threading.Condition.wait threading.wait threading.Thread.join threading.join \
-         Thread::Queue#pop Thread::SizedQueue#pop Thread::ConditionVariable#wait Thread#join Thread#value",
+         Thread::Queue#pop Thread::SizedQueue#pop Thread::ConditionVariable#wait Thread#join Thread#value \
+         tokio::runtime::park::CachedParkThread",
     ),
-    (State::Network, "curl_easy_perform"),
-    (State::Other, "node::SyncProcessRunner"),
+    (State::Network, "curl_easy_perform SyncRepWaitForLSN secure_write"),
+    (State::Other, "node::SyncProcessRunner subprocess. Open3."),
 ];
 
 /// How the names start of the binaries, packages and functions that are not the program's own.
@@ -66,7 +69,7 @@ const LIBRARY_MODULES: &str = "libc.so libc- libpthread ld-musl ld-linux libstdc
     libjava.so libnio.so libnet.so libnode libuv.so libruby libgomp";
 const LIBRARY_FUNCTIONS: &str = "java. jdk. sun. threading. queue. selectors. socket. ssl. runtime. Kernel# IO# \
     Thread:: std:: core:: <std:: <core:: <alloc:: crossbeam_channel:: parking_lot node:: v8:: uv_ __ _start \
-    WaitEventSetWait WaitLatch";
+    tokio::runtime:: WaitEventSetWait WaitLatch";
 
 impl Role {
     pub fn of(frame: &Frame) -> Self {

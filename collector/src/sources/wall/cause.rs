@@ -14,6 +14,7 @@ const MOST_POLLED_BY_A_CALL: usize = 2;
 /// The same on all processors, and too new for `libc`.
 const SYS_EPOLL_PWAIT2: i64 = 441;
 const SYS_FUTEX_WAIT: i64 = 455;
+const CHANGE_ADDRESS_SPACE: [i64; 4] = [libc::SYS_mmap, libc::SYS_munmap, libc::SYS_mprotect, libc::SYS_brk];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Descriptor {
@@ -35,6 +36,12 @@ pub fn cause(thread: &Thread) -> State {
         (Status::Uninterruptible, None | Some(State::Idle)) => State::Disk,
         (_, state) => state.unwrap_or(State::Other),
     }
+}
+
+pub fn waits_for_address_space(thread: &Thread) -> bool {
+    let call = thread.registers().and_then(|it| it.system_call());
+    thread.status == Status::Uninterruptible
+        && call.is_some_and(|(number, _)| CHANGE_ADDRESS_SPACE.contains(&number))
 }
 
 /// x86-64 also has calls that later ones have replaced, with the same arguments as far as they are read.
@@ -65,8 +72,7 @@ fn of_call(tid: u32, number: i64, [first, second, third, ..]: [u64; 6]) -> Optio
         libc::SYS_futex if second as i32 & 0x7f == libc::FUTEX_WAIT_BITSET => State::Condition,
         libc::SYS_futex | libc::SYS_futex_waitv | SYS_FUTEX_WAIT => State::Lock,
         libc::SYS_flock | libc::SYS_fcntl | libc::SYS_semop | libc::SYS_semtimedop => State::Lock,
-        // These wait for the lock of the address space.
-        libc::SYS_mmap | libc::SYS_munmap | libc::SYS_mprotect | libc::SYS_brk => State::Lock,
+        _ if CHANGE_ADDRESS_SPACE.contains(&number) => State::Lock,
         libc::SYS_nanosleep | libc::SYS_clock_nanosleep => State::Sleep,
         libc::SYS_accept | libc::SYS_accept4 | libc::SYS_epoll_pwait | SYS_EPOLL_PWAIT2 => State::Idle,
         libc::SYS_io_uring_enter | libc::SYS_msgrcv | libc::SYS_mq_timedreceive => State::Idle,

@@ -1,5 +1,6 @@
 //! Copies from a waiting thread what the kernel copies at a sample.
 
+use super::cause::waits_for_address_space;
 use super::memory::{Pages, read_some};
 use super::proc_files::ThreadFile;
 use super::registers::SavedRegisters;
@@ -32,7 +33,9 @@ impl StackCopy {
     /// in the same place stands in: each wait then gains as much from the one before as it loses to the next.
     pub fn take(&mut self, thread: &Thread, walker: Option<&(Walker, u64)>) -> bool {
         let Some(saved) = &thread.saved else { return true };
-        let has_held = self.copy_until_still(thread, saved, walker).is_some();
+        // To read its memory we would have to wait for the same lock.
+        let has_held =
+            !waits_for_address_space(thread) && self.copy_until_still(thread, saved, walker).is_some();
         if !has_held {
             self.stack_bytes = 0;
             self.chain.clear();

@@ -36,6 +36,7 @@ pub fn write_fixture(folder: &Path) {
         }
     }
     history.add_files();
+    history.add_span();
     let capture = history.add_capture(&binary);
     database.sql(
         "UPDATE inbox SET stacks = stacks || '\\x00'::bytea
@@ -51,8 +52,11 @@ pub fn write_fixture(folder: &Path) {
 
     drop((node, history.server));
     add_finding(&database);
+    add_notice(&database);
+    // A server fills these tables in its own time, and again if they are emptied.
     let tables = "SELECT relname::text FROM pg_class
-                  WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition";
+                  WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition
+                  AND relname NOT IN ('turns', 'pending_verdicts', 'verdicts', 'rule_results')";
     let tiers = (0..7).map(|tier| format!("blocks WHERE tier = {tier} AND addresses IS NOT NULL"));
     let formats = [1, 2].map(|format| format!("blocks WHERE get_byte(stacks, 1) = {format}"));
     let parts = (1..=4).map(|part| format!("build_pages WHERE part = {part}"));
@@ -88,6 +92,19 @@ fn add_finding(database: &Database) {
          INSERT INTO weekly_changes VALUES (1, 'cpu', {NOW} / {DAY} * {DAY} - {DAY}, '{change}') ON CONFLICT DO NOTHING;
          INSERT INTO watches VALUES (1, {NOW}) ON CONFLICT DO NOTHING;
          INSERT INTO late_ranges VALUES (1, {NOW} - {DAY}, {NOW} - {HOUR}, {NOW}, {NOW}, 0) ON CONFLICT DO NOTHING"
+    ));
+}
+
+/// One that has yet to be delivered.
+fn add_notice(database: &Database) {
+    let notice = json!({
+        "kind": "deployment", "service": "shop", "type": "cpu", "began": NOW, "title": "2 regressed",
+        "text": "It costs more.", "labels": {"version": "2"}, "page": {"view": "compare"}, "details": {},
+    });
+    database.sql(&format!(
+        "INSERT INTO notice_receivers VALUES (sha256('receiver'), {NOW});
+         INSERT INTO notices (receiver, service_id, notice, created_at, due_at)
+         VALUES (sha256('receiver'), 1, '{notice}', {NOW}, {NOW})"
     ));
 }
 
@@ -159,6 +176,24 @@ impl History {
             );
         }
         Binary { id, address }
+    }
+
+    fn add_span(&mut self) {
+        const SPAN: &str = "00f067aa0ba902b7";
+        let (name, authorization) =
+            (format!("traced.cpu{{span_id={SPAN}}}"), format!("Bearer {}", self.admin));
+        let [from, until] = [NOW - 900, NOW - 890].map(|time| time.to_string());
+        let query = [("name", name.as_str()), ("from", &from), ("until", &until)];
+        let reply = self.server.request(
+            "POST",
+            "/ingest",
+            &query,
+            &[("authorization", &authorization)],
+            b"main;pay 7",
+        );
+        assert_eq!(reply.status, 200, "{}", reply.text());
+        let top = self.ask("top", &[("service", "traced"), ("span", SPAN), ("from", &from), ("to", &until)]);
+        assert_eq!(top["functions"][0]["name"], "pay");
     }
 
     fn add_files(&mut self) {

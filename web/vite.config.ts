@@ -9,6 +9,8 @@ export default defineConfig({
     emptyOutDir: true,
     modulePreload: { polyfill: false },
     rolldownOptions: {
+      // All that the first page needs is one file.
+      output: { codeSplitting: { groups: [{ name: "shell", tags: ["$initial"] }] } },
       // Libraries say "use client" for the sake of rendering on a server, which this page does not do.
       onLog: (level, log, report) => log.code === "MODULE_LEVEL_DIRECTIVE" || report(level, log),
     },

@@ -71,6 +71,6 @@ test("the page works under a path prefix", async ({ page, server }) => {
   await page.goto("/ops/flames/?view=explore&service=checkout");
   await hoverFrame(graphOf(page), [1, 0.5], "worker");
   await page.getByRole("link", { name: "Fleet" }).click();
-  await expect(page).toHaveURL("/ops/flames/");
+  await expect(page).toHaveURL("/ops/flames/?service=checkout");
   await page.unrouteAll({ behavior: "ignoreErrors" });
 });

@@ -1,3 +1,4 @@
+import { atSnapshot } from "../view/snapshot";
 import { rememberSession } from "./session";
 import type { Answer, Capture, CaptureRequest, Params, Receipt, Route } from "./types";
 
@@ -11,9 +12,9 @@ export class ApiError extends Error {
   }
 }
 
-/** Relative, so that it holds under a path prefix. Empty parameters are left out. */
+/** Relative, so that it holds under a path prefix. Empty parameters are left out, and `now` is the snapshot's. */
 export function apiUrl<Name extends Route>(route: Name, params: Params<Name>): string {
-  const entries = Object.entries(params as Record<string, string | number | boolean | null | undefined>);
+  const entries = Object.entries(atSnapshot(params) as Record<string, string | number | boolean | null | undefined>);
   const given = entries.filter(([, value]) => value != null && value !== "");
   return `api/v1/${route}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString()}`;
 }

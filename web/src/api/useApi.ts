@@ -1,10 +1,12 @@
 import { QueryClient, useQuery, type UseQueryResult } from "@tanstack/react-query";
 
 import { useView } from "../view/navigation";
+import { atSnapshot, useSnapshot } from "../view/snapshot";
 import { type ApiError, get } from "./client";
+import { refetchOlderAnswers } from "./lateProfiles";
 import type { Answer, Params, Route } from "./types";
 
-const LIVE_REFRESH_MS = 5000;
+export const LIVE_REFRESH_MS = 5000;
 const PROGRESS_REFRESH_MS = 1000;
 const MAX_ASKS = 12;
 
@@ -36,9 +38,17 @@ export function useApi<Name extends Route>(
   options: Options<Name> = {},
 ): Query<Name> {
   const { live } = useView();
+  useSnapshot();
+  const asked = atSnapshot(params);
   return useQuery<Answer<Name>, ApiError>({
-    queryKey: [route, params],
-    queryFn: ({ signal }) => get(route, params, signal),
+    queryKey: [route, params, asked],
+    async queryFn({ queryKey, signal }) {
+      // An answer that is catching up does not set off the others again.
+      const leads = !live && !queryClient.getQueryState(queryKey)?.isInvalidated;
+      const answer = await get(route, asked, signal);
+      if (leads) refetchOlderAnswers(queryClient, route, asked, answer);
+      return answer;
+    },
     enabled: options.enabled ?? true,
     placeholderData: (answer, earlier) =>
       earlier && options.keepsWhile?.(earlier.queryKey[1] as Params<Name>) === false ? undefined : answer,
@@ -50,4 +60,9 @@ export function useApi<Name extends Route>(
       return live || options.poll || asksAgain ? LIVE_REFRESH_MS : false;
     },
   });
+}
+
+/** A download reads the data anew. A timeline is cheap, and shows whether the page has to catch up with it. */
+export function checkForLateProfiles(): void {
+  void queryClient.refetchQueries({ queryKey: ["timeline"], type: "active" });
 }

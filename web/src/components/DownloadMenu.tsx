@@ -1,5 +1,6 @@
 import { apiUrl } from "../api/client";
 import type { Params } from "../api/types";
+import { checkForLateProfiles } from "../api/useApi";
 import { Icon } from "./Icon";
 import { Popover } from "./Popover";
 
@@ -36,7 +37,15 @@ export function DownloadMenu({ downloads }: { downloads: readonly Download[] }) 
           <div key={title} className="menu" role="group" aria-label={title}>
             <p className="menu-title">{title}</p>
             {(Object.entries(urls) as [Format, string][]).map(([format, url]) => (
-              <a key={format} href={url} download={`${fileStem}.${FORMATS[format].extension}`} onClick={close}>
+              <a
+                key={format}
+                href={url}
+                download={`${fileStem}.${FORMATS[format].extension}`}
+                onClick={() => {
+                  close();
+                  checkForLateProfiles();
+                }}
+              >
                 {FORMATS[format].text}
               </a>
             ))}

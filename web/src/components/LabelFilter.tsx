@@ -2,7 +2,7 @@ import { type KeyboardEvent, useId, useState } from "react";
 
 import { useApi } from "../api/useApi";
 import { suggest, type Suggestion } from "../view/completion";
-import { parseMatchers, writeMatchers } from "../view/matchers";
+import { parseMatchers, parseTyped, withMatchers, withoutLabel, writeMatchers } from "../view/matchers";
 import type { Selection } from "../view/selection";
 import { IconButton } from "./controls";
 import { Icon } from "./Icon";
@@ -19,7 +19,9 @@ export function LabelFilter({ label, selection, onChange }: Props) {
   const [text, setText] = useState("");
   const [isOpen, setOpen] = useState(false);
   const [active, setActive] = useState(0);
-  const labels = useApi("labels", selection, { enabled: isOpen });
+  // A label's other values are offered too, since a second one means either.
+  const match = withoutLabel(selection.match, parseTyped(text)?.at(-1)?.name ?? "");
+  const labels = useApi("labels", { ...selection, match }, { enabled: isOpen });
   const matchers = parseMatchers(selection.match);
   const suggestions = isOpen ? suggest(text, labels.data?.labels ?? []) : [];
 
@@ -29,9 +31,9 @@ export function LabelFilter({ label, selection, onChange }: Props) {
     setOpen(staysOpen);
   }
 
-  function accept({ text, matcher }: Suggestion) {
-    edit(matcher ? "" : text, !matcher);
-    if (matcher) onChange(writeMatchers([...(matchers ?? []), matcher]));
+  function accept({ text, matchers: added }: Suggestion) {
+    edit(added ? "" : text, !added);
+    if (added) onChange(writeMatchers(withMatchers(matchers ?? [], added)));
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -42,7 +44,8 @@ export function LabelFilter({ label, selection, onChange }: Props) {
     else if (event.key === "ArrowDown") setActive(Math.min(active + 1, suggestions.length - 1));
     else if (event.key === "ArrowUp") setActive(Math.max(active - 1, 0));
     else if (event.key === "Enter" && pasted) {
-      onChange(text.trim());
+      const whole = parseMatchers(text) ?? parseTyped(text);
+      onChange(whole ? writeMatchers(withMatchers([], whole)) : text.trim());
       edit("", false);
     } else if (event.key === "Enter" && chosen) accept(chosen);
     else if (event.key === "Escape") edit("", false);

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 
 import { navigate, useView } from "../view/navigation";
 import type { Catalog, Selection } from "../view/selection";
-import { pageOf } from "../view/view";
+import { changeOfService } from "../view/tabs";
 import { changeOfType } from "../view/wall";
 import { Select } from "./controls";
 import { LabelFilter } from "./LabelFilter";
@@ -18,14 +18,13 @@ interface Props {
 export function SelectionBar({ catalog, selection, children }: Props) {
   const view = useView();
   const types = catalog.services.find(({ name }) => name === selection.service)?.types ?? [];
-  const range = ["explore", "code", "counters"].includes(view.view) ? { from: view.from, to: view.to } : {};
   return (
     <div className="toolbar">
       <Select
         label="Service"
         value={selection.service}
         options={catalog.services.map(({ name }) => [name, name] as const)}
-        onChange={(service) => navigate(pageOf(view, view.view, { service, type: "", match: "", ...range }))}
+        onChange={(service) => navigate(changeOfService(view, service, catalog))}
       />
       <Select
         label="Type"

@@ -1,5 +1,6 @@
 import { type ComponentProps, type MouseEvent, useId } from "react";
 
+import { changed } from "../view/changes";
 import { hrefOf, navigate, useView } from "../view/navigation";
 import type { View } from "../view/view";
 import { Icon, type IconName } from "./Icon";
@@ -12,7 +13,7 @@ export function Link({ to, ...props }: { to: Partial<View> } & ComponentProps<"a
     event.preventDefault();
     navigate(to);
   }
-  return <a href={hrefOf({ ...view, ...to })} onClick={onClick} {...props} />;
+  return <a href={hrefOf(changed(view, to))} onClick={onClick} {...props} />;
 }
 
 export function IconButton({ icon, label, ...props }: { icon: IconName; label: string } & ComponentProps<"button">) {
@@ -67,21 +68,5 @@ export function Checkbox(props: { label: string; checked: boolean; onChange: (ch
       <input type="checkbox" checked={props.checked} onChange={(event) => props.onChange(event.target.checked)} />
       {props.label}
     </label>
-  );
-}
-
-export function LiveToggle({ whenStarted = {} }: { whenStarted?: Partial<View> }) {
-  const { live } = useView();
-  return (
-    <button
-      type="button"
-      className="button live"
-      aria-pressed={live}
-      title="Refresh every few seconds"
-      onClick={() => navigate(live ? { live: false } : { live: true, ...whenStarted })}
-    >
-      <span className="dot" />
-      Live
-    </button>
   );
 }

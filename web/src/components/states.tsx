@@ -2,7 +2,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { Component, type ReactNode, useState } from "react";
 
 import type { ApiError } from "../api/client";
-import { queryClient } from "../api/useApi";
+import { refresh } from "../api/useCatalog";
 import { useView } from "../view/navigation";
 import { pageOf } from "../view/view";
 import { IconButton, Link } from "./controls";
@@ -51,7 +51,10 @@ export function Failure({ error }: { error: ApiError }) {
     <Notice icon="alert" title={isOurs ? "The server refused this view" : "Could not load this"}>
       <p role="alert">{error.message}</p>
       {isOurs ? (
-        <Link className="button" to={pageOf(view, view.view, { match: "", type: "" })}>
+        <Link
+          className="button"
+          to={pageOf(view, view.view, { match: "", type: "", from: "", to: "", span: "", trace: "" })}
+        >
           Reset filters and range
         </Link>
       ) : (
@@ -66,7 +69,7 @@ export function Failure({ error }: { error: ApiError }) {
 
 export function RetryButton() {
   return (
-    <button type="button" className="button" onClick={() => void queryClient.invalidateQueries()}>
+    <button type="button" className="button" onClick={() => void refresh()}>
       Try again
     </button>
   );

@@ -19,6 +19,7 @@ export interface ZoomableTree<Name extends "flamegraph" | "diff"> {
   /** The tree that has most to say about the focus. */
   shown: Graph<Name> | undefined;
   isLoadingDetail: boolean;
+  detailError: Error | null;
 }
 
 /** Zooms at once within the tree at hand, and asks for what the server trimmed from that part. */
@@ -50,8 +51,10 @@ export function useZoomableTree<Name extends "flamegraph" | "diff">(
   );
   const detail = useGraph(needsDetail ? detailQuery.data : undefined, treeOf);
   const isLoadingDetail = needsDetail && (detailQuery.isPending || detailQuery.isPlaceholderData);
+  const detailError = needsDetail && !detail ? detailQuery.error : null;
   // A detail whose path is not in the data is an empty tree.
-  return { query, whole, shown: detail && detail.tree.parent.length > 1 ? detail : whole, isLoadingDetail };
+  const shown = detail && detail.tree.parent.length > 1 ? detail : whole;
+  return { query, whole, shown, isLoadingDetail, detailError };
 }
 
 function useGraph<Data>(answer: Data | undefined, treeOf: (answer: Data) => FlameTree) {

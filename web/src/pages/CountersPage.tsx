@@ -3,8 +3,9 @@ import { useMemo } from "react";
 import type { Answer, CounterReading } from "../api/types";
 import { useApi } from "../api/useApi";
 import { Timeline } from "../charts/Timeline";
-import { Link, LiveToggle } from "../components/controls";
+import { Link } from "../components/controls";
 import { CsvLink } from "../components/CsvLink";
+import { LiveToggle } from "../components/LiveToggle";
 import { RangePicker } from "../components/RangePicker";
 import { SelectionBar } from "../components/SelectionBar";
 import { Command, Loaded, Notice } from "../components/states";
@@ -12,14 +13,10 @@ import { collectorCommand } from "../format/command";
 import { counterCaveats, counterRateUnit, formatCounterRate, formatCounterValue } from "../format/counters";
 import { navigate, useView } from "../view/navigation";
 import { rangeOf } from "../view/range";
-import { type Catalog, selectionOf } from "../view/selection";
-
-/** Under this name, collectors file the counters of whole hosts. */
-const HOST_SERVICE = "[host]";
+import { type Catalog, HOST_SERVICE, selectionOf } from "../view/selection";
 
 export function CountersPage({ catalog }: { catalog: Catalog }) {
-  const view = useView();
-  const selection = selectionOf(view, catalog);
+  const selection = selectionOf(useView(), catalog);
   const query = useApi("counters", selection);
   const isOfHosts = selection.service === HOST_SERVICE;
   return (
@@ -37,7 +34,7 @@ export function CountersPage({ catalog }: { catalog: Catalog }) {
           title={`Counters of ${selection.service}`}
         />
         <RangePicker label="Time range" range={selection} onChange={(range) => navigate(range)} />
-        <LiveToggle whenStarted={view.to === "" || view.to === "now" ? {} : { from: "", to: "" }} />
+        <LiveToggle />
       </SelectionBar>
       <Loaded query={query}>
         {(answer) =>

@@ -6,9 +6,10 @@ import { useMonthly } from "../api/useMonthly";
 import { extentOf, IntervalBar } from "../charts/IntervalBar";
 import { Sparkline } from "../charts/Sparkline";
 import { CollectorCommand } from "../components/CollectorCommand";
-import { Link, LiveToggle } from "../components/controls";
+import { Link } from "../components/controls";
 import { CsvLink } from "../components/CsvLink";
 import { JudgedSides } from "../components/JudgedSides";
+import { LiveToggle } from "../components/LiveToggle";
 import { SelectionBar } from "../components/SelectionBar";
 import { Loaded, Notice } from "../components/states";
 import { VerdictBadge } from "../components/VerdictBadge";
@@ -125,7 +126,13 @@ function DeploymentTable({ answer }: { answer: Answer<"deployments"> }) {
                     </Link>
                   )}
                   {comparison?.can_change && <span className="muted"> so far</span>}
-                  {comparison?.function && <p className="muted ellipsis">{shortName(comparison.function)}</p>}
+                  {comparison?.function && (
+                    <p className="ellipsis">
+                      <Link to={{ ...comparing, search: comparison.function }} title={comparison.function}>
+                        {shortName(comparison.function)}
+                      </Link>
+                    </p>
+                  )}
                   {!comparison &&
                     (index < deployments.length - 1 ? (
                       <Link to={comparing}>Compare</Link>

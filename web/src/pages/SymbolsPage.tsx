@@ -3,6 +3,8 @@ import { useApi } from "../api/useApi";
 import { MAX_BUILDS, useBuilds } from "../api/useBuilds";
 import { Select } from "../components/controls";
 import { CsvLink } from "../components/CsvLink";
+import { LabelFilter } from "../components/LabelFilter";
+import { LiveToggle } from "../components/LiveToggle";
 import { RangePicker } from "../components/RangePicker";
 import { Loaded } from "../components/states";
 import { SymbolsCommand } from "../components/SymbolsCommand";
@@ -34,7 +36,15 @@ export function SymbolsPage({ catalog }: { catalog: Catalog }) {
           options={[["", "All"], ...catalog.services.map(({ name }) => [name, name] as const)]}
           onChange={(service) => navigate({ service, type: "", match: "" })}
         />
+        {service !== "" && (
+          <LabelFilter
+            label="Filter by label"
+            selection={{ service, type, match, ...range }}
+            onChange={(match) => navigate({ match })}
+          />
+        )}
         <RangePicker label="Time range" range={range} onChange={(range) => navigate(range)} />
+        <LiveToggle />
       </div>
       <section className="card" aria-label="Missing symbols">
         <header className="card-head">

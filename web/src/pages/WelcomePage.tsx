@@ -2,7 +2,7 @@ import { allows, useGrant } from "../api/useGrant";
 import { CollectorCommand } from "../components/CollectorCommand";
 import { Command } from "../components/states";
 import logo from "../logo.svg";
-import { UPLOADS_SERVICE } from "../shell/useUpload";
+import { UPLOADS_SERVICE } from "../view/selection";
 
 /** For a server with no data. It gives way by itself when the first profile arrives. */
 export function WelcomePage() {

@@ -1,29 +1,27 @@
-import { useEffect, useState } from "react";
+import { lazy, Suspense, useEffect, useState } from "react";
 
 import { useApi } from "../api/useApi";
+import { useCatalog } from "../api/useCatalog";
+import { useFailure } from "../api/useFailure";
 import { CrashGuard, Failure, Loading, RetryButton } from "../components/states";
-import { CodePage } from "../pages/code/CodePage";
-import { CapturesPage } from "../pages/captures/CapturesPage";
-import { ComparePage } from "../pages/compare/ComparePage";
-import { CountersPage } from "../pages/CountersPage";
-import { DeploymentsPage } from "../pages/DeploymentsPage";
 import { ExplorePage } from "../pages/explore/ExplorePage";
 import { FleetPage } from "../pages/fleet/FleetPage";
 import { SignInPage } from "../pages/SignInPage";
-import { SymbolsPage } from "../pages/SymbolsPage";
 import { WelcomePage } from "../pages/WelcomePage";
-import { useView } from "../view/navigation";
+import { isPast } from "../view/changes";
+import { navigate, useView } from "../view/navigation";
 import { Header, PAGE_TITLES } from "./Header";
 
+/** Most visits begin on Fleet or Explore, so the others are loaded when they are opened. */
 const PAGES = {
   fleet: FleetPage,
   explore: ExplorePage,
-  counters: CountersPage,
-  compare: ComparePage,
-  deployments: DeploymentsPage,
-  captures: CapturesPage,
-  code: CodePage,
-  symbols: SymbolsPage,
+  counters: lazy(async () => ({ default: (await import("../pages/CountersPage")).CountersPage })),
+  compare: lazy(async () => ({ default: (await import("../pages/compare/ComparePage")).ComparePage })),
+  deployments: lazy(async () => ({ default: (await import("../pages/DeploymentsPage")).DeploymentsPage })),
+  captures: lazy(async () => ({ default: (await import("../pages/captures/CapturesPage")).CapturesPage })),
+  code: lazy(async () => ({ default: (await import("../pages/code/CodePage")).CodePage })),
+  symbols: lazy(async () => ({ default: (await import("../pages/SymbolsPage")).SymbolsPage })),
 };
 
 export function App() {
@@ -35,34 +33,47 @@ export function App() {
 }
 
 function Shell() {
-  const { view, service } = useView();
-  const { data, error, dataUpdatedAt } = useApi("services", {}, { poll: true });
-  const Page = PAGES[view];
+  const view = useView();
+  const { catalog, error } = useCatalog();
+  const Page = PAGES[view.view];
 
+  const title = [view.view !== "fleet" && view.service, PAGE_TITLES[view.view], "Flamekeep"]
+    .filter(Boolean)
+    .join(" · ");
   useEffect(() => {
-    document.title = [service, PAGE_TITLES[view], "Flamekeep"].filter(Boolean).join(" · ");
-  }, [view, service]);
+    document.title = title;
+  }, [title]);
+
+  const outlivesRange = view.live && !!catalog && isPast(view, catalog.now);
+  useEffect(() => {
+    if (outlivesRange) navigate({ live: false }, { replace: true });
+  }, [outlivesRange]);
 
   return (
     <>
-      <Header />
+      <Header catalog={catalog} />
       <main>
-        {data && error && (
-          <p className="outage" role="alert">
-            {error.message}. What you see may be out of date. <RetryButton />
-          </p>
-        )}
-        {!data && (error ? <Failure error={error} /> : <Loading />)}
-        {data && (
-          <CrashGuard key={view}>
-            {data.services.length === 0 ? (
-              <WelcomePage />
-            ) : (
-              <Page catalog={{ services: data.services, now: dataUpdatedAt / 1000 }} />
-            )}
+        <Outage />
+        {!catalog && (error ? <Failure error={error} /> : <Loading />)}
+        {catalog && (
+          <CrashGuard key={view.view}>
+            <Suspense fallback={<Loading />}>
+              {catalog.services.length === 0 ? <WelcomePage /> : <Page catalog={catalog} />}
+            </Suspense>
           </CrashGuard>
         )}
       </main>
     </>
+  );
+}
+
+function Outage() {
+  const error = useFailure({ isStale: true });
+  return (
+    error && (
+      <p className="outage" role="alert">
+        {error.message}. What you see may be out of date. <RetryButton />
+      </p>
+    )
   );
 }

@@ -2,12 +2,13 @@ import { allows, useGrant } from "../api/useGrant";
 import { IconButton, Link } from "../components/controls";
 import logo from "../logo.svg";
 import { useView } from "../view/navigation";
+import { type Catalog, UPLOADS_SERVICE } from "../view/selection";
+import { tabOf } from "../view/tabs";
 import { chooseTheme, useTheme } from "../view/theme";
-import { pageOf, type View } from "../view/view";
+import { DEFAULT_VIEW, type View } from "../view/view";
 import { Account } from "./Account";
 import { Shortcuts } from "./Shortcuts";
 import { Uploader } from "./Uploader";
-import { UPLOADS_SERVICE } from "./useUpload";
 
 export const PAGE_TITLES: Record<View["view"], string> = {
   fleet: "Fleet",
@@ -20,23 +21,19 @@ export const PAGE_TITLES: Record<View["view"], string> = {
   symbols: "Symbols",
 };
 
-export function Header() {
+export function Header({ catalog }: { catalog: Catalog | undefined }) {
   const view = useView();
   const grant = useGrant();
   const otherTheme = useTheme() === "dark" ? "light" : "dark";
   return (
     <header className="masthead">
-      <Link className="brand" to={pageOf(view, "fleet")}>
+      <Link className="brand" to={{ ...DEFAULT_VIEW, live: view.live }}>
         <img src={logo} alt="" width={22} height={22} />
         Flamekeep
       </Link>
       <nav aria-label="Pages">
         {(Object.entries(PAGE_TITLES) as [View["view"], string][]).map(([page, title]) => (
-          <Link
-            key={page}
-            to={pageOf(view, page, { match: "" })}
-            aria-current={page === view.view ? "page" : undefined}
-          >
+          <Link key={page} to={tabOf(view, page, catalog)} aria-current={page === view.view ? "page" : undefined}>
             {title}
           </Link>
         ))}

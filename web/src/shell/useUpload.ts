@@ -6,10 +6,8 @@ import { queryClient } from "../api/useApi";
 import { writeMatchers } from "../view/matchers";
 import { navigate } from "../view/navigation";
 import { rangeOf } from "../view/range";
+import { UPLOADS_SERVICE } from "../view/selection";
 import { DEFAULT_VIEW, type View } from "../view/view";
-
-/** Files go to a service of their own, so that one never adds to the figures of a real service. */
-export const UPLOADS_SERVICE = "uploads";
 
 export type UploadState = { id: number; name: string } & (
   | { step: "sending"; fraction: number; cancel: () => void }

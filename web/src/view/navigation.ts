@@ -1,17 +1,18 @@
 import { useSyncExternalStore } from "react";
 
+import { changed } from "./changes";
 import { readView, type View, writeView } from "./view";
 
 const listeners = new Set<() => void>();
 let known: { query: string; view: View } | undefined;
 
 export function useView(): View {
-  return useSyncExternalStore(subscribe, currentView);
+  return useSyncExternalStore(subscribeToView, currentView);
 }
 
 /** Changes part of the view. With `replace`, Back skips the change, as it should each letter typed. */
 export function navigate(changes: Partial<View>, { replace = false } = {}): void {
-  const href = hrefOf({ ...currentView(), ...changes });
+  const href = hrefOf(changed(currentView(), changes));
   if (href === hrefOf(currentView())) return;
   history[replace ? "replaceState" : "pushState"](null, "", href);
   for (const listener of listeners) listener();
@@ -22,14 +23,14 @@ export function hrefOf(view: View): string {
   return query === "" ? "./" : `?${query}`;
 }
 
-function currentView(): View {
+export function currentView(): View {
   if (known?.query !== location.search) {
     known = { query: location.search, view: readView(new URLSearchParams(location.search)) };
   }
   return known.view;
 }
 
-function subscribe(listener: () => void): () => void {
+export function subscribeToView(listener: () => void): () => void {
   listeners.add(listener);
   addEventListener("popstate", listener);
   return () => {

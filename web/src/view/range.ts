@@ -31,12 +31,14 @@ export function fittedRange(services: readonly Pick<Service, "first_seen" | "las
   const first = Math.min(...services.map((service) => service.first_seen));
   const last = Math.max(...services.map((service) => service.last_seen));
   if (now - last > HOUR / 2) {
-    // Old data is kept in hours, and then in days, and a bucket counts only if it starts in the range.
-    const bucket = now - last > 30 * DAY ? DAY : now - last > DAY ? HOUR : 1;
-    const from = Math.max(first, last - HOUR);
-    return rangeOf({ from: from - (from % bucket), to: last });
+    return rangeOf({ from: bucketStart(Math.max(first, last - HOUR), now - last), to: last });
   }
   return { from: now - first < HOUR ? String(Math.floor(first)) : "now-1h", to: "now" };
+}
+
+/** All of a service's data. */
+export function lifeOf({ first_seen, last_seen }: Service, now: number): TimeRange {
+  return rangeOf({ from: bucketStart(first_seen, now - first_seen), to: last_seen });
 }
 
 export function rangeOf({ from, to }: Span): TimeRange {
@@ -74,12 +76,18 @@ export function nowSeconds(): number {
   return Date.now() / 1000;
 }
 
-function instantOf(text: string, now: number): number {
+/** NaN for what is no time. */
+export function instantOf(text: string, now: number): number {
   if (text === "now") return now;
   const age = ageOf(text);
   if (age) return now - age.count * age.seconds;
   // Beyond eleven digits a number is no date that can be shown.
   return /^\d{1,11}(\.\d+)?$/.test(text) ? Number(text) : /^\d{4}-/.test(text) ? Date.parse(text) / 1000 : NaN;
+}
+
+/** Old data is kept in hours, and then in days, and a bucket counts only if it starts in the range. */
+function bucketStart(time: number, ageSeconds: number): number {
+  return time - (time % (ageSeconds > 30 * DAY ? DAY : ageSeconds > DAY ? HOUR : 1));
 }
 
 function ageOf(text: string) {

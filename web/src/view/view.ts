@@ -1,4 +1,5 @@
 import { focusParams, type FramePath, readPath } from "../flame/path";
+import { withoutLabel } from "./matchers";
 
 /** The values of each parameter that has a fixed set. The first is its default. */
 const CHOICES = {
@@ -62,11 +63,20 @@ export function writeView(view: View): URLSearchParams {
   return params;
 }
 
-/** Another page about the same selection. */
+/** Another page about the same selection. A page that has no use for a part of it still passes that on. */
 export function pageOf(view: View, page: View["view"], changes: Partial<View> = {}): View {
-  const { service, type, match, idle, live } = view;
-  const selection = page === "fleet" ? {} : { service, type, match, idle };
-  return { ...DEFAULT_VIEW, view: page, live, ...selection, ...changes };
+  const { service, type, match, idle, from, to, span, trace, live } = view;
+  // Fleet shows no type or filter, so its links have none.
+  const isFresh = view.view === "fleet" && changes.service !== undefined;
+  const isOfVersions = page === "compare" || page === "deployments";
+  return {
+    ...{ ...DEFAULT_VIEW, view: page, live, service },
+    ...(!isFresh && { type, idle, match: isOfVersions ? withoutLabel(match, "version") : match }),
+    // A deployment has a time of its own.
+    ...(!changes.target_version && { from, to }),
+    ...((page === "explore" || page === "code") && !changes.service && { span, trace }),
+    ...changes,
+  };
 }
 
 /** A path means nothing in a tree of another shape. */

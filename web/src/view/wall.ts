@@ -19,9 +19,11 @@ export function wallMatch({ match, idle }: View): string {
 export function changeOfType(view: View, from: string, type: string): Partial<View> {
   if (type === WALL) return { type, by: view.by || STATE, ...UNFOCUSED };
   if (from !== WALL) return { type, ...UNFOCUSED };
-  return { type, match: withoutState(view.match), by: view.by === STATE ? "" : view.by, idle: false, ...UNFOCUSED };
-}
-
-export function withoutState(match: string): string {
-  return parseMatchers(match) ? withoutLabel(match, STATE) : match;
+  return {
+    type,
+    match: withoutLabel(view.match, STATE),
+    by: view.by === STATE ? "" : view.by,
+    idle: false,
+    ...UNFOCUSED,
+  };
 }

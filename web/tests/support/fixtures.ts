@@ -51,6 +51,15 @@ export function parameter(page: Page, name: string): string | null {
   return new URL(page.url()).searchParams.get(name);
 }
 
+export async function openTab(page: Page, name: string): Promise<void> {
+  await page.getByRole("navigation", { name: "Pages" }).getByRole("link", { name }).click();
+}
+
+export async function filterBy(page: Page, text: string, name = "Filter by label"): Promise<void> {
+  await page.getByRole("combobox", { name }).fill(text);
+  await page.keyboard.press("Enter");
+}
+
 export function graphOf(page: Page, name = "Flame graph"): Locator {
   return page.getByRole("application", { name, exact: true });
 }

@@ -5,16 +5,13 @@ import { CsvLink } from "../../components/CsvLink";
 import { LabelFilter } from "../../components/LabelFilter";
 import { Loaded, Notice } from "../../components/states";
 import { navigate, useView } from "../../view/navigation";
-import { type Catalog, selectionOf } from "../../view/selection";
+import { type Catalog, measuredService, selectionOf } from "../../view/selection";
 import { CaptureCard, isUnderWay } from "./CaptureCard";
 import { CaptureForm } from "./CaptureForm";
 
-/** What makes the name of a service into that of a capture's result. */
-const RESULT_SUFFIX = /@capture-[0-9a-f]{12}$/;
-
 export function CapturesPage({ catalog }: { catalog: Catalog }) {
   const view = useView();
-  const selection = selectionOf({ ...view, service: view.service.replace(RESULT_SUFFIX, ""), type: "" }, catalog);
+  const selection = selectionOf({ ...view, service: measuredService(view.service), type: "" }, catalog);
   const { service, match } = selection;
   const grant = useGrant();
   const mayCapture = allows(grant, "admin", service);

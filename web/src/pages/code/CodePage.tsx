@@ -1,4 +1,5 @@
 import { useApi } from "../../api/useApi";
+import { LiveToggle } from "../../components/LiveToggle";
 import { RangePicker } from "../../components/RangePicker";
 import { SelectionBar } from "../../components/SelectionBar";
 import { Loaded } from "../../components/states";
@@ -25,6 +26,7 @@ export function CodePage({ catalog }: { catalog: Catalog }) {
       <h1 className="visually-hidden">Code of {selection.service}</h1>
       <SelectionBar catalog={catalog} selection={selection}>
         <RangePicker label="Time range" range={selection} onChange={(range) => navigate(range)} />
+        <LiveToggle />
       </SelectionBar>
       <section className="card stacks" aria-label="Code">
         <Loaded query={query}>

@@ -2,11 +2,13 @@ import { useCallback } from "react";
 
 import type { Answer } from "../../api/types";
 import { useApi } from "../../api/useApi";
-import { IconButton, Link, LiveToggle } from "../../components/controls";
+import { IconButton, Link } from "../../components/controls";
+import { LiveToggle } from "../../components/LiveToggle";
 import { SelectionBar } from "../../components/SelectionBar";
 import { Loaded } from "../../components/states";
 import { shapeOf } from "../../flame/TreeOptions";
 import { useZoomableTree } from "../../flame/useZoomableTree";
+import { isLatest } from "../../view/changes";
 import { navigate, useView } from "../../view/navigation";
 import { type Catalog, selectionOf } from "../../view/selection";
 import { CounterTable } from "./CounterTable";
@@ -14,7 +16,7 @@ import { DiffPanel } from "./DiffPanel";
 import { diffTree } from "./diffTree";
 import { LoadOptions } from "./LoadOptions";
 import { SideCard } from "./SideCard";
-import { comparisonParams, isLatest, LATEST, swapped } from "./sides";
+import { comparisonParams, LATEST, sidesOf, swapped, withFixedRanges } from "./sides";
 import { VerdictBanner } from "./VerdictBanner";
 
 const MAX_DEPLOYMENTS = 200;
@@ -27,7 +29,11 @@ export function ComparePage({ catalog }: { catalog: Catalog }) {
   const zoomable = useZoomableTree("diff", params, view.focus, treeOf);
   const { service, type, match } = selection;
   const deployments = useApi("deployments", { service, type, match, compare: 0, limit: MAX_DEPLOYMENTS }).data;
-  const shared = { selection, deployments: deployments?.deployments ?? [] };
+  const { data: comparison, isPlaceholderData, isFetched } = zoomable.query;
+  // Only the server knows which deployments are the latest.
+  const knowsSides = !!comparison || isFetched || !isLatest(view);
+  const sides = sidesOf(view, selection, catalog, comparison);
+  const shared = { sides, comparison, selection, deployments: deployments?.deployments ?? [] };
   return (
     <div className="page filling">
       <h1 className="visually-hidden">Compare {service}</h1>
@@ -37,20 +43,24 @@ export function ComparePage({ catalog }: { catalog: Catalog }) {
             Latest deployment
           </Link>
         )}
-        <LoadOptions />
+        <LoadOptions fixedSides={comparison && !isPlaceholderData ? withFixedRanges(view, sides, comparison) : {}} />
         <LiveToggle />
       </SelectionBar>
+      {knowsSides && (
+        <div className="loaded fitted" aria-busy={isPlaceholderData}>
+          {comparison && <VerdictBanner comparison={comparison} />}
+          <div className="sides">
+            <SideCard name="base" {...shared} />
+            <IconButton icon="swap" label="Swap the sides" onClick={() => navigate(swapped(view, sides))} />
+            <SideCard name="target" {...shared} />
+          </div>
+        </div>
+      )}
       <Loaded query={zoomable.query}>
         {(diff) => (
           <>
-            <VerdictBanner comparison={diff} />
-            <div className="sides">
-              <SideCard name="base" comparison={diff} {...shared} />
-              <IconButton icon="swap" label="Swap the sides" onClick={() => navigate(swapped(view, diff))} />
-              <SideCard name="target" comparison={diff} {...shared} />
-            </div>
             <CounterTable comparison={diff} />
-            <DiffPanel zoomable={zoomable} params={params} selection={selection} />
+            <DiffPanel zoomable={zoomable} params={params} selection={selection} sides={sides} />
           </>
         )}
       </Loaded>

@@ -7,6 +7,7 @@ import { csvUrl, MAX_CSV_ROWS } from "../../components/CsvLink";
 import { type Download, DownloadMenu, inEveryFormat } from "../../components/DownloadMenu";
 import { QualityLine } from "../../components/QualityLine";
 import { Notice } from "../../components/states";
+import { DetailState } from "../../flame/DetailState";
 import { ChangeLegend, KindLegend } from "../../flame/legends";
 import { focusParams } from "../../flame/path";
 import { SearchBox } from "../../flame/SearchBox";
@@ -16,20 +17,22 @@ import { useSearch } from "../../flame/useSearch";
 import type { ZoomableTree } from "../../flame/useZoomableTree";
 import { navigate, useView } from "../../view/navigation";
 import { halves } from "../../view/range";
-import type { Selection } from "../../view/selection";
+import { type Selection, UPLOADS_SERVICE } from "../../view/selection";
 import type { View } from "../../view/view";
 import { ChangesTable } from "./ChangesTable";
 import { DiffGraph } from "./DiffGraphs";
 import { sideTree } from "./diffTree";
-import { LATEST, SIDE_TITLES, SIDES, sideSelection } from "./sides";
+import { mapSides, SIDE_TITLES, type Sides, SIDES, sideSelection, writeSides } from "./sides";
 
 interface Props {
   zoomable: ZoomableTree<"diff">;
   params: Params<"diff">;
   selection: Selection;
+  sides: Sides;
 }
 
-export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params, selection }: Props) {
+export function DiffPanel({ zoomable, params, selection, sides: asked }: Props) {
+  const { whole, shown, isLoadingDetail } = zoomable;
   const view = useView();
   const sides = useMemo(
     () =>
@@ -49,7 +52,8 @@ export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params,
   if (!whole || !shown) return null;
   const diff = whole.answer;
   const share = `${results.map((result) => result.share).join(" → ")} of all`;
-  if (SIDES.every((name) => diff[name].total.weight === 0)) return <NothingToCompare selection={selection} />;
+  if (SIDES.every((name) => diff[name].total.weight === 0))
+    return <NothingToCompare selection={selection} sides={asked} />;
   return (
     <section className="card stacks" aria-label="Changes">
       <header className="card-head">
@@ -87,7 +91,7 @@ export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params,
         <div className="pane">
           <div className="pane-head" aria-busy={isLoadingDetail}>
             <Trail root="All stacks" path={view.focus} tree={shown.tree} to={(focus) => ({ focus })} />
-            {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
+            <DetailState zoomable={zoomable} />
             <span className="spacer" />
             {view.graph === "diff" ? <ChangeLegend /> : <KindLegend frames={shown.tree.frames} />}
           </div>
@@ -117,9 +121,21 @@ export function DiffPanel({ zoomable: { whole, shown, isLoadingDetail }, params,
   );
 }
 
-function NothingToCompare({ selection }: { selection: Selection }) {
-  const [before, after] = halves(selection);
-  const ranges = { base_from: before.from, base_to: before.to, target_from: after.from, target_to: after.to };
+function NothingToCompare({ selection, sides }: Pick<Props, "selection" | "sides">) {
+  const view = useView();
+  if (selection.service === UPLOADS_SERVICE && SIDES.every((name) => sides[name].match === "")) {
+    return (
+      <section className="card stacks">
+        <Notice icon="swap" title="Choose two files">
+          <p>
+            Filter each side by the label <code>file</code>.
+          </p>
+        </Notice>
+      </section>
+    );
+  }
+  const [base, target] = halves(selection);
+  const inHalves = mapSides((name) => ({ ...sides[name], ...{ base, target }[name], version: "" }));
   return (
     <section className="card stacks">
       <Notice icon="swap" title="Choose what to compare">
@@ -127,7 +143,7 @@ function NothingToCompare({ selection }: { selection: Selection }) {
           Deployments are the values of the label <code>version</code>. Any two ranges or sets of labels can be compared
           too.
         </p>
-        <Link className="button primary" to={{ ...LATEST, ...ranges }}>
+        <Link className="button primary" to={writeSides(view, inHalves)}>
           Compare recent data with the time before
         </Link>
       </Notice>

@@ -1,7 +1,10 @@
+import { useState } from "react";
+
 import { Select } from "../../components/controls";
 import { Icon } from "../../components/Icon";
 import { Popover } from "../../components/Popover";
 import { navigate, useView } from "../../view/navigation";
+import type { View } from "../../view/view";
 import { SIDE_TITLES, SIDES } from "./sides";
 
 const LOADS = [
@@ -11,9 +14,9 @@ const LOADS = [
 ] as const;
 
 /** What the reader knows about traffic, which profiles alone cannot tell from a slowdown of everything. */
-export function LoadOptions() {
+export function LoadOptions({ fixedSides }: { fixedSides: Partial<View> }) {
   const view = useView();
-  const isCounted = view.base_requests !== "" && view.target_requests !== "";
+  const isCounted = view.base_requests !== "" || view.target_requests !== "";
   const state = isCounted ? "counted" : { estimate: "estimated", equal: "equal", runs: "per run" }[view.load];
   return (
     <Popover
@@ -26,35 +29,57 @@ export function LoadOptions() {
         </>
       }
     >
-      {(close) => (
-        <form
-          className="form prose"
-          onSubmit={(event) => {
-            event.preventDefault();
-            const form = new FormData(event.currentTarget);
-            const [base_requests, target_requests] = SIDES.map((name) => form.get(name) as string);
-            navigate({ base_requests, target_requests, ...(base_requests && target_requests && { load: "estimate" }) });
-            close();
-          }}
-        >
-          <p className="muted">
-            A change that all functions share is taken to be traffic. If you know the load, the total is judged.
-          </p>
-          <Select
-            label="Load"
-            value={view.load}
-            options={LOADS}
-            onChange={(load) => navigate({ load, base_requests: "", target_requests: "" })}
-          />
-          {SIDES.map((name) => (
-            <label key={name}>
-              Requests served by the {SIDE_TITLES[name].toLowerCase()}
-              <input name={name} type="number" min={1} defaultValue={view[`${name}_requests`]} />
-            </label>
-          ))}
-          <button className="button primary">Apply</button>
-        </form>
-      )}
+      {(close) => <LoadForm fixedSides={fixedSides} onDone={close} />}
     </Popover>
+  );
+}
+
+function LoadForm({ fixedSides, onDone }: { fixedSides: Partial<View>; onDone: () => void }) {
+  const view = useView();
+  const [lacksCount, setLacksCount] = useState(false);
+  return (
+    <form
+      className="form prose"
+      onSubmit={(event) => {
+        event.preventDefault();
+        const form = new FormData(event.currentTarget);
+        const [base_requests, target_requests] = SIDES.map((name) => form.get(name) as string);
+        if (!base_requests !== !target_requests) {
+          setLacksCount(true);
+          return;
+        }
+        // Counts are of the ranges that are shown, so those must not move afterwards.
+        navigate({ ...(base_requests && { ...fixedSides, load: "estimate" }), base_requests, target_requests });
+        onDone();
+      }}
+    >
+      <p className="muted">
+        A change that all functions share is taken to be traffic. If you know the load, the total is judged.
+      </p>
+      <Select
+        label="Load"
+        value={view.load}
+        options={LOADS}
+        onChange={(load) => navigate({ load, base_requests: "", target_requests: "" })}
+      />
+      {SIDES.map((name) => (
+        <label key={name}>
+          Requests served by the {SIDE_TITLES[name].toLowerCase()} in its range
+          <input
+            key={view[`${name}_requests`]}
+            name={name}
+            type="number"
+            min={1}
+            defaultValue={view[`${name}_requests`]}
+          />
+        </label>
+      ))}
+      {lacksCount && (
+        <p className="warning" role="alert">
+          Give both counts, or neither.
+        </p>
+      )}
+      <button className="button primary">Apply</button>
+    </form>
   );
 }

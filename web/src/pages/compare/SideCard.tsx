@@ -7,40 +7,31 @@ import { LabelFilter } from "../../components/LabelFilter";
 import { RangePicker } from "../../components/RangePicker";
 import { Loaded } from "../../components/states";
 import { formatCost, formatInstanceCost } from "../../format/cost";
-import { withLabel, withoutLabel } from "../../view/matchers";
 import { navigate, useView } from "../../view/navigation";
 import { rangeOf } from "../../view/range";
 import type { Selection } from "../../view/selection";
 import { pageOf } from "../../view/view";
-import { LATEST, SIDE_TITLES, type SideName, sideOf, sideSelection, withSide } from "./sides";
+import { SIDE_TITLES, type SideName, type Sides, sideSelection, withFilter, withRange, withVersion } from "./sides";
 
 interface Props {
   name: SideName;
-  comparison: Comparison;
+  sides: Sides;
+  /** Missing while it loads, or if the server refused it. The controls do not need it. */
+  comparison: Comparison | undefined;
   selection: Selection;
   deployments: readonly Deployment[];
 }
 
 /** One side of a comparison: a deployment, or any labels over any range. */
-export function SideCard({ name, comparison, selection, deployments }: Props) {
+export function SideCard({ name, sides, comparison, selection, deployments }: Props) {
   const view = useView();
   const title = SIDE_TITLES[name];
-  const side = comparison[name];
-  const asked = sideOf(view, comparison, name);
-  const covered = sideSelection(comparison, name);
-  const timeline = useTimeline(comparison, name);
-  const otherTimeline = useTimeline(comparison, name === "base" ? "target" : "base").data;
-  // The version has a control of its own.
-  const pinned =
-    side.version != null && withLabel(asked.match, "version", side.version) === asked.match ? side.version : undefined;
-  const change = (changes: Partial<typeof asked>) => navigate(withSide(view, comparison, name, changes));
+  const { version, match, from, to } = sides[name];
 
   function chooseVersion(version: string) {
-    const versions = { base: comparison.base.version, target: comparison.target.version, [name]: version };
-    if (version === "") change({ match: withoutLabel(asked.match, "version") });
-    else if (versions.base && versions.target) {
-      navigate({ ...LATEST, base_version: versions.base, target_version: versions.target });
-    } else change({ match: withLabel(asked.match, "version", version) });
+    const deployment = deployments.find((deployment) => deployment.version === version);
+    const life = deployment && rangeOf({ from: deployment.first_seen, to: deployment.last_seen });
+    navigate(withVersion(view, sides, name, version, life));
   }
 
   return (
@@ -48,26 +39,43 @@ export function SideCard({ name, comparison, selection, deployments }: Props) {
       <header className="card-head plain">
         <Select
           label={title}
-          value={side.version ?? ""}
+          value={version}
           options={[...deployments.map(({ version }) => [version, version] as const), ["", "any version"]]}
           onChange={chooseVersion}
         />
         <LabelFilter
           label={`Filter the ${title.toLowerCase()}`}
-          selection={{ ...selection, match: pinned === undefined ? asked.match : withoutLabel(asked.match, "version") }}
-          onChange={(match) => change({ match: pinned === undefined ? match : withLabel(match, "version", pinned) })}
+          selection={{ ...selection, match, from, to }}
+          onChange={(match) => navigate(withFilter(view, sides, name, match))}
         />
-        <RangePicker label={`${title} range`} range={asked} onChange={change} />
+        <RangePicker
+          label={`${title} range`}
+          range={{ from, to }}
+          onChange={(range) => navigate(withRange(view, sides, name, range))}
+        />
       </header>
+      {comparison && <SideCost name={name} sides={sides} comparison={comparison} />}
+    </section>
+  );
+}
+
+function SideCost({ name, sides, comparison }: Pick<Props, "name" | "sides"> & { comparison: Comparison }) {
+  const view = useView();
+  const title = SIDE_TITLES[name].toLowerCase();
+  const side = comparison[name];
+  const timeline = useTimeline(comparison, name);
+  const otherTimeline = useTimeline(comparison, name === "base" ? "target" : "base").data;
+  return (
+    <>
       <div className="timeline-box short">
         {side.range.from < side.range.to && (
           <Loaded query={timeline}>
             {(answer) => (
               <Timeline
-                label={`Cost of the ${title.toLowerCase()} over time. Drag to choose a range.`}
+                label={`Cost of the ${title} over time. Drag to choose a range.`}
                 timeline={answer}
                 minTopRate={otherTimeline && peakOf(stepsOf(otherTimeline))}
-                onSelect={(span) => change(rangeOf(span))}
+                onSelect={(span) => navigate(withRange(view, sides, name, rangeOf(span)))}
               />
             )}
           </Loaded>
@@ -80,18 +88,18 @@ export function SideCard({ name, comparison, selection, deployments }: Props) {
               <strong>{formatCost(side.cost, comparison.cost_unit)}</strong> while it ran
               {side.instances > 1 && `; ${formatInstanceCost(side, comparison.cost_unit)}`}
             </span>
-            <Link to={pageOf(view, "explore", covered)}>Explore the {title.toLowerCase()}</Link>
+            <Link to={pageOf(view, "explore", sideSelection(comparison, name))}>Explore the {title}</Link>
           </>
         ) : (
           <>
             No data
             {side.nearest && (
-              <Link to={withSide(view, comparison, name, rangeOf(side.nearest))}>Go to the nearest data</Link>
+              <Link to={withRange(view, sides, name, rangeOf(side.nearest))}>Go to the nearest data</Link>
             )}
           </>
         )}
       </footer>
-    </section>
+    </>
   );
 }
 

@@ -3,6 +3,7 @@ import { useApi } from "../../api/useApi";
 import { Link } from "../../components/controls";
 import { Icon } from "../../components/Icon";
 import { Loaded } from "../../components/states";
+import { DetailState } from "../../flame/DetailState";
 import { ProfileGraph } from "../../flame/ProfileGraph";
 import { Trail } from "../../flame/Trail";
 import { at, frameOf, profileTree, ROOT } from "../../flame/tree";
@@ -47,7 +48,8 @@ export function CallersGraph({
   search: RegExp | undefined;
 }) {
   const { callers_focus } = useView();
-  const { query, shown } = useZoomableTree("flamegraph", { ...params, invert: true }, callers_focus, profileTree);
+  const zoomable = useZoomableTree("flamegraph", { ...params, invert: true }, callers_focus, profileTree);
+  const { query, shown } = zoomable;
   // Its callers' stacks end at the function, and do not say in how many of them it was the one that ran.
   const costs = useApi("top", { ...params, invert: true }, { keepsWhile: () => false }).data?.functions;
   const selfOf = (frame: Frame) =>
@@ -57,6 +59,7 @@ export function CallersGraph({
     <>
       <div className="pane-head">
         <Trail root="Callers" path={callers_focus} tree={shown?.tree} to={(callers_focus) => ({ callers_focus })} />
+        <DetailState zoomable={zoomable} />
       </div>
       <Loaded query={query}>
         {() =>

@@ -1,4 +1,5 @@
-import { Link, LiveToggle } from "../../components/controls";
+import { Link } from "../../components/controls";
+import { LiveToggle } from "../../components/LiveToggle";
 import { RangePicker } from "../../components/RangePicker";
 import { SelectionBar } from "../../components/SelectionBar";
 import { navigate, useView } from "../../view/navigation";
@@ -22,7 +23,7 @@ export function ExplorePage({ catalog }: { catalog: Catalog }) {
           </Link>
         )}
         <RangePicker label="Time range" range={selection} onChange={(range) => navigate(range)} />
-        <LiveToggle whenStarted={view.to === "" || view.to === "now" ? {} : { from: "", to: "" }} />
+        <LiveToggle />
       </SelectionBar>
       {selection.type === WALL && <ThreadStates selection={selection} />}
       <TimelinePanel selection={selection} />

@@ -5,6 +5,7 @@ import { DownloadMenu, inEveryFormat } from "../../components/DownloadMenu";
 import { Icon } from "../../components/Icon";
 import { QualityLine } from "../../components/QualityLine";
 import { Loaded } from "../../components/states";
+import { DetailState } from "../../flame/DetailState";
 import { KindLegend } from "../../flame/legends";
 import { focusParams } from "../../flame/path";
 import { inspecting, ProfileGraph } from "../../flame/ProfileGraph";
@@ -34,7 +35,8 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
     ...shapeOf(view),
     ...(isInspecting && { function: view.function, module: view.module, invert: false }),
   };
-  const { query, whole, shown, isLoadingDetail } = useZoomableTree("flamegraph", params, view.focus, profileTree);
+  const zoomable = useZoomableTree("flamegraph", params, view.focus, profileTree);
+  const { query, whole, shown, isLoadingDetail, detailError } = zoomable;
   const searched = whole ? [{ params, tree: whole.tree, totalWeight: whole.answer.total.weight }] : [];
   const search = useSearch(searched, shown?.tree.frames);
   const { pattern, results } = search;
@@ -97,9 +99,12 @@ export function StacksPanel({ catalog, selection }: { catalog: Catalog; selectio
                         tree={shown.tree}
                         to={(focus) => ({ focus })}
                       />
-                      {isLoadingDetail && <span className="spinner" role="status" aria-label="Loading detail" />}
+                      <DetailState zoomable={zoomable} />
                       <span className="spacer" />
-                      <FocusActions graph={shown} isSettled={!isLoadingDetail && !query.isPlaceholderData} />
+                      <FocusActions
+                        graph={shown}
+                        isSettled={!isLoadingDetail && !detailError && !query.isPlaceholderData}
+                      />
                     </div>
                     <ProfileGraph
                       label={isInspecting ? "Callees" : "Flame graph"}

@@ -2,11 +2,11 @@ import { useApi } from "../../api/useApi";
 import { sum } from "../../charts/steps";
 import { Checkbox, Link } from "../../components/controls";
 import { formatNumber } from "../../format/quantity";
-import { parseMatchers, withLabel } from "../../view/matchers";
+import { parseMatchers, withLabel, withoutLabel } from "../../view/matchers";
 import { navigate, useView } from "../../view/navigation";
 import type { Selection } from "../../view/selection";
 import { UNFOCUSED } from "../../view/view";
-import { IDLE, STATE, withoutState } from "../../view/wall";
+import { IDLE, STATE } from "../../view/wall";
 
 const MEANINGS: Record<string, string> = {
   running: "On a CPU",
@@ -22,7 +22,7 @@ const MOST_STATES = 16;
 /** How many threads were in each state, idle ones included, whichever of them the page shows. */
 export function ThreadStates({ selection }: { selection: Selection }) {
   const view = useView();
-  const ofAll = withoutState(view.match);
+  const ofAll = withoutLabel(view.match, STATE);
   const timeline = useApi("timeline", { ...selection, match: ofAll, by: STATE, limit: MOST_STATES }).data;
   const perWeight = timeline?.rate?.per_weight ?? 0;
   const states = (timeline?.series ?? []).flatMap(({ value, weights }) =>

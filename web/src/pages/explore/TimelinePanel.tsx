@@ -34,7 +34,7 @@ export function TimelinePanel({ selection }: { selection: Selection }) {
     time: first_seen,
     flag: (
       <Link
-        to={pageOf(view, "compare", { service, match: "", target_version: version })}
+        to={pageOf(view, "compare", { service, target_version: version })}
         title={`Deployment ${version}: compare it with the one before`}
       >
         {version}

@@ -66,8 +66,7 @@ export function CostliestFunctions({ range }: { range: TimeRange }) {
                   const rowCost = order === "total" ? row.total_cost : row.self_cost;
                   const to = pageOf(view, "explore", {
                     service,
-                    from: view.from,
-                    to: view.to,
+                    ...range,
                     group,
                     ...inspecting(row),
                   });

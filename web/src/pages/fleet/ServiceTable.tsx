@@ -12,10 +12,9 @@ import { shortName } from "../../flame/labels";
 import { formatCost, verdictFigure } from "../../format/cost";
 import { formatNumber, formatShare } from "../../format/quantity";
 import { formatAgo } from "../../format/time";
-import { UPLOADS_SERVICE } from "../../shell/useUpload";
 import { navigate, useView } from "../../view/navigation";
 import { rangeOf } from "../../view/range";
-import type { Catalog } from "../../view/selection";
+import { type Catalog, rangeOfView, UPLOADS_SERVICE } from "../../view/selection";
 import { pageOf } from "../../view/view";
 
 const FIRST_ROWS = 12;
@@ -23,6 +22,7 @@ const FIRST_ROWS = 12;
 /** Services by the CPU that they used, then those that have only older data or other types. */
 export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catalog: Catalog }) {
   const view = useView();
+  const range = rangeOfView(view, catalog);
   const [showsAll, setShowsAll] = useState(false);
   const monthly = useMonthly(fleet.cost_unit);
   const columns = monthly ? 7 : 6;
@@ -76,7 +76,7 @@ export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catal
                   className="name ellipsis"
                   to={pageOf(view, "explore", {
                     service: row.name,
-                    ...("service" in row && { from: view.from, to: view.to }),
+                    ...("service" in row ? range : { from: "", to: "" }),
                   })}
                 >
                   {row.name}
@@ -84,7 +84,7 @@ export function ServiceTable({ fleet, catalog }: { fleet: Answer<"fleet">; catal
                 {"service" in row && (
                   <SourceNote
                     sources={row.service.sources}
-                    to={pageOf(view, "explore", { service: row.name, match: "", from: view.from, to: view.to })}
+                    to={pageOf(view, "explore", { service: row.name, ...range })}
                   />
                 )}
               </td>

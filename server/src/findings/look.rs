@@ -41,7 +41,7 @@ pub async fn look(
     let (read, own) = (engine.read_history(subject, read, &scale.earlier(end)).await?, subject.clone());
     let (read, inquiry, mut records) = offload(move || {
         let series = Series::new(&read.history, read.names(), own.watched, end);
-        let inquiry = series.inquiry(series.rises(), records.baselines(&own));
+        let inquiry = series.inquiry(series.rises(), records.baselines(&own, (scale, end)));
         drop(series);
         (read, inquiry, records)
     })

@@ -62,9 +62,18 @@ impl Records {
         Ok(Self { service: service.to_owned(), now, all, withdrawn: Vec::new() })
     }
 
-    /// Of those that are not resolved, dismissed or not.
-    pub fn baselines(&self, subject: &Subject) -> impl Iterator<Item = &Baseline> {
-        self.all.iter().filter(|it| it.is_unresolved_of(subject)).map(|it| &it.tracking.baseline)
+    /// Of those that can explain a rise in this look, dismissed or not. An older jump is in all of its steps.
+    pub fn baselines(
+        &self,
+        subject: &Subject,
+        (scale, end): (Scale, i64),
+    ) -> impl Iterator<Item = &Baseline> {
+        let start = scale.window(end).start;
+        let still_rises = move |it: &Finding| it.report.shape == Shape::Growth || it.began + DAY > start;
+        self.all
+            .iter()
+            .filter(move |it| it.is_unresolved_of(subject) && still_rises(&it.finding))
+            .map(|it| &it.tracking.baseline)
     }
 
     /// Most rollbacks come within a day.
@@ -195,7 +204,9 @@ impl Record {
 
     fn is_same(&self, sighting: &Sighting, scale: Scale, end: i64) -> bool {
         let Self { finding, tracking, .. } = self;
-        let is_growth = [finding.report.shape, sighting.report.shape].contains(&Shape::Growth);
+        // A growth's steps look like jumps, but dismissing it does not excuse a later one.
+        let is_growth = finding.report.shape == Shape::Growth
+            && (sighting.report.shape == Shape::Growth || finding.state != FindingState::Dismissed);
         tracking.baseline.function == sighting.baseline.function
             && finding.began < end
             && match finding.resolved {

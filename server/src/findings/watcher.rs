@@ -1,9 +1,11 @@
 //! Visits the services that have new profiles, one at a time.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flamekeep_profile::findings::{Memo, Scale};
+use futures_util::FutureExt;
 use hashbrown::{HashMap, HashSet};
 use prometheus::HistogramTimer;
 use tokio::sync::Mutex;
@@ -14,7 +16,7 @@ use super::{MOST_READ, look, weekly};
 use crate::clock::{DAY, HOUR, MINUTE, TimeRange, floor_to};
 use crate::metrics::Metrics;
 use crate::query::Engine;
-use crate::store::{FindingFilter, Pass, Result, ServiceId, Store, Turn, Watch};
+use crate::store::{FindingFilter, Pass, Result, ServiceId, Store, StoreError, Turn, Watch};
 use crate::tokens::Services;
 
 /// After this, a pass asks again what is due, so that long looks do not hold up the glances.
@@ -71,8 +73,10 @@ impl Watcher {
             }
             // It is put back only if all was stored, or rises would count as judged that were not.
             let memory = memories.remove(&watch.service).unwrap_or_default();
-            let memory = self.visit(&turn, watch, plan, memory).await.unwrap_or_else(|error| {
-                let retry_at = now + RETRY_SECONDS[usize::from(!error.is_transient())];
+            // One service's data must not stop the server each time that it starts.
+            let visited = AssertUnwindSafe(self.visit(&turn, watch, plan, memory)).catch_unwind().await;
+            let memory = visited.unwrap_or(Err(StoreError::Interrupted)).unwrap_or_else(|error| {
+                let retry_at = now + RETRY_SECONDS[usize::from(!error.may_pass())];
                 pass.outcome = Err(error);
                 Memory { retry_at, ..Memory::default() }
             });
@@ -130,8 +134,10 @@ impl Watcher {
             let heard =
                 engine.subjects(&watch.name, TimeRange { from: day - LONGEST_SILENCE, to: now }).await?;
             records.resolve_silent(&heard);
-            for subject in &heard {
-                changes.extend(weekly::change(&engine, &watch.name, subject, day).await?);
+            if watch.buckets.from < day - 6 * DAY {
+                for subject in &heard {
+                    changes.extend(weekly::change(&engine, &watch.name, subject, day).await?);
+                }
             }
         }
         memory.last.has_young_finding = records.has_young();

@@ -79,7 +79,9 @@ pub(super) async fn change(
     for (side, step) in [before, after].into_iter().enumerate() {
         step.costs().for_each(|(function, [own, _])| costs.entry(function).or_default()[side] += own);
     }
-    let mut costs = Vec::from_iter(costs.into_iter().filter(|(_, [before, after])| before != after));
+    // Steps keep their weights in single precision.
+    let differs = |(_, [before, after]): &(FrameId, [f64; 2])| (after - before).abs() > before * 1e-6;
+    let mut costs = Vec::from_iter(costs.into_iter().filter(differs));
     let size = |(_, [before, after]): &(FrameId, [f64; 2])| (after - before).abs();
     costs.sort_unstable_by(|a, b| size(b).total_cmp(&size(a)).then(a.0.cmp(&b.0)));
     let functions = costs

@@ -64,6 +64,11 @@ impl StoreError {
         }
     }
 
+    /// Whether background work should try again soon: also where others hold the memory that it needs.
+    pub fn may_pass(&self) -> bool {
+        self.is_transient() || matches!(self, Self::OverBudget(OverBudget::ForNow))
+    }
+
     /// Whether Postgres gave an SQLSTATE that begins with one of these.
     pub(super) fn has_code(&self, classes: &[&str]) -> bool {
         let Self::Database(error) = self else { return false };

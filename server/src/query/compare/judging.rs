@@ -88,7 +88,7 @@ impl Engine {
                 "cannot judge the deployments of {:?}: {error}",
                 pending.service.as_deref().unwrap_or("")
             );
-            update.next_look = Some(self.now() + if error.is_transient() { MINUTE } else { HOUR });
+            update.next_look = Some(self.now() + if error.may_pass() { MINUTE } else { HOUR });
         }
         self.store.save_verdicts(turn, pending, &update).await.map(|()| outcome)
     }

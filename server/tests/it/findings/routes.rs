@@ -10,9 +10,9 @@ use crate::support::server::{Server, flamekeep};
 /// `parse` has doubled in two of three services.
 fn fill(database: &Database) {
     let site = Site::open(database);
-    site.write_cpu("shop", -200..0, -60..0);
-    site.write_cpu("search", -200..0, -50..0);
-    site.write_cpu("steady", -200..0, 0..0);
+    site.write_cpu("shop", -220..0, -60..0);
+    site.write_cpu("search", -220..0, -50..0);
+    site.write_cpu("steady", -220..0, 0..0);
     site.watch_after(30);
 }
 

@@ -40,7 +40,11 @@ pub(super) fn caveats(
     }
     let is_busy =
         |side: &&Side| (side.stacks.total().weight as f64 * side.cost_per_weight - 1.0).abs() < BUSY_MARGIN;
-    if options.load == Load::Equal && options.cost_unit == "cores" && is_alone && sides.iter().all(is_busy) {
+    if matches!(options.load, Load::Equal | Load::Estimate)
+        && options.cost_unit == "cores"
+        && is_alone
+        && sides.iter().all(is_busy)
+    {
         caveats.push(
             "Both sides kept one core busy. If the program runs as fast as it can, slower code costs no more a \
              second: compare runs, or give request counts."

@@ -112,7 +112,10 @@ impl Findings<'_> {
         if (is_significant && is_material(total.percent.value)) || (agrees && !total.percent.contains(0.0)) {
             return total;
         }
-        if has_net && (self.load == Load::Estimate || (agrees && !is_offset)) {
+        // A heap that has shrunk as a whole has not regressed, whatever its traffic was.
+        let is_relative =
+            self.evidence.quantity.follows_traffic() || self.evidence.quantity == Quantity::Wall;
+        if has_net && ((self.load == Load::Estimate && is_relative) || (agrees && !is_offset)) {
             // The other functions may add to it, as far as the total allows.
             let both = net.spanning(total.percent);
             if net.value > 0.0 {

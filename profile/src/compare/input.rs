@@ -84,7 +84,11 @@ pub struct Options {
 impl Options {
     /// What is held at an instant is no cost of a request or of a run.
     pub fn load_in_effect(&self) -> Load {
-        if self.profile_type.is_snapshot() && self.load != Load::Estimate { Load::Equal } else { self.load }
+        match self.load {
+            load if !self.profile_type.is_snapshot() => load,
+            Load::Estimate | Load::Requests { .. } => Load::Estimate,
+            _ => Load::Equal,
+        }
     }
 }
 

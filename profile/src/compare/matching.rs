@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::{BASE, TARGET};
 use crate::{CallTree, Frame, FrameKind};
@@ -14,7 +14,7 @@ use crate::{CallTree, Frame, FrameKind};
 /// name is shared.
 pub(super) fn match_functions(sides: [&CallTree; 2]) -> [Vec<Frame>; 2] {
     let mut stems: HashMap<&str, Arc<str>> = HashMap::new();
-    let mut modules: HashMap<(FrameKind, &str), [Vec<Arc<str>>; 2]> = HashMap::new();
+    let mut modules: HashMap<(FrameKind, &str), [HashSet<Arc<str>>; 2]> = HashMap::new();
     let mut keys = [Vec::new(), Vec::new()];
     for side in [BASE, TARGET] {
         for frame in sides[side].frames() {
@@ -23,24 +23,22 @@ pub(super) fn match_functions(sides: [&CallTree; 2]) -> [Vec<Frame>; 2] {
                 kind => (kind, &*frame.module),
             };
             let stem = stems.entry(module).or_insert_with(|| module_stem(module).into());
-            let known = &mut modules.entry((kind, &*frame.name)).or_default()[side];
-            if !known.contains(stem) {
-                known.push(stem.clone());
-            }
+            modules.entry((kind, &*frame.name)).or_default()[side].insert(stem.clone());
             keys[side].push(Frame::new(kind, frame.name.clone(), stem.clone()));
         }
     }
+    let shared = modules.iter().filter(|(_, sides)| sides.iter().any(|modules| modules.len() > 1));
+    // For each name that is shared, the module that was renamed, if any.
+    let renames: HashMap<_, _> = shared
+        .map(|(&name, [base, target])| (name, only_in(base, target).zip(only_in(target, base))))
+        .collect();
     let no_module = Arc::<str>::default();
     for (side, keys) in keys.iter_mut().enumerate() {
         for (key, frame) in keys.iter_mut().zip(sides[side].frames()) {
-            let [base, target] = &modules[&(key.kind, &*frame.name)];
-            if base.len() < 2 && target.len() < 2 {
-                key.module = no_module.clone();
-            } else if let (Some(old), Some(new)) = (only_in(base, target), only_in(target, base))
-                && side == BASE
-                && key.module == *old
-            {
-                key.module = new.clone();
+            match renames.get(&(key.kind, &*frame.name)) {
+                None => key.module = no_module.clone(),
+                Some(&Some((old, new))) if side == BASE && key.module == *old => key.module = new.clone(),
+                Some(_) => {}
             }
         }
     }
@@ -55,7 +53,7 @@ pub(super) fn module_stem(module: &str) -> String {
 }
 
 /// The module that `these` have and `others` lack, if there is just one.
-fn only_in<'a>(these: &'a [Arc<str>], others: &[Arc<str>]) -> Option<&'a Arc<str>> {
-    let mut unmatched = these.iter().filter(|module| !others.contains(module));
+fn only_in<'a>(these: &'a HashSet<Arc<str>>, others: &HashSet<Arc<str>>) -> Option<&'a Arc<str>> {
+    let mut unmatched = these.iter().filter(|module| !others.contains(*module));
     unmatched.next().filter(|_| unmatched.next().is_none())
 }

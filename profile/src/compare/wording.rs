@@ -157,6 +157,10 @@ impl Writer<'_> {
                 });
                 sentences
             }
+            Reason::MaybeTraffic if has_all_risen && self.quantity == Quantity::Snapshot => vec![
+                format!("{} per instance", self.difference()),
+                "That may be more traffic; if the load was the same, say so".to_owned(),
+            ],
             Reason::MaybeTraffic if has_all_risen => vec![
                 format!("{} per instance", self.difference()),
                 "That may be more traffic, or a slowdown of everything; request counts would tell which"

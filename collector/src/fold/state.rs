@@ -21,8 +21,13 @@ pub fn state_of(
         State::Poll if has_runtime => State::Network,
         _ => by_call,
     };
-    let is_extension = |role: &Role| matches!(role, Role::Program { is_in_shared_library: true, .. });
-    let mut roles = roles.filter(|role| !(has_runtime && is_extension(role))).peekable();
+    // Native calls that were inlined do not count, or a host with debug information would decide otherwise.
+    let counts = |role: &Role| match *role {
+        Role::Program { is_in_shared_library, .. } if has_runtime => !is_in_shared_library,
+        Role::Program { is_inlined, .. } => !is_inlined,
+        _ => true,
+    };
+    let mut roles = roles.filter(counts).peekable();
     // Up to the program's own code, each caller knows better than what it has called.
     while let Some(role) = roles.next_if(|role| !matches!(role, Role::Program { .. })) {
         match role {
@@ -44,15 +49,18 @@ pub fn state_of(
 
 #[cfg(test)]
 mod tests {
-    use flamekeep_profile::{Frame, FrameKind};
+    use flamekeep_profile::{Frame, FrameKind, SourceLine};
 
     use super::*;
 
-    /// Frames are root first, as `module`name` or a name. `J.` stands for `java.util.concurrent.`.
+    /// Frames are root first, as `module`name` or a name. `J.` stands for `java.util.concurrent.`, and a name
+    /// in the module `inlined` is that.
     fn state(by_call: State, has_runtime: bool, stack: &str) -> State {
         let role = |text: &str| {
             let (module, name) = text.split_once('`').unwrap_or(("", text));
-            Role::of(&Frame::new(FrameKind::Function, name.replace("J.", "java.util.concurrent."), module))
+            let frame = Frame::new(FrameKind::Function, name.replace("J.", "java.util.concurrent."), module);
+            let source = Some(SourceLine { is_inlined: module == "inlined", ..SourceLine::default() });
+            Role::of(&Frame { source, ..frame })
         };
         state_of(by_call, stack.rsplit(';').map(role), has_runtime, !stack.starts_with("[truncated]"))
     }
@@ -106,6 +114,16 @@ mod tests {
                 State::Lock,
                 State::Condition,
                 "shop::serve;shop::handle;shop::ask;tokio::runtime::park::CachedParkThread::park;tokio::runtime::park::Inner::park",
+            ),
+            (
+                State::Idle,
+                State::Condition,
+                "inlined`do_call;shop::work;inlined`wait_while;inlined`wait;libc.so.6`syscall",
+            ),
+            (
+                State::Lock,
+                State::Condition,
+                "shop::main;<std::sys::sync::mutex::futex::Mutex>::lock_contended",
             ),
             (State::Runnable, State::Runnable, "worker;libc.so.6`pthread_cond_wait"),
         ] {

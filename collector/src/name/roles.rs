@@ -17,6 +17,7 @@ pub enum Role {
         acquires: bool,
         /// Under a runtime, such a frame is of an extension, and not of the program.
         is_in_shared_library: bool,
+        is_inlined: bool,
     },
 }
 
@@ -75,6 +76,8 @@ impl Role {
     pub fn of(frame: &Frame) -> Self {
         let starts = |text: &str, starts: &str| starts.split(' ').any(|start| text.starts_with(start));
         let short_name = frame.name.strip_prefix("java.util.concurrent.").unwrap_or(&frame.name);
+        // A method of Rust's starts with its type in angle brackets.
+        let short_name = short_name.trim_start_matches('<');
         // A Ruby block counts as its method.
         let short_name = short_name.rsplit_once(" in ").map_or(short_name, |(_, method)| method);
         // A Python script's own functions are in `__main__`.
@@ -94,6 +97,7 @@ impl Role {
                 let name = own_name.to_lowercase().replace("block", "").replace("clock", "");
                 Self::Program {
                     acquires: ["lock", "acquire", "borrow", "conn"].iter().any(|it| name.contains(it)),
+                    is_inlined: frame.source.as_ref().is_some_and(|source| source.is_inlined),
                     is_in_shared_library: frame.module.ends_with(".so") || frame.module.contains(".so."),
                 }
             }

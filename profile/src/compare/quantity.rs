@@ -63,7 +63,10 @@ pub(super) fn heaviest_sample(profile_type: &ProfileType) -> f64 {
 pub(super) fn is_wait_primitive(frame: &Frame) -> bool {
     const MODULES: [&str; 7] =
         ["libc.", "libc-", "libpthread", "ld-musl", "libstdc++", "libjvm", "libpython"];
-    const PREFIXES: [&str; 17] = [
+    const PREFIXES: [&str; 20] = [
+        "__gthread",
+        "std::mutex::",
+        "std::lock_guard",
         "futex",
         "__futex",
         "pthread_",
@@ -82,9 +85,13 @@ pub(super) fn is_wait_primitive(frame: &Frame) -> bool {
         "java.lang.Object.wait",
         "java.lang.Thread.sleep",
     ];
+    // With line tables alone, an inlined function has no path.
+    const BARE_NAMES: [&str; 8] = ["lock", "wait", "wait_while", "park", "recv", "sleep", "read", "write"];
+    let name = frame.name.trim_start_matches('<');
     frame.kind == FrameKind::Kernel
+        || name.split('<').next().is_some_and(|name| BARE_NAMES.contains(&name))
         || MODULES.iter().any(|module| frame.module.starts_with(module))
-        || PREFIXES.iter().any(|prefix| frame.name.starts_with(prefix))
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// Whether the function or thread is the JIT compiler of HotSpot, V8 or .NET.

@@ -5,6 +5,8 @@ global:
 rule_files: [alerts.yml, health.yml]
 scrape_configs:
   - job_name: flamekeep
+    # If the server asks for a token, give it one with the scope `read`:
+    # authorization: { credentials_file: /etc/prometheus/flamekeep.token }
     static_configs:
       - targets: ["127.0.0.1:4040"]
   # Each collector that was started with --metrics-listen, such as "127.0.0.1:4041".

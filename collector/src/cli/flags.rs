@@ -109,7 +109,7 @@ pub struct Flags {
     /// The length of a window
     #[arg(long, global = true, env = "FLAMEKEEP_INTERVAL", default_value = "10s", value_parser = interval)]
     pub interval: Duration,
-    /// Lowers the rate while the collector uses more than this percentage of the CPU time that it profiles
+    /// Lowers the rate while the collector uses more than this percentage of the CPU time that it profiles, or of one CPU if that is more
     #[arg(long, global = true, env = "FLAMEKEEP_MAX_OVERHEAD", value_name = "PERCENT", value_parser = percent)]
     pub max_overhead: Option<f64>,
     /// The most memory to share with the kernel, for all CPUs together

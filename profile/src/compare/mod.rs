@@ -1,6 +1,6 @@
 //! What changed between two selections of a service, how sure that is, and what it costs.
 //!
-//! The steps, a module each; `docs/comparing.md` gives the reasons:
+//! The steps, a module each; `docs/comparing.md` gives them in plain words:
 //!
 //! 1. `joint` lays both sides over one tree, with the functions that `matching` finds to be the same, and
 //!    `moves` undoes renames and inlining in it.

@@ -1,6 +1,6 @@
 //! Finds the functions of a service that got costlier and stayed so.
 //!
-//! The steps, a module each; `docs/findings.md` gives the reasons:
+//! The steps, a module each; `docs/findings.md` gives them in plain words:
 //!
 //! 1. `history` holds each function's weight in each step of time, at one of three `scale`s.
 //! 2. `series` divides those by the service's `load`, so that traffic cancels.

@@ -44,7 +44,7 @@ pub struct Total {
     pub weight: u128,
 }
 
-/// Sums over the profiles of an answer. `docs/api.md` explains each.
+/// Sums over the profiles of an answer. `docs/api.md` explains them.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct QualityReport {
     pub statement: String,

@@ -10,6 +10,7 @@ use crate::symbols::{Debuginfod, SymbolLimits, Symbols};
 #[command(next_help_heading = "Symbols")]
 pub struct SymbolFlags {
     /// Fetch missing binaries, debug files and sources from these debuginfod servers, which so learn their build ids.
+    /// `DEBUGINFOD_URLS` is not read.
     #[arg(
         long,
         env = "FLAMEKEEP_DEBUGINFOD",

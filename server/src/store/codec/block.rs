@@ -1,3 +1,9 @@
+//! A row of `inbox`, `blocks` or `span_blocks`.
+//!
+//! `totals` has each member's totals. `stacks` and `addresses` have a length and that many bytes for each member.
+//! `pages` has the members' sealed parts one after another, so that a query can fetch a few of them. The last two
+//! columns are null where no member has any.
+
 use super::bytes::{Cursor, mark, open, put_slice, seal, seal_plain, unmark};
 use super::{PackedAddresses, Totals};
 use crate::store::Result;

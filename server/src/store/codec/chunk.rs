@@ -1,3 +1,6 @@
+//! A piece of a dictionary: the first frame's id and the number of frames, the same for links; each frame as an
+//! upload spells it; and each link's list, place and frame.
+
 use flamekeep_profile::FrameId;
 
 use super::bytes::{Cursor, mark, open, put, put_slice, seal, unmark};

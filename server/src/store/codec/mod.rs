@@ -1,4 +1,7 @@
-//! The bytes in the database's `bytea` columns. `docs/architecture.md` describes them.
+//! The bytes in the database's `bytea` columns. Each module gives the layout of its own.
+//!
+//! Numbers are LEB128 varints of up to 128 bits, in zigzag form where they have a sign. A value is sealed: a format
+//! byte comes first, and a checksum covers the content.
 
 mod addresses;
 mod block;

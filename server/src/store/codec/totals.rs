@@ -1,3 +1,9 @@
+//! A member's part of the column `totals`, which is all that a timeline reads.
+//!
+//! It is the series (twice the id of a lone one; else twice the number of series groups plus one, and each group
+//! with a bit mask), the samples, the weight, the first start from the bucket, the length to the last end, a bit
+//! mask of quality figures, those figures, and any counters.
+
 use flamekeep_profile::counters::Counters;
 use flamekeep_profile::{Amount, Quality};
 

@@ -15,6 +15,9 @@ const INLINE_BYTES: usize = 6 << 10;
 
 /// All that is known of a member's stacks without reading their bytes. Those are sealed parts, one after
 /// another: the function figures, the outline, the sample, and the pages. Any may be missing.
+///
+/// Encoded, it is `link_count` and the number of pages. With none, the inline page follows. Otherwise the other
+/// fields do, with each page's length in place of its end.
 #[derive(Clone, Debug, Default)]
 pub struct Index {
     /// How many links a dictionary must have to name the stacks.

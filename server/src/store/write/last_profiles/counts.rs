@@ -2,6 +2,9 @@
 //!
 //! Such counts only grow. So two profiles are of one process only if the later one covers the earlier:
 //! it has every stack of that, with no less weight.
+//!
+//! Stored for each process are its newest file's time, its window, the number of stacks, and by ascending hash
+//! of the stack, the step from the last hash and the weight.
 
 use std::collections::BTreeMap;
 

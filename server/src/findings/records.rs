@@ -15,7 +15,7 @@ pub const LONGEST_SILENCE: i64 = 7 * DAY;
 /// A size is renewed once it is off by more than this part.
 const RESIZE: f64 = 0.25;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Tracking {
     baseline: Baseline,
     is_waiting: bool,
@@ -27,6 +27,7 @@ struct Tracking {
     is_notified: bool,
 }
 
+#[derive(Clone)]
 struct Record {
     finding: Finding,
     tracking: Tracking,
@@ -41,6 +42,7 @@ pub struct Sighting {
     pub baseline: Baseline,
 }
 
+#[derive(Clone)]
 pub struct Records {
     service: String,
     now: i64,

@@ -74,7 +74,8 @@ impl Watcher {
             // It is put back only if all was stored, or rises would count as judged that were not.
             let memory = memories.remove(&watch.service).unwrap_or_default();
             // One service's data must not stop the server each time that it starts.
-            let visited = AssertUnwindSafe(self.visit(&turn, watch, plan, memory)).catch_unwind().await;
+            let visit = self.visit(&turn, watch, plan, memory, &mut pass);
+            let visited = AssertUnwindSafe(visit).catch_unwind().await;
             let memory = visited.unwrap_or(Err(StoreError::Interrupted)).unwrap_or_else(|error| {
                 let retry_at = now + RETRY_SECONDS[usize::from(!error.may_pass())];
                 pass.outcome = Err(error);
@@ -85,7 +86,14 @@ impl Watcher {
         Ok(pass)
     }
 
-    async fn visit(&self, turn: &Turn, watch: &Watch, mut plan: Plan, mut memory: Memory) -> Result<Memory> {
+    async fn visit(
+        &self,
+        turn: &Turn,
+        watch: &Watch,
+        mut plan: Plan,
+        mut memory: Memory,
+        pass: &mut Pass,
+    ) -> Result<Memory> {
         // Whoever may read this service may see its findings, so they name only what such a reader is shown.
         let services = Services::from(Some(vec![watch.name.clone()]));
         let (engine, now) = (self.engine.for_reader(services.clone()), self.store.clock().now());
@@ -123,8 +131,11 @@ impl Watcher {
                 if plan.late.is_some() {
                     memo.forget(scale);
                 }
-                (records, memo) = look::look(&engine, &subject, (records, memo), (scale, end)).await?;
-                memory.memos.insert(name.clone(), memo);
+                let looked = look::look(&engine, &subject, (records.clone(), memo), (scale, end)).await;
+                if let Some((updated, memo)) = unless_damaged(looked, pass)? {
+                    records = updated;
+                    memory.memos.insert(name.clone(), memo);
+                }
             }
         }
         let mut changes = Vec::new();
@@ -136,7 +147,8 @@ impl Watcher {
             records.resolve_silent(&heard);
             if watch.buckets.from < day - 6 * DAY {
                 for subject in &heard {
-                    changes.extend(weekly::change(&engine, &watch.name, subject, day).await?);
+                    let change = weekly::change(&engine, &watch.name, subject, day).await;
+                    changes.extend(unless_damaged(change, pass)?.flatten());
                 }
             }
         }
@@ -174,5 +186,16 @@ impl Watcher {
 
     fn timer(&self, look: &str) -> HistogramTimer {
         self.metrics.look_seconds.with_label_values(&[look]).start_timer()
+    }
+}
+
+/// A damaged block stays in a look's range for up to weeks, so it must not keep the other looks from being stored.
+fn unless_damaged<T>(result: Result<T>, pass: &mut Pass) -> Result<Option<T>> {
+    match result {
+        Err(damage @ StoreError::Damaged(_)) => {
+            pass.outcome = Err(damage);
+            Ok(None)
+        }
+        result => result.map(Some),
     }
 }

@@ -102,6 +102,21 @@ fn a_leak_or_a_wait_that_is_fixed_is_an_improvement() {
 }
 
 #[test]
+fn a_heap_that_has_shrunk_has_not_regressed_although_one_function_grew() {
+    for seed in 0..20 {
+        let mut random = SmallRng::seed_from_u64(seed);
+        let report = judge("inuse_space", |side, _| {
+            with(
+                steady(20, [400.0, 200.0][side] * MIB, &mut random),
+                "main;cache",
+                [400.0, 900.0][side] * MIB,
+            )
+        });
+        assert_ne!(report.verdict, Verdict::Regressed, "{report:#?}");
+    }
+}
+
+#[test]
 fn heaps_that_differ_only_in_which_objects_were_sampled_raise_few_alarms() {
     let alarms = (0..300).filter(|&seed| {
         let mut random = SmallRng::seed_from_u64(seed);

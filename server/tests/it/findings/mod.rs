@@ -8,7 +8,7 @@ use std::sync::Arc;
 use flamekeep::clock::{Clock, DAY, HOUR, MINUTE, TimeRange, floor_to};
 use flamekeep::findings::{Finding, FindingQuery, FindingState, Findings, Watcher};
 use flamekeep::metrics::Metrics;
-use flamekeep::store::{Entry, ReceiverKey, StoreOptions};
+use flamekeep::store::{Entry, ReceiverKey, StoreError, StoreOptions};
 use flamekeep::tokens::Services;
 use flamekeep_profile::findings::Shape;
 use flamekeep_profile::{Amount, ProfileType, Unit, UnixMillis};
@@ -91,18 +91,22 @@ impl Site {
 
     /// Rolls up what has been written, and has the watcher do what is due `seconds` later.
     fn watch_after(&self, seconds: i64) {
+        self.try_watching_after(seconds).unwrap();
+    }
+
+    fn try_watching_after(&self, seconds: i64) -> Result<(), StoreError> {
         self.node.store.clock().advance(seconds - 20);
         RUNTIME.block_on(async {
             while self.node.store.roll_up().await.has_more {}
             self.node.store.clock().advance(20);
             loop {
                 let pass = self.watcher.pass().await;
-                pass.outcome.unwrap();
+                pass.outcome?;
                 if !pass.has_more {
-                    break;
+                    return Ok(());
                 }
             }
-        });
+        })
     }
 
     fn findings(&self) -> Vec<Finding> {
@@ -280,4 +284,42 @@ fn a_rename_amid_a_rollout_is_no_finding() {
     });
     site.watch_after(30);
     assert!(site.findings().is_empty(), "{:#?}", site.findings());
+}
+
+#[test]
+fn damage_in_one_type_hides_no_finding_of_another() {
+    let database = Database::for_store();
+    let site = Site::open(&database);
+    let mutex = ProfileType::new("mutex_duration", Unit::Nanoseconds);
+    site.write_hours("shop", -60..0, |_, times| vec![profile(&mutex, times, &[], 1.0, &[])]);
+    site.watch_after(30);
+    database.sql("UPDATE blocks SET stacks = set_byte(stacks, 2, get_byte(stacks, 2) # 1)");
+
+    site.write_cpu("shop", -60..0, -20..0);
+    assert!(matches!(site.try_watching_after(30), Err(StoreError::Damaged(_))));
+    assert_eq!(site.only_finding().report.function, "parse");
+}
+
+#[test]
+fn a_dismissed_jump_does_not_excuse_the_next_one() {
+    let database = Database::for_store();
+    let site = Site::open(&database);
+    site.write_cpu("shop", -60..0, -20..0);
+    site.watch_after(30);
+    let first = site.only_finding().id;
+    let findings = Findings::new(site.node.store.clone());
+    RUNTIME.block_on(findings.dismiss(&Services::default(), &[first], true)).unwrap();
+
+    site.write_cpu("shop", 0..150, 0..150);
+    site.watch_after(150 * HOUR);
+    assert_eq!(site.only_finding().state, FindingState::Dismissed);
+
+    site.write_hours("shop", 150..162, |_, times| {
+        vec![profile(&ProfileType::cpu(), times, &[("version", "3")], 1.0, &[("main;serve;parse", 0.26)])]
+    });
+    site.watch_after(12 * HOUR);
+    let open = Vec::from_iter(site.findings().into_iter().filter(|it| it.state == FindingState::Open));
+    let [second] = open.try_into().unwrap();
+    assert_eq!((&*second.report.function, second.began), ("parse", site.start + 150 * HOUR));
+    assert_near(second.report.rise, 0.06);
 }

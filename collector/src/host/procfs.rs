@@ -92,8 +92,10 @@ pub fn cgroups(pid: u32) -> Option<String> {
 /// `None` too while an exec or an exit is under way, when the kernel shows an empty one.
 pub fn environment(pid: u32) -> Option<Vec<u8>> {
     through_any_thread(pid, |id| {
-        read(id, "environ")
-            .filter(|bytes| !bytes.is_empty() || read(id, "cmdline").is_some_and(|line| !line.is_empty()))
+        read(id, "environ").filter(|bytes| !bytes.is_empty()).or_else(|| {
+            // The exec may have ended since, so the empty one that was read before says nothing.
+            read(id, "cmdline").filter(|line| !line.is_empty()).and_then(|_| read(id, "environ"))
+        })
     })
 }
 

@@ -203,7 +203,8 @@ impl ProcessTable {
         self.load_space(pid, pid, 0);
         if !self.processes[&pid].has_own_launch {
             let own = self.read_launch(pid, &facts, depth).map(Rc::new);
-            let has_own_launch = own.is_some();
+            let has_own_launch =
+                own.as_ref().is_some_and(|it| it.program.as_ref().is_none_or(|it| !it.is_provisional));
             let launch = own.or_else(|| self.inherited(pid, depth, |process| process.launch.clone()));
             let process = self.processes.get_mut(&pid)?;
             (process.launch, process.has_own_launch) = (launch, has_own_launch);

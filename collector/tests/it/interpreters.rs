@@ -59,6 +59,22 @@ fn each_interpreter_is_named_after_its_program_and_sends_no_other_argument() {
 }
 
 #[test]
+fn a_jvm_that_is_first_seen_in_the_folder_of_its_counters_gets_its_version() {
+    require!(perf events);
+    let scratch = Scratch::new();
+    scratch.shell(&format!(
+        "cc -o java '{}'; mkdir hsperfdata_user; echo 1 > shop.jar",
+        source("starting_jvm.c")
+    ));
+    let mut jvm = Running::ready(scratch.command("./java").args(["-jar", "shop.jar"]));
+    let mut collector =
+        scratch.watch(&mut scratch.collector(&format!("--service shop --pid {}", jvm.0.id())));
+    scratch.wait_for_windows(2);
+    assert!(jvm.finish().success() && collector.finish().success());
+    assert_eq!(deployments(&scratch), [deployment(&scratch, "shop", "shop.jar")].into());
+}
+
+#[test]
 fn a_changed_script_is_a_deployment_and_the_steps_of_a_shell_script_are_not() {
     require!(perf events);
     require!(succeeds(&["node", "--version"]), "Node.js");

@@ -43,6 +43,13 @@ impl Files {
         }
     }
 
+    /// A JVM that is starting works for a moment in the folder of its counters, and then goes back.
+    pub fn is_in_hsperfdata(&self) -> bool {
+        self.working_folder
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"hsperfdata_"))
+    }
+
     pub fn find(&self, path: impl AsRef<Path>) -> Option<FoundFile> {
         self.readable(path.as_ref())?.into_file()
     }

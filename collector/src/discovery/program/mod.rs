@@ -38,6 +38,8 @@ pub struct Program {
     pub name: String,
     /// Of its files; empty where they cannot be read.
     pub digest: Arc<str>,
+    /// Its files were looked for in the wrong folder, and should be looked for again.
+    pub is_provisional: bool,
 }
 
 /// A program that has been found, and whose files have not been read yet.
@@ -45,6 +47,7 @@ pub struct FoundProgram {
     interpreter: Interpreter,
     pub name: String,
     files: Vec<FoundFile>,
+    is_provisional: bool,
 }
 
 impl Interpreter {
@@ -92,6 +95,7 @@ impl FoundProgram {
         let interpreter = Interpreter::of(Path::new(words.next()?))?;
         let main = arguments::main(interpreter, words)?;
         let files = Files::of(pid);
+        let is_provisional = interpreter == Interpreter::Java && files.is_in_hsperfdata();
         let (name, files) = match main {
             Main::File { path, is_certain } => {
                 let (path, file) = script(interpreter, &files, path, is_certain)?;
@@ -105,20 +109,20 @@ impl FoundProgram {
             }
             Main::JavaClass { name, class_path } => (name.to_owned(), classes(&files, name, class_path)),
         };
-        Some(Self { interpreter, name, files })
+        Some(Self { interpreter, name, files, is_provisional })
     }
 
     /// For a script that was run by its own path, and names its interpreter in its first line.
     pub fn in_executed_file(pid: u32, interpreter: Interpreter, path: &str) -> Option<Self> {
         let file = Files::of(pid).find(path).filter(has_interpreter_line)?;
-        Some(Self { interpreter, name: file_name(path)?, files: vec![file] })
+        Some(Self { interpreter, name: file_name(path)?, files: vec![file], is_provisional: false })
     }
 
     /// `started` is when the process began, if that may be long ago.
     pub fn read(self, digests: &mut Digests, started: Option<SystemTime>) -> Program {
-        let Self { interpreter, name, files } = self;
+        let Self { interpreter, name, files, is_provisional } = self;
         let digest = if LAUNCHERS.contains(&&*name) { None } else { digests.of(&files, started) };
-        Program { interpreter, name, digest: digest.unwrap_or_default() }
+        Program { interpreter, name, digest: digest.unwrap_or_default(), is_provisional }
     }
 }
 

@@ -40,7 +40,6 @@ mod names;
 mod operating;
 mod periods;
 mod processes;
-mod regression;
 mod runtimes;
 mod scraping;
 mod stacks;

@@ -92,6 +92,9 @@ impl Common {
         }
         if !quantity.follows_traffic() {
             centre = centre.clamp(-MAX_LOOSE_FACTOR.ln(), MAX_LOOSE_FACTOR.ln());
+            // Nor to its mix, at two standard deviations. Among few functions, some that changed can pass for scatter.
+            let most = (MAX_LOOSE_FACTOR.ln() / 2.0).powi(2);
+            common.scatter = common.scatter.times((most / common.scatter.variance).min(1.0));
         }
         Self { scale: neutral * centre.exp(), ..common }
     }

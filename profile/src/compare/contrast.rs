@@ -91,6 +91,7 @@ impl Periods {
             expected_period: scale * periods[BASE],
             target_period: periods[TARGET],
             excess,
+            factor_variance: 0.0,
         }
     }
 }
@@ -112,6 +113,8 @@ pub(super) struct Contrast {
     expected_period: f64,
     target_period: f64,
     excess: Excess,
+    /// The part of `excess` that multiplies a cost, as a shift in the mix of work does. A burst adds to it instead.
+    factor_variance: f64,
 }
 
 impl Contrast {
@@ -131,6 +134,10 @@ impl Contrast {
         Self { excess: self.excess + more, ..self }
     }
 
+    pub fn with_factor_variance(self, factor_variance: f64) -> Self {
+        Self { factor_variance, ..self }
+    }
+
     /// With half a sample more on each side, which removes the bias of small counts.
     pub fn log_ratio(&self) -> f64 {
         ((self.target + self.target_period / 2.0) / (self.expected + self.expected_period / 2.0)).ln()
@@ -146,9 +153,18 @@ impl Contrast {
 
     /// Whether chance gives so large a change less often than `level`.
     pub fn is_significant(&self, level: f64) -> bool {
-        let statistic = self.change().abs() / self.null_variance().sqrt();
+        let (change, variance) = (self.change().abs(), self.null_variance());
         // No level in use is reached below this, and the distribution is costly.
-        statistic > 1.9 && 2.0 * self.distribution().sf(statistic) < level
+        if change <= 1.9 * variance.sqrt() {
+            return false;
+        }
+        // A change is at most twice the mean, so a factor's noise would hide even a thousandfold rise. On the log
+        // scale, where a factor belongs, it does not.
+        let on_log_scale = (change / self.log_ratio()).powi(2).min(self.mean().powi(2));
+        let saved = self.factor_variance * (self.mean().powi(2) - on_log_scale);
+        let chance = |variance: f64| 2.0 * self.distribution().sf(change / variance.sqrt());
+        // The interval is not on that scale, and must agree.
+        chance(variance - saved) < level && chance(variance) < level.max(0.05)
     }
 
     /// The change in weight that a test at `level` finds nine times in ten.

@@ -66,11 +66,13 @@ impl<'a> Evidence<'a> {
     /// All the noise in a measure's ratio but sampling; for `None`, in that of a typical function.
     pub fn excess(&self, measure: Option<usize>) -> Excess {
         let own = measure.map_or(self.noise.typical, |measure| self.noise.measures[measure]);
-        let scatter = match measure {
-            Some(Measures::SERVICE) => self.common.scatter.times(self.measures.concentration),
-            _ => self.common.scatter,
-        };
-        own + scatter + self.common.doubt
+        own + self.shift(measure)
+    }
+
+    /// The part of that which comes from a shift in the mix of work, and from the common factor.
+    fn shift(&self, measure: Option<usize>) -> Excess {
+        let part = if measure == Some(Measures::SERVICE) { self.measures.concentration } else { 1.0 };
+        self.common.scatter.times(part) + self.common.doubt
     }
 
     /// Sets some or all of a measure's amounts against what the common factor leads one to expect.
@@ -88,7 +90,8 @@ impl<'a> Evidence<'a> {
         };
         let drawn = scale * scale * figure.variance[BASE] + figure.variance[TARGET];
         let variance = drawn + missed(BASE, scale).max(missed(TARGET, 1.0));
-        self.periods.contrast(figure.amounts, scale, self.excess(measure)).with_variance(variance)
+        let contrast = self.periods.contrast(figure.amounts, scale, self.excess(measure));
+        contrast.with_variance(variance).with_factor_variance(self.shift(measure).variance)
     }
 
     pub fn whole_contrast(&self, measure: usize) -> Contrast {

@@ -178,3 +178,20 @@ fn a_longer_wait_is_found_although_threads_live_as_long_as_before() {
     assert_eq!((report.verdict, query.verdict), (Verdict::Inconclusive, FunctionVerdict::Regressed));
     assert!(report.sentence.contains("query takes"), "{}", report.sentence);
 }
+
+#[test]
+fn a_wait_that_grew_a_hundredfold_is_blamed_although_the_other_functions_scatter() {
+    let found = (0..100).filter(|&seed| {
+        let mut random = SmallRng::seed_from_u64(seed);
+        let shifts = Vec::from_iter((0..12).map(|_| (0.4 * normal(&mut random)).exp()));
+        let report = judge("wall", |side, _| {
+            let mut stacks = steady(shifts.len(), 1e8, &mut random);
+            stacks.iter_mut().zip(&shifts).for_each(|(stack, shift)| stack.1 *= [1.0, *shift][side]);
+            with(with(stacks, "main;rare", 1e5), "main;reserve", [1e8, 1e10][side])
+        });
+        (report.verdict, blamed(&report)) == (Verdict::Regressed, vec!["reserve"])
+    });
+    let found = found.count();
+    println!("a hundredfold wait amid scatter: {found} of 100");
+    assert!(found >= 88, "{found} of 100");
+}

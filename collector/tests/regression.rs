@@ -1,16 +1,23 @@
-//! The demo service's two versions, as real processes, judged by the server.
+//! The demo service's two versions, as real processes, judged by the server. It is a test program of its own, since
+//! cargo runs those one at a time, and on a busy machine the wait for a CPU drowns the wait for the lock.
+
+#[allow(dead_code, unused_imports)]
+#[path = "it/support/mod.rs"]
+mod support;
 
 use std::path::Path;
 
-use crate::support::{COLLECTOR, Running, Scratch, Server};
+use support::{COLLECTOR, Running, Scratch, Server, can_sample, skip};
 
 #[test]
 fn the_demos_regression_ranks_first_and_a_version_is_not_slower_than_itself() {
-    require!(perf events);
+    if !can_sample() {
+        return skip("root, or kernel.perf_event_paranoid at 2 or below");
+    }
     let demo = Path::new(COLLECTOR).with_file_name("flamekeep-demo");
     assert!(demo.exists(), "{demo:?} is missing: run `cargo build -p flamekeep-demo`");
     let server = Server::start();
-    // Whenever they start, twelve seconds reach into two of the server's buckets.
+    // Waits come in bursts, so it takes six of the server's buckets to show that they have grown.
     let running = [("old", "1.0"), ("twin", "1.0"), ("new", "1.1")].map(|(label, version)| {
         let scratch = Scratch::new();
         let options = format!(
@@ -18,7 +25,7 @@ fn the_demos_regression_ranks_first_and_a_version_is_not_slower_than_itself() {
             server.url
         );
         let mut collector = scratch.collector(&options);
-        (Running::start(collector.arg(&demo).args([version, "--seconds", "12"])), scratch)
+        (Running::start(collector.arg(&demo).args([version, "--seconds", "65"])), scratch)
     });
     for (mut collector, _scratch) in running {
         assert!(collector.0.wait().unwrap().success());

@@ -1,4 +1,4 @@
-use std::ops::Add;
+use std::ops::{Add, Sub};
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -30,6 +30,14 @@ impl Add for Excess {
 
     fn add(self, other: Self) -> Self {
         Self { variance: self.variance + other.variance, doubt: self.doubt + other.doubt }
+    }
+}
+
+impl Sub for Excess {
+    type Output = Self;
+
+    fn sub(self, part: Self) -> Self {
+        Self { variance: self.variance - part.variance, doubt: (self.doubt - part.doubt).max(0.0) }
     }
 }
 
@@ -91,7 +99,7 @@ impl Periods {
             expected_period: scale * periods[BASE],
             target_period: periods[TARGET],
             excess,
-            factor_variance: 0.0,
+            factor: Excess::default(),
         }
     }
 }
@@ -114,7 +122,7 @@ pub(super) struct Contrast {
     target_period: f64,
     excess: Excess,
     /// The part of `excess` that multiplies a cost, as a shift in the mix of work does. A burst adds to it instead.
-    factor_variance: f64,
+    factor: Excess,
 }
 
 impl Contrast {
@@ -134,8 +142,8 @@ impl Contrast {
         Self { excess: self.excess + more, ..self }
     }
 
-    pub fn with_factor_variance(self, factor_variance: f64) -> Self {
-        Self { factor_variance, ..self }
+    pub fn with_factor(self, factor: Excess) -> Self {
+        Self { factor, ..self }
     }
 
     /// With half a sample more on each side, which removes the bias of small counts.
@@ -153,18 +161,18 @@ impl Contrast {
 
     /// Whether chance gives so large a change less often than `level`.
     pub fn is_significant(&self, level: f64) -> bool {
-        let (change, variance) = (self.change().abs(), self.null_variance());
+        let statistic = |contrast: &Self| contrast.change().abs() / contrast.null_variance().sqrt();
+        let is_rare = |contrast: &Self| 2.0 * contrast.distribution().sf(statistic(contrast)) < level;
         // No level in use is reached below this, and the distribution is costly.
-        if change <= 1.9 * variance.sqrt() {
-            return false;
-        }
-        // A change is at most twice the mean, so a factor's noise would hide even a thousandfold rise. On the log
-        // scale, where a factor belongs, it does not.
-        let on_log_scale = (change / self.log_ratio()).powi(2).min(self.mean().powi(2));
-        let saved = self.factor_variance * (self.mean().powi(2) - on_log_scale);
-        let chance = |variance: f64| 2.0 * self.distribution().sf(change / variance.sqrt());
-        // The interval is not on that scale, and must agree.
-        chance(variance - saved) < level && chance(variance) < level.max(0.05)
+        statistic(self) > 1.9
+            && (is_rare(self) || (is_rare(&self.on_log_scale()) && !self.change_estimate().contains(0.0)))
+    }
+
+    /// A change is at most twice the mean, so a factor's noise would hide even a thousandfold rise. On the log
+    /// scale, where a factor belongs, it does not. Intervals stay on the plain scale.
+    fn on_log_scale(&self) -> Self {
+        let part = (self.change() / self.log_ratio() / self.mean()).powi(2).min(1.0);
+        Self { excess: self.excess - self.factor + self.factor.times(part), ..*self }
     }
 
     /// The change in weight that a test at `level` finds nine times in ten.
@@ -288,6 +296,15 @@ mod tests {
         let contrast = counts(500, 5, 0.001, Excess::default());
         assert!(contrast.is_significant(1e-3));
         assert!(!contrast.is_significant(1e-4));
+    }
+
+    #[test]
+    fn a_factor_cannot_hide_a_huge_rise_but_bursts_that_are_poorly_known_can() {
+        let factor = Excess::new(0.12, 10.0);
+        let rise = |bursts: Excess| counts(1000, 1_000_000, 1.0, bursts + factor).with_factor(factor);
+        assert!(!counts(1000, 1_000_000, 1.0, factor).is_significant(1e-5));
+        assert!(rise(Excess::default()).is_significant(1e-5));
+        assert!(!rise(Excess::new(0.04, 4.0)).is_significant(1e-5));
     }
 
     #[test]

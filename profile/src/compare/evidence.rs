@@ -91,7 +91,7 @@ impl<'a> Evidence<'a> {
         let drawn = scale * scale * figure.variance[BASE] + figure.variance[TARGET];
         let variance = drawn + missed(BASE, scale).max(missed(TARGET, 1.0));
         let contrast = self.periods.contrast(figure.amounts, scale, self.excess(measure));
-        contrast.with_variance(variance).with_factor_variance(self.shift(measure).variance)
+        contrast.with_variance(variance).with_factor(self.shift(measure))
     }
 
     pub fn whole_contrast(&self, measure: usize) -> Contrast {

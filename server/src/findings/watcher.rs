@@ -99,7 +99,7 @@ impl Watcher {
         let (engine, now) = (self.engine.for_reader(services.clone()), self.store.clock().now());
         let mut prompted = Vec::new();
         if let Some(end) = plan.glance_end {
-            prompted = self.glance(&engine, watch, end, &mut memory).await?;
+            prompted = self.glance(&engine, watch, end, &mut memory, pass).await?;
         }
         // A look that only a glance calls for is only at the types that called for it.
         let extra = plan.glance_end.map(|end| (Scale::MINUTES, end));
@@ -168,6 +168,7 @@ impl Watcher {
         watch: &Watch,
         end: i64,
         memory: &mut Memory,
+        pass: &mut Pass,
     ) -> Result<Vec<String>> {
         let (_timer, mut prompted) = (self.timer("glance"), Vec::new());
         (memory.last.glance_end, memory.last.was_unusual) = (end, false);
@@ -176,7 +177,7 @@ impl Watcher {
         }
         for subject in engine.subjects(&watch.name, TimeRange { from: end - HOUR, to: end }).await? {
             let memo = memory.memos.entry_ref(&subject.profile_type.name).or_default();
-            if look::glance(engine, &subject, memo, end).await? {
+            if unless_damaged(look::glance(engine, &subject, memo, end).await, pass)? == Some(true) {
                 prompted.push(subject.profile_type.name);
             }
             memory.last.was_unusual |= memo.is_unusual();

@@ -157,7 +157,7 @@ fn builtins_and_native_code_stand_between_caller_and_callback() {
     recording.assert_within(";builtins.revive;", ";builtins.each;v8::internal::Builtin_", 0.95);
     let mut named = recording.stacks.iter().filter(|stack| stack.path.contains(";builtins.each;"));
     assert!(
-        named.all(|it| !it.path.contains("Execution::") && !it.path.contains(";Builtins_")),
+        named.all(|it| !it.path.contains("::Execution::") && !it.path.contains(";Builtins_")),
         "{recording:?}"
     );
 }

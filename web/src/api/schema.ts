@@ -1556,7 +1556,13 @@ export interface components {
             error: components["schemas"]["ErrorDetail"];
         };
         ErrorDetail: {
-            /** @description A stable name for the kind of error. */
+            /**
+             * @description A stable name for the kind of error: `bad_parameter`, `bad_matchers`, `bad_profile` or `bad_binary` (400),
+             *     `unauthorized` (401), `forbidden` or `cross_site` (403), `not_found` (404), `wrong_method` (405), `slow_body`
+             *     (408), `key_conflict` or `name_taken` (409), `too_large` (413), `out_of_time`, `answer_too_large` or
+             *     `too_many_services` (422), `tls_required` (426), `busy` (429), `damaged` or `internal` (500), `unavailable`
+             *     (503), `timeout` (504).
+             */
             code: string;
             message: string;
         };
@@ -1986,7 +1992,7 @@ export interface components {
         Price: {
             core: components["schemas"]["CorePrice"] | null;
         };
-        /** @description Sums over the profiles of an answer. `docs/api.md` explains each. */
+        /** @description Sums over the profiles of an answer. `docs/api.md` explains them. */
         QualityReport: {
             charged_ns: number;
             charged_weight: number;

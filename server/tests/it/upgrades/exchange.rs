@@ -71,6 +71,10 @@ fn drop_prose(value: &mut Value) {
 fn drop_rates(answer: &mut Value) {
     let Value::Object(fields) = answer else { return };
     fields.remove("rate");
+    let functions = fields.get_mut("functions").and_then(Value::as_array_mut).into_iter().flatten();
+    for function in functions.filter_map(Value::as_object_mut) {
+        function.retain(|name, _| !name.ends_with("_cost"));
+    }
     if fields.contains_key("rate_unit") {
         let series = fields.get_mut("series").and_then(Value::as_array_mut).into_iter().flatten();
         series.filter_map(Value::as_object_mut).for_each(|series| drop(series.remove("rates")));

@@ -63,22 +63,20 @@ def accuracy(arguments: argparse.Namespace) -> None:
 
 
 def cost(arguments: argparse.Namespace) -> None:
-    """Two collectors watch the same 2,000 threads, of which 20 a second wake."""
-    with harness.scratch() as folder, contextlib.ExitStack() as stack:
-        crowd = stack.enter_context(harness.running([build(folder), "crowd", "3600", "1999"], folder))
+    """Of 2,000 threads, 20 a second wake. The collectors take turns, or one would warm the other's caches."""
+    cores, megabytes = {"0": 0.0, "1": 0.0}, {}
+    with harness.scratch() as folder, harness.running([build(folder), "crowd", "3600", "1999"], folder) as crowd:
         time.sleep(1)
-        pids = []
-        for hertz in ["0", "1"]:
-            (folder / hertz).mkdir()
-            words = [*harness.uploading(arguments.collector, folder / hertz), "--wall-frequency", hertz]
-            pids.append(stack.enter_context(harness.running([*words, "--pid", str(crowd.pid)], folder)).pid)
-        time.sleep(WARM_UP_SECONDS)
-        before = [harness.own_seconds(pid) for pid in pids]
-        time.sleep(arguments.seconds)
-        off, on = (
-            (harness.own_seconds(pid) - start) / arguments.seconds for pid, start in zip(pids, before, strict=True)
-        )
-        memory = harness.anonymous_megabytes(pids[1]) - harness.anonymous_megabytes(pids[0])
+        for turn, hertz in enumerate("0110"):
+            (folder / str(turn)).mkdir()
+            words = [*harness.uploading(arguments.collector, folder / str(turn)), "--wall-frequency", hertz]
+            with harness.running([*words, "--pid", str(crowd.pid)], folder) as collector:
+                time.sleep(WARM_UP_SECONDS)
+                before = harness.own_seconds(collector.pid)
+                time.sleep(arguments.seconds / 2)
+                cores[hertz] += (harness.own_seconds(collector.pid) - before) / arguments.seconds
+                megabytes[hertz] = harness.anonymous_megabytes(collector.pid)
+    off, on, memory = cores["0"], cores["1"], megabytes["1"] - megabytes["0"]
     print("| Without `wall` | With it | Extra, of one core | Extra memory |\n" + "| --- " * 4 + "|")
     print(f"| {off:.3%} | {on:.3%} | {on - off:.3%} | {memory:.1f} MB |")
 

@@ -166,7 +166,7 @@ fn builtins_and_native_code_stand_between_caller_and_callback() {
 fn a_sample_in_the_kernel_has_its_functions() {
     require_node!();
     require!(root);
-    let recording = record("", "kernel", "0.4");
+    let recording = record("", "kernel", "1");
     recording.assert_within(";vfs_read;", ";shapes.kernel;fs.readSync;", 0.9);
 }
 

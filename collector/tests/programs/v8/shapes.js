@@ -79,6 +79,8 @@ const cases = {
     });
   },
   kernel() {
+    // Until the collector has attached, stacks are native.
+    repeat(split);
     const [zeros, buffer] = [fs.openSync('/dev/zero'), Buffer.alloc(1 << 22)];
     for (const end = process.cpuUsage().system + seconds * 1e6; process.cpuUsage().system < end; ) {
       fs.readSync(zeros, buffer);

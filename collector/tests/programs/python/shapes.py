@@ -48,6 +48,9 @@ def compress() -> None:
 
 
 def threads() -> None:
+    # Until the collector has attached, stacks are native.
+    while time.process_time() < 0.5:
+        pass
     idle = [threading.Thread(target=threading.Event().wait, daemon=True) for _ in range(50)]
     busy = [threading.Thread(target=split), threading.Thread(target=compress)]
     for thread in busy + idle:

@@ -70,6 +70,8 @@ end
 #: () -> void
 def threads
   require "zlib"
+  # Until the collector has attached, stacks are native.
+  nil while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 0.5
   20.times { Thread.new { sleep } }
   [Thread.new { split }, Thread.new { compress }, Thread.new { repeat { GC.start } }].each(&:join)
 end

@@ -25,6 +25,11 @@ function repeat(work) {
   while (process.cpuUsage().user < end) work();
 }
 
+// Until the collector has attached, stacks are native.
+function awaitCollector() {
+  while (process.cpuUsage().user < 5e5);
+}
+
 function split() {
   let sum = 0;
   for (let round = 0; round < 200; round++) sum += cart.price(500);
@@ -79,14 +84,14 @@ const cases = {
     });
   },
   kernel() {
-    // Until the collector has attached, stacks are native.
-    repeat(split);
+    awaitCollector();
     const [zeros, buffer] = [fs.openSync('/dev/zero'), Buffer.alloc(1 << 22)];
     for (const end = process.cpuUsage().system + seconds * 1e6; process.cpuUsage().system < end; ) {
       fs.readSync(zeros, buffer);
     }
   },
   addon() {
+    awaitCollector();
     const addon = require(`${process.cwd()}/addon.node`);
     repeat(function outer() {
       addon.crunch(split);
